@@ -1,0 +1,1 @@
+"""Lower bounds, optimal risks and simulated estimators, side by side."""

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, settings, digests, compiled kernels and users' code."""

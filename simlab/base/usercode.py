@@ -1,0 +1,177 @@
+"""Users' own functions and classes: loading them, calling them and noticing edits."""
+
+import ast
+import importlib
+import importlib.util
+import inspect
+import pkgutil
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from simlab.base.digest import digest
+from simlab.base.errors import BadInput, BadOutput
+
+_LIBRARIES = (
+    Path(sysconfig.get_path("stdlib")),
+    Path(sysconfig.get_path("purelib")),
+    Path(__file__).parents[1],
+)
+_imported_versions: dict[str, str] = {}
+
+
+def is_user_code(value: object) -> bool:
+    """Whether a setting names users' code, as `module:callable`, or is such code itself."""
+    return isinstance(value, UserCode) or callable(value) or ":" in str(value)
+
+
+@dataclass(frozen=True)
+class UserCode:
+    """A user's function or class, which can be sent to any worker.
+
+    `version` changes with its source and that of the local modules that it imports. Put it in
+    the identity of whatever depends on the code, and never in the law of the data.
+    """
+
+    name: str
+    version: str
+    directory: str | None = None
+    given: Callable[..., Any] | None = field(default=None, compare=False)
+
+    @classmethod
+    def load(cls, source: "str | Callable[..., Any] | UserCode") -> "UserCode":
+        """From `module:callable`, looked up in the working directory first, or from a callable."""
+        if isinstance(source, UserCode):
+            return source
+        if callable(source):
+            name = getattr(source, "__name__", type(source).__name__)
+            return cls(name, _callable_version(source), given=source)
+        module, _, attribute = source.partition(":")
+        module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
+        directory = str(Path.cwd())
+        try:
+            code = cls(f"{module}:{attribute}", _source_version(module, directory), directory)
+            target = code.target
+        except (Exception, SystemExit) as error:
+            raise BadInput(
+                f"Cannot load {source!r}: {type(error).__name__}: {error}. Write module:callable, "
+                f"with the module's file in the working directory ({directory})."
+            ) from None
+        if not callable(target):
+            raise BadInput(f"{source!r} is {target!r}, not a function or a class. Name one.")
+        return code
+
+    @cached_property
+    def target(self) -> Any:
+        """The function or class itself."""
+        if self.directory is None:
+            return self.given
+        module = self.name.partition(":")[0]
+        if _imported_versions.get(module) != self.version:
+            # Notebooks and reused workers outlive edits, and bytecode misses same-second ones.
+            for name, path in _local_sources(module, self.directory).items():
+                sys.modules.pop(name, None)
+                Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
+            if self.directory in sys.path:
+                sys.path.remove(self.directory)
+            sys.path.insert(0, self.directory)
+            importlib.invalidate_caches()
+            _imported_versions[module] = self.version
+        return pkgutil.resolve_name(self.name)
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.target)
+
+    def call(self, *arguments: Any, offered: Mapping[str, Any], **keywords: Any) -> Any:
+        """Call with the arguments and keywords, and those of `offered` that the code names."""
+        names = list(self.signature.parameters)[len(arguments) :]
+        wanted = {name: offered[name] for name in names if name in offered}
+        return self.target(*arguments, **(wanted | keywords))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: vars(self)[key] for key in ("name", "version", "directory", "given")}
+
+
+def checked_array(output: Any, *shapes: tuple[int, ...]) -> np.ndarray[Any, np.dtype[np.float64]]:
+    """Users' output as finite real numbers in one of the shapes, or else `BadOutput`."""
+    array = np.asarray(output)
+    if array.dtype.kind not in "fiub":
+        found = "complex numbers" if array.dtype.kind == "c" else type(output).__name__
+        raise BadOutput(f"it returned {found}, not real numbers")
+    if array.shape not in shapes:
+        expected = " or ".join(map(str, shapes))
+        raise BadOutput(f"it returned shape {array.shape}, expected {expected}")
+    if not np.isfinite(array).all():
+        raise BadOutput("it returned NaN or infinity")
+    return array.astype(float)
+
+
+def _source_version(module: str, directory: str) -> str:
+    sources = _local_sources(module, directory)
+    if sources:
+        return digest({name: path.read_bytes() for name, path in sources.items()})
+    # An installed library is known by its version and the one file.
+    found = importlib.import_module(module)
+    version = getattr(sys.modules[module.partition(".")[0]], "__version__", None)
+    return digest(str(version), Path(found.__file__).read_bytes() if found.__file__ else None)
+
+
+def _callable_version(function: Callable[..., Any]) -> str:
+    # cloudpickle writes a notebook's code and the globals that it reads, but a module's by name.
+    pickled = cloudpickle.dumps(function)
+    words = [getattr(function, "__module__", None) or ""]
+    words += [name for name in list(sys.modules) if name.encode() in pickled]
+    sources: dict[str, Path] = {}
+    for module in words:
+        if module and module != "__main__":
+            sources |= _local_sources(module, str(Path.cwd()))
+    return digest(pickled, {name: path.read_bytes() for name, path in sources.items()})
+
+
+def _local_sources(module: str, directory: str) -> dict[str, Path]:
+    """The files of a module and of all that it imports, leaving out installed libraries."""
+    sources: dict[str, Path] = {}
+    waiting = [module]
+    while waiting:
+        for name, path in _locate(waiting.pop(), directory):
+            if name not in sources:
+                sources[name] = path
+                waiting.extend(_imports(name, path))
+    return sources
+
+
+def _locate(module: str, directory: str) -> Iterator[tuple[str, Path]]:
+    """The local files that importing `module` runs: its packages' and its own."""
+    PathFinder.invalidate_caches()
+    search = [directory, *sys.path]
+    parts = module.split(".")
+    for depth, part in enumerate(parts, start=1):
+        spec = PathFinder.find_spec(part, search)
+        if spec is None:
+            return
+        if spec.origin:
+            path = Path(spec.origin)
+            installed = "site-packages" in path.parts or any(map(path.is_relative_to, _LIBRARIES))
+            if installed or path.suffix != ".py":
+                return
+            yield ".".join(parts[:depth]), path
+        search = list(spec.submodule_search_locations or [])
+
+
+def _imports(module: str, path: Path) -> Iterator[str]:
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    for node in ast.walk(ast.parse(path.read_bytes(), str(path))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)

@@ -1,0 +1,1 @@
+"""SO(p): Haar measure, rotations and the trace prior."""

@@ -1,0 +1,1 @@
+"""The problem protocol, random streams, risks with their errors, and verdicts."""

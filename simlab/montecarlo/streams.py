@@ -1,0 +1,94 @@
+"""Randomness with an address: the seed, the law of the data, the chunk and the purpose."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.digest import digest
+from simlab.base.errors import BadOutput, ReplicateFailed, Unsupported
+
+Value = TypeVar("Value")
+
+
+def stream(*address: Any) -> np.random.Generator:
+    """The generator at an address. Different addresses give independent draws."""
+    return np.random.Generator(np.random.SFC64(int(digest(*address), 16)))
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A batch of replicates to simulate, and the source of all their randomness.
+
+    Attributes
+    ----------
+    address
+        Names the draws. It never depends on the estimator, so comparisons are paired.
+    size
+        The number of replicates.
+    tuning
+        What the simulation's `tune` returned.
+    start
+        The number of replicates in earlier chunks.
+    only
+        When one replicate is replayed, its position in this chunk.
+    """
+
+    address: Any
+    size: int
+    tuning: Mapping[str, Any] = field(default_factory=dict)
+    start: int = 0
+    only: int | None = None
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    def rng(self, *purpose: str | int) -> np.random.Generator:
+        """A new generator, at the start of this chunk's stream for the purpose."""
+        return stream(self.address, *purpose)
+
+    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Compute once for all the estimators and cells that run on these draws.
+
+        The value must follow from the route's law and the key alone. Never write to it.
+        """
+        if key not in self.memo:
+            self.memo[key] = compute()
+        value: Value = self.memo[key]
+        return value
+
+    def each(self, replicate: Callable[[int], Any]) -> Floats:
+        """Stack `replicate(i)` over the chunk. Call users' code in here: a failure is then
+        reported with its replicate, which can be replayed alone.
+
+        A replay skips the other positions, so draw from `rng(purpose, i)` inside.
+        """
+        if self.only is not None:
+            return np.array([replicate(self.only)] * self.size, dtype=float)
+        results = []
+        for position in range(self.size):
+            try:
+                results.append(replicate(position))
+            except Unsupported:
+                raise
+            except (Exception, SystemExit) as error:
+                kind = "" if isinstance(error, BadOutput) else f"{type(error).__name__}: "
+                raise ReplicateFailed(self.start + position, f"{kind}{error}") from error
+        return np.array(results, dtype=float)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Draws for tuning, independent of those that measure the risk.
+
+    `rtol` and `reps` give the precision asked for: one of them is set if the simulation has
+    `tunes_to_precision`, and neither otherwise.
+    """
+
+    address: Any
+    rtol: float | None = None
+    reps: int | None = None
+
+    def chunk(self, label: str | int, size: int, tuning: Mapping[str, Any] | None = None) -> Chunk:
+        """The same label and size give the same draws."""
+        return Chunk([self.address, "pilot", label, size], size, tuning or {})

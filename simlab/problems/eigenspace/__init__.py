@@ -1,0 +1,1 @@
+"""Estimating an eigenspace: PCA and matrix denoising."""

@@ -1,0 +1,1 @@
+"""Cells, their scheduling, the store and the tables."""
