@@ -1,0 +1,36 @@
+"""Statistical assertions that the tests share. Each fails by chance once in 150,000 runs."""
+
+import numpy as np
+
+from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.streams import Chunk, Pilot
+
+SIGMAS = 4.5
+
+
+def assert_close(value, se, expected, expected_se=0.0, *, detects=0.05):
+    """Agreement within Monte Carlo error, from a sample that would expose an error of `detects`."""
+    tolerance = SIGMAS * np.hypot(se, expected_se)
+    assert abs(value - expected) <= tolerance, f"{value} ± {se} is not {expected} ± {expected_se}"
+    assert tolerance <= detects * abs(expected), (
+        f"too few replicates: the tolerance is {tolerance / abs(expected):.1%} of {expected}"
+    )
+
+
+def mean_and_se(values):
+    return np.mean(values), np.std(values, ddof=1) / np.sqrt(len(values))
+
+
+def assert_mean(values, expected, expected_se=0.0, *, detects=0.05):
+    assert_close(*mean_and_se(values), expected, expected_se, detects=detects)
+
+
+def simulate(problem, method, reps, route=None):
+    """An estimator's per-replicate columns, without the engine."""
+    simulation = problem.simulation(Method(method) if isinstance(method, str) else method, route)
+    address = simulation.route.address
+    pilot = Pilot(address, reps=reps if simulation.tunes_to_precision else None)
+    tuning = simulation.tune(pilot) if simulation.tune else {}
+    size = min(reps, simulation.route.largest_chunk)
+    chunks = [simulation.run(Chunk([address, at], size, tuning)) for at in range(0, reps, size)]
+    return {name: np.concatenate([chunk[name] for chunk in chunks])[:reps] for name in chunks[0]}
