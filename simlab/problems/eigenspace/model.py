@@ -6,13 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
+from simlab.base.digest import digest
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
     """Distinct eigenvalues in decreasing order, called levels, with their multiplicities.
 
-    `logs` stays finite after `values` underflows, and is −∞ only for a true zero.
+    `logs` stays finite after `values` underflows, and is −∞ only for a true zero or, in the
+    denoising model, a negative eigenvalue.
     """
 
     values: Floats
@@ -23,7 +25,7 @@ class Spectrum:
     def of(cls, eigenvalues: Floats) -> "Spectrum":
         values, counts = np.unique(np.asarray(eigenvalues, dtype=float), return_counts=True)
         with np.errstate(divide="ignore"):
-            return cls(values[::-1].copy(), np.log(values[::-1]), counts[::-1].copy())
+            return cls(values[::-1].copy(), np.log(values[::-1].clip(0)), counts[::-1].copy())
 
     @cached_property
     def p(self) -> int:
@@ -32,6 +34,16 @@ class Spectrum:
     @cached_property
     def eigenvalues(self) -> Floats:
         return np.repeat(self.values, self.counts)
+
+    @cached_property
+    def roots(self) -> Floats:
+        """√λ_j, for each of the p eigenvalues."""
+        exact = np.sqrt(self.values.clip(0))
+        return np.repeat(np.where(exact > 1e-145, exact, np.exp(self.logs / 2)), self.counts)
+
+    @cached_property
+    def identity(self) -> str:
+        return digest(self.values, self.logs, self.counts)
 
     def log_ratio(self, first: Integers, second: Integers) -> Floats:
         """log(λ_a/λ_b) for levels a and b, accurate for near-ties and past underflow."""

@@ -1,0 +1,223 @@
+"""A chunk's data in the true frame, where U is the identity. Rotate by U to get honest data.
+
+Every estimator on the dense route sees these draws, so comparisons between them are paired.
+Arrays have the replicate first and are shared: never write to them.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.digest import digest
+from simlab.base.errors import Unsupported
+from simlab.groups import TracePrior
+from simlab.montecarlo.protocol import Route
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace.model import Model
+
+MAX_ROW_ENTRIES = 2 * 10**7
+"""The largest n·p for which a sample's rows are drawn."""
+MAX_LOG_RANGE = 600.0
+"""The largest log(λ_1/λ_p) that a decomposition can carry."""
+
+_CHUNK_ENTRIES = 2**20
+_EPSILON = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """Decreasing eigenvalues, (size, p), and eigenvectors as columns, (size, p, p).
+
+    Signs and the basis of a null space are uniformly random, as LAPACK's would betray the truth.
+    """
+
+    values: Floats
+    vectors: Floats
+
+
+def law(model: Model) -> list[object]:
+    """What the true-frame data depend on: not the target, the loss or the prior."""
+    return [model.spectrum.identity, model.n, model.sigma, model.df]
+
+
+def dense_route(model: Model, name: str) -> Route:
+    """The route of all that is drawn here."""
+    largest = min(max(_CHUNK_ENTRIES // _entries(model), 1), 4096)
+    first = min(max(2**13 // model.p**2, 2), 16, largest)
+    return Route(name, ["dense", *law(model)], first, largest)
+
+
+def dense_memory(model: Model) -> float:
+    """The bytes that drawing and decomposing the largest chunk take."""
+    return 8.0 * 8 * max(_CHUNK_ENTRIES, _entries(model))
+
+
+def _entries(model: Model) -> int:
+    return model.p * (model.p if model.df is None else max(model.n, model.p))
+
+
+def white_factor(model: Model, chunk: Chunk) -> Floats:
+    """Lower-triangular L, (size, p, min(n, p)), with XᵀX = Λ^½ L Lᵀ Λ^½."""
+
+    def bartlett() -> Floats:
+        rng, rank = chunk.rng("factor"), min(model.n, model.p)
+        below = np.tri(model.p, rank, -1, dtype=bool)
+        result = np.zeros((chunk.size, model.p, rank))
+        result[:, below] = rng.standard_normal((chunk.size, int(below.sum())))
+        steps = np.arange(rank)
+        result[:, steps, steps] = np.sqrt(rng.chisquare(model.n - steps, (chunk.size, rank)))
+        return result
+
+    def from_rows() -> Floats:
+        upper: Floats = np.linalg.qr(_white_t_rows(model, chunk), mode="r")
+        return upper.mT
+
+    return chunk.shared("white factor", bartlett if model.df is None else from_rows)
+
+
+def factor(model: Model, chunk: Chunk) -> Floats:
+    """F = Λ^½ L, so that XᵀX = F Fᵀ."""
+    return model.spectrum.roots[:, None] * white_factor(model, chunk)
+
+
+def noise(model: Model, chunk: Chunk) -> Floats:
+    """GOE matrices, (size, p, p), with variance 1 off the diagonal and 2 on it."""
+
+    def draw() -> Floats:
+        below = np.tri(model.p, dtype=bool)
+        lower = np.zeros((chunk.size, model.p, model.p))
+        lower[:, below] = chunk.rng("noise").standard_normal((chunk.size, int(below.sum())))
+        steps = np.arange(model.p)
+        lower[:, steps, steps] /= np.sqrt(2)
+        return lower + lower.mT
+
+    return chunk.shared("noise", draw)
+
+
+def observed(model: Model, chunk: Chunk) -> Floats:
+    """The symmetric matrices XᵀX or Λ + σ·GOE, (size, p, p)."""
+    if model.sigma is not None:
+        return np.diag(model.spectrum.eigenvalues) + model.sigma * noise(model, chunk)
+    scaled = factor(model, chunk)
+    return scaled @ scaled.mT
+
+
+def require_rows(model: Model) -> None:
+    """Refuse, while planning, a sample that is too long to write out."""
+    if model.sigma is None and model.n * model.p > MAX_ROW_ENTRIES:
+        raise Unsupported(
+            f"it needs the sample's rows, and n·p = {model.n * model.p:.3g} is over the limit of "
+            f"{MAX_ROW_ENTRIES:.0e}; lower n"
+        )
+
+
+def rows(model: Model, chunk: Chunk, position: int) -> Floats:
+    """One replicate's sample X, (n, p), as a new array. Its XᵀX is that of `factor`."""
+    if model.df is not None:
+        sample: Floats = _white_t_rows(model, chunk)[position] * model.spectrum.roots
+        return sample
+    lower = model.spectrum.roots[:, None] * white_factor(model, chunk)[position]
+    gaussian = chunk.rng("rows", position).standard_normal((model.n, lower.shape[1]))
+    if model.n < 2 * model.p:
+        return _orthonormal(gaussian) @ lower.T
+    # A tall Gaussian matrix is well conditioned, so Cholesky can stand in for the slower QR.
+    return gaussian @ np.linalg.solve(np.linalg.cholesky(gaussian.T @ gaussian).T, lower.T)
+
+
+def t_precisions(model: Model, chunk: Chunk) -> Floats:
+    """The latent χ²_df/df, (size, n): a t row is a Gaussian row over the root of its own."""
+    df = model.df
+    assert df is not None
+    shape = (chunk.size, model.n)
+    return chunk.shared("precisions", lambda: chunk.rng("precisions").chisquare(df, shape) / df)
+
+
+def _white_t_rows(model: Model, chunk: Chunk) -> Floats:
+    def draw() -> Floats:
+        gaussian = chunk.rng("rows").standard_normal((chunk.size, model.n, model.p))
+        gaussian /= np.sqrt(t_precisions(model, chunk))[:, :, None]
+        return gaussian
+
+    return chunk.shared("t rows", draw)
+
+
+def rotations(model: Model, chunk: Chunk) -> Floats:
+    """The truths U, (size, p, p), drawn from the prior on SO(p)."""
+    h = model.h or 0.0
+    return chunk.shared(("U", h), lambda: _prior(model.p, h).sample(chunk.size, chunk.rng("U")))
+
+
+_prior = functools.lru_cache(maxsize=8)(TracePrior)
+
+
+def require_range(model: Model) -> None:
+    """Refuse, while planning, a spectrum whose decomposition would underflow."""
+    logs = model.spectrum.logs
+    if model.sigma is None and max(logs[0] - logs[-1], logs[0], -logs[-1]) > MAX_LOG_RANGE:
+        raise Unsupported(
+            f"the eigenvalues run from e^{logs[0]:.0f} to e^{logs[-1]:.0f}, which double "
+            "precision cannot carry; lower p or the decay"
+        )
+
+
+def decomposition(model: Model, chunk: Chunk) -> Decomposition:
+    """The eigenvalues and eigenvectors of `observed`, the small ones as accurate as the large."""
+
+    def compute() -> Decomposition:
+        solve = _decompose_sample if model.sigma is None else _decompose_matrix
+        values, vectors = solve(model, chunk)
+        signs = chunk.rng("signs").choice([-1.0, 1.0], (chunk.size, 1, model.p))
+        return Decomposition(values, vectors * signs)
+
+    return chunk.shared(("decomposition", digest(law(model))), compute)
+
+
+def _decompose_sample(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
+    scaled = factor(model, chunk)
+    size, p, rank = scaled.shape
+    values, vectors = np.zeros((size, p)), np.empty((size, p, p))
+    # `eigh` errs by ε·s_1, which must vanish beside the sampling error s_k/√n of every eigenvalue.
+    least = 1e5 * _EPSILON * np.sqrt(model.n)
+    if model.spectrum.logs[rank - 1] - model.spectrum.logs[0] > np.log(least):
+        rising, columns = np.linalg.eigh(scaled @ scaled.mT)
+        values[:, :rank], vectors[:] = rising[:, ::-1][:, :rank], columns[:, :, ::-1]
+    for position in np.flatnonzero(values[:, rank - 1] <= least * values[:, 0]):
+        values[position, :rank], vectors[position] = _jacobi(scaled[position])
+    if rank < p:
+        turns = chunk.rng("null space").standard_normal((size, p - rank, p - rank))
+        vectors[:, :, rank:] = vectors[:, :, rank:] @ _orthonormal(turns)
+    return values, vectors
+
+
+def _decompose_matrix(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
+    assert model.sigma is not None
+    eigenvalues = model.spectrum.eigenvalues
+    floor, scaled_noise = eigenvalues[-1], model.sigma * noise(model, chunk)
+    matrices = np.diag(eigenvalues - floor) + scaled_noise
+    if 1e5 * _EPSILON * (eigenvalues[0] - floor) < model.sigma:
+        rising, columns = np.linalg.eigh(matrices)
+        return rising[:, ::-1] + floor, columns[:, :, ::-1]
+    # The noise is below the rounding of λ_1. A shift past its norm gives a graded factor instead.
+    shift = 2 * np.linalg.norm(scaled_noise / model.sigma, axis=(1, 2)) * model.sigma
+    lowers = np.linalg.cholesky(matrices + shift[:, None, None] * np.eye(model.p))
+    values, vectors = map(np.array, zip(*map(_jacobi, lowers), strict=True))
+    return values - shift[:, None] + floor, vectors
+
+
+def _jacobi(lower: Floats) -> tuple[Floats, Floats]:
+    """The eigensystem of F Fᵀ by the one-sided Jacobi method, which no row scaling disturbs."""
+    from scipy.linalg.lapack import dgejsv
+
+    roots, vectors, _, work, _, failed = dgejsv(lower, joba=2, jobu=1, jobv=3, jobr=0, jobp=0)
+    if failed:
+        raise np.linalg.LinAlgError("the Jacobi method did not converge")
+    return (roots * (work[0] / work[1])) ** 2, vectors
+
+
+def _orthonormal(gaussian: Floats) -> Floats:
+    """Uniformly distributed orthonormal columns, from independent Gaussian ones."""
+    basis, upper = np.linalg.qr(gaussian)
+    signed: Floats = basis * np.sign(np.diagonal(upper, axis1=-2, axis2=-1))[..., None, :]
+    return signed
