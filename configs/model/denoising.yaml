@@ -1,0 +1,2 @@
+# The matrix UΛUᵀ + sigma·GOE. Estimate an eigenspace of the signal.
+name: denoising

@@ -1,0 +1,2 @@
+# U is uniform. The Bayes risk is the minimax risk.
+name: haar

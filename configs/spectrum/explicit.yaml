@@ -1,0 +1,3 @@
+# Eigenvalues written out. They set p.
+name: explicit
+values: null  # A decreasing list.

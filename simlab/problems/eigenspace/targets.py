@@ -1,0 +1,58 @@
+"""Which eigenvectors are to be estimated, read from a cell's settings."""
+
+import numpy as np
+
+from simlab.base.arrays import Integers
+from simlab.base.errors import BadInput, InvalidCell
+from simlab.base.limits import MAX_P, require_memory
+from simlab.base.settings import Settings
+from simlab.montecarlo.protocol import Scalar
+from simlab.problems.eigenspace.model import Spectrum
+from simlab.problems.eigenspace.spectra import short_text
+
+
+def last_index(settings: Settings) -> int | None:
+    """The target's last index, counted from 1, if the user set it."""
+    if "indices" in settings:
+        return int(_listed(settings)[-1]) + 1
+    return settings.integer("d", maximum=MAX_P) if "d" in settings else None
+
+
+def read_target(settings: Settings, default_d: int) -> tuple[Integers, dict[str, Scalar]]:
+    """The indices, counted from 0, and their columns in the tables."""
+    if "indices" in settings:
+        settings.used |= {"d", "target"}  # Overridden, which is no mistake.
+        indices = _listed(settings)
+        return indices, {"d": len(indices), "target": "indices", "indices": short_text(indices + 1)}
+    d = settings.integer("d", default_d, maximum=MAX_P)
+    target = settings.choice("target", ("leading", "single"), "leading")
+    require_memory(24 * d, f"A target with d={d:,}", "Lower d.")
+    return np.arange(0 if target == "leading" else d - 1, d), {"d": d, "target": target}
+
+
+def require_identifiable(spectrum: Spectrum, indices: Integers) -> None:
+    """Refuse a target that is everything, lies past p or splits equal eigenvalues."""
+    p, last = spectrum.p, int(indices[-1]) + 1
+    if last > p or len(indices) == p:
+        raise InvalidCell(
+            f"The target reaches eigenvector {last} of p={p}, but it must lie within the space "
+            "and leave some of it out (d < p). Lower d or indices, or raise p."
+        )
+    ends = np.cumsum(spectrum.counts)
+    levels, taken = np.unique(np.searchsorted(ends, indices, side="right"), return_counts=True)
+    for level in levels[taken < spectrum.counts[levels]][:1]:
+        raise InvalidCell(
+            f"Eigenvalues {ends[level] - spectrum.counts[level] + 1} to {ends[level]} all equal "
+            f"{spectrum.values[level]:g}, and the target takes only some of them: with a tie "
+            "across its boundary it is not identifiable. Change d or indices to take all or none."
+        )
+
+
+def _listed(settings: Settings) -> Integers:
+    given = np.sort(settings.numbers("indices"))
+    if given[0] < 1 or given[-1] > MAX_P or (given % 1).any() or not np.diff(given).all():
+        raise BadInput(
+            f"indices must be different whole numbers, counted from 1, got {short_text(given)}. "
+            "Correct them."
+        )
+    return given.astype(np.int64) - 1
