@@ -1,1 +1,9 @@
-"""Lower bounds, optimal risks and simulated estimators, side by side."""
+"""Lower bounds, optimal risks and simulated estimators, side by side.
+
+`run` does what the command line does, and `load` opens what it stored.
+"""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi and imported on first use, so that start-up stays quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,10 +4,12 @@ import ast
 import importlib
 import importlib.util
 import inspect
+import pickle
 import pkgutil
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.machinery import PathFinder
@@ -44,7 +46,7 @@ class UserCode:
     name: str
     version: str
     directory: str | None = None
-    given: Callable[..., Any] | None = field(default=None, compare=False)
+    pickled: bytes = field(default=b"", compare=False, repr=False)
 
     @classmethod
     def load(cls, source: "str | Callable[..., Any] | UserCode") -> "UserCode":
@@ -53,7 +55,10 @@ class UserCode:
             return source
         if callable(source):
             name = getattr(source, "__name__", type(source).__name__)
-            return cls(name, _callable_version(source), given=source)
+            pickled, sources = _pickle_by_value(source)
+            code = cls(name, digest(pickled, sources), pickled=pickled)
+            vars(code)["target"] = source
+            return code
         module, _, attribute = source.partition(":")
         module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
         directory = str(Path.cwd())
@@ -73,7 +78,7 @@ class UserCode:
     def target(self) -> Any:
         """The function or class itself."""
         if self.directory is None:
-            return self.given
+            return pickle.loads(self.pickled)
         module = self.name.partition(":")[0]
         if _imported_versions.get(module) != self.version:
             # Notebooks and reused workers outlive edits, and bytecode misses same-second ones.
@@ -98,7 +103,7 @@ class UserCode:
         return self.target(*arguments, **(wanted | keywords))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: vars(self)[key] for key in ("name", "version", "directory", "given")}
+        return {key: vars(self)[key] for key in ("name", "version", "directory", "pickled")}
 
 
 def checked_array(output: Any, *shapes: tuple[int, ...]) -> np.ndarray[Any, np.dtype[np.float64]]:
@@ -125,16 +130,26 @@ def _source_version(module: str, directory: str) -> str:
     return digest(str(version), Path(found.__file__).read_bytes() if found.__file__ else None)
 
 
-def _callable_version(function: Callable[..., Any]) -> str:
-    # cloudpickle writes a notebook's code and the globals that it reads, but a module's by name.
-    pickled = cloudpickle.dumps(function)
-    words = [getattr(function, "__module__", None) or ""]
-    words += [name for name in list(sys.modules) if name.encode() in pickled]
+def _pickle_by_value(function: Callable[..., Any]) -> tuple[bytes, dict[str, bytes]]:
+    """The code as it is in memory, which may differ from its files, and those files."""
     sources: dict[str, Path] = {}
-    for module in words:
-        if module and module != "__main__":
-            sources |= _local_sources(module, str(Path.cwd()))
-    return digest(pickled, {name: path.read_bytes() for name, path in sources.items()})
+    try:
+        # Whatever cloudpickle leaves to be imported, it mentions by its module's name.
+        by_name = cloudpickle.dumps(function)
+        for name in list(sys.modules):
+            if name != "__main__" and name.encode() in by_name:
+                sources |= _local_sources(name, str(Path.cwd()))
+        with ExitStack() as registered:
+            for name in sources.keys() & sys.modules.keys():
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+                registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+            pickled: bytes = cloudpickle.dumps(function)
+    except (TypeError, pickle.PicklingError) as error:
+        raise BadInput(
+            f"{function!r} cannot be sent to workers: {error}. Put it in a file, and name it as "
+            "module:callable."
+        ) from None
+    return pickled, {name: path.read_bytes() for name, path in sources.items()}
 
 
 def _local_sources(module: str, directory: str) -> dict[str, Path]:

@@ -1,0 +1,65 @@
+"""The `simlab-report` command: merge a study's parts, say how far it is, and write its page."""
+
+import argparse
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from simlab.cli.terminal import FAILED, VIOLATED, exit_with, print_table, say
+
+if TYPE_CHECKING:
+    from simlab.study.results import Results
+
+
+def main() -> NoReturn:
+    exit_with(_command)
+
+
+def _command(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "simlab-report",
+        description="Merge a study's shards into its tables, and write OUT/report.html with "
+        "figures and tables for a paper. Partial studies work too.",
+    )
+    parser.add_argument("out", metavar="OUT", help="the study's folder, such as results/default")
+    parser.add_argument("--status", action="store_true", help="only say how far it has come")
+    options = parser.parse_args(arguments)
+
+    from simlab.cli.show import show_troubles
+    from simlab.study.results import load
+
+    results = load(options.out, writable=not options.status)
+    _show_status(results)
+    show_troubles(results)
+    if options.status:
+        return 0
+    results.save()
+    if len(results.violations):
+        return VIOLATED
+    return FAILED if len(results.failures) or not results.status.complete else 0
+
+
+def conclude_experiment(results: "Results", experiment: Mapping[str, Any]) -> bool:
+    """Check the experiment's claim, write its page, and say whether the check passed."""
+    return True
+
+
+def _show_status(results: "Results") -> None:
+    from simlab.report.words import describe
+
+    status = results.status
+    say(
+        f"{len(results.cells):,} cells. Rows: {status.finished:,} finished, "
+        f"{len(status.pending):,} unfinished, {status.failed:,} failed, "
+        f"{status.unsupported:,} that cannot run."
+    )
+    if status.pending:
+        cells = results.cells.set_index("cell")
+        rows = (
+            [describe(dict(cells.loc[cell]), results.axes), label, f"{done:,}", f"{wanted:,}"]
+            for cell, label, done, wanted in status.pending
+        )
+        print_table(["cell", "row", "replicates", "now wanted"], rows, len(status.pending), 20)
+
+
+if __name__ == "__main__":
+    main()

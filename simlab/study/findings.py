@@ -1,0 +1,174 @@
+"""What the store knows about each cell: its bounds, its rows and its optimal risks."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from simlab.montecarlo.protocol import Bound, Scalar
+from simlab.montecarlo.verdicts import Evidence, Risk
+from simlab.study.methods import label
+from simlab.study.series import Request, Series, stored_result
+from simlab.study.store import Store
+
+# A bracket this narrow beats any simulation.
+EXACT = 1e-3
+
+
+@dataclass
+class Row:
+    """A request and what became of it: a result, a failure, or neither yet."""
+
+    request: Request
+    result: dict[str, Any] | None
+    failure: dict[str, Any] | None
+    longer: dict[str, Any] | None = None
+
+    @property
+    def label(self) -> str:
+        return label(self.request.estimator, self.request.parameters)
+
+    @property
+    def reason(self) -> str:
+        """Why the estimator cannot run on this cell, if so."""
+        refused = self.failure and self.failure["unsupported"] and self.failure["reason"]
+        return self.request.reason or refused or ""
+
+    @property
+    def pending(self) -> bool:
+        return not (self.result or self.failure or self.request.reason)
+
+    @cached_property
+    def risk(self) -> Risk:
+        assert self.result is not None
+        evidence = (self.longer or self.result).get("evidence")
+        return Risk(
+            self.result["ci_low"],
+            self.result["ci_high"],
+            self.request.truths,
+            (*self.request.traits, *(self.longer or self.result)["traits"]),
+            evidence and Evidence(*evidence),
+        )
+
+
+@dataclass
+class Optimum:
+    """The optimal risk for one seed, and the row that simulated it unless it is exact."""
+
+    values: dict[str, Any]
+    risk: Risk
+    row: Row | None = None
+
+
+@dataclass
+class Findings:
+    id: str
+    parameters: dict[str, Scalar]
+    notes: list[str]
+    truncated: bool
+    seeds: list[int]
+    facts: dict[str, Any] | None
+    failure: dict[str, Any] | None
+    claims: list[Bound] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+
+    @cached_property
+    def bounds(self) -> list[Bound]:
+        return [Bound(**bound) for bound in self.facts["bounds"]] if self.facts else []
+
+    @cached_property
+    def optima(self) -> dict[int, Optimum]:
+        """For each seed the narrowest bracket, if there is any."""
+        optima: dict[int, Optimum] = {}
+        for seed in sorted({row.request.seed for row in self.rows} or self.seeds):
+            candidates = [
+                _simulated(row, row.result["optimal"])
+                for row in self.rows
+                if row.request.seed == seed and row.result and "optimal" in row.result
+            ]
+            if self.facts and self.facts["optimal"]:
+                candidates.append(_computed(**self.facts["optimal"]))
+            if candidates:
+                optima[seed] = min(candidates, key=lambda one: one.risk.high - one.risk.low)
+        return optima
+
+
+def gather(store: Store, only: Collection[str] | None = None) -> list[Findings]:
+    """The findings of every cell, or those named in `only`: cells, their rows and their claims.
+
+    Rows whose chunks are all there, from several shards perhaps, are finished on the way.
+    """
+
+    def chosen(kind: str) -> list[tuple[str, Any]]:
+        return sorted(store.items(kind, only), key=lambda item: item[0])
+
+    cells = {key: _findings(store, key, value) for key, value in chosen("cell")}
+    for key, claim in chosen("claim"):
+        if cell := cells.get(key.partition("/")[0]):
+            cell.claims.append(Bound(**claim))
+    for _, value in chosen("request"):
+        if (cell := cells.get(value["cell"])) and value["role"] != "evidence":
+            cell.rows.append(read_row(store, Request.from_json(value)))
+    for cell in cells.values():
+        _drop_outdated_winners(cell)
+    return list(cells.values())
+
+
+def read_row(store: Store, request: Request) -> Row:
+    result = _result(store, request)
+    longer = store.get("request", f"{request.key}/evidence")
+    return Row(
+        request,
+        result,
+        None if result else store.get("failure", request.key),
+        longer and _result(store, Request.from_json(longer)),
+    )
+
+
+def _result(store: Store, request: Request) -> dict[str, Any] | None:
+    result = stored_result(store, request)
+    if result is None and not request.reason and Series.is_tuned(request, store):
+        series = Series(request, store)
+        series.advance()
+        return stored_result(store, request)
+    return result
+
+
+def _drop_outdated_winners(cell: Findings) -> None:
+    """A winner of code that has since been edited is not this estimator's best."""
+    current = {row.request.origin for row in cell.rows if row.request.role == "plain"}
+    cell.rows = [row for row in cell.rows if row.request.origin in current]
+
+
+def _findings(store: Store, key: str, cell: dict[str, Any]) -> Findings:
+    facts = store.get("facts", cell["facts"])
+    failure = None if facts else store.get("failure", cell["facts"])
+    parameters = cell["parameters"] | (facts["details"] if facts else {})
+    return Findings(
+        key, parameters, cell["notes"], cell["truncated"], cell["seeds"], facts, failure
+    )
+
+
+def _simulated(row: Row, values: dict[str, Any]) -> Optimum:
+    # Only an honest estimator's loss can refute a bound, so the evidence is the row's.
+    risk = Risk(
+        values["ci_low"], values["ci_high"], row.risk.truths, row.request.traits, row.risk.evidence
+    )
+    assert row.result is not None
+    return Optimum(values | {"reps": row.result["reps"], "exact": False}, risk, row)
+
+
+def _computed(lower: float, upper: float, truths: list[str], traits: list[str]) -> Optimum:
+    values = {
+        "risk": (lower + upper) / 2,
+        "se": 0.0,
+        "lower": lower,
+        "upper": upper,
+        "ci_low": lower,
+        "ci_high": upper,
+        "converged": math.isclose(lower, upper, rel_tol=EXACT),
+        "reps": 0,
+        "exact": True,
+    }
+    return Optimum(values, Risk(lower, upper, truths, traits, certain=True))

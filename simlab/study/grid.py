@@ -1,0 +1,96 @@
+"""From settings with lists in them to the settings of single cells."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simlab.base.errors import BadInput
+from simlab.base.limits import MAX_CELLS
+from simlab.base.settings import AxisPoint, Settings
+
+GROUPS = ("model", "spectrum", "prior")
+
+
+def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`spectrum.alpha`, dotted or nested, becomes `alpha`, and `spectrum.name` becomes `spectrum`.
+
+    A key that is already flat wins, and keys set to None are left out.
+    """
+    nested: dict[str, Any] = {}
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        group, _, inner = key.partition(".")
+        if group in GROUPS and (inner or isinstance(value, Mapping)):
+            for name, entry in ({inner: value} if inner else value).items():
+                if entry is not None:
+                    nested[group if name == "name" else name] = entry
+        elif value is not None:
+            flat[key] = value
+    return nested | flat
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or (
+        isinstance(value, np.ndarray) and value.ndim > 0
+    )
+
+
+def axis(key: str, value: Any, *, holds_list: bool = False) -> Sequence[Any]:
+    """The values that a setting takes: those of a list, of a log-spaced axis, or just the one."""
+    if isinstance(value, Mapping):
+        return _log_spaced(key, value)
+    if not is_list(value):
+        return [value]
+    if not len(value):
+        raise BadInput(f"{key}=[] has no values, so there would be no cells. Give at least one.")
+    if holds_list and not is_list(value[0]):
+        return [value]
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
+def expand(settings: Mapping[str, Any], vector_keys: Collection[str]) -> Iterator[dict[str, Any]]:
+    """Every combination of the settings' axes."""
+    axes = [axis(key, value, holds_list=key in vector_keys) for key, value in settings.items()]
+    require_few_cells(math.prod(map(len, axes)))
+    return (dict(zip(settings, point, strict=True)) for point in itertools.product(*axes))
+
+
+def require_few_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise BadInput(
+            f"This sweep has {count:,} cells or more, and the limit is {MAX_CELLS:,}. Shorten an "
+            "axis, or run it in parts."
+        )
+
+
+def design(cells: Any) -> list[dict[str, Any]]:
+    """The rows of `cells`: a CSV file, a DataFrame, or a list of settings. Each is a grid."""
+    rows: Any = cells
+    if isinstance(cells, str | Path):
+        from simlab.base.tabular import read_records
+
+        rows = read_records(cells)
+    elif hasattr(cells, "to_dict"):
+        rows = cells.astype(object).where(cells.notna(), None).to_dict("records")
+    if not (is_list(rows) and rows and all(isinstance(row, Mapping) for row in rows)):
+        raise BadInput(
+            f"cells={cells!r} is no design. Give a CSV file with a header of keys and a cell on "
+            "each row, or a list such as [{n:10,p:5},{n:20,p:8}]."
+        )
+    return [flatten(row) for row in rows]
+
+
+def _log_spaced(key: str, ends: Mapping[str, Any]) -> list[AxisPoint]:
+    if set(ends) != {"from", "to", "points"}:
+        raise BadInput(
+            f"{key}={dict(ends)} is no axis. Write {key}={{from:100,to:1e6,points:9}}, or a list."
+        )
+    named = Settings({f"{key}.{name}": value for name, value in ends.items()})
+    start, stop = (named.number(f"{key}.{end}", positive=True) for end in ("from", "to"))
+    points = named.integer(f"{key}.points", minimum=2, maximum=MAX_CELLS)
+    # Twelve digits turn 999.9999999999998 into 1000, on any machine.
+    return [AxisPoint(f"{value:.12g}") for value in np.geomspace(start, stop, points)]

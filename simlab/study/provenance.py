@@ -1,0 +1,37 @@
+"""What produced a number: the code, the libraries and the machine."""
+
+import functools
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from simlab.base.digest import digest
+from simlab.base.usercode import UserCode
+
+_NUMERICAL_LAYERS = ("base", "groups", "inequalities", "montecarlo", "problems")
+_LIBRARIES = ("simlab", "numpy", "scipy", "numba", "scikit-learn", "joblib", "pandas", "pyarrow")
+
+
+def algorithm_version(model: str | UserCode) -> str:
+    """Changes with any source that a number depends on, so that stale work is never reused."""
+    return digest(source_version(), getattr(model, "version", None))[:16]
+
+
+@functools.cache
+def source_version() -> str:
+    package = Path(__file__).parents[1]
+    files = sorted(path for layer in _NUMERICAL_LAYERS for path in (package / layer).rglob("*.py"))
+    return digest([path.read_text(encoding="utf-8") for path in files])
+
+
+@functools.cache
+def environment() -> dict[str, Any]:
+    versions = {
+        name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)
+    }
+    return {
+        "versions": versions | {"python": platform.python_version()},
+        "source": source_version()[:16],
+        "machine": f"{platform.system()} {platform.machine()}",
+    }

@@ -1,0 +1,216 @@
+"""The append-only store: uniquely named Parquet files that land atomically and never change.
+
+A file holds records, each a `kind`, a `key`, a `time` and a JSON `value`; chunks also hold their
+per-replicate `numbers`. Of two records with one kind and key the later counts. A file's name
+gives the format and a checksum, so readers need no lock and notice any damage.
+"""
+
+import json
+import re
+import threading
+import time
+import uuid
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadInput
+from simlab.montecarlo.protocol import Columns
+
+FORMAT = 1
+FLUSH_SECONDS = 1.0
+FILE_BYTES = 4 * 2**20
+_NAME = re.compile(r"v(?P<format>\d+)-[0-9a-f]+-(?P<checksum>[0-9a-f]{8})\.parquet")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new one. Dataset readers skip names that start with a dot."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def parquet_bytes(table: pa.Table, **options: Any) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, **options)
+    return bytes(sink.getvalue())
+
+
+@dataclass(slots=True)
+class _Record:
+    time: int
+    text: str
+    numbers: Floats | None = None  # Until it is written; from then on, `file` and `row`.
+    file: str = ""
+    row: int = 0
+
+
+class Store:
+    """The records in a study's folder. What is put is on disk a second later, or after `flush`.
+
+    Attributes
+    ----------
+    damaged
+        The files that failed their checksum. Their work counts as not done.
+    """
+
+    def __init__(self, out: Path, *, writable: bool = True) -> None:
+        self.folder = out / "store"
+        self.writable = writable
+        self.damaged: list[str] = []
+        self._records: defaultdict[str, dict[str, _Record]] = defaultdict(dict)
+        self._seen: set[str] = set()
+        self._unwritten: list[tuple[str, str, _Record]] = []
+        self._unwritten_bytes = 0
+        self._timer: threading.Timer | None = None
+        self._write_failed = False
+        self._lock = threading.RLock()
+        self._numbers_in = lru_cache(maxsize=4)(self._read_numbers)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in the files that other processes have added."""
+        with self._lock:
+            names = sorted({path.name for path in self.folder.glob("v*.parquet")} - self._seen)
+            for name in names:
+                self._load(name)
+                self._seen.add(name)
+
+    def has(self, kind: str, key: str) -> bool:
+        return key in self._records[kind]
+
+    def get(self, kind: str, key: str) -> Any:
+        """The latest value, or None."""
+        record = self._records[kind].get(key)
+        return record and json.loads(record.text)
+
+    def items(self, kind: str, only: Collection[str] | None = None) -> Iterator[tuple[str, Any]]:
+        """The latest value of every key, or of those in `only`, oldest first."""
+        records = [item for item in self._records[kind].items() if only is None or item[0] in only]
+        records.sort(key=lambda item: item[1].time)
+        return ((key, json.loads(record.text)) for key, record in records)
+
+    def keys(self, kind: str) -> Collection[str]:
+        return self._records[kind].keys()
+
+    def put(self, kind: str, key: str, value: Any, numbers: Floats | None = None) -> None:
+        """Append a record, unless it would change nothing."""
+        text = json.dumps(value, default=np.generic.item)
+        previous = self._records[kind].get(key)
+        if previous and previous.text == text:
+            return
+        # Later than what it replaces, even if another machine's clock runs ahead.
+        record = _Record(max(time.time_ns(), previous.time + 1 if previous else 0), text, numbers)
+        with self._lock:
+            self._records[kind][key] = record
+            if not self.writable:
+                return
+            self._unwritten.append((kind, key, record))
+            self._unwritten_bytes += len(text) + (0 if numbers is None else numbers.nbytes)
+            if self._write_failed or self._unwritten_bytes > FILE_BYTES:
+                self.flush()
+            elif self._timer is None:
+                self._timer = threading.Timer(FLUSH_SECONDS, self._flush_in_background)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def has_chunk(self, series: str, index: int) -> bool:
+        return self.has("chunk", f"{series}/{index}")
+
+    def put_chunk(self, series: str, index: int, columns: Columns, seconds: float) -> None:
+        value = {"columns": list(columns), "seconds": seconds}
+        self.put("chunk", f"{series}/{index}", value, np.concatenate(list(columns.values())))
+
+    def chunk(self, series: str, index: int) -> tuple[Columns, float]:
+        """A chunk's columns, and the seconds that it took."""
+        with self._lock:
+            record = self._records["chunk"][f"{series}/{index}"]
+            numbers = record.numbers
+        if numbers is None:
+            offsets, everything = self._numbers_in(record.file)
+            numbers = everything[offsets[record.row] : offsets[record.row + 1]]
+        value = json.loads(record.text)
+        rows = numbers.reshape(len(value["columns"]), -1)
+        return dict(zip(value["columns"], rows, strict=True)), value["seconds"]
+
+    def flush(self) -> None:
+        """Write what has been put since the last time, as one file."""
+        with self._lock:
+            if self._timer is not None:
+                self._timer.cancel()
+                self._timer = None
+            if not self._unwritten:
+                return
+            content = _encode(self._unwritten)
+            name = f"v{FORMAT}-{uuid.uuid4().hex}-{zlib.crc32(content):08x}.parquet"
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.folder / name, content)
+            self._seen.add(name)
+            for row, (_, _, record) in enumerate(self._unwritten):
+                record.file, record.row, record.numbers = name, row, None
+            self._unwritten, self._unwritten_bytes, self._write_failed = [], 0, False
+
+    def _flush_in_background(self) -> None:
+        with self._lock:
+            # If this fails, the next `put` tries again and raises where the caller sees it.
+            self._write_failed = True
+            with suppress(OSError):
+                self.flush()
+                self._write_failed = False
+
+    def _load(self, name: str) -> None:
+        version = re.match(r"v(\d+)-", name)
+        if version and int(version[1]) > FORMAT:
+            raise BadInput(
+                f"{self.folder} is in format {version[1]}, and this simlab knows formats up to "
+                f"{FORMAT}. Upgrade simlab, or choose another `out`."
+            )
+        match, content = _NAME.fullmatch(name), (self.folder / name).read_bytes()
+        if not match or zlib.crc32(content) != int(match["checksum"], 16):
+            self.damaged.append(name)
+            return
+        names = ["kind", "key", "time", "value"]
+        table = pq.ParquetFile(pa.BufferReader(content)).read(names, use_threads=False)
+        rows = zip(*(table[column].to_pylist() for column in names), strict=True)
+        for row, (kind, key, written, text) in enumerate(rows):
+            previous = self._records[kind].get(key)
+            if previous is None or previous.time < written:
+                self._records[kind][key] = _Record(written, text, file=name, row=row)
+
+    def _read_numbers(self, name: str) -> tuple[Any, Floats]:
+        table = pq.ParquetFile(self.folder / name).read(["numbers"], use_threads=False)
+        lists = table["numbers"].combine_chunks()
+        return lists.offsets.to_numpy(), lists.values.to_numpy()
+
+
+def _encode(entries: list[tuple[str, str, _Record]]) -> bytes:
+    kinds, keys, records = zip(*entries, strict=True)
+    numbers = [np.empty(0) if record.numbers is None else record.numbers for record in records]
+    offsets = np.cumsum([0, *map(len, numbers)], dtype=np.int32)
+    table = pa.table(
+        {
+            "kind": kinds,
+            "key": keys,
+            "time": [record.time for record in records],
+            "value": [record.text for record in records],
+            "numbers": pa.ListArray.from_arrays(offsets, np.concatenate(numbers)),
+        }
+    )
+    # Random numbers do not compress, and trying costs more than drawing them.
+    compression = {"key": "zstd", "value": "zstd"}
+    return parquet_bytes(
+        table, compression=compression, use_dictionary=["kind"], write_statistics=False
+    )

@@ -1,0 +1,252 @@
+"""A study: validated as a whole before anything runs, then run into a store."""
+
+import shutil
+import tempfile
+import uuid
+import weakref
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from simlab.base.digest import digest
+from simlab.base.errors import BadInput
+from simlab.base.limits import MAX_ROWS
+from simlab.base.settings import Settings
+from simlab.base.usercode import UserCode
+from simlab.montecarlo.protocol import Bound
+from simlab.study import followups, grid
+from simlab.study.cells import Cell, KeyUse, build_cells
+from simlab.study.claims import evaluate_claim
+from simlab.study.jobs import Job, plan_job
+from simlab.study.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
+from simlab.study.provenance import environment
+from simlab.study.replay import replay as replay_job
+from simlab.study.results import Results
+from simlab.study.scheduler import Progress, Scheduler
+from simlab.study.series import stored_result
+from simlab.study.shards import take_shard
+from simlab.study.store import Store
+from simlab.study.tables import RESERVED
+from simlab.study.workers import Workers
+
+
+class Study:
+    """One or more sweeps, which share the first one's run options.
+
+    Pass a `KeyUse` to check the keys of several studies together afterwards.
+    """
+
+    def __init__(self, sweeps: Sequence[Mapping[str, Any]], use: KeyUse | None = None) -> None:
+        self.sweeps = [grid.flatten(sweep) for sweep in sweeps]
+        self.options = RunOptions.read(self.sweeps[0])
+        self._cells: dict[str, Cell] = {}
+        self._jobs: dict[str, Job] = {}
+        self._seeds: dict[str, list[int]] = {}
+        self._claims: dict[str, dict[str, Bound]] = {}
+        keys = use or KeyUse()
+        already_skipped = len(keys.skipped)
+        for sweep in self.sweeps:
+            self._add(sweep, keys)
+        self.skipped = keys.skipped[already_skipped:]
+        if use is None:
+            require_runnable([self], keys)
+        self.id = digest(sorted(self._cells), sorted(self._jobs))
+        self.cells, self.jobs = take_shard(
+            list(self._cells.values()),
+            list(self._jobs.values()),
+            self.options.shard,
+            self.options.shards,
+        )
+
+    def _add(self, sweep: dict[str, Any], use: KeyUse) -> None:
+        precision, seeds = read_precision(sweep), read_seeds(sweep)
+        settings = {key: sweep[key] for key in sweep if key not in ROW_KEYS + RUN_KEYS}
+        cells = build_cells(settings, use)
+        rows = len(self._jobs) + len(seeds) * sum(len(cell.methods) for cell in cells)
+        if rows > MAX_ROWS:
+            raise BadInput(
+                f"Cells × estimators × seeds make {rows:,} rows, and the limit is {MAX_ROWS:,}. "
+                "Run the study in parts."
+            )
+        for cell in cells:
+            if clash := RESERVED.intersection(cell.problem.parameters):
+                raise BadInput(f"The tables use the name {min(clash)!r}. Rename that parameter.")
+            self._cells[cell.id] = cell
+            self._seeds[cell.id] = sorted({*self._seeds.get(cell.id, ()), *seeds})
+            for claim in cell.claims:
+                bound = evaluate_claim(claim, cell.problem)
+                self._claims.setdefault(cell.id, {})[claim.name] = bound
+            for method in cell.methods:
+                for seed in seeds:
+                    job = plan_job(cell, method, seed, precision)
+                    self._jobs[job.request.row] = job
+
+    def run(
+        self, progress: Progress = lambda *_: None, about: Mapping[str, Any] | None = None
+    ) -> Results:
+        """Compute what the store lacks and write the tables. `about` is kept with the run."""
+        options = self.options
+        store = self._open_store()
+        run = uuid.uuid4().hex
+        asked = self._record(store, run, about or {})
+        models = {cell.model for cell in self.cells if isinstance(cell.model, UserCode)}
+        ending = "interrupted"
+        try:
+            with Workers(options.n_jobs, options.backend, options.scheduler, models) as workers:
+                scheduler = Scheduler(store, workers, options.time_limit, progress)
+
+                def simulate(jobs: list[Job]) -> list[Job]:
+                    asked.update(_request(store, jobs))
+                    scheduler.simulate(jobs)
+                    return jobs
+
+                scheduler.compute_facts(self.cells)
+                scheduler.simulate(self.jobs)
+                best = simulate(list(followups.winners(store, self.jobs)))
+                claims = {cell: list(named.values()) for cell, named in self._claims.items()}
+                simulate(list(followups.evidence(store, self.jobs + best, claims)))
+            ending = "finished"
+        finally:
+            # The tables too, so that an interrupted run leaves none that is stale.
+            store.put("end", run, ending)
+            store.flush()
+            results = Results(store, asked, self.skipped)
+            if options.out is not None:
+                results.save()
+        return results
+
+    def collect(self) -> Results:
+        """This study's results, after other processes have run it."""
+        store = self._open_store()
+        asked = {cell.id for cell in self.cells} | {job.request.row for job in self.jobs}
+        asked |= {job.request.row for job in followups.winners(store, self.jobs)}
+        asked |= {f"{cell}/{name}" for cell, named in self._claims.items() for name in named}
+        results = Results(store, asked, self.skipped)
+        results.save()
+        return results
+
+    def estimate(self) -> pd.DataFrame:
+        """Each cell with rough CPU seconds and bytes for what the store lacks. Nothing runs."""
+        out = self.options.out
+        store = out and Store(out, writable=False)
+        blank = {"rows": 0, "stored": 0, "seconds": 0.0, "memory": 0.0}
+        costs = {cell.id: _parameters(cell) | blank for cell in self.cells}
+        for job in self.jobs:
+            cost = costs[job.cell.id]
+            stored = bool(store and stored_result(store, job.request))
+            cost["rows"] += 1
+            cost["stored"] += stored
+            cost["seconds"] += 0 if stored else job.total_seconds / (job.stripe or (0, 1))[1]
+            cost["memory"] = max(cost["memory"], job.memory)
+        return pd.DataFrame(costs.values(), columns=None if costs else list(blank))
+
+    def replay(self, replicate: int | str) -> float:
+        """One replicate's loss, with nothing caught. `fresh:N` is a re-measured winner's."""
+        jobs = [job for job in self.jobs if not job.request.reason]
+        if len(jobs) != 1:
+            raise BadInput(
+                f"replay needs one cell, estimator and seed, and these settings make {len(jobs)} "
+                "rows. Use the command in the failure's message."
+            )
+        job, number = jobs[0], str(replicate).removeprefix("fresh:")
+        if number != str(replicate):
+            job = plan_job(
+                job.cell, job.recipe.method, job.request.seed, job.pilot_precision, "best"
+            )
+        return replay_job(job, Settings({"replay": number}).integer("replay", minimum=0))
+
+    def _open_store(self) -> Store:
+        out = self.options.out
+        if out is None:
+            store = Store(Path(tempfile.mkdtemp(prefix="simlab-")))
+            weakref.finalize(store, shutil.rmtree, store.folder.parent, ignore_errors=True)
+            return store
+        try:
+            (out / "store").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(
+                f"Cannot write to out={out}: {error.strerror}. Choose another."
+            ) from None
+        return Store(out)
+
+    def _record(self, store: Store, run: str, about: Mapping[str, Any]) -> set[str]:
+        """Store what is asked for, and return its names."""
+        description = {
+            "study": self.id,
+            "shard": self.options.shard,
+            "shards": self.options.shards,
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "settings": _plain(self.sweeps),
+        }
+        store.put("run", run, description | environment() | dict(about))
+        asked = set()
+        for cell in self.cells:
+            record = {
+                "parameters": _parameters(cell),
+                "notes": cell.problem.notes,
+                "truncated": cell.problem.truncated,
+                "seeds": self._seeds[cell.id],
+                "facts": cell.facts_key,
+            }
+            store.put("cell", cell.id, record)
+            asked.add(cell.id)
+            for name, bound in self._claims.get(cell.id, {}).items():
+                store.put("claim", f"{cell.id}/{name}", vars(bound))
+                asked.add(f"{cell.id}/{name}")
+        return asked | _request(store, self.jobs)
+
+
+def require_runnable(studies: Sequence[Study], use: KeyUse) -> None:
+    """The checks that concern a whole command: some cell is valid, and every key is used."""
+    if not any(study._cells for study in studies):
+        others = len(use.skipped) - 1
+        more = f" The other {others} cells are invalid too." if others else ""
+        raise BadInput(use.skipped[0] + more)
+    use.require_all_read(ROW_KEYS + RUN_KEYS)
+
+
+def run(**settings: Any) -> Results:
+    """Run a sweep and return its tables.
+
+    The settings are the command line's, with `spectrum.alpha` written `alpha`. A list is an
+    axis. Estimators, claims, spectra, losses and models may be given as Python objects. With
+    `out`, work is stored and resumed there; without, it lasts as long as the results do.
+
+    >>> results = run(model="gaussian_mean", n=[10, 100], estimators=[])
+    >>> results.bounds.query("bound == 'van_trees'")["value"].round(3).tolist()
+    [0.1, 0.01]
+    """
+    return Study([settings]).run()
+
+
+def replay(*, replay: int | str, **settings: Any) -> float:
+    """Run one replicate of one row alone, as a failure's message suggests, and return its loss."""
+    return Study([settings]).replay(replay)
+
+
+def _request(store: Store, jobs: list[Job]) -> set[str]:
+    for job in jobs:
+        store.put("request", job.request.row, job.request.to_json())
+        if store.has("failure", job.request.key):
+            store.put("failure", job.request.key, None)  # It is about to be tried again.
+    return {job.request.row for job in jobs}
+
+
+def _parameters(cell: Cell) -> dict[str, Any]:
+    return {"model": cell.model_name} | cell.problem.parameters
+
+
+def _plain(value: Any) -> Any:
+    """Settings as JSON, for the record."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if grid.is_list(value):
+        return [_plain(entry) for entry in value]
+    return (
+        value
+        if isinstance(value, str | int | float | None)
+        else getattr(value, "__name__", str(value))
+    )
