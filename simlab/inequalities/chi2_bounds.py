@@ -8,7 +8,7 @@ axis, and their other axes broadcast.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simlab.inequalities.checks import Numbers, finite, numbers, quotient, within
+from simlab.inequalities.checks import Numbers, finite, numbers, summed_quotient, within
 
 
 def chapman_robbins(*, shifts: ArrayLike, chi2: ArrayLike) -> Numbers:
@@ -26,10 +26,7 @@ def chapman_robbins(*, shifts: ArrayLike, chi2: ArrayLike) -> Numbers:
     >>> chapman_robbins(shifts=[1.0, 1.0], chi2=[2.0, 6.0])
     0.5
     """
-    moves, costs = np.broadcast_arrays(
-        np.atleast_1d(finite("shifts", shifts)), within("chi2", chi2)
-    )
-    return quotient(moves.sum(axis=-1) ** 2, costs.sum(axis=-1))
+    return summed_quotient(finite("shifts", shifts), within("chi2", chi2))
 
 
 def bayesian_chapman_robbins(
@@ -50,7 +47,7 @@ def bayesian_chapman_robbins(
 
     Examples
     --------
-    >>> bayesian_chapman_robbins(shifts=1.0, chi2=1.0, prior_chi2=1.5)
+    >>> round(bayesian_chapman_robbins(shifts=1.0, chi2=1.0, prior_chi2=1.5), 12)
     0.25
     """
     with np.errstate(over="ignore"):
