@@ -1,0 +1,129 @@
+"""Bayes rules, and their risks given the data, from estimates of one posterior mean.
+
+Everything is in the frame of the sample's eigenvectors, as offsets from diag(ω): (size, p) for a
+diagonal, or (size, p, p). Risks are sums of small terms, so that they keep their digits at any n.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simlab.base.arrays import Booleans, Floats
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace.losses import Loss
+from simlab.problems.eigenspace.model import Model
+
+Decision = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Rule(ABC):
+    """A decision that depends on the data through the posterior mean of U diag(ω) Uᵀ."""
+
+    model: Model
+
+    @cached_property
+    def inside(self) -> Booleans:
+        return np.repeat(self.model.in_target, self.model.spectrum.counts)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """ω, which is positive on the target and nowhere else."""
+        return self.inside.astype(float)
+
+    @abstractmethod
+    def decide(self, mean: Floats) -> Decision:
+        """The best decision if this is the posterior mean."""
+
+    @abstractmethod
+    def risk(self, decision: Decision, mean: Floats) -> Floats:
+        """A decision's expected loss, which is linear in the mean: its loss if that is a truth."""
+
+    @abstractmethod
+    def score(self, decision: Decision, vectors: Floats, loss: Loss, chunk: Chunk) -> Floats:
+        """A decision's loss of any other kind, given the sample's eigenvectors."""
+
+
+class PosteriorMean(Rule):
+    """E[P | X], the Bayes rule for the Hilbert–Schmidt loss."""
+
+    def decide(self, mean: Floats) -> Decision:
+        return mean
+
+    def risk(self, decision: Decision, mean: Floats) -> Floats:
+        # d − 2⟨A, B⟩ + ‖B‖². Offsets have trace zero, so only the diagonal's small side is read.
+        diagonal = mean if mean.ndim == 2 else np.diagonal(mean, axis1=1, axis2=2)
+        rest = (decision * (decision - 2 * mean)).reshape(len(mean), -1)
+        risks: Floats = 2 * diagonal @ ~self.inside + rest.sum(axis=1)
+        return risks
+
+    def score(self, decision: Decision, vectors: Floats, loss: Loss, chunk: Chunk) -> Floats:
+        if decision.ndim == 2:
+            return loss.of_weights(vectors, self.weights + decision, chunk)
+        return loss.of_matrix(vectors @ (np.diag(self.weights) + decision) @ vectors.mT, chunk)
+
+
+class BestProjection(Rule):
+    """The rank-d projection with the largest ⟨P̂, E[U diag(ω) Uᵀ | X]⟩.
+
+    That minimises the Hilbert–Schmidt risk, 2⟨P − P̂, P⟩. A decision lists the sample's
+    eigenvectors from best to worst: by their positions, or as the columns of a matrix.
+    """
+
+    @cached_property
+    def weights(self) -> Floats:
+        return 2.0 * self.inside
+
+    def decide(self, mean: Floats) -> Decision:
+        if mean.ndim == 2:
+            return np.argsort(-(self.weights + mean), axis=1, kind="stable")
+        matrices = np.diag(self.weights) + (mean + mean.mT) / 2
+        least = self.weights[self.inside].min()
+        if self.weights.max() < 1e4 * least:
+            return np.linalg.eigh(matrices).eigenvectors[:, :, ::-1]
+        shift = (least - self.weights.min()) * np.eye(self.model.p)
+        return np.array([_graded_eigenvectors(matrix) for matrix in matrices + shift])
+
+    def risk(self, decision: Decision, mean: Floats) -> Floats:
+        d = self.model.d
+        if mean.ndim == 2:
+            dropped = np.ones_like(mean)
+            np.put_along_axis(dropped, decision[:, :d], 0, axis=1)
+            kept, leaked = 1 - dropped, (mean * dropped).sum(axis=1)
+        else:
+            chosen, rest = decision[:, :, :d], decision[:, :, d:]
+            kept, dropped = (chosen**2).sum(axis=2), (rest**2).sum(axis=2)
+            leaked = (mean @ rest * rest).sum(axis=(1, 2))
+        risks: Floats = leaked + np.where(self.inside, dropped, kept) @ np.abs(self.weights)
+        return risks
+
+    def score(self, decision: Decision, vectors: Floats, loss: Loss, chunk: Chunk) -> Floats:
+        chosen = decision[..., : self.model.d]
+        if decision.ndim == 2:
+            return loss.of_basis(np.take_along_axis(vectors, chosen[:, None], 2), chunk)
+        return loss.of_basis(vectors @ chosen, chunk)
+
+
+class LeastExcess(BestProjection):
+    """The leading eigenspace of E[Σ | X], which minimises the excess risk tr Σ(P − P̂)."""
+
+    @cached_property
+    def weights(self) -> Floats:
+        eigenvalues = self.model.spectrum.eigenvalues
+        shifted: Floats = eigenvalues - eigenvalues[self.model.d]
+        return shifted
+
+
+def _graded_eigenvectors(matrix: Floats) -> Floats:
+    """Of a positive definite matrix whose rows and columns have very different scales."""
+    from scipy.linalg.lapack import dgejsv
+
+    vectors: Floats
+    _, vectors, _, _, _, failed = dgejsv(matrix, joba=2, jobu=0, jobv=3, jobr=0, jobp=0)
+    if failed:
+        raise np.linalg.LinAlgError("the Jacobi method did not converge")
+    return vectors
