@@ -1,0 +1,1 @@
+"""Estimation of a Hölder density on [−1, 1]."""

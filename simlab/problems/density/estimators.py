@@ -1,0 +1,62 @@
+"""The density estimators. Each turns a chunk's sample under a family into columns of losses."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.montecarlo.protocol import Columns, Method
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.density import kde
+from simlab.problems.density.bounds import Flip
+from simlab.problems.density.draws import Sample, places
+from simlab.problems.density.model import Family, Model
+from simlab.problems.users import UserEstimator
+
+
+@dataclass(frozen=True)
+class KernelDensity:
+    bandwidth: float
+
+    def __call__(self, family: Family, chunk: Chunk, sample: Sample) -> Columns:
+        from simlab.problems.density.kernel_sums import kernel_sums
+
+        nodes, weights = places(family, self.bandwidth)
+        coefficients = kde.polynomials(nodes, self.bandwidth, family.model.order)
+        points = np.sort(np.ascontiguousarray(sample.points))
+        sums = kernel_sums(points, nodes, self.bandwidth, coefficients)
+        errors = sums / (family.model.n * self.bandwidth) - family.density(sample.signs, nodes)
+        risk = np.full(chunk.size, kde.exact_risk(family, self.bandwidth))
+        return {"loss": np.sum(weights * errors**2, axis=1), "estimate": risk}
+
+
+def posterior_mean(family: Family, chunk: Chunk, sample: Sample) -> Columns:
+    owner = sample.owner + family.bumps * np.arange(chunk.size)[:, None]
+    evidence = np.copysign(2 * np.arctanh(2 * sample.heights), sample.points)
+    sums = np.bincount(owner.ravel(), evidence.ravel(), sample.signs.size)
+    log_odds = sums.reshape(sample.signs.shape) + math.log(family.weight / (1 - family.weight))
+    wrong, right = (np.exp(-np.logaddexp(0, way * sample.signs * log_odds)) for way in (1, -1))
+    cost = Flip(family.model, np.array(family.width)).cost
+    return {"loss": cost * np.sum(wrong**2, axis=1), "estimate": cost * np.sum(wrong * right, 1)}
+
+
+class UsersDensity:
+    """A function f(X, points) that returns the estimated density at the points."""
+
+    def __init__(self, model: Model, method: Method) -> None:
+        self.model, self.method = model, method
+        self._user(1)  # A wrong signature is refused while planning.
+
+    def __call__(self, family: Family, chunk: Chunk, sample: Sample) -> Columns:
+        nodes, weights = places(family)
+        estimates: Floats = self._user(len(nodes)).estimates(
+            chunk, lambda position: (sample.points[position], nodes)
+        )
+        errors = estimates - family.density(sample.signs, nodes)
+        return {"loss": np.sum(weights * errors**2, axis=1)}
+
+    def _user(self, count: int) -> UserEstimator:
+        offered = {"smoothness": self.model.smoothness, "holder": self.model.holder}
+        shapes = [(count,), (count, 1), *[()] * (count == 1)]
+        return UserEstimator(self.method, ("X", "points"), offered, shapes)

@@ -1,0 +1,1 @@
+"""Estimation of a linear functional of one principal component."""

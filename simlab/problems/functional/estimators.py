@@ -1,0 +1,70 @@
+"""The estimators of ⟨u_i, α⟩. Each turns a chunk of the eigenspace draws into columns of losses."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.montecarlo.protocol import Columns, Method
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import draws
+from simlab.problems.functional.model import Model
+from simlab.problems.functional.posterior import Likelihood, posterior
+from simlab.problems.users import UserEstimator
+
+
+def _angles(model: Model, chunk: Chunk) -> Floats:
+    return model.draw_angles(chunk.rng("angle"), chunk.size)
+
+
+def plug_in(model: Model, chunk: Chunk) -> Columns:
+    """⟨û_i, α⟩ for the sample's eigenvector, with the sign that makes its entry i positive."""
+    angles, i = _angles(model, chunk), model.index
+    vectors = draws.decomposition(model.rows, chunk).vectors[:, :, i]
+    estimates = model.turn(vectors, angles)
+    errors = np.copysign(1, estimates[:, i]) * (estimates @ model.direction) - model.target(angles)
+    if not _nearly_linear(model):
+        return {"loss": errors**2}
+    # The square of the error's first-order term has a known mean, and nearly all the variance.
+    white = draws.white_factor(model.rows, chunk)
+    scores = (white @ white[:, i, :, None])[..., 0] / np.sqrt(model.rows.n)
+    slopes = model.turn(model.direction, -angles) / np.sqrt(model.information)
+    linear = np.vecdot(slopes * np.sign(np.arange(model.rows.p) - i), scores)
+    return {"loss": errors**2, "estimate": errors**2 - linear**2 + np.vecdot(slopes, slopes)}
+
+
+def _nearly_linear(model: Model) -> bool:
+    """Whether swapped eigenvalues and wrong signs are too rare to hide behind a small error bar."""
+    separated = model.information.min() >= 200 and np.sum(1 / model.information) <= 0.1
+    return bool(separated and model.rows.n >= 100 and model.concentration >= 1.5)
+
+
+def posterior_mean(model: Model, chunk: Chunk) -> Columns:
+    likelihood = Likelihood.of(model, _angles(model, chunk), draws.factor(model.rows, chunk))
+    found = posterior(model, likelihood)
+    columns = {"loss": found.shift**2, "estimate": found.variance}
+    if model.plane_information is not None:
+        return columns
+    return columns | {"lower": found.variance, "upper": found.variance}
+
+
+def users(model: Model, method: Method) -> Callable[[Chunk], Columns]:
+    """A function f(X, direction) that returns a number."""
+    offered = {
+        "d": model.index + 1,
+        "eigenvalues": model.rows.spectrum.eigenvalues,
+        "axis": model.axis,
+        "concentration": model.concentration,
+    }
+    user = UserEstimator(method, ("X", "direction"), offered, [(), (1,)])
+
+    def run(chunk: Chunk) -> Columns:
+        angles = _angles(model, chunk)
+
+        def data(position: int) -> tuple[Floats, Floats]:
+            rows = draws.rows(model.rows, chunk, position)
+            return model.turn(rows, angles[position]), model.direction
+
+        return {"loss": (user.estimates(chunk, data) - model.target(angles)) ** 2}
+
+    return run

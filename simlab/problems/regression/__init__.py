@@ -1,0 +1,1 @@
+"""Regression of a Lipschitz function on the unit cube."""

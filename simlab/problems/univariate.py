@@ -1,0 +1,57 @@
+"""Optimising, integrating and sampling in one dimension, with NumPy alone."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simlab.base.arrays import Floats
+
+legendre = functools.cache(np.polynomial.legendre.leggauss)
+
+
+def maximise(function: Callable[[Floats], ArrayLike], low: float, high: float) -> float:
+    """Where a vectorised function is largest on [low, high], by ever finer log-spaced grids.
+
+    >>> round(maximise(lambda x: x * np.exp(-x), 1e-3, 1e3), 4)
+    1.0
+    """
+    steps = np.linspace(0, 1, 49)
+    for _ in range(4):
+        grid = np.minimum(low * (high / low) ** steps, high)
+        best = int(np.argmax(function(grid)))
+        low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+    return float(grid[best])
+
+
+def quadrature(edges: ArrayLike, order: int) -> tuple[Floats, Floats]:
+    """Gauss–Legendre nodes and weights, `order` between each two edges on the last axis.
+
+    >>> nodes, weights = quadrature([0, 1, 3], 2)
+    >>> round(float(weights @ nodes**2), 10)
+    9.0
+    """
+    ends = np.asarray(edges, dtype=float)
+    nodes, weights = legendre(order)
+    halves = np.diff(ends)[..., None] / 2
+    shape = (*ends.shape[:-1], -1)
+    placed = ends[..., :-1, None] + halves * (nodes + 1)
+    return placed.reshape(shape), (halves * weights).reshape(shape)
+
+
+def smallest_uniforms(rng: np.random.Generator, n: int, count: int, size: int) -> Floats:
+    """The `count` smallest of n uniform numbers, increasing along the first axis: (count, size).
+
+    A larger count extends the same draws, so estimators of different reach stay paired.
+    """
+    gaps = rng.standard_exponential((count, size))
+    gaps /= -(float(n) - np.arange(count))[:, None]
+    smallest: Floats = -np.expm1(np.cumsum(gaps, axis=0, out=gaps), out=gaps)
+    return smallest
+
+
+def generous_count(n: int, share: float) -> int:
+    """How many of n uniform numbers to draw so that, nearly always, the last is above `share`."""
+    mean = n * min(share, 1)
+    return min(int(mean + 5 * mean**0.5) + 8, n)
