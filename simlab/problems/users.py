@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import BadInput, BadOutput
+from simlab.base.errors import BadInput, BadOutput, Unsupported
 from simlab.base.usercode import checked_array
-from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.protocol import Method, Route
 from simlab.montecarlo.streams import Chunk
+
+MAX_SAMPLE = 2**25
 
 
 class UserEstimator:
@@ -53,10 +55,24 @@ class UserEstimator:
 
     def estimates(self, chunk: Chunk, data: Callable[[int], Sequence[Any]]) -> Floats:
         """Stack the estimates from `data(position)`, the arguments of each replicate."""
-        return chunk.each(lambda position: self.estimate(chunk, position, *data(position)))
+        return self.each(chunk, lambda position: self.estimate(chunk, position, *data(position)))
+
+    def each(self, chunk: Chunk, replicate: Callable[[int], Any]) -> Floats:
+        """`chunk.each`, with NumPy's global generator seeded too, for code that draws from it."""
+        seeds = chunk.rng("global").integers(2**32, size=chunk.size).tolist()
+
+        def seeded(position: int) -> Any:
+            np.random.seed(seeds[position])  # noqa: NPY002
+            return replicate(position)
+
+        state = np.random.get_state()  # noqa: NPY002
+        try:
+            return chunk.each(seeded)
+        finally:
+            np.random.set_state(state)  # noqa: NPY002
 
     def estimate(self, chunk: Chunk, position: int, *data: Any) -> Floats:
-        """One replicate's estimate. Call it inside `chunk.each`, which reports failures."""
+        """One replicate's estimate. Call it inside `each`, which reports failures."""
         # Copies keep one estimator from spoiling the draws that the others share.
         arguments = [_own(value) for value in data]
         keywords = {name: _own(value) for name, value in self.keywords.items()}
@@ -67,6 +83,22 @@ class UserEstimator:
             if after is not before and after.tobytes() != before.tobytes():
                 raise BadOutput("it changed its input; make it work on a copy")
         return checked_array(output, *self.shapes).reshape(self.shapes[0])
+
+
+def sufficient_route(law: Any, sample_size: int = 0) -> Route:
+    """The route of a problem that draws a sufficient statistic, and builds samples from it.
+
+    `sample_size` counts the numbers in a sample, if the estimator needs one. Long samples are
+    slow, and so get short chunks.
+    """
+    if sample_size > MAX_SAMPLE:
+        raise Unsupported(
+            f"a sample would hold {sample_size:,} numbers, and users' estimators are given at "
+            f"most {MAX_SAMPLE:,}. Lower n"
+        )
+    if sample_size <= 1000:
+        return Route("sufficient", law, first_chunk=256, largest_chunk=16384)
+    return Route("sample", law, first_chunk=8, largest_chunk=max(2**24 // sample_size, 8))
 
 
 def _own(value: Any) -> Any:

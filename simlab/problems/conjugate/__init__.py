@@ -1,0 +1,1 @@
+"""Conjugate families, whose Bayes risks are known, against van Trees and Ghosh."""

@@ -1,0 +1,96 @@
+"""Dirichlet–multinomial: n draws among K categories. Beta–binomial is the case K = 2.
+
+The last probability follows from the others, so θ is the first K − 1, and only they are scored.
+"""
+
+import math
+
+import numpy as np
+
+from simlab import inequalities
+from simlab.base.arrays import Floats
+from simlab.base.errors import InvalidCell
+from simlab.base.settings import Settings
+from simlab.problems.conjugate import averages
+from simlab.problems.conjugate.family import Family, positive_numbers, require_vanishing
+
+
+class DirichletMultinomial(Family):
+    def __init__(self, settings: Settings) -> None:
+        self.shapes = self._read_prior(settings)
+        super().__init__(settings, len(self.shapes) - 1)
+        self.total = float(self.shapes.sum())
+        # The largest loss within the simplex is between two of its corners.
+        self.ceiling = float(np.sort(self.weights)[-2:].sum())
+
+    def _read_prior(self, settings: Settings) -> Floats:
+        shapes = positive_numbers(settings, "shapes", [3.0, 3.0, 3.0])
+        if len(shapes) < 2:
+            raise InvalidCell("shapes has one entry. Give one for each of two or more categories.")
+        self.prior, self.columns = {"shapes": shapes}, len(shapes)
+        return shapes
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        truths = rng.dirichlet(self.shapes, size)
+        means = rng.multinomial(self.n, truths) / self.n
+        return truths[:, : self.columns], means[:, : self.columns]
+
+    def sample(self, mean: Floats, rng: np.random.Generator) -> Floats:
+        counts = np.rint(self.n * mean[: len(self.weights)]).astype(int)
+        labels = np.repeat(np.arange(len(self.shapes)), [*counts, self.n - counts.sum()])
+        return np.eye(len(self.shapes), self.columns)[rng.permutation(labels)]
+
+    def posterior_mean(self, means: Floats) -> Floats:
+        return (self.shapes[: self.columns] + self.n * means) / (self.total + self.n)
+
+    def bayes_risk(self) -> float:
+        variances = self.shapes * averages.others(self.shapes) / self.total**2 / (self.total + 1)
+        return float(self.weights @ variances[:-1]) * self.total / (self.total + self.n)
+
+    def van_trees(self) -> float:
+        require_vanishing(self.shapes)
+        reciprocals = (self.total - 1) / (self.shapes - 1)  # The prior means of 1/θ.
+        if self.shapes.min() <= 2:
+            return 0.0  # The prior's information is infinite.
+        matrix = inequalities.van_trees_matrix(
+            n=self.n,
+            fisher_info=np.diag(reciprocals[:-1]) + reciprocals[-1],
+            prior_info=inequalities.dirichlet_information(self.shapes),
+        )
+        return self.weighted_trace(matrix)
+
+    def van_trees_natural(self) -> float:
+        # In log-odds, the information and the target's Jacobian are both diag θ − θθᵀ, and the
+        # prior's score is shapes − total·θ. Odds against the likeliest category are best scaled.
+        spread = -np.outer(self.shapes, self.shapes)
+        np.fill_diagonal(spread, self.shapes * averages.others(self.shapes))
+        spread /= self.total * (self.total + 1)
+        odds = np.delete(np.arange(len(self.shapes)), self.shapes.argmax())
+        information = spread[np.ix_(odds, odds)]
+        matrix = inequalities.van_trees_matrix(
+            n=self.n,
+            fisher_info=information,
+            prior_info=self.total * information,
+            jacobian=spread[:-1, odds],
+        )
+        return self.weighted_trace(matrix)
+
+    def ghosh_matrix(self) -> float:
+        require_vanishing(self.shapes)
+        return float(self.weights @ averages.inverse_information(self.shapes, self.n)[:-1])
+
+    def ghosh_trace(self) -> float:
+        if len(self.weights) == 1:
+            return self.ghosh_matrix()
+        require_vanishing(self.shapes)
+        costs = np.append(1 / self.weights, math.fsum(1 / self.weights))
+        return len(self.weights) ** 2 * averages.inverse_trace(self.shapes, self.n, costs)
+
+
+class BetaBinomial(DirichletMultinomial):
+    """An observation is 1 with probability θ and otherwise 0, and θ is from Beta(a, b)."""
+
+    def _read_prior(self, settings: Settings) -> Floats:
+        self.prior = {key: settings.number(key, 3, minimum=1e-9, maximum=1e9) for key in "ab"}
+        self.columns = 1
+        return np.array(list(self.prior.values()))

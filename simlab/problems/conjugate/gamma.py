@@ -1,0 +1,67 @@
+"""Gamma–Poisson: n counts of mean θ, with θ from a gamma prior."""
+
+import math
+
+import numpy as np
+
+from simlab import inequalities
+from simlab.base.arrays import Floats
+from simlab.base.errors import InvalidCell
+from simlab.base.settings import Settings
+from simlab.problems.conjugate.family import Family, require_vanishing
+
+# NumPy's Poisson draws lose their variance to rounding not far above this.
+_LARGEST_COUNT = 1e13
+
+
+class GammaPoisson(Family):
+    columns = 1
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings, 1)
+        self.shape = settings.number("shape", 3, minimum=1e-9, maximum=1e9)
+        self.rate = settings.number("rate", 1, minimum=1e-9, maximum=1e9)
+        self.prior = {"shape": self.shape, "rate": self.rate}
+        self.mean = self.shape / self.rate
+        if (total := self.n * (self.shape + 3) / self.rate) > _LARGEST_COUNT:
+            raise InvalidCell(
+                f"The counts would add up to about {total:.3g}, and the limit is "
+                f"{_LARGEST_COUNT:g}. Lower n, or raise rate."
+            )
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        truths = rng.gamma(self.shape, 1 / self.rate, (size, 1))
+        return truths, rng.poisson(self.n * truths) / self.n
+
+    def sample(self, mean: Floats, rng: np.random.Generator) -> Floats:
+        counts = rng.multinomial(round(self.n * mean[0]), np.full(self.n, 1 / self.n))
+        return counts[:, None].astype(float)
+
+    def posterior_mean(self, means: Floats) -> Floats:
+        return (self.shape + self.n * means) / (self.rate + self.n)
+
+    def bayes_risk(self) -> float:
+        return float(self.weights[0] * self.mean / (self.rate + self.n))
+
+    def van_trees(self) -> float:
+        require_vanishing(self.shape)
+        bound = inequalities.van_trees(
+            n=self.n,
+            fisher_info=self.rate / (self.shape - 1),  # The prior mean of 1/θ.
+            prior_info=inequalities.gamma_information(shape=self.shape, rate=self.rate),
+        )
+        return float(self.weights[0] * bound)
+
+    def van_trees_natural(self) -> float:
+        # In log θ, the information and the target's slope are θ, and the score is shape − rate·θ.
+        bound = inequalities.van_trees(
+            n=self.n, fisher_info=self.mean, prior_info=self.shape, slope=self.mean
+        )
+        return float(self.weights[0] * bound)
+
+    def ghosh_matrix(self) -> float:
+        require_vanishing(self.shape)
+        # The bound is (shape + total − 2)₊ / (rate + n)², and only a total of 0 can be cut.
+        some = -math.expm1(-self.shape * math.log1p(self.n / self.rate))
+        excess = self.n * self.mean + (self.shape - 2) * (1 if self.shape > 2 else some)
+        return float(self.weights[0] * excess / (self.rate + self.n) ** 2)

@@ -1,0 +1,101 @@
+"""Normal–normal: n rows from N(θ, Σ), with θ from N(0, Λ). Van Trees and Ghosh are attained."""
+
+from functools import cached_property
+
+import numpy as np
+
+from simlab import inequalities
+from simlab.base.arrays import Floats
+from simlab.base.errors import InvalidCell
+from simlab.base.settings import Settings
+from simlab.problems.conjugate.family import MAX_COORDINATES, Family, positive_numbers
+
+
+class NormalNormal(Family):
+    """Σ has variance σ² and one `correlation` throughout. Λ is diagonal."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.sigma = settings.number("sigma", 1, minimum=1e-9, maximum=1e9)
+        if "prior_sds" in settings:
+            self.scales = positive_numbers(settings, "prior_sds", [])
+            self.prior = {"prior_sds": self.scales}
+        else:
+            self.prior = {"prior_sd": settings.number("prior_sd", 1, minimum=1e-9, maximum=1e9)}
+            size = settings.integer("p", 1, maximum=MAX_COORDINATES)
+            self.scales = np.full(size, self.prior["prior_sd"])
+        p = self.columns = len(self.scales)
+        super().__init__(settings, p)
+        self.prior |= {"p": p, "sigma": self.sigma}
+
+        self.correlation = 0.0
+        if p > 1:
+            self.correlation = self.prior["correlation"] = settings.number("correlation", 0)
+            if min(1 - self.correlation, 1 + (p - 1) * self.correlation) < 1e-6:
+                raise InvalidCell(
+                    f"correlation={self.correlation:g} makes the covariance singular at p={p}. "
+                    f"Keep it strictly between {-1 / (p - 1):g} and 1."
+                )
+        if self.scales.max() * self.n**0.5 > 1e12 * self.sigma:
+            raise InvalidCell(
+                f"A prior sd of {self.scales.max():g} is over 1e12 standard errors, so rounding "
+                "would swallow the noise. Lower it."
+            )
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.sigma**2 * ((1 - self.correlation) * np.eye(self.columns) + self.correlation)
+
+    @cached_property
+    def information(self) -> Floats:
+        """The posterior's information, which does not depend on the data."""
+        return inequalities.normal_information(
+            covariance=self.covariance, prior_covariance=np.diag(self.scales**2), n=self.n
+        )
+
+    @cached_property
+    def gain(self) -> Floats:
+        """Λ(Λ + Σ/n)⁻¹, which takes the sample mean to the posterior mean."""
+        prior = np.diag(self.scales**2)
+        gain: Floats = np.linalg.solve(prior + self.covariance / self.n, prior).T
+        return gain
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        truths = self.scales * rng.standard_normal((size, self.columns))
+        return truths, truths + self._noise(size, rng) / self.n**0.5
+
+    def sample(self, mean: Floats, rng: np.random.Generator) -> Floats:
+        noise = self._noise(self.n, rng)
+        rows: Floats = noise + (mean - noise.mean(axis=0))
+        return rows
+
+    def posterior_mean(self, means: Floats) -> Floats:
+        return means @ self.gain.T
+
+    def bayes_risk(self) -> float:
+        return self.weighted_trace(self.gain @ self.covariance / self.n)
+
+    def van_trees(self) -> float:
+        matrix = inequalities.van_trees_matrix(
+            n=self.n,
+            fisher_info=np.linalg.inv(self.covariance),
+            prior_info=np.diag(self.scales**-2),
+        )
+        return self.weighted_trace(matrix)
+
+    def van_trees_natural(self) -> float:
+        return self.van_trees()  # The natural parameter is linear in θ.
+
+    def ghosh_matrix(self) -> float:
+        return self.weighted_trace(inequalities.ghosh_matrix(information=self.information))
+
+    def ghosh_trace(self) -> float:
+        weight = np.diag(1 / self.weights)
+        return inequalities.ghosh_weighted(information=self.information, weight=weight)
+
+    def _noise(self, size: int, rng: np.random.Generator) -> Floats:
+        """Rows from N(0, Σ), whose eigenspaces are the constant vectors and the rest."""
+        white = rng.standard_normal((size, self.columns))
+        common = white.mean(axis=1, keepdims=True)
+        along, across = 1 + (self.columns - 1) * self.correlation, 1 - self.correlation
+        noise: Floats = self.sigma * (along**0.5 * common + across**0.5 * (white - common))
+        return noise
