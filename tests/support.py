@@ -1,6 +1,7 @@
 """Statistical assertions that the tests share. Each fails by chance once in 150,000 runs."""
 
 import numpy as np
+import pandas as pd
 
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, Pilot
@@ -34,3 +35,11 @@ def simulate(problem, method, reps, route=None):
     size = min(reps, simulation.route.largest_chunk)
     chunks = [simulation.run(Chunk([address, at], size, tuning)) for at in range(0, reps, size)]
     return {name: np.concatenate([chunk[name] for chunk in chunks])[:reps] for name in chunks[0]}
+
+
+def assert_same_tables(first, second):
+    """Two studies' folders hold the same tables, bit for bit, timings aside."""
+    for name in ("cells", "bounds", "risks", "optimal", "verdicts", "summary", "claims"):
+        a, b = (pd.read_parquet(f"{out}/{name}.parquet") for out in (first, second))
+        a, b = (table.drop(columns="seconds", errors="ignore") for table in (a, b))
+        pd.testing.assert_frame_equal(a, b, check_exact=True, obj=name)

@@ -26,6 +26,7 @@ class Settings:
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._values = {key: value for key, value in values.items() if value is not None}
+        self._formulas: set[str] = set()
         self._evaluating: set[str] = set()
         self.used: set[str] = set()
         self.rounded: dict[str, int] = {}
@@ -74,7 +75,7 @@ class Settings:
     ) -> int:
         """A whole number, such as `1e6`. A log-spaced axis or a formula is rounded to one."""
         number = self.number(key, default, minimum=minimum, maximum=maximum)
-        if not number.is_integer() and not isinstance(self._values.get(key), str | AxisPoint):
+        if not number.is_integer() and not self._rounds(key):
             raise BadInput(f"{key} must be a whole number, got {number!r}. Round it.")
         if key in self and self._values[key] != round(number):
             self.rounded[key] = round(number)
@@ -117,11 +118,12 @@ class Settings:
             raise BadInput(f"{key} is missing, and has no default here. Set it.")
         return value
 
+    def _rounds(self, key: str) -> bool:
+        return key in self._formulas or isinstance(self._values.get(key), AxisPoint)
+
     def _refusal(self, key: str) -> type[BadInput]:
         # A formula that leaves the range is a corner of the grid, not a typing error.
-        given = self._values.get(key)
-        tied = isinstance(given, str) and any(name in given for name in self._values)
-        return InvalidCell if tied else BadInput
+        return InvalidCell if key in self._formulas else BadInput
 
     def _evaluate(self, key: str, formula: str) -> Any:
         try:
@@ -130,6 +132,7 @@ class Settings:
             pass
         if key in self._evaluating:
             raise BadInput(f"{key}={formula} depends on itself. Give one of its keys a number.")
+        self._formulas.add(key)
         self._evaluating.add(key)
         try:
             return simpleeval.simple_eval(formula, functions=_FUNCTIONS, names=self._named)

@@ -12,7 +12,7 @@ from typing import Any
 import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException
+from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -73,14 +73,16 @@ def launch(
 
 def _register_experiments(arguments: Sequence[str]) -> bool:
     """Only those that are named, so that one broken file stops no other run."""
-    named = [a.partition("=")[2] for a in arguments if a.lstrip("+").startswith("experiment=")]
+    typed = dict(argument.lstrip("+").partition("=")[::2] for argument in arguments)
     files = experiment_files()
-    for name in (name for names in named for name in names.split(",")):
+    for name in typed["experiment"].split(",") if "experiment" in typed else ():
         if name not in files:
             raise unknown("experiment", name, files)
-        node = read_experiment(files[name])
+        # Hydra cannot put an axis in place of a list, so what is typed anew is left out.
+        settings = read_experiment(files[name]).items()
+        node = {key: value for key, value in settings if key not in typed or key in _GROUPS}
         ConfigStore.instance().store(name, node, group="experiment", package="_global_")
-    return bool(named)
+    return "experiment" in typed
 
 
 def _widen(argument: str, in_experiment: bool) -> str:
@@ -105,6 +107,6 @@ def _flags_first(arguments: Sequence[str]) -> list[str]:
 def _explain(error: Exception) -> str:
     message = re.split(r"\n+(?:Config search path|See https|    full_key)", str(error))[0]
     message = " ".join(message.split()).replace("++", "")
-    if "Exception" in message or "input '" in message or "alternative" in message:
+    if isinstance(error, OverrideParseException):
         message += ". Write key=value, with lists as [1,2] and parameters as {use:NAME,k:3}."
     return message

@@ -74,11 +74,12 @@ class Moments:
         """A 95% interval for the mean that allows for heavy and lopsided tails.
 
         Student's degrees of freedom match the variance of the sample variance, and the side of
-        the long tail gets the Cornish-Fisher term.
+        the long tail gets the Cornish-Fisher term twice: a sample that misses the large losses
+        understates its skewness along with its mean.
         """
         freedom = min(self.count - 1, 2 * self.count / max(self.kurtosis - 1, 2))
         quantile = float(stdtrit(freedom, 0.975))
-        lean = self.skewness / math.sqrt(self.count) * (2 * quantile**2 + 1) / 6
+        lean = self.skewness / math.sqrt(self.count) * (2 * quantile**2 + 1) / 3
         return (
             self.mean - self.se * (quantile + max(-lean, 0)),
             self.mean + self.se * (quantile + max(lean, 0)),

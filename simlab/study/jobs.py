@@ -12,6 +12,10 @@ from simlab.study.methods import label, method_identity
 from simlab.study.series import Request, Role
 from simlab.study.work import Recipe
 
+# Only more replicates reveal rare large losses, so draw them wherever they cost next to nothing.
+CHEAP_REPS = 4096
+CHEAP_SECONDS = 0.02
+
 
 @dataclass
 class Job:
@@ -77,7 +81,7 @@ def plan_job(
         truths=tuple(dict.fromkeys(own.truths)),
         traits=own.traits,
         ceiling=own.ceiling,
-        min_reps=own.min_reps,
+        min_reps=max(own.min_reps, int(min(CHEAP_REPS, CHEAP_SECONDS / max(own.seconds, 1e-9)))),
         reference=label(cell.reference.name, cell.reference.parameters),
     )
     seconds = sum(simulation.seconds for simulation in both)

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
+from simlab.study.bulk import without_collection
 from simlab.study.findings import Findings, gather
 from simlab.study.series import replicates
 from simlab.study.status import Status, status
@@ -49,10 +50,12 @@ class Results:
         self._store, self._only = store, only
 
     @cached_property
+    @without_collection()
     def findings(self) -> list[Findings]:
         return gather(self._store, self._only)
 
     @cached_property
+    @without_collection()
     def tables(self) -> dict[str, pd.DataFrame]:
         return build_tables(self._store, self.findings)
 

@@ -12,7 +12,7 @@ from simlab.study.replay import replay_command
 from simlab.study.series import Series, stored_result
 from simlab.study.store import Store
 from simlab.study.work import Facts, Failure, Item, Outcome, Simulate, Task, Tune, out_of_time
-from simlab.study.workers import WorkerDied, Workers
+from simlab.study.workers import Load, WorkerDied, Workers
 
 Progress = Callable[[str, float, int], None]
 """Told what is being done, how many of them are finished, and how many there are."""
@@ -53,8 +53,7 @@ class Scheduler:
             items = [
                 (self._item(Facts(cell.problem), key, cell), 1e-3) for key, cell in waiting.items()
             ]
-            # Bounds are quick, so only a measured delay should start processes.
-            for item, outcome in self._perform(items, threads=False, several=len(items) > 64):
+            for item, outcome in self._perform(items, {}):
                 self._spent[waiting.pop(item.owner).id] += outcome.seconds
                 if isinstance(outcome.value, Failure):
                     self._store.put("failure", item.owner, vars(outcome.value))
@@ -80,8 +79,7 @@ class Scheduler:
             shares = {owner: self._share(row) for owner, row in rows.items()}
             partly = sum(shares.values())
             self._progress("risks", done + partly, len(todo))
-            threads = all(row.job.threads for row in rows.values())
-            for item, outcome in self._perform(items, rows, threads=threads):
+            for item, outcome in self._perform(items, rows):
                 self._absorb(rows[item.owner], item, outcome)
                 share = self._share(rows[item.owner])
                 partly, shares[item.owner] = partly + share - shares[item.owner], share
@@ -144,32 +142,28 @@ class Scheduler:
             row.measured = True
 
     def _perform(
-        self,
-        items: list[tuple[Item, float]],
-        rows: dict[str, _Row] | None = None,
-        *,
-        threads: bool,
-        several: bool = True,
+        self, items: list[tuple[Item, float]], rows: dict[str, _Row]
     ) -> Iterator[tuple[Item, Outcome]]:
-        """Do some or all of the items."""
+        """Do some or all of the items, which belong to `rows` unless they are bounds."""
+        if not items:
+            return
         seconds = sum(cost + ITEM_OVERHEAD_SECONDS for _, cost in items)
         target = min(TASK_TARGET_SECONDS, max(seconds / (4 * self._workers.count), 0.01))
         # After two deaths in a row, go one item at a time to find the one that kills.
         suspicious = self._deaths >= 2
-        tasks = [Task([items[0][0]])] if suspicious and items else _batch(items, target)
+        tasks = [Task([items[0][0]])] if suspicious else _batch(items, target)
 
         def live_tasks() -> Iterator[tuple[int, Task]]:
             for number, task in enumerate(tasks):
-                if rows is not None:
+                if rows:
                     task.items = [i for i in task.items if self._still_needed(rows[i.owner], i)]
                 if task.items:
                     yield number, task
 
-        several = (several and len(tasks) > 1) or seconds > 1
+        threads = bool(rows) and all(row.job.threads for row in rows.values())
+        load = Load(len(tasks), seconds, threads, simulates=bool(rows))
         try:
-            for number, outcomes in self._workers.run(
-                live_tasks(), seconds=seconds, several=several, threads=threads
-            ):
+            for number, outcomes in self._workers.run(live_tasks(), load):
                 for item, outcome in zip(tasks[number].items, outcomes, strict=False):
                     if outcome is not None:
                         yield item, outcome

@@ -18,6 +18,7 @@ from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Bound
 from simlab.study import followups, grid
+from simlab.study.bulk import without_collection
 from simlab.study.cells import Cell, KeyUse, build_cells
 from simlab.study.claims import evaluate_claim
 from simlab.study.jobs import Job, plan_job
@@ -61,6 +62,7 @@ class Study:
             self.options.shards,
         )
 
+    @without_collection()
     def _add(self, sweep: dict[str, Any], use: KeyUse) -> None:
         precision, seeds = read_precision(sweep), read_seeds(sweep)
         settings = {key: sweep[key] for key in sweep if key not in ROW_KEYS + RUN_KEYS}

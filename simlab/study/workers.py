@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, Self
 
@@ -21,6 +22,16 @@ BACKENDS = ("auto", "loky", "threading", "dask")
 WORTH_PROCESSES_SECONDS = 4.0
 
 Finished = tuple[int, list[Outcome | None]]
+
+
+@dataclass(frozen=True)
+class Load:
+    """A round of work: its size, whether threads will do, and whether it is more than bounds."""
+
+    tasks: int
+    seconds: float
+    threads: bool
+    simulates: bool
 
 
 class WorkerDied(Exception):
@@ -65,11 +76,9 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def run(
-        self, tasks: Iterable[tuple[int, Task]], *, seconds: float, several: bool, threads: bool
-    ) -> Iterator[Finished]:
+    def run(self, tasks: Iterable[tuple[int, Task]], load: Load) -> Iterator[Finished]:
         """Yield each task's number with its outcomes. The caller plans again for any left out."""
-        backend = self._choose(seconds, several, threads)
+        backend = self._choose(load)
         if backend is not None:
             yield from self._run_on_joblib(tasks, backend)
             return
@@ -77,20 +86,22 @@ class Workers:
             start = time.perf_counter()
             yield number, task.perform()
             self._seconds_here += time.perf_counter() - start
-            if self._choose(0, several, threads) is not None:
+            if self._choose(load) is not None:
                 return
 
-    def _choose(self, seconds: float, several: bool, threads: bool) -> str | None:
+    def _choose(self, load: Load) -> str | None:
+        """A joblib backend, or None to stay in this thread."""
         if self._backend != "auto":
             return self._backend
-        if self.count == 1 or not (several or self._has_processes):
+        if self.count == 1:
             return None
         if self._has_processes:
             return "loky"
-        if threads:
-            return "threading"
-        asked = self._n_jobs is not None
-        return "loky" if asked or seconds + self._seconds_here > WORTH_PROCESSES_SECONDS else None
+        if load.threads:
+            return "threading" if load.tasks > 1 else None
+        asked = self._n_jobs is not None and load.simulates
+        long = load.tasks > 1 and load.seconds + self._seconds_here > WORTH_PROCESSES_SECONDS
+        return "loky" if asked or long else None
 
     def _run_on_joblib(self, tasks: Iterable[tuple[int, Task]], backend: str) -> Iterator[Finished]:
         from joblib import Parallel, delayed, parallel_config

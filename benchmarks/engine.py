@@ -1,0 +1,72 @@
+"""What the engine itself costs: overhead, resuming, files, memory, scaling and start-up."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+TINY = {"model": "gaussian_mean", "reps": 100, "n_jobs": 1}
+IN_PYTHON = """
+import json, resource, sys, time
+import simlab.study.study
+start = time.perf_counter()
+simlab.run(**eval(sys.argv[1]))
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+print(json.dumps([time.perf_counter() - start, peak]))
+"""
+
+
+def in_python(**settings):
+    """Seconds and peak MiB of `simlab.run`, in a process of its own."""
+    command = [sys.executable, "-c", IN_PYTHON, repr(settings)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def at_the_prompt(*arguments, program="simlab"):
+    """Seconds from pressing return to the next prompt."""
+    start = time.perf_counter()
+    subprocess.run(
+        [Path(sys.executable).with_name(program), *arguments], capture_output=True, check=True
+    )
+    return time.perf_counter() - start
+
+
+def rows():
+    """Each measure's name, value and target."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = (f"{scratch}/{number}" for number in range(100))
+        small, _ = in_python(**TINY, n=range(1, 1001), out=next(folders))
+        large, _ = in_python(**TINY, n=range(1, 10_001), out=(out := next(folders)))
+        yield "10,000 small cells, everything included", f"{large / 10:.2f} ms a cell", "2 ms"
+        yield "Time at ten times the cells", f"{large / small:.1f}×", "10×"
+        yield "Files for them", f"{len(list(Path(out).rglob('*.parquet')))}", "far under 10,000"
+        same = [f"{key}={value}" for key, value in TINY.items()]
+        resumed = at_the_prompt(*same, f"n=[{','.join(map(str, range(1, 10_001)))}]", f"out={out}")
+        yield "Resuming them, with start-up", f"{resumed:.1f} s", "5 s"
+
+        peaks = [in_python(**TINY | {"reps": reps}, out=next(folders))[1] for reps in (1e5, 1e7)]
+        yield (
+            "Peak memory at 1e5 and 1e7 replicates",
+            "{:.0f} and {:.0f} MiB".format(*peaks),
+            "flat",
+        )
+
+        long = {"spectrum": "polynomial", "p": 50, "d": 10, "n": 60, "estimators": ["pca"]}
+        in_python(**long, reps=100)
+        one, two = (in_python(**long, reps=200_000, n_jobs=jobs)[0] for jobs in (1, 2))
+        yield f"Two cores against one, on a run of {one:.0f} s", f"{one / two:.2f}×", "1.8×"
+
+        for name, arguments, target in [
+            ("`simlab --help`", ["--help"], "1.5 s"),
+            ("A run with bounds only", ["estimators=[]"], "2.5 s"),
+            ("`simlab` with no arguments, nothing stored", [], "5 s"),
+        ]:
+            seconds = [at_the_prompt(*arguments, f"out={next(folders)}") for _ in range(3)]
+            yield name, f"{sorted(seconds)[1]:.1f} s", target
+
+
+if __name__ == "__main__":
+    for row in rows():
+        print(*row, sep=" | ", flush=True)
