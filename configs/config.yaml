@@ -18,6 +18,7 @@ target: null
 indices: null
 loss: null
 at: null
+support: null
 cells: null
 
 # What to try on it.

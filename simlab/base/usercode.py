@@ -32,7 +32,16 @@ _imported_versions: dict[str, str] = {}
 
 def is_user_code(value: object) -> bool:
     """Whether a setting names users' code, as `module:callable`, or is such code itself."""
-    return isinstance(value, UserCode) or callable(value) or ":" in str(value)
+    return isinstance(value, UserCode) or _is_runnable(value) or _is_reference(value)
+
+
+def _is_reference(value: object) -> bool:
+    return isinstance(value, str) and ":" in value
+
+
+def _is_runnable(value: object) -> bool:
+    """A function, a class, or an instance in scikit-learn's style."""
+    return callable(value) or hasattr(value, "fit")
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ class UserCode:
         """From `module:callable`, looked up in the working directory first, or from a callable."""
         if isinstance(source, UserCode):
             return source
-        if callable(source):
+        if not isinstance(source, str):
             name = getattr(source, "__name__", type(source).__name__)
             pickled, sources = _pickle_by_value(source)
             code = cls(name, digest(pickled, sources), pickled=pickled)
@@ -70,7 +79,7 @@ class UserCode:
                 f"Cannot load {source!r}: {type(error).__name__}: {error}. Write module:callable, "
                 f"with the module's file in the working directory ({directory})."
             ) from None
-        if not callable(target):
+        if not _is_runnable(target):
             raise BadInput(f"{source!r} is {target!r}, not a function or a class. Name one.")
         return code
 

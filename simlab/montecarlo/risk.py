@@ -15,6 +15,8 @@ QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "
 QUANTILE_SAMPLE = 2**16
 # A loss that has been zero so far may be a rare event rather than a perfect estimator.
 REPS_TO_BELIEVE_ZERO = 2**14
+# A bracket this narrow, relative to the risk, has converged even if the error is smaller still.
+NEGLIGIBLE = 1e-3
 
 
 def risk_column(columns: Columns) -> Floats:
@@ -118,7 +120,7 @@ class Tally:
 
     def _bracket(self) -> dict[str, Any]:
         lower, upper, middle = (self._moments[name] for name in ("lower", "upper", "optimal"))
-        wanted_error = max(middle.se, (self.precision.rtol or 0) * middle.mean)
+        wanted_error = max(middle.se, (self.precision.rtol or NEGLIGIBLE) * middle.mean)
         return {
             "risk": middle.mean,
             "se": middle.se,

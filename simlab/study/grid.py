@@ -49,7 +49,8 @@ def axis(key: str, value: Any, *, holds_list: bool = False) -> Sequence[Any]:
         raise BadInput(f"{key}=[] has no values, so there would be no cells. Give at least one.")
     if holds_list and not is_list(value[0]):
         return [value]
-    return value.tolist() if isinstance(value, np.ndarray) else value
+    values: Sequence[Any] = value.tolist() if isinstance(value, np.ndarray) else value
+    return values
 
 
 def expand(settings: Mapping[str, Any], vector_keys: Collection[str]) -> Iterator[dict[str, Any]]:

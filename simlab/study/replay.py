@@ -36,7 +36,7 @@ def replay_command(job: Job, replicate: int) -> str:
         "replay": f"fresh:{replicate}" if request.draws.endswith("fresh") else replicate,
     }
     codes = (method.code, job.cell.model, *job.cell.settings.values())
-    if any(callable(code) or (isinstance(code, UserCode) and not code.directory) for code in codes):
+    if any(not c.directory if isinstance(c, UserCode) else callable(c) for c in codes):
         arguments = ", ".join(f"{key}={_python(value)}" for key, value in settings.items())
         return f"simlab.replay({arguments.replace(repr(name), name) if method.code else arguments})"
     return shlex.join(["simlab", *(f"{key}={_override(value)}" for key, value in settings.items())])

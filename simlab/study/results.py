@@ -13,7 +13,7 @@ import pyarrow as pa
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.study.bulk import without_collection
-from simlab.study.findings import Findings, gather
+from simlab.study.findings import Findings, Row, gather
 from simlab.study.series import replicates
 from simlab.study.status import Status, status
 from simlab.study.store import Store, parquet_bytes, write_atomically
@@ -86,8 +86,20 @@ class Results:
 
     def losses(self, estimator: str, cell: str | None = None, seed: int | None = None) -> Floats:
         """Per-replicate losses of the one row with this label, cell identifier and seed."""
+        result = self._finished_row(estimator, cell, seed).result
+        assert result is not None
+        return np.concatenate([columns["loss"] for columns in replicates(self._store, result)])
+
+    def tuning(
+        self, estimator: str, cell: str | None = None, seed: int | None = None
+    ) -> dict[str, Any]:
+        """What that row's pilot chose, such as chain lengths or the worst U."""
+        request = self._finished_row(estimator, cell, seed).request
+        return dict((self._store.get("tuning", request.tuning) or {}).get("own", {}))
+
+    def _finished_row(self, estimator: str, cell: str | None, seed: int | None) -> Row:
         found = [
-            row.result
+            row
             for findings in self.findings
             for row in findings.rows
             if row.result
@@ -100,7 +112,7 @@ class Results:
                 f"{len(found)} finished rows match {estimator!r}, cell={cell}, seed={seed}. Give "
                 "the `label`, `cell` and `seed` of one row of `risks`."
             )
-        return np.concatenate([columns["loss"] for columns in replicates(self._store, found[0])])
+        return found[0]
 
     def save(self) -> None:
         """Write the whole folder's tables, as NAME.parquet."""

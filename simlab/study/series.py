@@ -64,8 +64,10 @@ class Request:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Request":
-        precision, schedule = Precision(**value["precision"]), Schedule(**value["schedule"])
-        return cls(**value | {"precision": precision, "schedule": schedule})
+        fields = dict(value)
+        fields["precision"] = Precision(**value["precision"])
+        fields["schedule"] = Schedule(**value["schedule"])
+        return cls(**fields)
 
 
 def stored_result(store: Store, request: Request) -> dict[str, Any] | None:
