@@ -13,6 +13,7 @@ from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import Unsupported
 from simlab.groups import TracePrior
+from simlab.groups.haar import haar, stiefel
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model import Model
@@ -63,12 +64,9 @@ def white_factor(model: Model, chunk: Chunk) -> Floats:
 
     def bartlett() -> Floats:
         rng, rank = chunk.rng("factor"), min(model.n, model.p)
-        below = np.tri(model.p, rank, -1, dtype=bool)
-        result = np.zeros((chunk.size, model.p, rank))
-        result[:, below] = rng.standard_normal((chunk.size, int(below.sum())))
-        steps = np.arange(rank)
-        result[:, steps, steps] = np.sqrt(rng.chisquare(model.n - steps, (chunk.size, rank)))
-        return result
+        upper, steps = _above_diagonal(rng, chunk.size, rank, model.p), np.arange(rank)
+        upper[:, steps, steps] = np.sqrt(rng.chisquare(model.n - steps, (chunk.size, rank)))
+        return upper.mT
 
     def from_rows() -> Floats:
         upper: Floats = np.linalg.qr(_white_t_rows(model, chunk), mode="r")
@@ -86,14 +84,20 @@ def noise(model: Model, chunk: Chunk) -> Floats:
     """GOE matrices, (size, p, p), with variance 1 off the diagonal and 2 on it."""
 
     def draw() -> Floats:
-        below = np.tri(model.p, dtype=bool)
-        lower = np.zeros((chunk.size, model.p, model.p))
-        lower[:, below] = chunk.rng("noise").standard_normal((chunk.size, int(below.sum())))
-        steps = np.arange(model.p)
-        lower[:, steps, steps] /= np.sqrt(2)
-        return lower + lower.mT
+        rng, steps = chunk.rng("noise"), np.arange(model.p)
+        upper = _above_diagonal(rng, chunk.size, model.p, model.p)
+        upper[:, steps, steps] = rng.standard_normal((chunk.size, model.p)) / np.sqrt(2)
+        return upper + upper.mT
 
     return chunk.shared("noise", draw)
+
+
+def _above_diagonal(rng: np.random.Generator, size: int, height: int, width: int) -> Floats:
+    """Matrices that are standard normal above the diagonal, and zero elsewhere."""
+    upper = np.zeros((size, height, width))
+    for row in range(height):
+        upper[:, row, row + 1 :] = rng.standard_normal((size, width - row - 1))
+    return upper
 
 
 def observed(model: Model, chunk: Chunk) -> Floats:
@@ -119,9 +123,10 @@ def rows(model: Model, chunk: Chunk, position: int) -> Floats:
         sample: Floats = _white_t_rows(model, chunk)[position] * model.spectrum.roots
         return sample
     lower = model.spectrum.roots[:, None] * white_factor(model, chunk)[position]
-    gaussian = chunk.rng("rows", position).standard_normal((model.n, lower.shape[1]))
-    if model.n < 2 * model.p:
-        return _orthonormal(gaussian) @ lower.T
+    rng = chunk.rng("rows", position)
+    if model.n < 2 * model.p + 10:
+        return stiefel(model.n, lower.shape[1], 1, rng)[0] @ lower.T
+    gaussian = rng.standard_normal((model.n, model.p))
     # A tall Gaussian matrix is well conditioned, so Cholesky can stand in for the slower QR.
     return gaussian @ np.linalg.solve(np.linalg.cholesky(gaussian.T @ gaussian).T, lower.T)
 
@@ -145,8 +150,8 @@ def _white_t_rows(model: Model, chunk: Chunk) -> Floats:
 
 def rotations(model: Model, chunk: Chunk) -> Floats:
     """The truths U, (size, p, p), drawn from the prior on SO(p)."""
-    h = model.h or 0.0
-    return chunk.shared(("U", h), lambda: _prior(model.p, h).sample(chunk.size, chunk.rng("U")))
+    sample = _prior(model.p, model.h).sample if model.h else functools.partial(haar, model.p)
+    return chunk.shared(("U", model.h or 0), lambda: sample(chunk.size, chunk.rng("U")))
 
 
 _prior = functools.lru_cache(maxsize=8)(TracePrior)
@@ -180,14 +185,13 @@ def _decompose_sample(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
     values, vectors = np.zeros((size, p)), np.empty((size, p, p))
     # `eigh` errs by ε·s_1, which must vanish beside the sampling error s_k/√n of every eigenvalue.
     least = 1e5 * _EPSILON * np.sqrt(model.n)
-    if model.spectrum.logs[rank - 1] - model.spectrum.logs[0] > np.log(least):
+    if model.spectrum.roots[rank - 1] > np.sqrt(least) * model.spectrum.roots[0]:
         rising, columns = np.linalg.eigh(scaled @ scaled.mT)
         values[:, :rank], vectors[:] = rising[:, ::-1][:, :rank], columns[:, :, ::-1]
     for position in np.flatnonzero(values[:, rank - 1] <= least * values[:, 0]):
         values[position, :rank], vectors[position] = _jacobi(scaled[position])
     if rank < p:
-        turns = chunk.rng("null space").standard_normal((size, p - rank, p - rank))
-        vectors[:, :, rank:] = vectors[:, :, rank:] @ _orthonormal(turns)
+        vectors[:, :, rank:] = vectors[:, :, rank:] @ haar(p - rank, size, chunk.rng("null space"))
     return values, vectors
 
 
@@ -214,10 +218,3 @@ def _jacobi(lower: Floats) -> tuple[Floats, Floats]:
     if failed:
         raise np.linalg.LinAlgError("the Jacobi method did not converge")
     return (roots * (work[0] / work[1])) ** 2, vectors
-
-
-def _orthonormal(gaussian: Floats) -> Floats:
-    """Uniformly distributed orthonormal columns, from independent Gaussian ones."""
-    basis, upper = np.linalg.qr(gaussian)
-    signed: Floats = basis * np.sign(np.diagonal(upper, axis1=-2, axis2=-1))[..., None, :]
-    return signed

@@ -4,43 +4,46 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.groups import TracePrior
-from simlab.montecarlo.protocol import Columns, Method, Route, Simulation
+from simlab.montecarlo.protocol import Columns
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses import Loss
-from simlab.problems.eigenspace.methods import Placement
+from simlab.problems.eigenspace.methods import Estimator
 from simlab.problems.eigenspace.model import Model
 
-NAMES = ("constant", "prior_mean")
+
+class Guess(Estimator):
+    """A fixed matrix. In the true frame it is turned by Uᵀ."""
+
+    equivariant = False
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.seconds = 5e-6 + 3e-8 * model.p**2 + 2e-10 * model.p**3
+
+    def check(self) -> None:
+        """A guess can always be made."""
 
 
-def simulation(
-    model: Model, loss: Loss, method: Method, route: Route | None, at: Placement | None
-) -> Simulation:
-    """`constant` is P(Id). `prior_mean` is E P(U) = A·P(Id) + (1 − A)(d/p)·Id."""
-    method.settings()
-    constant = method.name == "constant"
+class Constant(Guess):
+    """P(Id), the projector on the target's coordinate axes."""
 
-    def run(chunk: Chunk) -> Columns:
-        frames = at.frames(model, chunk) if at else draws.rotations(model, chunk)
-        if constant:
-            return {"loss": loss.of_basis(frames[:, model.indices].mT, chunk, frames)}
-        weights = np.broadcast_to(_mean_weights(model), (chunk.size, model.p))
+    traits = ("projection",)
+
+    def columns(self, chunk: Chunk, loss: Loss, frames: Floats | None) -> Columns:
+        assert frames is not None
+        return {"loss": loss.of_basis(frames[:, self.model.indices].mT, chunk, frames)}
+
+
+class PriorMean(Guess):
+    """E P(U) = A·P(Id) + (1 − A)(d/p)·Id, where A is the prior's prefactor: 0 under Haar."""
+
+    def columns(self, chunk: Chunk, loss: Loss, frames: Floats | None) -> Columns:
+        assert frames is not None
+        model = self.model
+        prefactor = TracePrior(model.p, model.h).prefactor if model.h else 0.0
+        weights = np.full((chunk.size, model.p), (1 - prefactor) * model.d / model.p)
+        weights[:, model.indices] += prefactor
         return {"loss": loss.of_weights(frames.mT, weights, chunk, frames)}
 
-    return Simulation(
-        route=route or draws.dense_route(model, "prior"),
-        truths=(at.name if at else model.prior,),
-        run=run,
-        seconds=5e-6 + 3e-8 * model.p**2 + 2e-10 * model.p**3,
-        memory=draws.dense_memory(model),
-        ceiling=loss.ceiling,
-        traits=("projection",) if constant else (),
-    )
 
-
-def _mean_weights(model: Model) -> Floats:
-    prefactor = TracePrior(model.p, model.h).prefactor if model.h else 0.0
-    weights = np.full(model.p, (1 - prefactor) * model.d / model.p)
-    weights[model.indices] += prefactor
-    return weights
+GUESSES: dict[str, type[Guess]] = {"constant": Constant, "prior_mean": PriorMean}

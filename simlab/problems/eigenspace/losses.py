@@ -132,11 +132,12 @@ class Excess(Loss):
 
     def of_matrix(self, estimate: Floats, chunk: Chunk, frames: Floats | None = None) -> Floats:
         error = self._target - estimate
-        surplus = np.trace(error, axis1=1, axis2=2)
-        defect = _total((estimate @ estimate.mT - estimate) ** 2) + surplus**2
+        defect = np.abs(estimate @ estimate.mT - estimate).max(axis=(1, 2))
+        defect += np.abs(np.trace(error, axis1=1, axis2=2))
         as_projection = (error**2).sum(axis=2) @ self._costs
         as_written = np.diagonal(error, axis1=1, axis2=2) @ self.model.spectrum.eigenvalues
-        return np.where(defect < 1e-10, as_projection, as_written)
+        # Only for a projection up to rounding do the two agree, and then the first has the digits.
+        return np.where(defect < 1e-14 * self.model.p, as_projection, as_written)
 
     def of_basis(self, basis: Floats, chunk: Chunk, frames: Floats | None = None) -> Floats:
         d = self.model.d
@@ -152,7 +153,7 @@ class Excess(Loss):
         shortfall = self._inside[:, None] - weights[:, None, :]
         errors = (vectors**2 * shortfall).sum(axis=2)
         surplus = self.model.d - weights.sum(axis=1)
-        surplus[np.abs(surplus) < 1e-10] = 0
+        surplus[np.abs(surplus) < 1e-14 * self.model.p] = 0
         excess: Floats = errors @ (self.model.spectrum.eigenvalues - self._pivot)
         excess += self._pivot * surplus
         return excess

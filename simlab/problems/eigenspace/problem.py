@@ -10,15 +10,13 @@ from simlab.base.errors import BadInput, InvalidCell, unknown
 from simlab.base.limits import MAX_N
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode, is_user_code
+from simlab.groups.trace_prior import MAX_CONCENTRATION, MAX_DIMENSION
 from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Scalar, Simulation
-from simlab.problems.eigenspace import bounds, guesses, hilbert, methods, pca, posterior, targets
+from simlab.problems.eigenspace import bounds, hilbert, methods, pca, posterior, targets
+from simlab.problems.eigenspace.guesses import GUESSES
 from simlab.problems.eigenspace.losses import LOSSES, Loss, UserLoss
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.spectra import Decay, read_spectrum
-
-BAYES_RULES = ("bayes", "bayes_projection")
-MAX_TRACE_P = 2000
-MAX_H = 1e6
 
 
 class Eigenspace(Problem):
@@ -52,7 +50,7 @@ class Eigenspace(Problem):
 
         self.parameters = {**reading.parameters, **data, "p": p, **target_columns}
         self.parameters |= {"prior": self.model.prior} | ({} if h is None else {"h": h})
-        self.parameters |= {"loss": self.loss.name} | ({"at": self.at.name} if self.at else {})
+        self.parameters |= {"loss": self.loss.name} | (self.at.parameters if self.at else {})
         self.notes = (*reading.notes, *self._notes())
 
     @abstractmethod
@@ -80,7 +78,9 @@ class Eigenspace(Problem):
 
     def identity(self) -> Any:
         # Lists are shortened in the columns, and a path or a function only stands for its values.
-        columns = {key: value for key, value in self.parameters.items() if key != "path"}
+        columns = {
+            key: value for key, value in self.parameters.items() if key not in ("path", "at")
+        }
         code = self.loss.code.version if isinstance(self.loss, UserLoss) else None
         at = self.at.identity if self.at else None
         return [columns, self.model.spectrum.identity, self.model.indices, code, at]
@@ -115,11 +115,12 @@ class Eigenspace(Problem):
             return methods.simulation(model, loss, method, route, self.at)
         if method.name == "pca":
             return pca.simulation(model, loss, method, route, self.at, self.truncation)
-        if method.name in BAYES_RULES:
+        if method.name in posterior.NAMES:
             return posterior.simulation(model, loss, method, route)
-        if method.name in guesses.NAMES:
-            return guesses.simulation(model, loss, method, route, self.at)
-        names = ("pca", *BAYES_RULES, *guesses.NAMES, *methods.NAMES)
+        if method.name in GUESSES:
+            method.settings()
+            return methods.plan_simulation(GUESSES[method.name](model), loss, route, self.at)
+        names = ("pca", *posterior.NAMES, *GUESSES, *methods.NAMES)
         raise unknown("estimator", method.name, names, "your own as module:callable")
 
     def optimal(self) -> Optimal | None:
@@ -176,10 +177,10 @@ class Denoising(Eigenspace):
 def _read_prior(settings: Settings, p: float) -> float | None:
     if settings.choice("prior", ("haar", "trace"), "haar") == "haar":
         return None
-    h = settings.number("h", 1, minimum=0, maximum=MAX_H)
-    if p > MAX_TRACE_P:
+    h = settings.number("h", 1, minimum=0, maximum=MAX_CONCENTRATION)
+    if p > MAX_DIMENSION:
         raise InvalidCell(
-            f"prior=trace is limited to p ≤ {MAX_TRACE_P}, got p={p}. Lower p or use prior=haar."
+            f"prior=trace is limited to p ≤ {MAX_DIMENSION}, got p={p}. Lower p or use prior=haar."
         )
     return h
 
