@@ -40,13 +40,19 @@ class Table:
     left_out: tuple[str, ...] = ()
 
 
-def read_table(path: str | Path, drop: Collection[str] = ()) -> Table:
-    """The numeric columns, without labels, identifiers and the columns named in `drop`."""
-    path = _existing(path)
-    if path.suffix.lower() == ".npy":
-        columns = _npy_columns(path)
+def read_table(source: Any, drop: Collection[str] = ()) -> Table:
+    """The numeric columns of a file, an array or a DataFrame, without identifiers and `drop`."""
+    path = _existing(source) if isinstance(source, str | Path) else Path("The data")
+    is_frame = hasattr(source, "columns")
+    is_array = path.suffix.lower() == ".npy" or not (is_frame or isinstance(source, str | Path))
+    if is_array:
+        columns = _array_columns(path, _npy(path) if path.suffix else np.asarray(source))
+    elif is_frame:
+        import pyarrow
+
+        columns = _arrow_columns(pyarrow.table(source))
     elif path.suffix.lower() in _PARQUET:
-        columns = _parquet_columns(path)
+        columns = _arrow_columns(_parquet(path))
     else:
         columns = _text_columns(path, read_sheet(path), drop)
 
@@ -55,7 +61,7 @@ def read_table(path: str | Path, drop: Collection[str] = ()) -> Table:
         raise unknown(f"column of {path}", name, names[:30])
     numeric = {at: values for at, (_, values) in enumerate(columns) if values is not None}
     kept = [at for at in numeric if names[at] not in drop]
-    if len(kept) > 1 and path.suffix.lower() != ".npy":
+    if len(kept) > 1 and not is_array:
         kept = [at for at in kept if not _identifies(columns[at][0], numeric[at], at)] or kept[-1:]
     if not kept or not len(numeric[kept[0]]):
         raise BadInput(f"{path} has no column of numbers. Give a file that holds the values.")
@@ -141,15 +147,18 @@ def _identifies(name: str, values: Floats, position: int) -> bool:
 _Column = tuple[str, Floats | None]
 
 
-def _npy_columns(path: Path) -> list[_Column]:
+def _npy(path: Path) -> Any:
     try:
         with path.open("rb") as file:
-            array = np.lib.format.read_array(file, allow_pickle=False)
+            return np.lib.format.read_array(file, allow_pickle=False)
     except (ValueError, EOFError) as error:
         raise BadInput(f"{path} is not a NumPy array: {error}. Write it with numpy.save.") from None
+
+
+def _array_columns(path: Path, array: Any) -> list[_Column]:
     if array.dtype.kind not in "fiub" or array.ndim not in (1, 2):
         raise BadInput(
-            f"{path} holds {array.dtype} values in shape {array.shape}. Save real numbers, as a "
+            f"{path} holds {array.dtype} values in shape {array.shape}. Give real numbers, as a "
             "vector or a matrix."
         )
     return [("", column) for column in np.atleast_2d(array.astype(float).T)]
@@ -164,10 +173,9 @@ def _parquet(path: Path) -> Any:
         raise BadInput(f"{path} is not a Parquet file ({error}). Write it again.") from None
 
 
-def _parquet_columns(path: Path) -> list[_Column]:
+def _arrow_columns(table: Any) -> list[_Column]:
     from pyarrow import float64, types
 
-    table = _parquet(path)
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     kinds = (types.is_integer, types.is_floating, types.is_decimal)
     numeric = {

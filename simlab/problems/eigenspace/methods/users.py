@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -53,8 +53,8 @@ class UsersOwn(Estimator):
             self.knows_target = "indices" in code.signature.parameters
         # A spiked model's p can be far too large to list; `check` refuses it.
         offered["eigenvalues"] = model.spectrum.eigenvalues if model.p < 10**6 else None
-        adapted = replace(
-            method, parameters=parameters, code=UserCode(code.name, code.version, given=adapter)
+        adapted = Method(
+            method.name, parameters, _Adapted(code.name, code.version, adapter=adapter)
         )
         self.user = UserEstimator(adapted, ("X", "d"), offered, [(model.p, model.p)])
         if model.sigma is None and not carries_target(model, squares=True):
@@ -84,8 +84,22 @@ class UsersOwn(Estimator):
 
 
 @dataclass(frozen=True)
+class _Adapted(UserCode):
+    """Users' code behind an adapter that returns the estimated projector."""
+
+    adapter: Any = None
+
+    @property
+    def target(self) -> Any:
+        return self.adapter
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"adapter": self.adapter}
+
+
+@dataclass(frozen=True)
 class _Function:
-    """A user's function, made to return the estimated projector."""
+    """A function that returns a basis of any scale and skew, or a symmetric matrix."""
 
     code: UserCode
     model: Model
