@@ -9,6 +9,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Columns
 from simlab.montecarlo.streams import Chunk, Pilot
+from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses import Loss
 from simlab.problems.eigenspace.posterior.rules import Decision, Rule
 from simlab.problems.eigenspace.posterior.samplers import Average, Sampler
@@ -17,7 +18,7 @@ FIRST_SWEEPS = 4
 MAX_SWEEPS = 4096
 MAX_CHAIN_SECONDS = 2.0
 """Tuning does not lengthen a chain past this estimated cost."""
-_AIM = 0.4
+_AIM = 0.5
 """The half-width sought, as a fraction of the standard error wanted."""
 
 
@@ -33,23 +34,26 @@ class Bracket:
     rule: Rule
     sampler: Sampler
 
-    def run(self, chunk: Chunk) -> Columns:
+    def run(self, chunk: Chunk, ends: bool) -> Columns:
+        """The estimator's loss and its risk given the data and, if `ends`, the bracket."""
         sweeps, coefficient = chunk.tuning["sweeps"], chunk.tuning["coefficient"]
         unbiased = self.sampler.from_truth(chunk, sweeps).corrected(coefficient)
         decision = self.rule.decide(self.sampler.from_data(chunk, sweeps).corrected(coefficient))
         lower, upper = self._ends(unbiased, decision)
         loss = self.rule.risk(decision, self.sampler.offsets(self.sampler.truths(chunk)))
-        return {"loss": loss, "estimate": upper, "lower": lower, "upper": upper}
+        return {"loss": loss, "estimate": upper} | (
+            {"lower": lower, "upper": upper} if ends else {}
+        )
 
     def run_with(self, loss: Loss, chunk: Chunk) -> Columns:
         """The same estimator under a loss for which it is not the Bayes rule."""
         average = self.sampler.from_data(chunk, chunk.tuning["sweeps"])
         decision = self.rule.decide(average.corrected(chunk.tuning["coefficient"]))
-        vectors = self.sampler.decompose(self.rule.model, chunk).vectors
+        vectors = draws.decomposition(self.rule.model, chunk).vectors
         return {"loss": self.rule.score(decision, vectors, loss, chunk)}
 
     def tune(self, pilot: Pilot, size: int, sweeps: int | None = None) -> dict[str, Any]:
-        """Lengthen the chains on pilot draws until the bracket is narrow, unless `sweeps` is set."""
+        """Lengthen the chains on pilot draws until the bracket is narrow, unless fixed."""
         chunk, length = pilot.chunk("chains", size), FIRST_SWEEPS if sweeps is None else sweeps
         while True:
             first = self.sampler.from_truth(chunk, length)
@@ -79,15 +83,15 @@ class Bracket:
         control = (first.control - second.control) / scale
         power = np.vdot(control, control)
         best = -np.vdot(error, control) / power if power > 0 else 1.0
-        return round(8 * float(np.clip(best, 0, 2))) / 8
+        return round(8 * float(np.clip(best, 0, 4))) / 8
 
     def _lengthen(self, sweeps: int, shortfall: float) -> int:
-        """The width falls as 1/sweeps, or faster while a burn-in matters: go halfway there."""
+        """The width falls as 1/sweeps, or faster while a burn-in matters, so check on the way."""
         length = sweeps
         while (
             shortfall > 1
             and length < min(MAX_SWEEPS, 8 * sweeps)
-            and self.sampler.seconds(2 * length) <= MAX_CHAIN_SECONDS
+            and self.sampler.seconds(self.rule.model, 2 * length) <= MAX_CHAIN_SECONDS
         ):
             length, shortfall = 2 * length, shortfall / 2.5
         return length

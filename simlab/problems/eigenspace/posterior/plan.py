@@ -9,8 +9,9 @@ from simlab.base.errors import Unsupported
 from simlab.base.limits import memory_budget
 from simlab.montecarlo.protocol import Method, Optimal, Route, Simulation
 from simlab.problems.eigenspace import draws, plane
-from simlab.problems.eigenspace.losses import Loss
+from simlab.problems.eigenspace.losses import Excess, HilbertSchmidt, Loss
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.posterior import one_spike
 from simlab.problems.eigenspace.posterior.bracket import Bracket
 from simlab.problems.eigenspace.posterior.rules import (
     BestProjection,
@@ -23,59 +24,45 @@ from simlab.problems.eigenspace.posterior.samplers import Sampler, choose_sample
 NAMES = ("bayes", "bayes_projection")
 MAX_REPLICATE_SECONDS = 120.0
 """The largest estimated cost of one replicate, of which a row takes at least 128."""
+MAX_PAIRED_P = 64
+"""Up to this p, one spike shares the dense draws of other estimators, as that costs little."""
 
+# The posterior risk varies little: this many replicates usually bring its error to 1%.
+_USUAL_REPS = 300
 _SMALL_SECONDS = 5.0
-_USUAL_SWEEPS = 16
 
 
 def simulation(model: Model, loss: Loss, method: Method, route: Route | None = None) -> Simulation:
     """Plan `bayes` or `bayes_projection`. The parameter `sweeps` fixes the chains' length."""
     settings = method.settings("sweeps")
     sweeps = settings.integer("sweeps", minimum=0, maximum=2**30) if "sweeps" in settings else None
-    rule = _rule(model, loss, method.name)
-    sampler = choose_sampler(model)(model, rule.weights)
-    seconds = _seconds(sampler, _USUAL_SWEEPS if sweeps is None else sweeps)
+    is_mean = method.name == "bayes" and isinstance(loss, HilbertSchmidt)
+    if is_mean and sweeps is None and _needs_no_chain(model):
+        tridiagonal = one_spike.route(model)
+        if route is None or route.address == tridiagonal.address:
+            return _without_chains(model, loss, tridiagonal)
     dense = draws.dense_route(model, "posterior")
     if route is not None and route.address != dense.address:
         raise Unsupported(f"it cannot run on the draws of the route {route.name}")
-    memory = 3 * draws.dense_memory(model)
-    _require_feasible(model, seconds, memory)
-
-    bracket = Bracket(rule, sampler)
-    pilot_size = min(dense.largest_chunk, max(8, min(256, int(0.04 / seconds))))
-    bracketed = loss.name in ("hs", "excess") and loss.invariant
-    return Simulation(
-        route or dense,
-        (model.prior,),
-        bracket.run if bracketed else partial(bracket.run_with, loss),
-        seconds=seconds,
-        memory=memory,
-        ceiling=loss.ceiling,
-        traits=("projection",) if isinstance(rule, BestProjection) else (),
-        optimal=bracketed and method.name == "bayes",
-        tune=partial(bracket.tune, size=pilot_size, sweeps=sweeps),
-        tunes_to_precision=sweeps is None,
-        threads=loss.invariant,
-    )
+    return _with_chains(model, loss, method.name, sweeps, route or dense)
 
 
 def is_small(model: Model) -> bool:
     """Whether the optimal risk takes only a few seconds to find to 1%."""
-    if model.p > 1000:
-        return False
-    sampler = choose_sampler(model)(model, np.zeros(model.p))
-    return 1000 * _seconds(sampler, _USUAL_SWEEPS) < _SMALL_SECONDS
+    if _needs_no_chain(model):
+        return _USUAL_REPS * one_spike.seconds(model) < _SMALL_SECONDS
+    return _USUAL_REPS * _seconds(choose_sampler(model), model, None) < _SMALL_SECONDS
 
 
 def exact_optimal(model: Model, loss: Loss) -> Optimal | None:
     """The minimax risk in two dimensions, for Gaussian data under the Haar prior."""
-    if model.p != 2 or model.h is not None or model.df is not None or not loss.invariant:
+    if model.p != 2 or model.h is not None or model.df is not None:
         return None
     levels = np.array([0]), np.array([1])
-    if loss.name == "hs":
+    if isinstance(loss, HilbertSchmidt):
         risk = float(plane.minimax_risks(model, *levels)[0])
         return Optimal(risk, risk, ("haar",))
-    if loss.name == "excess":
+    if isinstance(loss, Excess):
         # PCA is the best projection here, and misses the gap times half its squared error.
         gap = model.spectrum.values[0] - model.spectrum.values[1]
         risk = float(gap * plane.pca_risks(model, *levels)[0] / 2)
@@ -83,27 +70,68 @@ def exact_optimal(model: Model, loss: Loss) -> Optimal | None:
     return None
 
 
+def _needs_no_chain(model: Model) -> bool:
+    return model.p > MAX_PAIRED_P and one_spike.suits(model)
+
+
+def _without_chains(model: Model, loss: Loss, route: Route) -> Simulation:
+    seconds, memory = one_spike.seconds(model), one_spike.memory(model)
+    _require_affordable(model, seconds, memory)
+    run = partial(one_spike.run, model)
+    return Simulation(
+        route, ("haar",), run, seconds, memory, loss.ceiling, optimal=True, threads=True
+    )
+
+
+def _with_chains(
+    model: Model, loss: Loss, name: str, sweeps: int | None, route: Route
+) -> Simulation:
+    sampler = choose_sampler(model)
+    seconds, memory = _seconds(sampler, model, sweeps), 3 * draws.dense_memory(model)
+    _require_affordable(model, seconds, memory)
+    draws.require_range(model)
+    if model.df is not None:
+        draws.require_rows(model)
+
+    rule = _rule(model, loss, name)
+    bracket = Bracket(rule, sampler(model, rule.weights))
+    own_loss = isinstance(loss, HilbertSchmidt | Excess)
+    optimal = own_loss and name == "bayes"
+    run = partial(bracket.run, ends=optimal) if own_loss else partial(bracket.run_with, loss)
+    pilot_size = min(route.largest_chunk, max(4, min(128, int(0.15 / seconds))))
+    return Simulation(
+        route,
+        (model.prior,),
+        run,
+        seconds,
+        memory,
+        loss.ceiling,
+        traits=("projection",) if isinstance(rule, BestProjection) else (),
+        optimal=optimal,
+        tune=partial(bracket.tune, size=pilot_size, sweeps=sweeps),
+        tunes_to_precision=sweeps is None,
+        threads=loss.invariant,
+    )
+
+
 def _rule(model: Model, loss: Loss, name: str) -> Rule:
-    if loss.name == "excess" and loss.invariant:
+    if isinstance(loss, Excess):
         return LeastExcess(model)
     return PosteriorMean(model) if name == "bayes" else BestProjection(model)
 
 
-def _seconds(sampler: Sampler, sweeps: int) -> float:
+def _seconds(sampler: type[Sampler], model: Model, sweeps: int | None) -> float:
     """One replicate: a decomposition, two chains and a burn-in."""
-    p = sampler.model.p
-    decomposition = 1e-7 * p**2 + 1.5e-10 * p**3
-    return decomposition + 2 * sampler.seconds(sweeps) + sampler.seconds(math.ceil(sweeps / 4))
+    length = sampler.usual_sweeps if sweeps is None else sweeps
+    chains = 2 * sampler.seconds(model, length) + sampler.seconds(model, math.ceil(length / 4))
+    return 1e-7 * model.p**2 + 1.2e-10 * model.p**3 + chains
 
 
-def _require_feasible(model: Model, seconds: float, memory: float) -> None:
+def _require_affordable(model: Model, seconds: float, memory: float) -> None:
     if seconds > MAX_REPLICATE_SECONDS:
         raise Unsupported(
-            f"one replicate would take about {seconds:,.0f} s, over the limit of "
-            f"{MAX_REPLICATE_SECONDS:.0f} s; lower p"
+            f"one replicate would take about {seconds:.3g} s, over the limit of "
+            f"{MAX_REPLICATE_SECONDS:.0f} s; lower p, or `sweeps` if you set it"
         )
     if memory > memory_budget():
-        raise Unsupported(f"p = {model.p} needs {memory / 2**30:,.0f} GiB of matrices; lower p")
-    draws.require_range(model)
-    if model.df is not None:
-        draws.require_rows(model)
+        raise Unsupported(f"p = {model.p} needs {memory / 2**30:,.0f} GiB of memory; lower p")

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.posterior.schedule import schedule
-
-Decompose = Callable[[Model, Chunk], draws.Decomposition]
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,12 @@ class Sampler(ABC):
 
     model: Model
     weights: Floats
-    decompose: Decompose = draws.decomposition
+    usual_sweeps: ClassVar[int]
+    """The length that a pilot typically chooses for an error of 1%."""
 
+    @staticmethod
     @abstractmethod
-    def seconds(self, sweeps: int) -> float:
+    def seconds(model: Model, sweeps: int) -> float:
         """The rough cost of one chain, from the parameters alone."""
 
     @abstractmethod
@@ -56,7 +56,7 @@ class Sampler(ABC):
 
     def truths(self, chunk: Chunk) -> Floats:
         """The true states, as a new array."""
-        return self.decompose(self.model, chunk).vectors.copy()
+        return draws.decomposition(self.model, chunk).vectors.copy()
 
     def guesses(self, chunk: Chunk) -> Floats:
         """States that depend on the data alone: the sample's own eigenvectors."""
@@ -103,9 +103,9 @@ class Sampler(ABC):
         rng: np.random.Generator,
     ) -> Average:
         """Call a kernel on a few chains at a time, so that an interrupt is heard."""
-        values = self.decompose(self.model, chunk).values / (self.model.sigma or 1)
+        values = draws.decomposition(self.model, chunk).values / (self.model.sigma or 1)
         batches = (states, values, average.plain, average.control, *data)
-        step = max(1, int(0.2 / self.seconds(sweeps)))
+        step = max(1, int(0.2 / self.seconds(self.model, sweeps)))
         for at in range(0, chunk.size, step):
             kernel(*(batch[at : at + step] for batch in batches), *constants, sweeps, rng)
         return average
@@ -114,8 +114,11 @@ class Sampler(ABC):
 class ColumnSampler(Sampler):
     """Gaussian data under Haar: rotates the pairs of true eigenvectors that matter."""
 
-    def seconds(self, sweeps: int) -> float:
-        p, d = self.model.p, self.model.d
+    usual_sweeps = 16
+
+    @staticmethod
+    def seconds(model: Model, sweeps: int) -> float:
+        p, d = model.p, model.d
         return (d * (p - d) + sweeps * min(p * p / 2, 4 * p)) * (6e-8 + 6e-10 * p)
 
     def offsets(self, states: Floats) -> Floats:
@@ -138,6 +141,8 @@ class ColumnSampler(Sampler):
 class SpikeSampler(Sampler):
     """Gaussian data under Haar, with r spikes over a flat bulk: tracks r columns of V alone."""
 
+    usual_sweeps = 4
+
     @staticmethod
     def suits(model: Model) -> bool:
         """Whether the bulk is large, and the spikes' weights 1 − Σ V_ki² keep enough digits."""
@@ -150,11 +155,13 @@ class SpikeSampler(Sampler):
     def spikes(self) -> int:
         return self.model.p - int(self.model.spectrum.counts[-1])
 
-    def seconds(self, sweeps: int) -> float:
-        return sweeps * self.model.p * (self.spikes + 1) * (8e-8 + 2e-9 * self.spikes)
+    @staticmethod
+    def seconds(model: Model, sweeps: int) -> float:
+        spikes = model.p - int(model.spectrum.counts[-1])
+        return sweeps * model.p * (spikes + 1) * (8e-8 + 2e-9 * spikes)
 
     def truths(self, chunk: Chunk) -> Floats:
-        return self.decompose(self.model, chunk).vectors[:, : self.spikes].mT.copy()
+        return draws.decomposition(self.model, chunk).vectors[:, : self.spikes].mT.copy()
 
     def guesses(self, chunk: Chunk) -> Floats:
         return np.tile(np.eye(self.model.p, self.spikes), (chunk.size, 1, 1))
@@ -178,9 +185,12 @@ class SpikeSampler(Sampler):
 class MatrixSampler(Sampler):
     """The trace prior, t rows or both: rotates every pair, and averages a full matrix."""
 
-    def seconds(self, sweeps: int) -> float:
-        p, n = self.model.p, 0 if self.model.df is None else self.model.n
-        rotation = (7e-8 if self.model.h is None else 1.5e-7) + 2e-9 * p
+    usual_sweeps = 64
+
+    @staticmethod
+    def seconds(model: Model, sweeps: int) -> float:
+        p, n = model.p, 0 if model.df is None else model.n
+        rotation = (7e-8 if model.h is None else 1.5e-7) + 2e-9 * p
         return sweeps * (2e-6 + p * p / 2 * rotation + n * (3e-8 + 1.5e-10 * p * p))
 
     def guesses(self, chunk: Chunk) -> Floats:
@@ -217,12 +227,12 @@ class MatrixSampler(Sampler):
 
     def _eigenvectors(self, chunk: Chunk) -> Floats:
         """Û, as a statistician would see it."""
-        return draws.rotations(self.model, chunk) @ self.decompose(self.model, chunk).vectors
+        return draws.rotations(self.model, chunk) @ draws.decomposition(self.model, chunk).vectors
 
     def _rows(self, chunk: Chunk) -> Floats:
         """XÛ, exactly zero on the null space."""
         samples = np.array([draws.rows(self.model, chunk, at) for at in range(chunk.size)])
-        rows: Floats = samples @ self.decompose(self.model, chunk).vectors
+        rows: Floats = samples @ draws.decomposition(self.model, chunk).vectors
         rows[:, :, self.model.n :] = 0
         return rows
 

@@ -8,7 +8,7 @@ import functools
 
 import numpy as np
 
-from simlab.base.arrays import Integers
+from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.eigenspace.model import Model
 
 
@@ -16,18 +16,12 @@ from simlab.problems.eigenspace.model import Model
 def schedule(model: Model, sweeps: int) -> Integers:
     """Rows (i, j, period) for a chain of this length, by increasing period.
 
-    A pair's rate is the variance of its angle, times how much either of its members leaks across
-    the boundary of the target. Every pair that crosses the boundary is rotated at least once.
+    Every pair that crosses the boundary of the target is rotated at least once.
     """
     level = np.repeat(np.arange(len(model.spectrum.counts)), model.spectrum.counts)
     first, second = np.nonzero(level[:, None] < level)
     crosses = model.in_target[level[first]] != model.in_target[level[second]]
-    variance = 1 / (1 + model.information(level[first], level[second]) / 4)
-    leaks = sum(np.bincount(ends, variance * crosses, model.p) for ends in (first, second))
-    leaks = np.minimum(leaks, 1)
-    with np.errstate(divide="ignore"):
-        rates = np.log2(variance) + np.log2(np.maximum(leaks[first], leaks[second]))
-    rates = np.maximum(rates, -4000)
+    rates = _log_rates(model, level, first, second, crosses)
 
     longest = (sweeps - 1).bit_length()
     doublings = np.maximum(np.floor(rates[crosses].max() - rates), 0).astype(int)
@@ -35,3 +29,30 @@ def schedule(model: Model, sweeps: int) -> Integers:
     kept = np.flatnonzero(doublings <= longest)
     kept = kept[np.argsort(doublings[kept], kind="stable")]
     return np.column_stack([first[kept], second[kept], 2 ** doublings[kept]])
+
+
+def _log_rates(
+    model: Model, level: Integers, first: Integers, second: Integers, crosses: Booleans
+) -> Floats:
+    """log₂ of a pair's effect on the risk, through whichever member it disturbs more.
+
+    A vector matters as far as it leaks across the boundary. A rotation disturbs it by the angle's
+    variance or, if more, by the shift in its Rayleigh quotient over its distance to the boundary.
+    """
+    variance = np.maximum(1 / (1 + model.information(level[first], level[second]) / 4), 1e-300)
+    leaks = np.bincount(np.append(first, second), np.tile(variance * crosses, 2), model.p)
+
+    eigenvalues = model.spectrum.eigenvalues
+    gaps = eigenvalues[first] - eigenvalues[second]
+    distances = np.full(model.p, np.inf)
+    for ends in (first, second):
+        np.minimum.at(distances, ends[crosses], gaps[crosses])
+    distances += model.sigma or eigenvalues / np.sqrt(model.n)
+
+    effects = [
+        np.log2(np.minimum(leaks[ends], 1))
+        + np.log2(np.clip(variance * gaps / distances[ends], variance, 1))
+        for ends in (first, second)
+    ]
+    rates: Floats = np.maximum(*effects)
+    return rates

@@ -1,0 +1,86 @@
+"""One spike over a flat bulk, under Haar: the exact posterior mean, with no chain, in O(p).
+
+The data reduce to a tridiagonal matrix whose first coordinate is the true direction, and the
+posterior of that direction is a Bingham law.
+"""
+
+import math
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.montecarlo.protocol import Columns, Route
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.model import Model
+
+_CHUNK_ROWS = 2**19
+
+
+def suits(model: Model) -> bool:
+    """Whether the model has this form, and a risk large enough to be found as 1 − ‖E uuᵀ‖²."""
+    counts = model.spectrum.counts
+    if len(counts) != 2 or counts[0] != 1 or model.h is not None or model.df is not None:
+        return False
+    return bool(1e-30 < model.information(np.array([0]), np.array([1]))[0] < 1e6 * model.p)
+
+
+def route(model: Model) -> Route:
+    largest = min(max(_CHUNK_ROWS // model.p, 1), 4096)
+    return Route("tridiagonal", ["tridiagonal", *draws.law(model)], min(16, largest), largest)
+
+
+def seconds(model: Model) -> float:
+    return 3e-5 + 1e-6 * model.p
+
+
+def memory(model: Model) -> float:
+    return 8.0 * 12 * max(_CHUNK_ROWS, model.p)
+
+
+def run(model: Model, chunk: Chunk) -> Columns:
+    """The Bayes estimator's Hilbert–Schmidt loss, and its risk given the data."""
+    square, corner, _ = _moments(model, chunk).T
+    risk = 1 - square
+    return {"loss": 1 - 2 * corner + square, "estimate": risk, "lower": risk, "upper": risk}
+
+
+def pca_losses(model: Model, chunk: Chunk) -> Floats:
+    """PCA's Hilbert–Schmidt losses on the same draws."""
+    return 2 * _moments(model, chunk)[:, 2]
+
+
+def exponents(model: Model, chunk: Chunk) -> Floats:
+    """T in the posterior exp(uᵀTu), (size, p, 2): each diagonal entry and the one to its left."""
+    rng, p = chunk.rng("tridiagonal"), model.p
+    bands = np.zeros((chunk.size, p, 2))
+    if model.sigma is not None:
+        signal = (model.spectrum.values[0] - model.spectrum.values[1]) / model.sigma
+        bands[:, :, 0] = rng.normal(0, math.sqrt(2), (chunk.size, p))
+        bands[:, 0, 0] += signal
+        bands[:, 1:, 1] = np.sqrt(rng.chisquare(p - np.arange(1, p), (chunk.size, p - 1)))
+        bands *= signal / 2
+        return bands
+
+    # XᵀX is L Lᵀ, for a lower bidiagonal L whose squared entries are these.
+    log_ratio = float(model.spectrum.log_ratio(np.array([0]), np.array([1]))[0])
+    rank, linked = min(model.n, p), min(model.n, p - 1)
+    diagonal = rng.chisquare(model.n - np.arange(rank), (chunk.size, rank))
+    diagonal[:, 0] *= math.exp(log_ratio)
+    below = rng.chisquare(p - 1 - np.arange(linked), (chunk.size, linked))
+    bands[:, :rank, 0] = diagonal
+    bands[:, 1 : linked + 1, 0] += below
+    bands[:, 1 : linked + 1, 1] = np.sqrt(diagonal[:, :linked] * below)
+    bands *= -math.expm1(-log_ratio) / 2
+    return bands
+
+
+def _moments(model: Model, chunk: Chunk) -> Floats:
+    def compute() -> Floats:
+        from simlab.problems.eigenspace.posterior.contour_kernel import bingham_moments
+
+        moments = np.empty((chunk.size, 3))
+        bingham_moments(exponents(model, chunk), moments)
+        return moments
+
+    return chunk.shared("bingham moments", compute)
