@@ -55,6 +55,13 @@ def dense_memory(model: Model) -> float:
     return 8.0 * 8 * max(_CHUNK_ENTRIES, _entries(model))
 
 
+def dense_seconds(model: Model) -> float:
+    """The rough cost of drawing one replicate."""
+    if model.df is not None:
+        return model.n * model.p * (1e-8 + 3e-10 * model.p)
+    return 1e-6 + 5e-9 * model.p * (model.p if model.sigma else min(model.p, 2 * model.n))
+
+
 def _entries(model: Model) -> int:
     return model.p * (model.p if model.df is None else max(model.n, model.p))
 
@@ -62,17 +69,21 @@ def _entries(model: Model) -> int:
 def white_factor(model: Model, chunk: Chunk) -> Floats:
     """Lower-triangular L, (size, p, min(n, p)), with XᵀX = Λ^½ L Lᵀ Λ^½."""
 
-    def bartlett() -> Floats:
-        rng, rank = chunk.rng("factor"), min(model.n, model.p)
-        upper, steps = _above_diagonal(rng, chunk.size, rank, model.p), np.arange(rank)
-        upper[:, steps, steps] = np.sqrt(rng.chisquare(model.n - steps, (chunk.size, rank)))
-        return upper.mT
-
-    def from_rows() -> Floats:
+    def draw() -> Floats:
+        if model.df is None:
+            return bartlett(chunk.rng("factor"), chunk.size, model.n, model.p).mT
         upper: Floats = np.linalg.qr(_white_t_rows(model, chunk), mode="r")
         return upper.mT
 
-    return chunk.shared("white factor", bartlett if model.df is None else from_rows)
+    return chunk.shared("white factor", draw)
+
+
+def bartlett(rng: np.random.Generator, size: int, n: int, p: int) -> Floats:
+    """The R, (size, min(n, p), p), in the QR factorisation of n×p standard normal matrices."""
+    steps = np.arange(min(n, p))
+    upper = _above_diagonal(rng, size, len(steps), p)
+    upper[:, steps, steps] = np.sqrt(rng.chisquare(n - steps, (size, len(steps))))
+    return upper
 
 
 def factor(model: Model, chunk: Chunk) -> Floats:
@@ -157,10 +168,16 @@ def rotations(model: Model, chunk: Chunk) -> Floats:
 _prior = functools.lru_cache(maxsize=8)(TracePrior)
 
 
-def require_range(model: Model) -> None:
-    """Refuse, while planning, a spectrum whose decomposition would underflow."""
+def is_in_range(model: Model) -> bool:
+    """Whether a decomposition is safe from overflow and underflow."""
     logs = model.spectrum.logs
-    if model.sigma is None and max(logs[0] - logs[-1], logs[0], -logs[-1]) > MAX_LOG_RANGE:
+    return model.sigma is not None or max(logs[0] - logs[-1], logs[0], -logs[-1]) <= MAX_LOG_RANGE
+
+
+def require_range(model: Model) -> None:
+    """Refuse, while planning, a spectrum that is not `is_in_range`."""
+    if not is_in_range(model):
+        logs = model.spectrum.logs
         raise Unsupported(
             f"the eigenvalues run from e^{logs[0]:.0f} to e^{logs[-1]:.0f}, which double "
             "precision cannot carry; lower p or the decay"

@@ -142,9 +142,14 @@ class Excess(Loss):
     def of_basis(self, basis: Floats, chunk: Chunk, frames: Floats | None = None) -> Floats:
         d = self.model.d
         head, tail = basis[:, :d], basis[:, d:]
-        # For k ≤ d, 1 − P̂_kk is the squared length of row k of P − P̂.
-        missed = (head @ (tail.mT @ tail)) * head + (np.eye(d) - head @ head.mT) ** 2
-        errors: Floats = np.concatenate([missed, tail**2], axis=1).sum(axis=2)
+        # For k ≤ d, 1 − P̂_kk is the squared length of row k of P − P̂, in two blocks.
+        tilted = head @ (tail.mT @ tail)
+        within = ((np.eye(d) - head @ head.mT) ** 2).sum(axis=2)
+        if (faint := within < 1e-20).any():
+            # Rounding, which a large λ_k would magnify. This form of the block is a product.
+            within[faint] = ((tilted @ np.linalg.pinv(head)) ** 2).sum(axis=2)[faint]
+        missed = within + (tilted * head).sum(axis=2)
+        errors: Floats = np.concatenate([missed, (tail**2).sum(axis=2)], axis=1)
         return errors @ self._costs
 
     def of_weights(

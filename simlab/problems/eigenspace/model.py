@@ -94,6 +94,11 @@ class Model:
         chosen[np.searchsorted(np.cumsum(self.spectrum.counts), self.indices, side="right")] = True
         return chosen
 
+    @cached_property
+    def boundaries(self) -> Integers:
+        """The indices, from 0, that are on the other side of the target from the one before."""
+        return np.cumsum(self.spectrum.counts)[:-1][np.diff(self.in_target)]
+
     def information(self, first: Integers, second: Integers) -> Floats:
         """The Fisher information for rotating one level's eigenvector into another's."""
         with np.errstate(over="ignore"):

@@ -114,7 +114,7 @@ class Eigenspace(Problem):
         if method.code or method.name in methods.NAMES:
             return methods.simulation(model, loss, method, route, self.at)
         if method.name == "pca":
-            return pca.simulation(model, loss, method, route, self.at, self.truncation)
+            return pca.simulation(loss, method, route, self.at, self.truncation)
         if method.name in posterior.NAMES:
             return posterior.simulation(model, loss, method, route)
         if method.name in GUESSES:

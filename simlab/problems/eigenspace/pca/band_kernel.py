@@ -15,7 +15,6 @@ _LAST_QUARTER = 1e-7
 def reduced_vectors(
     rng: np.random.Generator,
     spikes: Floats,
-    bulk: float,
     p: int,
     n: int,
     tolerance: float,
@@ -25,8 +24,8 @@ def reduced_vectors(
     """Fill `reduced`, (size, count, 2w), with the leading eigenvectors of models with w spikes.
 
     A vector keeps its w spike coordinates. The rest is turned into w more, which changes no angle.
-    For a sample of size n, `spikes` and `bulk` are standard deviations. With n = 0 they are the
-    signal's excess over its bulk, and σ. `outer`, (size, rows, 2), receives the first random
+    For a sample of size n, `spikes` are standard deviations over the bulk's. With n = 0 they are
+    the signal's heights above its bulk, over σ. `outer`, (size, rows, 2), receives the first random
     entries of the diagonal and of the lowest subdiagonal.
     """
     count, width = reduced.shape[1], len(spikes)
@@ -41,7 +40,7 @@ def reduced_vectors(
                 entries, band = _longer(entries, 2 * length), _longer(band, 2 * length)
             for row in range(drawn, length):
                 _draw_row(rng, entries, row, p, n)
-                _fill_row(entries, band, row, spikes, bulk, n > 0)
+                _fill_row(entries, band, row, spikes, n > 0)
             drawn, vectors = length, np.empty((count, length))
             leading_pairs(band[:length], values, vectors, tolerance)
             needed = 4 * _reach(vectors, width) / 3 + width
@@ -78,9 +77,7 @@ def _draw_row(rng: np.random.Generator, entries: Floats, row: int, p: int, n: in
 
 
 @vector_kernel
-def _fill_row(
-    entries: Floats, band: Floats, row: int, spikes: Floats, bulk: float, is_factor: bool
-) -> None:
+def _fill_row(entries: Floats, band: Floats, row: int, spikes: Floats, is_factor: bool) -> None:
     width = len(spikes)
     for k in range(width + 1):
         if k > row:
@@ -89,10 +86,10 @@ def _fill_row(
             total = 0.0
             for column in range(width + 1 - k):
                 total += entries[row, k + column] * entries[row - k, column]
-            total *= spikes[row] if row < width else bulk
-            band[row, k] = total * (spikes[row - k] if row - k < width else bulk)
+            total *= spikes[row] if row < width else 1
+            band[row, k] = total * (spikes[row - k] if row - k < width else 1)
         else:
-            band[row, k] = bulk * entries[row, k] + (spikes[row] if k == 0 and row < width else 0)
+            band[row, k] = entries[row, k] + (spikes[row] if k == 0 and row < width else 0)
 
 
 @vector_kernel
