@@ -43,6 +43,11 @@ class Constructions(Generic[Family]):
             raise Unsupported(f"at={name} has no hypotheses here: {found}")
         return found.family
 
+    def drawn(self, at: str) -> Family | None:
+        """The family of the bound that `at` names, if it names one that applies."""
+        found = self.built.get(at)
+        return found.family if isinstance(found, Construction) else None
+
     def candidates(self, others: Sequence[Family]) -> list[Family]:
         """Every bound's family, and the others."""
         own = [each.family for each in self.built.values() if not isinstance(each, str)]
@@ -50,13 +55,12 @@ class Constructions(Generic[Family]):
 
     def bounds(self, at: str, whole_class: Sequence[str] = ()) -> list[Bound]:
         """A bound covers the drawn hypotheses only if it was built from those very ones."""
-        drawn = self.built.get(at)
 
         def bound(name: str, built: Construction[Family] | str) -> Bound:
             if isinstance(built, str):
                 return Bound.refused(name, built)
-            same = isinstance(drawn, Construction) and drawn.family == built.family
-            covers = (*whole_class, "searched", *["hypotheses"] * same)
+            drawn = ("hypotheses",) if built.family == self.drawn(at) else ()
+            covers = (*whole_class, "searched", *drawn)
             return Bound(name, built.value, "minimax", covers, detail=str(built.family))
 
         return [bound(name, built) for name, built in self.built.items()]

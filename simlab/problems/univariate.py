@@ -1,12 +1,13 @@
 """Optimising, integrating and sampling in one dimension, with NumPy alone."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simlab.base.arrays import Floats
+from simlab.base.arrays import Floats, Integers
 
 legendre = functools.cache(np.polynomial.legendre.leggauss)
 
@@ -38,6 +39,18 @@ def quadrature(edges: ArrayLike, order: int) -> tuple[Floats, Floats]:
     shape = (*ends.shape[:-1], -1)
     placed = ends[..., :-1, None] + halves * (nodes + 1)
     return placed.reshape(shape), (halves * weights).reshape(shape)
+
+
+def sums_by(owner: Integers, values: Floats, count: int) -> Floats:
+    """Add up the values of each of `count` owners along the last axis.
+
+    >>> sums_by(np.array([[0, 1, 1], [1, 1, 1]]), np.ones((2, 3)), 2).tolist()
+    [[1.0, 2.0], [0.0, 3.0]]
+    """
+    batch = owner.shape[:-1]
+    starts = count * np.arange(math.prod(batch)).reshape(*batch, 1)
+    sums = np.bincount((owner + starts).ravel(), values.ravel(), starts.size * count)
+    return np.asarray(sums, dtype=float).reshape(*batch, count)
 
 
 def smallest_uniforms(rng: np.random.Generator, n: int, count: int, size: int) -> Floats:

@@ -70,12 +70,15 @@ class Flip:
 
     @property
     def sample_chi2(self) -> Floats:
-        return np.expm1(np.minimum(self.model.n * np.log1p(self.chi2), 700))
+        with np.errstate(over="ignore"):
+            chi2: Floats = np.expm1(self.model.n * np.log1p(self.chi2))
+        return chi2
 
     @property
     def sample_tv(self) -> Floats:
         """Le Cam's upper bound on the whole sample's total variation, from the affinity."""
-        return np.sqrt(-np.expm1(2 * self.model.n * np.log1p(-self.hellinger)))
+        tv: Floats = np.sqrt(-np.expm1(2 * self.model.n * np.log1p(-self.hellinger)))
+        return tv
 
     def bayes_risk(self, weight: float) -> Floats:
         """The exact Bayes risk, by Fourier inversion of the log likelihood ratio's law.
@@ -140,13 +143,16 @@ def _chapman_robbins(model: Model, pinned: Pinned) -> Construction[Family]:
     def mean_sign(flip: Flip) -> Floats:
         if pinned.weight is not None:
             return np.full_like(flip.width, 2 * pinned.weight - 1)
-        share = np.sqrt(flip.sample_chi2 / (1 + flip.sample_chi2))
-        return np.sqrt(share / (share + 2))
+        share = np.sqrt(-np.expm1(-model.n * np.log1p(flip.chi2)))
+        best: Floats = np.sqrt(share / (share + 2))
+        return best
 
     def bound(flip: Flip) -> ArrayLike:
         mean = mean_sign(flip)[..., None]
-        return flip.total_cost * bayesian_chapman_robbins(
-            shifts=mean, chi2=flip.sample_chi2[..., None], prior_chi2=4 * mean**2 / (1 - mean**2)
+        return bayesian_chapman_robbins(
+            shifts=np.sqrt(flip.total_cost)[..., None] * mean,
+            chi2=flip.sample_chi2[..., None],
+            prior_chi2=4 * mean**2 / (1 - mean**2),
         )
 
     value, width = _best(model, pinned, bound)
@@ -156,11 +162,12 @@ def _chapman_robbins(model: Model, pinned: Pinned) -> Construction[Family]:
 
 def _fano(flip: Flip) -> ArrayLike:
     """Any shift of a Varshamov–Gilbert code is one, so the whole cube is covered."""
-    return fano(
+    bound: ArrayLike = fano(
         separation=flip.total_cost / 8,
         information=flip.model.n * flip.kl_to_uniform / flip.width,
         log_count=math.log(2) / (8 * flip.width),
     )
+    return bound
 
 
 BUILDERS: dict[str, dict[str, Builder]] = {

@@ -12,6 +12,7 @@ from simlab.problems.density import kde
 from simlab.problems.density.bounds import Flip
 from simlab.problems.density.draws import Sample, places
 from simlab.problems.density.model import Family, Model
+from simlab.problems.univariate import sums_by
 from simlab.problems.users import UserEstimator
 
 
@@ -32,13 +33,16 @@ class KernelDensity:
 
 
 def posterior_mean(family: Family, chunk: Chunk, sample: Sample) -> Columns:
-    owner = sample.owner + family.bumps * np.arange(chunk.size)[:, None]
     evidence = np.copysign(2 * np.arctanh(2 * sample.heights), sample.points)
-    sums = np.bincount(owner.ravel(), evidence.ravel(), sample.signs.size)
-    log_odds = sums.reshape(sample.signs.shape) + math.log(family.weight / (1 - family.weight))
+    log_odds = sums_by(sample.owner, evidence, family.bumps)
+    log_odds += math.log(family.weight / (1 - family.weight))
     wrong, right = (np.exp(-np.logaddexp(0, way * sample.signs * log_odds)) for way in (1, -1))
-    cost = Flip(family.model, np.array(family.width)).cost
-    return {"loss": cost * np.sum(wrong**2, axis=1), "estimate": cost * np.sum(wrong * right, 1)}
+    flip = Flip(family.model, np.array(family.width))
+    variance, exact = flip.cost * np.sum(wrong * right, axis=1), flip.bayes_risk(family.weight)
+    # Where doubt is a rare event, a sample would miss it and report far too small a risk.
+    rare = exact < 0.01 * flip.total_cost
+    estimate = np.full(chunk.size, exact) if rare else variance
+    return {"loss": flip.cost * np.sum(wrong**2, axis=1), "estimate": estimate}
 
 
 class UsersDensity:

@@ -44,7 +44,7 @@ def polynomials(nodes: Floats, bandwidth: float, order: int) -> Floats:
     t, weights = quadrature(_window(nodes, bandwidth), order + 1)
     powers = t[..., None] ** np.arange(order)
     moments = powers.mT @ ((weights * (1 - t**2))[..., None] * powers)
-    coefficients: Floats = np.linalg.inv(moments)[:, 0].copy()
+    coefficients: Floats = np.linalg.inv(moments)[:, 0].astype(float, order="C")
     return coefficients
 
 

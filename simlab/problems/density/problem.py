@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +26,7 @@ from simlab.problems.hypotheses import (
 MAX_BUMPS = 20_000
 """The most bumps of a simulated family."""
 MAX_OVERLAPS = 10**6
-"""The most pairs of a bump and a window as wide as it that the kernel estimator may integrate."""
+"""The most overlaps of a window and a bump in the kernel estimator's risk, times the order²."""
 
 Estimator = Callable[[Family, Chunk, draws.Sample], Columns]
 
@@ -45,21 +46,40 @@ class Density(Problem):
         if loss == "l2" and "bumps" in settings:
             bumps = settings.integer("bumps", maximum=1e15)
         if "weight" in settings:
-            weight = settings.number("weight", minimum=1e-6, maximum=1 - 1e-6)
+            weight = settings.number("weight", minimum=0.001, maximum=0.999)
         self.pinned = Pinned(1 / bumps if bumps else width, weight)
-        self.at = read_at(settings, BUILDERS, loss, ("worst",), "chapman_robbins")
+        hardest = "two_point" if loss == "pointwise" else "hypercube"
+        usual = hardest if weight is None else "chapman_robbins"
+        self.at = read_at(settings, BUILDERS, loss, ("worst",), usual)
         self.parameters = {
-            "n": n, "smoothness": smoothness, "holder": holder, "loss": loss,
-            "width": width, "bumps": bumps, "weight": weight, "at": self.at,
+            "n": n,
+            "smoothness": smoothness,
+            "holder": holder,
+            "loss": loss,
+            "width": width,
+            "bumps": bumps,
+            "weight": weight,
+            "at": self.at,
         }
 
     def bounds(self) -> list[Bound]:
-        return self._constructions.bounds(self.at)
+        bounds = self._constructions.bounds(self.at)
+        drawn = self._drawn
+        if drawn is None or drawn.weight != 0.5:
+            return bounds
+        # Each inequality is judged as it is for the drawn hypotheses. Equal weights have the
+        # largest Bayes risk, so that of Chapman and Robbins holds for them too.
+        at_width = self._built(Pinned(drawn.width, self.pinned.weight)).built
+        return [
+            bound
+            if isinstance(same := at_width[bound.name], str)
+            else replace(bound, covers=("hypotheses",), judged=same.value)
+            for bound in bounds
+        ]
 
     def optimal(self) -> Optimal | None:
-        if self.at == "worst" or isinstance(self._constructions.built[self.at], str):
+        if (family := self._drawn) is None:
             return None
-        (family,) = self._families
         risk = float(Flip(self.model, np.array(family.width)).bayes_risk(family.weight))
         return Optimal(risk, risk, ("hypotheses",))
 
@@ -112,10 +132,10 @@ class Density(Problem):
             return
         bumps = max(family.bumps for family in self._families)
         overlaps = max(bumps, 10 / bandwidth) * (2 * min(bandwidth, 0.5) * bumps + 2)
-        if overlaps > MAX_OVERLAPS:
+        if overlaps > (most := MAX_OVERLAPS / self.model.order**2):
             raise Unsupported(
                 f"bandwidth={bandwidth:g} with {bumps} bumps needs {overlaps:.3g} integrals, over "
-                f"the limit of {MAX_OVERLAPS:.0e}; bring the bandwidth nearer to 1/bumps"
+                f"the limit of {most:.3g}; bring the bandwidth nearer to 1/bumps"
             )
 
     def _best_route(self, reach: float) -> Route:
@@ -127,10 +147,17 @@ class Density(Problem):
                 return route
         return sample_route("full", ["density", n], n)
 
+    def _built(self, pinned: Pinned) -> Constructions[Family]:
+        builders = BUILDERS[self.model.loss].items()
+        return Constructions({name: build(self.model, pinned) for name, build in builders})
+
     @cached_property
     def _constructions(self) -> Constructions[Family]:
-        builders = BUILDERS[self.model.loss].items()
-        return Constructions({name: build(self.model, self.pinned) for name, build in builders})
+        return self._built(self.pinned)
+
+    @property
+    def _drawn(self) -> Family | None:
+        return self._constructions.drawn(self.at)
 
     @cached_property
     def _families(self) -> list[Family]:

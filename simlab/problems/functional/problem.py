@@ -52,7 +52,11 @@ class Functional(Problem):
             )
         self.notes = tuple(reading.notes)
         self.parameters = {
-            **reading.parameters, "n": n, "p": spectrum.p, "d": d, "concentration": pinned,
+            **reading.parameters,
+            "n": n,
+            "p": spectrum.p,
+            "d": d,
+            "concentration": pinned,
             "direction": short_text(direction) if "direction" in settings else "diagonal",
         }
 

@@ -94,7 +94,7 @@ def _best_grid(model: Model, law: Law, bound: GridBound, fewest: int = 1) -> Con
     def on(design: Model, per_axis: int) -> float:
         energies, repeats = design.grid_energies(per_axis)
         distinct, counts = np.unique(energies, return_counts=True)
-        return bound(Cones.grid(model, law, per_axis), distinct, counts * float(repeats))
+        return bound(Cones.grid(model, law, per_axis), distinct, counts.astype(float) * repeats)
 
     least = math.ceil(fewest ** (1 / model.d) - 1e-9)
     most = int(max(8 * model.n, 4096) ** (1 / model.d) + 1e-9)

@@ -17,6 +17,7 @@ from simlab.problems.regression.bounds import sign_variance
 from simlab.problems.regression.draws import Sample, places
 from simlab.problems.regression.families import Cones, Family
 from simlab.problems.regression.model import Model
+from simlab.problems.univariate import sums_by
 from simlab.problems.users import UserEstimator
 
 SMOOTHERS = ("kernel", "local_linear", "nearest_neighbours")
@@ -60,9 +61,13 @@ class Smoother:
     @classmethod
     def named(cls, model: Model, method: Method) -> "Smoother":
         if method.name != "nearest_neighbours":
+            linear = method.name == "local_linear"
+            # In a corner a line extrapolates, with more variance and less bias than an average.
+            cornered = model.loss == "sup" or (model.loss == "pointwise" and not model.point)
+            usual = model.bandwidth * (2.3 if linear and cornered else 1)
             settings = method.settings("bandwidth")
-            bandwidth = settings.number("bandwidth", model.bandwidth, minimum=1e-9, maximum=1e15)
-            return cls(model, bandwidth, linear=method.name == "local_linear")
+            bandwidth = settings.number("bandwidth", usual, minimum=1e-9, maximum=1e15)
+            return cls(model, bandwidth, linear=linear)
         # A flat kernel of this radius has the same worst-case bias as the triangular one.
         usual = model.n * model.share(model.bandwidth * (model.d + 1) / (model.d + 2))
         k = method.settings("k").integer("k", min(max(round(usual), 1), model.n))
@@ -100,7 +105,8 @@ class Smoother:
         most = count ** (1 / d) if at.shape[1] > 1 else 1
         sides = np.clip(per_radius / self.radius, 1, most).astype(np.int64)
         points, signal, noise, at = (
-            np.require(array, float, "CW") for array in (sample.points, signal, sample.noise, at)
+            np.require(array, float, ["C", "W"])
+            for array in (sample.points, signal, sample.noise, at)
         )
         result = smooth(points, signal, noise, at, sides, self.radius, self.neighbours, self.linear)
         return np.moveaxis(result, -1, 0)
@@ -121,20 +127,17 @@ class PosteriorMean:
 
     def __call__(self, chunk: Chunk, sample: Sample, family: Family | None) -> Outcome:
         assert isinstance(family, Cones)
-        model, shape = self.model, (chunk.size, family.count)
         owner, heights = family.locate(sample.points)
-        owner = (owner + family.count * np.arange(chunk.size)[:, None]).ravel()
-        heights = heights / model.sigma
-        energy, noise = (
-            np.bincount(owner, (heights * other).ravel(), math.prod(shape)).reshape(shape)
-            for other in (heights, sample.noise)
-        )
+        heights /= self.model.sigma
+        energy = sums_by(owner, heights**2, family.count)
+        noise = sums_by(owner, heights * sample.noise, family.count)
+        # A coefficient is its prior mean plus `half` times a fair sign.
         half = 1.0 if family.law == "signs" else 0.5
         signs = np.where(family.draw(chunk.rng("truth"), chunk.size) == 1, 1, -1)
         log_odds = 2 * half * (half * energy + signs * noise)
         doubt = np.exp(-np.logaddexp(0, log_odds))
-        weights = half**2 * family.norms(energy)
-        risk = np.sum(weights * sign_variance(half**2 * energy), axis=1)
+        weights = family.norms(energy) * half**2
+        risk = np.sum(weights * sign_variance(energy * half**2), axis=1)
         columns = {"loss": np.sum(weights * (2 * doubt) ** 2, axis=1), "estimate": risk}
         return Outcome(columns | {"lower": risk, "upper": risk}, self.radius)
 

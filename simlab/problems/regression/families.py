@@ -114,8 +114,10 @@ class Wave:
     def values(self, coefficients: Floats, points: Floats) -> Floats:
         turns = points[..., 0] / self.period
         if self.shape == "sine":
-            return coefficients * self.spread * np.sin(2 * np.pi * turns)
-        return coefficients * self.spread * (2 * np.abs(turns - np.rint(turns)) - 0.5)
+            shape: Floats = np.sin(2 * np.pi * turns)
+        else:
+            shape = 2 * np.abs(turns - np.rint(turns)) - 0.5
+        return coefficients * self.spread * shape
 
 
 Family = Cones | Wave
@@ -126,6 +128,6 @@ def hard_for_smoothers(model: Model) -> list[Family]:
     scale = model.bandwidth
     if model.loss == "pointwise":
         return [Cones.single(model, "signs", radius) for radius in (1.5 * scale, 3 * scale, 2)]
-    periods = (1.4 * scale, 2 * scale, 3 * scale, 5 * scale, 2)
+    periods = [ratio * scale for ratio in (1, 1.4, 2, 3, 5)] + [2]
     zigzags: list[Family] = [Wave(model, "zigzag", period) for period in periods]
     return zigzags + [Cones.single(model, "signs", 3 * scale)] * (model.loss == "sup")

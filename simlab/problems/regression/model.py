@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.problems.univariate import quadrature
+from simlab.problems.univariate import quadrature, sums_by
 
 BALL_VOLUMES = {1: 2.0, 2: math.pi, 3: 4 * math.pi / 3}
 
@@ -84,7 +84,8 @@ class Model:
             _, first, second = self._distance_sums
             return float(np.min((1 / self.snr + second[first > 0]) / first[first > 0]))
         unit_energy = self.n * self.snr * self.share(1) / math.comb(self.d + 2, 2)
-        crowd = max(math.log(self.n) / (self.d + 2), 1) if self.loss == "sup" else 1
+        # A maximum has Korostelev's logarithm for large n. Before that, the corners decide it.
+        crowd = max(math.log(self.n) / (self.d + 2), 3**self.d) if self.loss == "sup" else 1
         return float((2 * crowd / (self.d * unit_energy)) ** (1 / (self.d + 2)))
 
     def energy(self, radius: Floats) -> Floats:
@@ -94,14 +95,14 @@ class Model:
             distances, first, second = self._distance_sums
             inside = np.searchsorted(distances, radius)
             total = inside * radius**2 - 2 * radius * first[inside] + second[inside]
-            return self.snr * np.maximum(total, 0)
+            return self.snr * total.clip(0)
         # Integrate along each ray from the point to a face of the cube, then over the face.
         d, (lengths, weights) = self.d, self._rays
         h = radius[..., None]
         end = np.minimum(h, lengths)
         along = (end / lengths) ** d * (h**2 - 2 * h * end * d / (d + 1) + end**2 * d / (d + 2))
-        total = along @ weights
-        return self.n * self.snr * total
+        total = self.n * self.snr * (along @ weights)
+        return total
 
     def grid_energies(self, per_axis: int) -> tuple[Floats, int]:
         """The energies of the per_axisᵈ touching cones, and how many cones have each."""
@@ -114,8 +115,8 @@ class Model:
         cell, within = np.divmod(np.arange(side) * cells, side)
         distances = np.sqrt(squared_distances(2 * within / side - 1, self.d))
         owner = reduce(lambda outer, inner: np.add.outer(outer * cells, inner), [cell] * self.d)
-        sums = np.bincount(owner.ravel(), np.maximum(1 - distances, 0) ** 2, cells**self.d)
-        return self.snr * radius**2 * sums, repeats**self.d
+        squares = self.snr * (radius * np.maximum(1 - distances, 0)) ** 2
+        return sums_by(owner.ravel(), squares, cells**self.d), repeats**self.d
 
     @cached_property
     def _distance_sums(self) -> tuple[Floats, Floats, Floats]:

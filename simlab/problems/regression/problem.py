@@ -63,8 +63,15 @@ class Regression(Problem):
             self.model = replace(self.model, resolution=resolution)
         self.at = read_at(settings, BUILDERS, loss, _WHOLE_CLASS, "worst")
         self.parameters = {
-            "n": n, "d": d, "lipschitz": lipschitz, "sigma": sigma, "design": design,
-            "loss": loss, "point": point, "resolution": resolution, "at": self.at,
+            "n": n,
+            "d": d,
+            "lipschitz": lipschitz,
+            "sigma": sigma,
+            "design": design,
+            "loss": loss,
+            "point": point,
+            "resolution": resolution,
+            "at": self.at,
         }
 
     def bounds(self) -> list[Bound]:
@@ -72,10 +79,11 @@ class Regression(Problem):
         return [*bounds, self._donoho()] if self.model.loss == "pointwise" else bounds
 
     def optimal(self) -> Optimal | None:
+        """Donoho's bracket for the minimax risk, with its lower end raised to the best bound."""
         if self.model.loss != "pointwise" or self.model.side is None or self.at not in _WHOLE_CLASS:
             return None
-        affine = affine_minimax_risk(self.model)
-        return Optimal(affine / AFFINE_PENALTY, affine, ("worst",))
+        lower = max(bound.value for bound in self.bounds())
+        return Optimal(lower, max(affine_minimax_risk(self.model), lower), ("worst",))
 
     def default_estimators(self) -> Sequence[str]:
         return ("kernel", "bayes") if self._has_bayes_rule else ("kernel",)
@@ -107,8 +115,8 @@ class Regression(Problem):
         if self.model.loss == "sup":
             raise Unsupported("the posterior mean is not the Bayes rule under the sup loss")
         if not self._has_bayes_rule:
-            names = tuple(BUILDERS[self.model.loss])
-            raise Unsupported(f"it needs a prior; set at to one of {', '.join(names)}")
+            priors = ", ".join(BUILDERS[self.model.loss])
+            raise Unsupported(f"it needs a prior; set at to one of {priors}")
         return PosteriorMean(self.model, self._constructions.family(self.at))
 
     @property
