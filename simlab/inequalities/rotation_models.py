@@ -71,7 +71,7 @@ def pca_chi2(eigenvalues: ArrayLike, rotation: ArrayLike, n: int) -> float:
     values = _positive("eigenvalues", shaped("eigenvalues", eigenvalues, None))
     roots = np.sqrt(values)
     factor = rotations("rotation", rotation, len(values), len(values)) * roots / roots[:, None]
-    excess = np.linalg.eigvalsh(factor @ factor.T - np.eye(len(values)))
+    excess = np.linalg.eigvalsh(factor @ factor.T - np.eye(len(values))).astype(float)
     return float(product_chi2(whitened_chi2(0.0, excess), n))
 
 

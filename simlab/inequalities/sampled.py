@@ -149,7 +149,7 @@ def _draws_and_scores(draws: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floa
         moments = mean_outer(centred[block], gradients[block]) + np.eye(points.shape[1])
         return [np.vstack([gradients[block].mean(axis=0), moments])]
 
-    require_zero_mean(*block_means(len(points), summarise))
+    require_zero_mean(block_means(len(points), summarise)[0])
     return points, gradients
 
 

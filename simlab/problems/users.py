@@ -1,5 +1,6 @@
 """Running a user's estimator on one replicate at a time, whatever the problem."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -99,6 +100,22 @@ def sufficient_route(law: Any, sample_size: int = 0) -> Route:
     if sample_size <= 1000:
         return Route("sufficient", law, first_chunk=256, largest_chunk=16384)
     return Route("sample", law, first_chunk=8, largest_chunk=max(2**24 // sample_size, 8))
+
+
+def in_blocks(
+    chunk: Chunk, sample_size: int, build: Callable[[slice, np.random.Generator], Floats]
+) -> Callable[[int], list[Floats]]:
+    """The `data` for `estimates`, from `build(positions, rng)`, which stacks many samples at once.
+
+    Short samples cost far less that way, and one replicate can still be replayed alone.
+    """
+    length = max(2**15 // sample_size, 1)
+
+    @functools.lru_cache(maxsize=1)
+    def block(index: int) -> Floats:
+        return build(slice(index * length, (index + 1) * length), chunk.rng("samples", index))
+
+    return lambda position: [block(position // length)[position % length]]
 
 
 def _own(value: Any) -> Any:

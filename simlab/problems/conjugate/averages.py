@@ -67,9 +67,10 @@ def inverse_trace(shapes: Floats, n: int, costs: Floats) -> float:
     if n < np.sum(shapes <= 2):
         return 0.0
     smallest = np.sqrt(costs).sum() ** 2 / (np.sum(shapes - 2) + n)
-    # The trapezoid rule in log t is accurate to 1e-10. The row of t = 0 normalises.
+    largest = np.sum(costs / np.where(shapes > 2, shapes - 2, shapes - 1))
+    # The trapezoid rule in log t, over the range of 1/S, is good to 9 digits. t = 0 normalises.
     step = 0.4
-    times = np.append(0, np.exp(np.arange(-24, 3.5, step)) / smallest)
+    times = np.append(0, np.exp(np.arange(-22 - math.log(largest), 3.5 - math.log(smallest), step)))
 
     counts, length = np.arange(n + 1), next_fast_len(2 * n + 1, real=True)
     odds = n / (n + shapes.sum())  # The sum then has mean n, far above the transforms' rounding.

@@ -35,10 +35,13 @@ class DirichletMultinomial(Family):
         means = rng.multinomial(self.n, truths) / self.n
         return truths[:, : self.columns], means[:, : self.columns]
 
-    def sample(self, mean: Floats, rng: np.random.Generator) -> Floats:
-        counts = np.rint(self.n * mean[: len(self.weights)]).astype(int)
-        labels = np.repeat(np.arange(len(self.shapes)), [*counts, self.n - counts.sum()])
-        return np.eye(len(self.shapes), self.columns)[rng.permutation(labels)]
+    def samples(self, means: Floats, rng: np.random.Generator) -> Floats:
+        # Category k takes the observations whose random ranks fall in its share of 0, …, n − 1.
+        counts = np.rint(self.n * means)[:, None]
+        ends = counts.cumsum(axis=-1)
+        ranks = rng.permuted(np.tile(np.arange(self.n), (len(means), 1)), axis=1)[:, :, None]
+        chosen: Floats = ((ends - counts <= ranks) & (ranks < ends)).astype(float)
+        return chosen
 
     def posterior_mean(self, means: Floats) -> Floats:
         return (self.shapes[: self.columns] + self.n * means) / (self.total + self.n)

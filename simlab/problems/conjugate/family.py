@@ -60,8 +60,8 @@ class Family(ABC):
         """Parameters from the prior, and the sample mean under each."""
 
     @abstractmethod
-    def sample(self, mean: Floats, rng: np.random.Generator) -> Floats:
-        """A sample, (n, columns), given its mean."""
+    def samples(self, means: Floats, rng: np.random.Generator) -> Floats:
+        """Samples, (replicates, n, columns), given their means."""
 
     @abstractmethod
     def posterior_mean(self, means: Floats) -> Floats: ...

@@ -33,9 +33,9 @@ class GammaPoisson(Family):
         truths = rng.gamma(self.shape, 1 / self.rate, (size, 1))
         return truths, rng.poisson(self.n * truths) / self.n
 
-    def sample(self, mean: Floats, rng: np.random.Generator) -> Floats:
-        counts = rng.multinomial(round(self.n * mean[0]), np.full(self.n, 1 / self.n))
-        return counts[:, None].astype(float)
+    def samples(self, means: Floats, rng: np.random.Generator) -> Floats:
+        totals = np.rint(self.n * means[:, 0]).astype(int)
+        return rng.multinomial(totals, np.full(self.n, 1 / self.n))[:, :, None].astype(float)
 
     def posterior_mean(self, means: Floats) -> Floats:
         return (self.shape + self.n * means) / (self.rate + self.n)

@@ -56,16 +56,15 @@ class NormalNormal(Family):
     def gain(self) -> Floats:
         """Λ(Λ + Σ/n)⁻¹, which takes the sample mean to the posterior mean."""
         prior = np.diag(self.scales**2)
-        gain: Floats = np.linalg.solve(prior + self.covariance / self.n, prior).T
-        return gain
+        return np.linalg.solve(prior + self.covariance / self.n, prior).T.astype(float)
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         truths = self.scales * rng.standard_normal((size, self.columns))
         return truths, truths + self._noise(size, rng) / self.n**0.5
 
-    def sample(self, mean: Floats, rng: np.random.Generator) -> Floats:
-        noise = self._noise(self.n, rng)
-        rows: Floats = noise + (mean - noise.mean(axis=0))
+    def samples(self, means: Floats, rng: np.random.Generator) -> Floats:
+        noise = self._noise(len(means) * self.n, rng).reshape(-1, self.n, self.columns)
+        rows: Floats = noise + (means - noise.mean(axis=1))[:, None]
         return rows
 
     def posterior_mean(self, means: Floats) -> Floats:

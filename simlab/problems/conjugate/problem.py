@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from simlab.base.arrays import Floats
 from simlab.base.errors import unknown
 from simlab.base.settings import Settings
@@ -11,7 +13,7 @@ from simlab.problems.conjugate.dirichlet import BetaBinomial, DirichletMultinomi
 from simlab.problems.conjugate.family import Family, Refused, as_column
 from simlab.problems.conjugate.gamma import GammaPoisson
 from simlab.problems.conjugate.normal import NormalNormal
-from simlab.problems.users import UserEstimator, sufficient_route
+from simlab.problems.users import UserEstimator, in_blocks, sufficient_route
 
 TRUTH = "prior"
 
@@ -79,7 +81,7 @@ class Conjugate(Problem):
             route or best_route,
             truths=(TRUTH,),
             run=run,
-            seconds=2e-7 * family.columns + (5e-5 + 3e-8 * sample_size if method.code else 0),
+            seconds=2e-7 * family.columns + (2e-5 + 3e-8 * sample_size if method.code else 0),
             memory=48 * (sample_size + family.columns * best_route.largest_chunk),
             ceiling=family.ceiling,
         )
@@ -96,11 +98,11 @@ class Conjugate(Problem):
         user = UserEstimator(method, ["X"], {"n": family.n, **family.prior}, shapes)
 
         def estimator(means: Floats, chunk: Chunk) -> Floats:
-            def sample(position: int) -> list[Floats]:
-                rows = family.sample(means[position], chunk.rng("sample", position))
-                return [rows[:, 0] if family.columns == 1 else rows]
+            def samples(positions: slice, rng: np.random.Generator) -> Floats:
+                rows = family.samples(means[positions], rng)
+                return rows[:, :, 0] if family.columns == 1 else rows
 
-            return user.estimates(chunk, sample)
+            return user.estimates(chunk, in_blocks(chunk, family.n * family.columns, samples))
 
         return estimator
 

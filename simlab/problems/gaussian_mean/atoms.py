@@ -22,7 +22,8 @@ class AtomicPrior:
     def posterior_mean(self, means: Floats) -> Floats:
         # With atoms ±a, subtracting nearly equal likelihoods would lose a tiny reach's digits.
         if len(self.atoms) == 2:
-            return self.atoms[1] * np.tanh(self.atoms[1] * means)
+            atom = float(self.atoms[1])
+            return atom * np.tanh(atom * means)
         likelihoods = np.exp(-((means[:, None] - self.atoms) ** 2) / 2)
         found: Floats = likelihoods @ (self.weights * self.atoms) / (likelihoods @ self.weights)
         return found

@@ -37,7 +37,7 @@ def all_bounds(reach: float, unit: float) -> list[Bound]:
 @functools.lru_cache(maxsize=1024)
 def _testing_bounds(span: float) -> list[tuple[str, float, int, float]]:
     """Each bound's name and value, with the number of means and the gap that attain it."""
-    gaps = np.linspace(0, min(span, 2), 501)
+    gaps = np.linspace(0, min(span, 3), 601)
     separation, tv = gaps**2, inequalities.gaussian_tv(gaps)
     two_point = {
         "le_cam_kl": inequalities.le_cam_kl(separation=separation, kl=separation / 2),

@@ -25,7 +25,7 @@ from simlab.montecarlo.protocol import (
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.gaussian_mean.bounds import TRUTH, all_bounds
 from simlab.problems.gaussian_mean.priors import affine_risk, least_favourable_prior
-from simlab.problems.users import UserEstimator, sufficient_route
+from simlab.problems.users import UserEstimator, in_blocks, sufficient_route
 
 # The built-in estimators, from the sample means and the reach.
 RULES: dict[str, Callable[[Floats, float], Floats]] = {
@@ -92,7 +92,7 @@ class GaussianMean(Problem):
             route or best_route,
             truths=(TRUTH,) if self.theta is None else ("theta", *everywhere),
             run=run,
-            seconds=5e-5 + 1e-8 * sample_size if method.code else 1e-7,
+            seconds=2e-5 + 1e-8 * sample_size if method.code else 1e-7,
             memory=32 * sample_size,
             # Moving an estimate into [−radius, radius] lowers its loss, to at most this.
             ceiling=(2 * self.radius) ** 2,
@@ -116,11 +116,12 @@ class GaussianMean(Problem):
         user = UserEstimator(method, data=["X"], offered=offered, shapes=[(), (1,)])
 
         def estimator(means: Floats, chunk: Chunk) -> Floats:
-            def sample(position: int) -> list[Floats]:
+            def samples(positions: slice, rng: np.random.Generator) -> Floats:
                 # The residuals are independent of the mean, so it is the one that others see.
-                noise = self.sigma * chunk.rng("residuals", position).standard_normal(self.n)
-                return [noise + (self.unit * means[position] - noise.sum() / self.n)]
+                centres = self.unit * means[positions, None]
+                noise = self.sigma * rng.standard_normal((len(centres), self.n))
+                return noise + (centres - noise.sum(axis=1, keepdims=True) / self.n)
 
-            return user.estimates(chunk, sample) / self.unit
+            return user.estimates(chunk, in_blocks(chunk, self.n, samples)) / self.unit
 
         return estimator
