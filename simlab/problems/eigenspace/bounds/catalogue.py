@@ -1,0 +1,112 @@
+"""Every bound of an eigenspace problem, with the risks that it bounds."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+from simlab.base.errors import unknown
+from simlab.montecarlo.protocol import Bound
+from simlab.problems.eigenspace.bounds import few_rows, hypotheses, limits, network
+from simlab.problems.eigenspace.bounds.found import Found, Inapplicable
+from simlab.problems.eigenspace.bounds.matching import best_matching
+from simlab.problems.eigenspace.bounds.nodes import Nodes, gaussian, split
+from simlab.problems.eigenspace.bounds.paths import path_energy
+from simlab.problems.eigenspace.bounds.windows import Windows, best_corollary4, corollary4, theorem1
+from simlab.problems.eigenspace.model import Model
+
+_LOSSES = ("hs", "excess", "operator")
+# Covers the rounding of the last few operations, and the error of the two-dimensional risks.
+_SAFETY = 1 - 1e-10
+
+
+def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
+    """The bounds for this model and loss, refused ones included, in an order fixed by the loss.
+
+    >>> import numpy as np
+    >>> from simlab.problems.eigenspace.model import Spectrum
+    >>> model = Model(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), n=5)
+    >>> [(bound.name, round(bound.value, 4)) for bound in all_bounds(model)[:2]]
+    [('laplacian', 0.3077), ('matched', 0.3857)]
+    """
+    if loss not in _LOSSES:
+        raise unknown("loss", loss, _LOSSES)
+    parts = split(model)
+    proven = _hilbert_schmidt(model, parts)
+    if loss != "hs":
+        proven = _for_projections(model, parts, loss, proven)
+    asymptotic = _bound("asymptotic", model, lambda: limits.asymptotic(model, parts, loss))
+    large_p = _bound("large_p", model, lambda: limits.large_p(model, loss))
+    return [
+        *(dataclasses.replace(bound, value=bound.value * _SAFETY) for bound in proven),
+        *(dataclasses.replace(limit, proven=False) for limit in (asymptotic, large_p)),
+    ]
+
+
+def _hilbert_schmidt(model: Model, parts: list[Nodes]) -> list[Bound]:
+    windows = [Windows.of(model, nodes) for nodes in parts]
+    matched, paths = _matched_and_paths(dataclasses.replace(model, h=None), parts)
+
+    def under_the_prior() -> Found:
+        if model.h is None:
+            return max(map(best_corollary4, windows))
+        return Found(sum(corollary4(window, model.h).value for window in windows))
+
+    return [
+        _bound("laplacian", model, lambda: network.laplacian(model, parts), own_prior=True),
+        _bound("matched", model, lambda: Found(matched)),
+        _bound("paths", model, lambda: Found(paths)),
+        _bound("rank", model, lambda: few_rows.rank(model)),
+        _bound("coordinates", model, lambda: few_rows.coordinates(model)),
+        _bound("corollary4", model, under_the_prior, own_prior=True),
+        _bound("theorem1", model, lambda: max(map(theorem1, windows))),
+        _bound("le_cam", model, lambda: max(map(hypotheses.le_cam, parts))),
+        _bound("assouad", model, lambda: hypotheses.assouad(parts)),
+        _bound("fano", model, lambda: max(map(hypotheses.fano, windows))),
+    ]
+
+
+def _matched_and_paths(model: Model, parts: list[Nodes]) -> tuple[float, float]:
+    matched = paths = 0.0
+    for nodes in parts:
+        energy, between = best_matching(model, nodes)
+        if model.df is not None:
+            # Paths are orthogonal only to the Gaussian network's scores.
+            _, between = best_matching(gaussian(model), nodes)
+        matched += energy
+        paths += max(energy, path_energy(nodes, between))
+    return matched, paths
+
+
+def _for_projections(model: Model, parts: list[Nodes], loss: str, hs: list[Bound]) -> list[Bound]:
+    """Bounds for a loss that, on rank-d projections, is at least a multiple of Hilbert–Schmidt."""
+    p, d, values = model.p, model.d, model.spectrum.values
+    last = int(model.in_target.sum()) - 1
+    factor = (
+        1 / (2 * min(d, p - d)) if loss == "operator" else (values[last] - values[last + 1]) / 2
+    )
+
+    # A projection cannot shrink toward the centre, as the posterior mean does.
+    best = max((bound for bound in hs if model.prior in bound.covers), key=lambda b: b.value)
+    share = min(best.value * _SAFETY * p / (d * (p - d)), 1)
+    unshrunk = 2 * best.value / (1 + math.sqrt(1 - share))
+    projection = dataclasses.replace(best, name="projection", value=unshrunk, detail=best.name)
+
+    scaled = [dataclasses.replace(b, value=float(factor * b.value)) for b in (*hs, projection)]
+    if loss == "excess":
+        scaled[0] = _bound(
+            "laplacian", model, lambda: network.excess_laplacian(model, parts), own_prior=True
+        )
+    return [dataclasses.replace(bound, needs=("projection",)) for bound in scaled]
+
+
+def _bound(name: str, model: Model, find: Callable[[], Found], own_prior: bool = False) -> Bound:
+    """A bound on the minimax risk or, with `own_prior`, on the model's own Bayes risk."""
+    try:
+        value, detail = find()
+    except Inapplicable as refusal:
+        return Bound.refused(name, str(refusal))
+    if own_prior and model.h is not None:
+        return Bound(name, float(value), "bayes", ("trace",), detail=detail)
+    # The minimax risk is the Haar prior's Bayes risk, and that prior is the trace prior at h = 0.
+    covers = ("haar", "worst", "trace") if model.h == 0 else ("haar", "worst")
+    return Bound(name, float(value), "minimax", covers, detail=detail)

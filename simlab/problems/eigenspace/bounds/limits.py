@@ -1,0 +1,57 @@
+"""Limits of the optimal risk. They are not bounds at any finite size."""
+
+import numpy as np
+
+from simlab.base.arrays import Booleans, Floats
+from simlab.problems.eigenspace.bounds.found import Found, Inapplicable
+from simlab.problems.eigenspace.bounds.nodes import Nodes, tail_factor
+from simlab.problems.eigenspace.model import Model
+
+_MAX_PAIRS = 4_000_000
+
+
+def asymptotic(model: Model, parts: list[Nodes], loss: str) -> Found:
+    """The leading term as the noise vanishes: Σ 2/I_ij, Wahl's (1.3), or its like for the loss."""
+    if loss == "operator" and min(model.d, model.p - model.d) > 1:
+        raise Inapplicable("The operator loss has no closed-form limit unless d or p − d is 1.")
+    values, counts, inside = model.spectrum.values, 1.0 * model.spectrum.counts, model.in_target
+
+    def total(heights: Floats, sizes: Floats, rows: Booleans, information: Floats) -> float:
+        costs = {"hs": 2, "operator": 1}.get(loss) or np.subtract.outer(
+            heights[rows], heights[~rows]
+        )
+        with np.errstate(divide="ignore", over="ignore"):
+            return float(sizes[rows] @ (costs / information) @ sizes[~rows])
+
+    first, second = np.flatnonzero(inside), np.flatnonzero(~inside)
+    if len(first) * len(second) <= _MAX_PAIRS:
+        return Found(total(values, counts, inside, model.information(first[:, None], second)))
+    binned = 0.0
+    for nodes in parts:
+        middles = (values[nodes.top] + values[nodes.bottom]) / 2
+        across = nodes.information[np.ix_(nodes.inside, ~nodes.inside)]
+        binned += total(middles, nodes.counts, nodes.inside, tail_factor(model) * across)
+    return Found(binned, "approximate: distant eigenvalues are binned")
+
+
+def large_p(model: Model, loss: str) -> Found:
+    """The minimax risk Σ(1 − c⁴) of a fixed number of spikes as p grows, at this signal strength.
+
+    c² is the limiting squared overlap of a spike's eigenvector with its sample version.
+    """
+    spectrum = model.spectrum
+    bulk = int(spectrum.counts.argmax())
+    if 2 * spectrum.counts[bulk] <= model.p:
+        raise Inapplicable("It needs a spiked spectrum, with most eigenvalues equal.")
+    if loss != "hs" or model.df is not None:
+        raise Inapplicable("It needs the Hilbert–Schmidt loss and Gaussian noise.")
+    spikes = np.flatnonzero(model.in_target != model.in_target[bulk])
+    with np.errstate(over="ignore", divide="ignore"):
+        if model.sigma is None:
+            excess, gamma = np.expm1(spectrum.log_ratio(spikes, np.array(bulk))), model.p / model.n
+            weakness, leak = gamma / excess**2, gamma / excess
+        else:
+            weakness, leak = model.p / model.information(spikes, np.array(bulk)), 0 * spikes
+    above = weakness < 1
+    missed = np.divide(weakness + leak, 1 + leak, out=np.ones(len(spikes)), where=above)
+    return Found(float(spectrum.counts[spikes] @ (missed * (2 - missed))))

@@ -1,0 +1,154 @@
+"""The path bound: the matched network, plus the higher-order scores of paths between eigenvectors.
+
+The network charges an estimator for the first divided differences of its mean diagonal b, seen as
+a function of the eigenvalue. Paths charge it ω_S·b[S]² for the divided difference on every larger
+set S of eigenvalues. Tied eigenvalues bring b's derivatives in as further free variables.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from simlab.base.arrays import Floats, Integers
+from simlab.problems.eigenspace.bounds.network import capped, stiffness
+from simlab.problems.eigenspace.bounds.nodes import Nodes
+from simlab.problems.eigenspace.model import Model
+
+_MAX_SET = 10
+_MAX_VARIABLES = 64
+_NEGLIGIBLE = 1e-3
+# Levels with less information between them make the higher differences too stiff to solve for.
+_MIN_INFORMATION = 0.05
+_MAX_LOG_RATIO = 150
+
+
+def path_energy(nodes: Nodes, between: Floats) -> float:
+    """The least energy of the network `between` and the paths, or 0 if they would add nothing."""
+    core, size = _choose_core(nodes)
+    if size < 3:
+        return 0.0
+    depths = np.minimum(nodes.counts[core], size).astype(np.int64)
+    forms = difference_forms(nodes.model, nodes.top[core], depths, size)
+
+    # The variables are b at each node, then the derivatives.
+    values, count = np.cumsum(depths) - 1, len(nodes.top)
+    is_derivative = ~np.isin(np.arange(depths.sum()), values)
+    total = count + int(is_derivative.sum())
+    places = np.empty(depths.sum(), dtype=np.int64)
+    places[values], places[is_derivative] = core, np.arange(count, total)
+
+    # Rounding here and in the factorisation moves the matrix by less than this share of its
+    # diagonal, which is given up in advance. The limit keeps that from costing more than 1e-4.
+    rounding = (total + 32) ** 2 * np.finfo(float).eps
+    limit = 1e-4 / rounding
+    matrix = np.zeros((total + 1, total + 1))
+    matrix[:count, :count] = stiffness(np.zeros(count), capped(nodes.counts, between, limit))
+    block = np.ix_(places, places)
+    matrix[block] += np.diag(forms[2].diagonal() * is_derivative)  # Untied pairs are in `between`.
+    for form in forms[3:]:
+        matrix[block] += form * (limit / max(limit, *form.diagonal()[values] / nodes.counts[core]))
+    matrix[np.diag_indices(total)] *= 1 - rounding
+
+    # In the variables (b − y, 1), the least energy is the last pivot of the factorisation.
+    target = np.flatnonzero(nodes.inside)
+    matrix[:, total] = matrix[:, target].sum(axis=1)
+    matrix[total] = matrix[target].sum(axis=0)
+    matrix[np.diag_indices(count)] += nodes.counts
+    matrix[np.diag_indices(total + 1)] *= 1 - rounding
+    factor, failed = lapack.dpotrf(matrix)
+    return 0.0 if failed else float(factor[total, total] ** 2)
+
+
+def difference_forms(model: Model, levels: Integers, depths: Integers, size: int) -> Floats:
+    """For each k up to `size`, the matrix of Σ ω_S·b[S]² over sets of k of the levels' eigenvalues.
+
+    A level has `depths` variables: b's scaled Taylor coefficients there, from the highest down to
+    b itself. b[S] is the sum of the residues of b(z)/∏(z − λ), so its coefficients are products
+    over S, and the sum over all S builds up one level at a time, as for symmetric polynomials.
+    """
+    scales, ratios = _scales_and_ratios(model, levels)
+    ends = np.cumsum(depths)
+    blocks = [slice(end - depth, end) for end, depth in zip(ends, depths, strict=True)]
+    tied = np.flatnonzero(depths > 1)
+    lags = np.subtract.outer(np.arange(size), np.arange(size))
+
+    # The axes are the size of S, how many of the path's two ends are chosen, and two variables.
+    sums = np.zeros((size + 1, 3, ends[-1], ends[-1]))
+    sums[0, 0][np.ix_(ends - depths, ends - depths)] = 1
+    for level, own in enumerate(blocks):
+        factors = ratios[:, level].repeat(depths)
+        weights, shorter = np.outer(factors, factors), sums
+        sums = sums.copy()
+        sums[..., own, :] = sums[..., own] = 0
+        for copies in range(1, depths[level] + 1):
+            shorter = shorter[:-1] * weights
+            for other in tied[tied != level]:
+                lag = lags[: depths[other], : depths[other]]
+                _transform(shorter, blocks[other], np.tril(ratios[level, other] ** np.abs(lag)))
+            term = shorter.copy() if depths[level] > 1 else shorter
+            shift = np.eye(depths[level], k=copies - depths[level])
+            _transform(term, own, scales[level] * shift)
+            ways = math.comb(int(model.spectrum.counts[levels[level]]), copies)
+            for taken in range(min(copies, 2) + 1):
+                weight = float(ways * math.comb(copies, taken)) / scales[level] ** taken
+                sums[copies:, taken:] += weight * term[:, : 3 - taken]
+    forms: Floats = sums[:, 2] * _path_weights(model, size)[:, None, None]
+    return forms
+
+
+def _transform(forms: Floats, block: slice, matrix: Floats) -> None:
+    if len(matrix) == 1:
+        forms[..., block, :] *= matrix
+        forms[..., block] *= matrix
+    else:
+        forms[..., block, :] = matrix @ forms[..., block, :]
+        forms[..., block] = forms[..., block] @ matrix.T
+
+
+def _scales_and_ratios(model: Model, levels: Integers) -> tuple[Floats, Floats]:
+    """The noise scales s, ∝ λ/√n or σ, and the matrix s_l/(λ_k − λ_l) with a unit diagonal."""
+    if model.sigma is None:
+        logs = model.spectrum.log_ratio(levels[:, None], levels)
+        scales, gaps = np.exp(logs[:, 0]), math.sqrt(model.n) * np.expm1(logs)
+    else:
+        values = model.spectrum.values[levels]
+        scales, gaps = np.ones(len(levels)), np.subtract.outer(values, values) / model.sigma
+    return scales, 1 / (gaps + np.eye(len(levels)))
+
+
+def _path_weights(model: Model, size: int) -> Floats:
+    """By the size of S: the paths through it between two ends, over their scores' variance."""
+    weights = np.zeros(size + 1)
+    weights[2] = 2
+    for k in range(3, size + 1):
+        inflation = 1 + (2 * k - 5) / model.n if model.sigma is None else 1
+        weights[k] = weights[k - 1] * (k - 2) / inflation
+    return weights
+
+
+def _choose_core(nodes: Nodes) -> tuple[Integers, int]:
+    """The nodes that paths may visit, most useful first, and the largest set worth including."""
+    distances = nodes.distances.clip(_MIN_INFORMATION, 1e300)
+    usable = nodes.is_level & (nodes.distances < 1e100)
+    # A detour through a node multiplies a path's energy by about this much.
+    detours = nodes.counts / distances
+    if nodes.model.sigma is None:
+        logs = nodes.model.spectrum.logs[nodes.top]
+        usable &= np.abs(logs - logs[distances.argmin()]) < _MAX_LOG_RATIO
+        detours *= np.exp(np.where(usable, logs - logs[nodes.rivals], 0).clip(max=300))
+    growth = detours[usable].sum()
+    if growth < _NEGLIGIBLE:
+        return np.empty(0, dtype=np.int64), 0
+    size = min(2 + int(math.log(_NEGLIGIBLE) / math.log(min(growth, 0.9))), _MAX_SET, nodes.model.p)
+
+    as_an_end = nodes.counts * distances.min() / distances
+    merits = np.where(usable, np.maximum(detours, as_an_end / 20), 0)
+    core, variables = [], 0
+    while merits[best := int(merits.argmax())] > _NEGLIGIBLE / 2:
+        variables += min(nodes.counts[best], size)
+        if variables > _MAX_VARIABLES:
+            break
+        core.append(best)
+        merits[nodes.information[best] < _MIN_INFORMATION] = 0
+    return np.array(core), size if len(core) > 1 else 0
