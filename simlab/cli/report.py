@@ -2,12 +2,15 @@
 
 import argparse
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from simlab.cli.terminal import FAILED, VIOLATED, exit_with, print_table, say
 
 if TYPE_CHECKING:
     from simlab.study.results import Results
+
+_STYLES = {"passed": "green", "failed": "bold red"}
 
 
 def main() -> NoReturn:
@@ -33,14 +36,27 @@ def _command(arguments: list[str]) -> int:
     if options.status:
         return 0
     results.save()
+    passed = conclude_experiment(results)
     if len(results.violations):
         return VIOLATED
-    return FAILED if len(results.failures) or not results.status.complete else 0
+    return 0 if passed and results.status.complete and not len(results.failures) else FAILED
 
 
-def conclude_experiment(results: "Results", experiment: Mapping[str, Any]) -> bool:
-    """Check the experiment's claim, write its page, and say whether the check passed."""
-    return True
+def conclude_experiment(results: "Results", experiment: Mapping[str, Any] | None = None) -> bool:
+    """Check the claim of this experiment, or else of the last one in the folder if there is any.
+    Write the page, and say whether the checks passed."""
+    from simlab.experiments.conclusion import conclude
+    from simlab.report import write_report
+
+    conclusion = conclude(results, experiment)
+    if conclusion and conclusion.claim:
+        say(f"Claim: {conclusion.claim}", "bold")
+    for check in conclusion.checks.to_dict("records") if conclusion else ():
+        say(f"  {check['outcome']}: {check['check']}", _STYLES.get(check["outcome"], "yellow"))
+        say(f"    {check['finding']}")
+    page = write_report(results, conclusion=conclusion)
+    say(f"Report: {page.relative_to(Path.cwd()) if page.is_relative_to(Path.cwd()) else page}")
+    return conclusion is None or conclusion.passed
 
 
 def _show_status(results: "Results") -> None:

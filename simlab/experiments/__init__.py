@@ -1,0 +1,1 @@
+"""An experiment's claim, checked on its tables, and the few models that only experiments use."""

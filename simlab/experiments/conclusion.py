@@ -1,0 +1,95 @@
+"""From an experiment's results to its part of the report."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simlab.experiments.checks import read_checks
+from simlab.experiments.outcomes import Outcome, run_check
+from simlab.experiments.quantities import quantities
+from simlab.report.drawing import Panel, draw_curves
+from simlab.report.figures import Illustration
+from simlab.report.labels import assignments, in_words, shared_settings, symbol
+from simlab.report.layout import MOST_PANELS, cell_table, chosen_parameters, telling_parameters
+from simlab.report.page import Conclusion
+from simlab.report.points import Z
+from simlab.report.sheets import Sheet, texts
+from simlab.report.style import styles
+from simlab.study.results import Results
+
+_COLUMNS = ["check", "outcome", "least", "greatest", "from", "to", "finding"]
+
+
+def conclude(results: Results, experiment: Mapping[str, Any] | None = None) -> Conclusion | None:
+    """Check these results against an experiment's claim, for `write_report` or for a look.
+
+    The experiment is the one that last ran in their folder, unless its `title`, `claim` and
+    `check` are given. If there is none, there is no conclusion.
+    """
+    if experiment is None:
+        experiment = next((run for run in reversed(results.runs) if "experiment" in run), None)
+    if experiment is None:
+        return None
+    cells = cell_table(results)
+    names = telling_parameters(cells, chosen_parameters(results, cells))
+    places = {str(cell): assignments(row, names) for cell, row in cells.to_dict("index").items()}
+    known = quantities(results)
+    outcomes = [run_check(check, known, places) for check in read_checks(experiment.get("check"))]
+    table = pd.DataFrame(map(_record, outcomes), columns=_COLUMNS)
+    columns = [texts(name, table[name]) for name in ("check", "outcome", "finding")]
+    drawn = [outcome for outcome in outcomes if outcome.check.x and len(outcome.values) > 1]
+    return Conclusion(
+        title=str(experiment.get("title", experiment.get("experiment", "An experiment"))),
+        claim=" ".join(str(experiment.get("claim", "")).split()),
+        passed=bool(table["outcome"].isin(["passed", "not checked"]).all()),
+        checks=table,
+        sheet=Sheet.of("checks", "Checks", columns, len(table)),
+        illustrations=[_illustration(outcome, cells) for outcome in drawn],
+    )
+
+
+def _record(outcome: Outcome) -> list[Any]:
+    taken = outcome.taken
+    ends = [taken["value"].min(), taken["value"].max(), taken["from"].min(), taken["to"].max()]
+    return [outcome.check.says, outcome.result, *ends, outcome.finding]
+
+
+def _illustration(outcome: Outcome, cells: pd.DataFrame) -> Illustration:
+    """A curve for each formula or, if `by` makes several, a panel for each."""
+    check, values = outcome.check, outcome.values
+    assert check.x is not None
+    margin = Z * values["se"] + values["bias"]
+    formulas = values["name"].map({name: _shown(name, f) for name, f in check.values.items()})
+    points = values.assign(
+        kind="estimator",
+        name=values["curve"] if check.by else formulas,
+        low=values["value"] - margin,
+        high=values["value"] + margin,
+    )[np.isfinite(values["x"])]
+    several = len(check.values) > 1
+    titles = formulas if check.by and several else pd.Series("", points.index)
+    panels = [
+        Panel(str(title), own, None if check.take == "slope" else _allowed(own))
+        for title, own in points.groupby(titles, sort=False)
+    ][:MOST_PANELS]
+    labels = symbol(check.x), check.label or ("value" if several else formulas.iloc[0])
+    draw = partial(draw_curves, panels, styles(points), labels, logarithmic=check.take == "slope")
+    definitions = [f"{symbol(name)} = {symbol(text)}" for name, text in check.let.items()]
+    here = [*definitions, shared_settings(cells[cells.index.isin(values["cell"])])]
+    sentences = [check.says.rstrip(".") + ".", outcome.finding, f"Here {in_words(here, 99)}."]
+    return Illustration(" ".join(sentences), draw)
+
+
+def _shown(name: str, formula: str) -> str:
+    return symbol(name) if name == formula else name
+
+
+def _allowed(points: pd.DataFrame) -> tuple[float, float, float, float] | None:
+    """The range as a box over the judged cells, if it is one range."""
+    judged = points[points["judged"]]
+    if judged["x"].nunique() < 2 or len(judged.drop_duplicates(["from", "to"])) > 1:
+        return None
+    return judged["x"].min(), judged["x"].max(), judged["from"].min(), judged["to"].max()

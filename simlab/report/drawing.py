@@ -1,0 +1,276 @@
+"""Three ways to draw points: curves along an axis, one cell's ladder, and a cloud of all cells."""
+
+import itertools
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from simlab.base.arrays import Floats
+from simlab.report.labels import rounded
+from simlab.report.points import KINDS
+from simlab.report.style import (
+    FLAGS,
+    Plot,
+    Style,
+    flag_style,
+    house_style,
+    legend_label,
+    scale_for,
+    set_ticks,
+)
+
+Styles = Mapping[tuple[str, str], Style]
+
+WIDTH = 6.8  # Inches: a page's text.
+MOST_MARKERS = 20
+MOST_RUNGS = 40
+MOST_LEGEND_ENTRIES = 24
+_ALLOWED: Style = {"facecolor": "#e4eee0", "edgecolor": "#9dbb92", "linewidth": 0.5, "zorder": 0.4}
+_RUNG_MARKERS = {"optimal": "D", "bound": ">", "claim": ">", "limit": "d"}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Points with an `x`, and perhaps a shaded box: from and to in x, from and to in y."""
+
+    title: str
+    points: pd.DataFrame
+    box: tuple[float, float, float, float] | None = None
+
+
+def draw_curves(
+    panels: Sequence[Panel],
+    styles: Styles,
+    labels: tuple[str, str],
+    *,
+    columns: int | None = None,
+    level: float | None = None,
+    logarithmic: bool = False,
+) -> Plot:
+    """Curves with their error bands. `level` is a value to rule a line at, such as 1 for ratios."""
+    count = len(panels)
+    columns = columns or (count if count < 4 else 2 if count == 4 else 3 if count < 10 else 4)
+    rows = math.ceil(count / columns)
+    everything = pd.concat([panel.points for panel in panels])
+    with house_style():
+        height = rows * (3.0, 2.4, 1.9, 1.6)[columns - 1] + 0.3
+        figure = Plot((WIDTH if columns > 1 else 4.8, height), layout="constrained")
+        grid = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+        heights = [_heights(panel, level) for panel in panels]
+        shared = level is not None or _similar(heights)
+        for place, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
+            _draw_panel(axes, panel, styles, level)
+            axes.set_title(textwrap.fill(panel.title, 84 // columns, max_lines=4))
+            _set_x(axes, panel.points["x"], 7 if columns < 3 else 5, logarithmic)
+            _set_y(axes, np.concatenate(heights) if shared else heights[place], logarithmic, level)
+            if place + columns >= count:
+                axes.set_xlabel(labels[0])
+            if place % columns and shared:
+                axes.tick_params(labelleft=False)
+        figure.supylabel(labels[1]) if rows > 1 else grid[0].set_ylabel(labels[1])
+        boxed = {"allowed": Patch(**_ALLOWED)} if any(panel.box for panel in panels) else {}
+        _finish(figure, _curve_legend(everything, styles) | boxed | _flag_legend(everything))
+    return figure
+
+
+def draw_ladders(panels: Sequence[Panel], styles: Styles, label: str) -> Plot:
+    """Single cells: from the weakest bound, through the optimal risk, to the worst estimator."""
+    ladders = [_rungs(panel.points) for panel in panels]
+    heights = [0.19 * len(rungs) + 0.3 for rungs in ladders]
+    with house_style():
+        figure = Plot((WIDTH, sum(heights) + 0.45 * len(panels)), layout="constrained")
+        grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
+        for axes, panel, rungs in zip(grid, panels, ladders, strict=True):
+            _draw_ladder(axes, rungs, styles)
+            axes.set_title(textwrap.fill(panel.title, 64, max_lines=3))
+        grid[-1].set_xlabel(label)
+        _finish(figure, _flag_legend(pd.concat(ladders)))
+    return figure
+
+
+def draw_cloud(points: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Plot:
+    """One mark for each cell and curve, above a line at 1."""
+    with house_style():
+        figure = Plot((4.8, 3.3), layout="constrained")
+        axes = figure.add_subplot()
+        axes.axhline(1, color="black", linewidth=0.6)
+        crowded = len(points) > 300
+        legend: dict[str, Artist] = {}
+        for (kind, name), own in _curves(points):
+            look = {"marker": "x"} | styles[kind, name] | {"linestyle": "none"}
+            legend[name] = Line2D([], [], **look)
+            faint = {"markersize": 2.2, "alpha": 0.55, "rasterized": True} if crowded else {}
+            axes.plot(own["x"], own["value"], **(look | faint))
+        _draw_flags(axes, points, "x", "value")
+        axes.set_xscale(**scale_for(points["x"].to_numpy()))
+        set_ticks(axes.xaxis)
+        _set_y(axes, np.append(points["value"], 1))
+        axes.set(xlabel=labels[0], ylabel=labels[1])
+        _finish(figure, legend | _flag_legend(points))
+    return figure
+
+
+def _curves(points: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
+    groups = points.groupby(["kind", "name"], sort=False)
+    curves = [((str(kind), str(name)), own) for (kind, name), own in groups]
+    return sorted(curves, key=lambda curve: KINDS.index(curve[0][0]))
+
+
+def _draw_panel(axes: Axes, panel: Panel, styles: Styles, level: float | None) -> None:
+    points = panel.points
+    if points["x"].dtype.kind not in "if":
+        points = points.assign(x=pd.factorize(points["x"])[0])
+    for key, own in _curves(points.sort_values("x", kind="stable")):
+        look = styles[key]
+        if len(own) == 1 or own["x"].duplicated().any():
+            look = {"marker": "_", "markersize": 12} if "marker" not in look else {}
+            look = styles[key] | look | {"linestyle": "none"}
+            axes.vlines(own["x"], own["low"], own["high"], color=look["color"], linewidth=0.8)
+        elif (own["high"] > own["low"]).any():
+            shade: Style = {"color": look["color"], "alpha": 0.2, "linewidth": 0}
+            axes.fill_between(own["x"], own["low"], own["high"], **shade)
+        every = 1 if look.get("linestyle") == "none" else math.ceil(len(own) / MOST_MARKERS)
+        axes.plot(own["x"], own["value"], markevery=every, **look)
+    _draw_flags(axes, points, "x", "value")
+    if level is not None:
+        axes.axhline(level, color="black", linewidth=0.6, zorder=2)
+    if panel.box:
+        axes.fill_between(panel.box[:2], panel.box[2], panel.box[3], **_ALLOWED)
+
+
+def _draw_flags(axes: Axes, points: pd.DataFrame, x: str, y: str) -> None:
+    for flag, own in points[points["flag"] != ""].groupby("flag"):
+        axes.plot(own[x], own[y], **flag_style(str(flag)))
+
+
+def _set_x(axes: Axes, x: "pd.Series[float]", most: int, logarithmic: bool) -> None:
+    if x.dtype.kind not in "if":
+        names = pd.factorize(x)[1]
+        axes.set_xticks(range(len(names)), names, parse_math=False)
+        return
+    axes.set_xscale(**({"value": "log"} if logarithmic else scale_for(x.to_numpy(), swept=True)))
+    set_ticks(axes.xaxis, x, most)
+
+
+def _heights(panel: Panel, level: float | None) -> Floats:
+    """The values to keep in view. Limits and hopeless bounds may leave it."""
+    points = panel.points
+    main = points[points["kind"] != "limit"]
+    main = main if len(main) else points
+    largest = main.groupby("x")["value"].transform("max")
+    main = main[(main["kind"] != "bound") | (main["value"] >= 1e-4 * largest)]
+    # An interval that reaches down to zero must not flatten a logarithmic axis.
+    lows = main["low"].where(main["low"] > main["value"] / 2, main["value"])
+    marks = [*(panel.box or ())[2:], *([] if level is None else [level])]
+    heights = np.concatenate([main["value"], lows, main["high"], marks]).astype(float)
+    return heights[np.isfinite(heights)]
+
+
+def _similar(heights: Sequence[Floats]) -> bool:
+    """Whether one vertical axis suits all panels: each still fills a good part of it."""
+    whole = np.concatenate(heights)
+    if scale_for(whole)["value"] == "log":
+        heights, whole = [np.log(h[h > 0]) for h in heights], np.log(whole[whole > 0])
+    return all(len(own) and np.ptp(own) >= 0.3 * np.ptp(whole) for own in heights)
+
+
+def _set_y(
+    axes: Axes, heights: Floats, logarithmic: bool = False, level: float | None = None
+) -> None:
+    positive = heights[heights > 0]
+    # Fractions of a level read best on a linear axis, unless many of them are tiny.
+    fractions = level is not None and np.quantile(heights, 0.15) > 0.04 * heights.max()
+    if len(positive) and not fractions and (logarithmic or scale_for(heights)["value"] == "log"):
+        axes.set_yscale("log", nonpositive="mask")
+        margin = max(float(positive.max() / positive.min()) ** 0.05, 1.05)
+        axes.set_ylim(positive.min() / margin, positive.max() * margin)
+    elif len(heights):
+        low, high = heights.min(), heights.max()
+        margin = 0.06 * ((high - low) or abs(high) or 1)
+        axes.set_ylim(0 if 0 <= low < 0.4 * high else low - margin, high + margin)
+    set_ticks(axes.yaxis)
+
+
+def _rungs(points: pd.DataFrame) -> pd.DataFrame:
+    if len(points) > MOST_RUNGS:
+        points = points[~points["minor"]].nsmallest(MOST_RUNGS, "value")
+    return points.sort_values("value", kind="stable").assign(y=range(len(points)))
+
+
+def _draw_ladder(axes: Axes, rungs: pd.DataFrame, styles: Styles) -> None:
+    risks = rungs[rungs["kind"].isin(["estimator", "optimal"])]["value"].to_numpy()
+    scale = scale_for(risks if len(risks) > 1 else rungs["value"].to_numpy())
+    axes.set_xscale(**scale)
+    for rung in rungs.to_dict("records"):
+        kind, style = rung["kind"], styles[rung["kind"], rung["name"]]
+        colour = style["color"] if kind == "estimator" else "black" if kind == "optimal" else "0.35"
+        face = "white" if kind in ("claim", "limit") else colour
+        marker = _RUNG_MARKERS.get(kind) or style["marker"]
+        look: Style = {"color": colour, "marker": marker, "markerfacecolor": face, "markersize": 5}
+        axes.hlines(rung["y"], rung["low"], rung["high"], color=colour, linewidth=1.2)
+        axes.plot(rung["value"], rung["y"], clip_on=False, zorder=3, **look)
+        if kind == "optimal":
+            axes.axvline(rung["value"], color="black", linewidth=0.6, zorder=1)
+    _draw_flags(axes, rungs, "value", "y")
+    if scale["value"] == "linear" and rungs["value"].min() >= 0:
+        axes.set_xlim(left=0)
+    set_ticks(axes.xaxis, most=8)
+    names = [_brief(legend_label(*key)) for key in zip(rungs["kind"], rungs["name"], strict=True)]
+    axes.set_yticks(rungs["y"], names, parse_math=False)
+    axes.set_ylim(-0.7, len(rungs) - 0.3)
+    numbers = axes.secondary_yaxis("right")
+    numbers.set_yticks(rungs["y"], [rounded(value) for value in rungs["value"]])
+    for side in (axes, numbers):
+        side.tick_params(axis="y", length=0, pad=6)
+        side.spines[["left", "right"]].set_visible(False)
+
+
+def _curve_legend(points: pd.DataFrame, styles: Styles) -> dict[str, Artist]:
+    keys = [key for key, _ in _curves(points)]
+    entries: dict[str, Artist] = {legend_label(*key): Line2D([], [], **styles[key]) for key in keys}
+    if len(entries) <= MOST_LEGEND_ENTRIES:
+        return entries
+    # Estimators come first, and are the ones that can be this many.
+    kept = dict(list(entries.items())[-MOST_LEGEND_ENTRIES + 1 :])
+    return kept | {f"and {len(entries) - len(kept)} more": Line2D([], [], linestyle="none")}
+
+
+def _flag_legend(points: pd.DataFrame) -> dict[str, Artist]:
+    present = set(points["flag"])
+    return {flag: Line2D([], [], **flag_style(flag)) for flag in FLAGS if flag in present}
+
+
+def _finish(figure: Plot, entries: Mapping[str, Artist]) -> None:
+    """Add the legend below, and fix the layout, which would be solved again for each format."""
+    if entries:
+        labels = [_brief(label) for label in entries]
+        width, height = figure.get_size_inches()
+        lines = next(n for n in itertools.count(1) if _fits(labels, n, width))
+        figure.set_size_inches(width, height + 0.17 * lines + 0.1)
+        columns = math.ceil(len(labels) / lines)
+        blank = [" "] * len(labels)  # Matplotlib would drop a name that starts with an underscore.
+        legend = figure.legend(entries.values(), blank, loc="outside lower center", ncols=columns)
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set_text(label)
+    engine = figure.get_layout_engine()
+    assert engine is not None
+    engine.execute(figure)
+    figure.set_layout_engine("none")
+
+
+def _fits(labels: list[str], lines: int, inches: float) -> bool:
+    widths = [max(map(len, labels[top : top + lines])) for top in range(0, len(labels), lines)]
+    return len(widths) == 1 or sum(0.06 * width + 0.62 for width in widths) <= inches
+
+
+def _brief(label: str) -> str:
+    label = " ".join(label.split())
+    return label if len(label) <= 56 else f"{label[:32]}…{label[-23:]}"

@@ -1,0 +1,101 @@
+"""Names and parameters as they appear in figures and captions. All of it is plain text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from simlab.report.words import is_blank, number
+
+_GREEK = {"alpha": "α", "beta": "β", "gamma": "γ", "delta": "δ", "sigma": "σ", "pi": "π"}
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def symbol(formula: str) -> str:
+    """A parameter's name, or a formula in such names.
+
+    >>> symbol("p * sigma**2 / height")
+    'p·σ² / height'
+    """
+    formula = re.sub(r"\w+", lambda word: _GREEK.get(word[0], word[0]), formula)
+    formula = re.sub(r"\*\*(-?\d+)(?![\d.])", lambda power: power[1].translate(_RAISED), formula)
+    return re.sub(r" ?\* ?", "·", formula.replace("**", "^"))
+
+
+def typeset(value: Any) -> str:
+    """
+    >>> [typeset(value) for value in (0.05, 25000, 1e4, 2.5e-7, -1, float("inf"), "1e+06")]
+    ['0.05', '25000', '10⁴', '2.5×10⁻⁷', '−1', '∞', '1e+06']
+    """
+    text = number(value)
+    if isinstance(value, str) or not re.fullmatch(r"-?([\d.e+-]+|inf)", text):
+        return text
+    if "e" in text or re.fullmatch(r"10000|\d{1,2}0{5,}", text):
+        text = as_power(float(text))
+    return text.replace("inf", "∞").replace("-", "−")
+
+
+def rounded(value: Any) -> str:
+    return typeset(float(f"{value:.3g}"))
+
+
+def as_power(value: float) -> str:
+    """
+    >>> as_power(0.01), as_power(3e5), as_power(10)
+    ('10⁻²', '3×10⁵', '10')
+    """
+    mantissa, _, exponent = f"{value:.14e}".partition("e")
+    if int(exponent) in (0, 1):
+        return f"{value:g}"
+    factor = f"{float(mantissa):.15g}×".removeprefix("1×")
+    return f"{factor}10{str(int(exponent)).translate(_RAISED)}"
+
+
+def assignments(row: Mapping[Any, Any], keys: Iterable[str]) -> str:
+    """
+    >>> assignments({"alpha": 0.5, "h": None, "loss": "hs"}, ["alpha", "h", "loss"])
+    'α = 0.5, loss = hs'
+    """
+    return ", ".join(f"{symbol(k)} = {typeset(row[k])}" for k in keys if not is_blank(row[k]))
+
+
+def varying(cells: pd.DataFrame) -> list[str]:
+    return [name for name in cells.columns if cells[name].nunique(dropna=False) > 1]
+
+
+def shared_settings(cells: pd.DataFrame) -> str:
+    """What all these cells have in common."""
+    differing = varying(cells)
+    shared = [name for name in cells.columns if name not in differing]
+    return assignments(cells[:1].to_dict("records")[0], shared) if len(cells) else ""
+
+
+def in_words(items: Sequence[str], most: int = 6) -> str:
+    """
+    >>> in_words(["a"]), in_words(["a", "b", "c"]), in_words(["a", "b", "c", "d"], most=3)
+    ('a', 'a, b and c', 'a, b and 2 more')
+    """
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """`module:callable` without its module, unless two names would then be the same.
+
+    >>> short_names(["mine:f(k=1)", "a:g", "b:g"])
+    {'mine:f(k=1)': 'f(k=1)', 'a:g': 'a:g', 'b:g': 'b:g'}
+    """
+    short = {name: re.sub(r"^[\w.]+:(?=\w)", "", name) for name in names}
+    uses = Counter(short.values())
+    return {name: brief if uses[brief] == 1 else name for name, brief in short.items()}
+
+
+def shortened(names: "pd.Series[str]") -> "pd.Series[str]":
+    return names.map(short_names(names.unique()))

@@ -1,0 +1,183 @@
+"""Which parameter goes along the axis, and which ones make the panels.
+
+A study is any set of cells: a grid, several grids, tied parameters, a random design. It is covered
+greedily by charts whose panels are curves, and what is left over are single cells.
+"""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from simlab.report.labels import assignments, short_names, varying
+from simlab.study.results import Results
+
+MOST_PANELS = 12
+MOST_CHARTS = 8
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Cells that are drawn together: a curve along `x` in each panel or, without `x`, one cell."""
+
+    cells: pd.DataFrame
+    x: str | None
+    facets: list[str]
+
+    @property
+    def tied(self) -> list[str]:
+        """The parameters that change too, but are named by no axis and no title."""
+        return [name for name in varying(self.cells) if name not in (self.x, *self.facets)]
+
+    def panels(self) -> list[tuple[str, pd.DataFrame]]:
+        """Each panel's title and cells."""
+        groups = (cells for _, cells in self.cells.groupby(_groups(self.cells, self.facets)))
+        return [(assignments(c[:1].to_dict("records")[0], self.facets), c) for c in groups]
+
+    def thinned(self, most: int = MOST_PANELS) -> "Chart":
+        """At most so many panels, spread evenly over each facet's values."""
+        codes = {name: _groups(self.cells, [name]) for name in self.facets}
+        counts = {name: min(int(code.max()) + 1, most) for name, code in codes.items()}
+        cells = self.cells
+        while _groups(cells, self.facets).nunique() > most:
+            kept = [
+                codes[name].isin(np.linspace(0, codes[name].max(), count).round())
+                for name, count in counts.items()
+            ]
+            cells = self.cells[np.logical_and.reduce(kept)]
+            counts[max(counts, key=counts.__getitem__)] -= 1
+        # In a design that is no grid, few cells may have all the values that were kept.
+        if 2 * _groups(cells, self.facets).nunique() <= most and len(cells) < len(self.cells):
+            groups = _groups(self.cells, self.facets)
+            cells = self.cells[groups.isin(np.linspace(0, groups.max(), most).round())]
+        return Chart(cells, self.x, self.facets)
+
+    def columns(self) -> int | None:
+        """If the panels form a table of two facets or more, its width."""
+        if len(self.facets) < 2:
+            return None
+        width, rows = (
+            _groups(self.cells, k).nunique() for k in (self.facets[-1:], self.facets[:-1])
+        )
+        full = width * rows == _groups(self.cells, self.facets).nunique()
+        return width if full and width <= 4 and rows <= 4 else None
+
+
+def cell_table(results: Results) -> pd.DataFrame:
+    """The parameters, indexed by cell. Text that is all numbers, as a lone spike is, is numeric."""
+    cells = results.cells.set_index("cell").drop(columns="notes")
+    for name in cells.columns:
+        if cells[name].dtype == object:
+            numbers = pd.to_numeric(cells[name], errors="coerce")
+            if numbers.count() == cells[name].count():
+                cells[name] = numbers
+    if "model" in cells:
+        cells["model"] = cells["model"].map(short_names(cells["model"].unique()))
+    return cells
+
+
+def chosen_parameters(results: Results, cells: pd.DataFrame) -> set[str]:
+    """Those that the user gave values to, as opposed to formulas and what follows from others."""
+    sweeps = [sweep for run in results.runs for sweep in run["settings"]]
+    parts = [part for s in sweeps if isinstance(s.get("cells"), list) for part in s["cells"]]
+    return {"model"} | {
+        name
+        for settings in sweeps + parts
+        for name, value in settings.items()
+        if name in cells and not (isinstance(value, str) and is_numeric(cells[name]))
+    }
+
+
+def is_numeric(column: "pd.Series[float]") -> bool:
+    return column.dtype.kind in "if"
+
+
+def telling_parameters(cells: pd.DataFrame, chosen: Collection[str]) -> list[str]:
+    """The chosen parameters that vary, and as many others as it takes to tell the cells apart."""
+    differing = varying(cells)
+    names = [name for name in differing if name in chosen]
+    for other in differing:
+        if _groups(cells, [*names, other]).nunique() > _groups(cells, names).nunique():
+            names.append(other)
+    return [name for name in differing if name in names]
+
+
+def charts(cells: pd.DataFrame, chosen: Collection[str], x: str | None = None) -> list[Chart]:
+    """Charts that hold every cell, the largest first. One with the single cells may come last."""
+    found: list[Chart] = []
+    for family in _families(cells):
+        left = family
+        for _ in range(MOST_CHARTS):
+            chart = _best_chart(left, {*chosen, x} if x else chosen, x)
+            if chart is None:
+                break
+            left = left.drop(chart.cells.index)
+            found.append(_with_crossings(chart, family))
+    found = sorted(found, key=lambda chart: -len(chart.cells))[:MOST_CHARTS]
+    single = cells.drop([cell for chart in found for cell in chart.cells.index])
+    if len(single):
+        found.append(Chart(single, None, telling_parameters(single, chosen)))
+    return found
+
+
+def _families(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Cells of one model that have the same parameters. Infinity has no place on an axis."""
+    if len(cells):
+        shapes = (cells.isna() * 2 + cells.isin([math.inf])).assign(model=cells["model"])
+        for _, family in cells.groupby(_groups(shapes, list(shapes.columns))):
+            yield family.dropna(axis="columns", how="all")
+
+
+def _best_chart(cells: pd.DataFrame, chosen: Collection[str], x: str | None) -> Chart | None:
+    """The chart with the most cells and then the longest curves, if any cells form a curve."""
+    names = telling_parameters(cells, chosen)
+    axes = [name for name in names if is_numeric(cells[name]) and x in (None, name)]
+
+    def merit(chart: Chart) -> tuple[int, int, bool]:
+        return len(chart.cells), -_groups(chart.cells, chart.facets).nunique(), chart.x == "n"
+
+    best = max((_curves(cells, axis, names) for axis in axes), key=merit, default=None)
+    return best if best and len(best.cells) else None
+
+
+def _curves(cells: pd.DataFrame, x: str, names: list[str]) -> Chart:
+    """The cells that lie on curves along x, with the parameters that x drags along left out."""
+    others = [name for name in names if name != x]
+    facets = others
+    for name in sorted(others, key=lambda name: -cells[name].nunique()):
+        fewer = [facet for facet in facets if facet != name]
+        if _follow(cells, x, fewer, [other for other in others if other not in fewer]):
+            facets = fewer
+    groups = _groups(cells, facets)
+    alone = groups.map(groups.value_counts()) == 1
+    # A corner of a grid may have one valid cell, which is best shown beside the other curves.
+    if 2 * alone.sum() > groups[~alone].nunique():
+        cells = cells[~alone]
+    facets = sorted(set(facets) & set(varying(cells)), key=lambda f: (cells[f].nunique(), f))
+    return Chart(cells, x, facets)
+
+
+def _follow(cells: pd.DataFrame, x: str, facets: list[str], tied: list[str]) -> bool:
+    """Whether, within each panel, x tells the cells apart and the tied ones move steadily."""
+    if not all(is_numeric(cells[name]) for name in tied):
+        return False
+    ordered = cells.sort_values(x)
+    groups = _groups(ordered, facets)
+    steps = ordered[[x, *tied]].groupby(groups).diff().apply(np.sign)
+    return bool((steps[x] != 0).all() and (steps.groupby(groups).nunique() <= 1).all(axis=None))
+
+
+def _with_crossings(chart: Chart, family: pd.DataFrame) -> Chart:
+    """Where two sweeps cross, the cell belongs to both."""
+    fixed = [name for name in family.columns if name != chart.x]
+    groups = _groups(family, fixed)
+    return Chart(family[groups.isin(groups[chart.cells.index])], chart.x, chart.facets)
+
+
+def _groups(cells: pd.DataFrame, names: list[str]) -> "pd.Series[int]":
+    """A number for each combination of these parameters, in their order."""
+    if not names:
+        return pd.Series(0, index=cells.index)
+    return cells.groupby(list(dict.fromkeys(names)), dropna=False).ngroup()
