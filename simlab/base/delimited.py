@@ -132,7 +132,7 @@ def _decimal_mark(path: Path, rows: list[Row], separator: str) -> str:
     doubtful: dict[str, tuple[int, str]] = {}
     for line, cells in rows:
         for cell in cells:
-            if "," in cell or ("." in cell and "." not in proof):
+            if ("," in cell and "," not in proof) or ("." in cell and "." not in proof):
                 marks = [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(cell)]
                 if len(marks) == 1:
                     proof.setdefault(marks[0], (line, cell))

@@ -282,9 +282,9 @@ def _numbers(
     path: Path, sheet: Sheet, name: str, cells: Sequence[str], lines: list[int]
 ) -> Floats | None:
     """A column's values, or None if it holds labels."""
-    if sheet.mark == "." and re.fullmatch(r"[-+.0-9eE]*", "".join(cells)):
+    if re.fullmatch(rf"[-+{sheet.mark}0-9eE]*", "".join(cells)):
         try:
-            return np.array(cells, dtype=float)
+            return np.array([float(cell.replace(",", ".")) for cell in cells])
         except ValueError:
             pass  # The loop below finds the cell.
     values = [sheet.number(cell) for cell in cells]

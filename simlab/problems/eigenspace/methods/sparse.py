@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import Unsupported
 from simlab.base.settings import Settings
 from simlab.problems.eigenspace.methods.estimator import Data, SubspaceMethod, require_leading
 from simlab.problems.eigenspace.model import Model
@@ -47,13 +46,11 @@ class SparsePCA(SubspaceMethod):
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
         self.penalty = settings.number("penalty", _universal(model), positive=True)
-        self.seconds = 5e-3 + 1e-4 * model.p * model.d
+        self.seconds = 0.01 + 1e-3 * model.p * model.d
 
     def check(self) -> None:
         super().check()
         require_leading(self.model, "sparse components come in no order; use target=leading")
-        if self.model.n > 10**8:
-            raise Unsupported("its solver stops before the sampling error of n > 1e8; lower n")
 
     def basis(self, data: Data) -> Floats:
         import sklearn
@@ -66,7 +63,9 @@ class SparsePCA(SubspaceMethod):
 
         d = self.model.d
         rows = rows / np.sqrt(np.median((rows**2).sum(axis=0)) / self.model.n)
-        solver = decomposition.SparsePCA(d, alpha=self.penalty, tol=1e-6, random_state=0)
+        solver = decomposition.SparsePCA(
+            d, alpha=self.penalty, tol=1e-6, method="cd", random_state=0
+        )
         # The solver centres its input. Mirrored rows have mean zero and the same XᵀX.
         components = solver.fit(np.vstack([rows, -rows]) / math.sqrt(2)).components_
         span, lengths, _ = np.linalg.svd(components.T, full_matrices=False)

@@ -1,0 +1,142 @@
+"""What counts as success: a risk per direction, or an angle with a probability."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadInput
+from simlab.base.settings import Settings
+from simlab.montecarlo.protocol import Scalar
+from simlab.planning.crossing import Estimate
+from simlab.problems.eigenspace.model import Model
+
+
+class Goal(ABC):
+    """Success means that a statistic of the loss is at most a level."""
+
+    loss: ClassVar[str]
+    """The loss whose statistic is judged."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> dict[str, Scalar]: ...
+
+    @property
+    @abstractmethod
+    def min_reps(self) -> int: ...
+
+    @abstractmethod
+    def words(self, d: int) -> str: ...
+
+    @abstractmethod
+    def level(self, d: int) -> float: ...
+
+    @abstractmethod
+    def statistic(self, losses: Floats) -> Estimate: ...
+
+    @abstractmethod
+    def is_impossible(self, model: Model, bound: float) -> bool:
+        """Whether every method provably fails, given a lower bound on the minimax risk."""
+
+
+@dataclass(frozen=True)
+class RiskGoal(Goal):
+    """E‖P̂ − P‖²_HS / d ≤ tolerance."""
+
+    tolerance: float
+    loss = "hs"
+    min_reps = 16
+
+    @property
+    def columns(self) -> dict[str, Scalar]:
+        return {"tolerance": self.tolerance}
+
+    def words(self, d: int) -> str:
+        words = f"the risk per direction, E‖P̂ − P‖²/d with d = {d}, is at most {self.tolerance:g}"
+        angle = math.degrees(math.asin(math.sqrt(self.tolerance / 2)))
+        return f"{words} (for a subspace, angles of about {angle:.2g}°)"
+
+    def level(self, d: int) -> float:
+        return self.tolerance * d
+
+    def statistic(self, losses: Floats) -> Estimate:
+        return Estimate(float(losses.mean()), float(losses.std(ddof=1)) / math.sqrt(len(losses)))
+
+    def is_impossible(self, model: Model, bound: float) -> bool:
+        return bound > self.level(model.d)
+
+
+@dataclass(frozen=True)
+class AngleGoal(Goal):
+    """The largest principal angle is at most `angle` degrees, with the given probability."""
+
+    angle: float
+    probability: float
+    loss = "operator"
+
+    @property
+    def columns(self) -> dict[str, Scalar]:
+        return {"angle": self.angle, "probability": self.probability}
+
+    @property
+    def min_reps(self) -> int:
+        return math.ceil(10 / min(self.probability, 1 - self.probability))
+
+    def words(self, d: int) -> str:
+        return (
+            f"the largest angle to the true {d}-dimensional eigenspace is under {self.angle:g}° "
+            f"with probability {self.probability:g}"
+        )
+
+    def level(self, d: int) -> float:
+        return math.sin(math.radians(self.angle)) ** 2
+
+    def statistic(self, losses: Floats) -> Estimate:
+        q = self.probability
+        reach = 2 * math.sqrt(q * (1 - q) / len(losses))
+        below, quantile, above = np.quantile(losses, [q - reach, q, q + reach])
+        return Estimate(float(quantile), float(above - below) / 4)
+
+    def is_impossible(self, model: Model, bound: float) -> bool:
+        level = self.level(model.d)
+        # The loss is at most `level` on success and 1 on failure.
+        from_risk = (bound - level) / (1 - level)
+        return max(from_risk, plane_failure(model, self.angle)) > 1 - self.probability
+
+
+def plane_failure(model: Model, angle: float) -> float:
+    """Lower-bound any method's chance of missing the target by more than `angle` degrees.
+
+    Reveal all of U but its turn t in the plane of two eigenvectors across the target's boundary.
+    For θ < 30° the turns within θ of an estimate fit in an arc of 2θ, and the arc of most posterior
+    mass is centred on PCA's. PCA's error lies in (θ, θ + 90°) when a sample correlation is
+    positive, with Student probability T = T_n(−√I sin θ cos θ). Its density is least around 90°,
+    so the chance of an error in (θ, 90°), or its mirror image, is at least 2T(1 − θ/90°).
+    """
+    from scipy.special import stdtr
+
+    if angle >= 30:
+        return 0.0
+    above = np.flatnonzero(np.diff(model.in_target))
+    # t rows are a garbling of Gaussian ones, so the Gaussian bound holds for them too.
+    gaussian = Model(model.spectrum, model.indices, model.n)
+    information = gaussian.information(above, above + 1).min()
+    tail = stdtr(model.n, -math.sqrt(information) * math.sin(math.radians(2 * angle)) / 2)
+    return float(2 * tail * (1 - angle / 90))
+
+
+def read_goal(settings: Settings) -> Goal:
+    if "angle" not in settings:
+        if "probability" in settings:
+            raise BadInput("probability belongs to a goal for the angle. Set angle too.")
+        return RiskGoal(settings.number("tolerance", 0.05, positive=True, maximum=2))
+    if "tolerance" in settings:
+        raise BadInput("tolerance and angle are two different goals. Set only one.")
+    return AngleGoal(
+        settings.number("angle", positive=True, maximum=85),
+        settings.number("probability", 0.9, minimum=0.1, maximum=0.999),
+    )

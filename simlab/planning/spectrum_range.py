@@ -1,0 +1,145 @@
+"""From a pilot's eigenvalues, which overstate gaps, to spectra that could have produced them.
+
+First the whole spectrum is fitted so that simulated pilots match the observed one on average.
+Then a test is inverted along the path that changes the needed n fastest.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from simlab.base.arrays import Floats, Integers
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.model import Model, Spectrum
+
+_FITTING_STEPS = 24
+_STRIDES_AN_ERROR = 8
+_MAX_STRIDES = 400
+_TIE = 1e-9
+
+
+class SpectrumRange(NamedTuple):
+    """Eigenvalues that need few, a median number of, and many rows. None stands for a tie."""
+
+    easy: Floats
+    central: Floats | None
+    hard: Floats | None
+
+
+def plausible_spectra(
+    sample: Floats, p: int, rows: int, indices: Integers, confidence: float, seed: int
+) -> SpectrumRange:
+    """`sample` holds the min(rows, p) positive eigenvalues of a Wishart matrix over its rows."""
+    rank = len(sample)
+    count = int(np.clip(2e8 / (p * rank**2), 40, 400))
+    white = Model(Spectrum.of(np.ones(p)), indices, rows)
+    factors = draws.white_factor(white, Chunk(["simulated pilots", seed], count)) / np.sqrt(rows)
+
+    def simulate(logs: Floats, size: int = count) -> Floats:
+        scaled = np.exp(logs / 2)[:, None] * factors[:size]
+        values: Floats = np.linalg.eigvalsh(scaled.mT @ scaled)[:, ::-1]
+        return values.clip(1e-16 * values[:, :1])
+
+    unit = sample / sample[0]
+    fitted = _fit(unit, p, lambda logs: simulate(logs, count // 10))
+    observed = _ease(unit, indices)
+    levels = [(1 + confidence) / 2, 0.5, (1 - confidence) / 2]
+    roots = _invert(
+        lambda logs: np.quantile(_ease(simulate(logs), indices), levels) - observed,
+        fitted,
+        indices,
+        stride=np.sqrt(2 / rows) / _STRIDES_AN_ERROR,
+    )
+    hard, central, easy = (None if logs is None else sample[0] * np.exp(logs) for logs in roots)
+    if easy is None:
+        # Even a tie would usually show a wider gap. The pilot's own is then the hopeful end.
+        easy = sample[0] * np.exp(_padded(unit, p))
+    return SpectrumRange(easy, central, hard)
+
+
+def _fit(sample: Floats, p: int, simulate: Callable[[Floats], Floats]) -> Floats:
+    """Log eigenvalues whose simulated pilots have, on average, the sample's."""
+    # With fewer rows than columns the lower half says little but its sum, so it shares a level.
+    free = p if len(sample) == p else len(sample) // 2
+    logs = previous = _padded(sample, p)
+    for _ in range(_FITTING_STEPS):
+        ahead = _decreasing(logs + 0.7 * (logs - previous))
+        simulated = simulate(ahead)
+        misfit = np.empty(p)
+        misfit[:free] = (np.log(sample) - np.log(simulated).mean(axis=0))[:free]
+        if free < p:
+            misfit[free:] = np.log(sample[free:].sum() / simulated[:, free:].sum(axis=1).mean())
+        logs, previous = _decreasing(ahead + misfit), logs
+    return logs
+
+
+def _padded(sample: Floats, p: int) -> Floats:
+    """The sample's logs, with the variance of its lower half spread out if it has under p."""
+    if len(sample) == p:
+        return np.log(sample)
+    half = len(sample) // 2
+    return np.log(np.r_[sample[:half], np.full(p - half, sample[half:].sum() / (p - half))])
+
+
+def _decreasing(logs: Floats) -> Floats:
+    from scipy.optimize import isotonic_regression
+
+    return np.asarray(isotonic_regression(logs, increasing=False).x)
+
+
+def pair_difficulties(values: Floats, indices: Integers) -> Floats:
+    """λ_i λ_j/(λ_i − λ_j)² for i in the target and j outside: n/2 times PCA's limiting risk."""
+    inside = values[..., indices, None]
+    outside = np.delete(values, indices, axis=-1)[..., None, :]
+    return inside * outside / np.maximum((inside - outside) ** 2, _TIE**2 * inside * outside)
+
+
+def _ease(values: Floats, indices: Integers) -> Floats:
+    """The test statistic, which is proportional to the gap where that is small."""
+    return np.asarray(pair_difficulties(values, indices).sum(axis=(-1, -2)) ** -0.5)
+
+
+def _easing_direction(logs: Floats, indices: Integers) -> Floats:
+    """The unit vector of log eigenvalues along which `_ease` grows fastest."""
+    others = np.delete(np.arange(len(logs)), indices)
+    difficulties = pair_difficulties(np.exp(logs), indices)
+    slopes = difficulties * np.sqrt(1 + 4 * difficulties) * np.sign(others - indices[:, None])
+    gradient = np.empty(len(logs))
+    gradient[indices], gradient[others] = slopes.sum(axis=1), -slopes.sum(axis=0)
+    return gradient / float(np.linalg.norm(gradient))
+
+
+def _is_tied(logs: Floats, indices: Integers) -> bool:
+    boundaries = np.diff(np.isin(np.arange(len(logs)), indices))
+    return bool(np.diff(logs)[boundaries].max() > -_TIE)
+
+
+def _invert(
+    excess: Callable[[Floats], Floats], start: Floats, indices: Integers, stride: float
+) -> list[Floats | None]:
+    """Where on the steepest path through `start` each rising curve is zero; None if at a tie."""
+    path, curves = {0: start}, {0: excess(start)}
+    for sign in (1, -1):
+        at = 0
+        while (sign * curves[at]).min() < 0 and abs(at) < _MAX_STRIDES:
+            if sign < 0 and _is_tied(path[at], indices):
+                break
+            for _ in range(max(3 * _STRIDES_AN_ERROR // 2, abs(at) // 3)):
+                move = sign * stride * _easing_direction(path[at], indices)
+                path[at + sign] = _decreasing(path[at] + move)
+                at += sign
+                if sign < 0 and _is_tied(path[at], indices):
+                    break
+            curves[at] = excess(path[at])
+
+    places = sorted(curves)
+    roots: list[Floats | None] = []
+    for curve in np.maximum.accumulate([curves[at] for at in places]).T:
+        root = float(np.interp(0, curve, places))
+        before, after = path[math.floor(root)], path[math.ceil(root)]
+        logs = before + root % 1 * (after - before)
+        roots.append(None if _is_tied(logs, indices) else logs)
+    return roots
