@@ -103,7 +103,8 @@ def gather(store: Store, only: Collection[str] | None = None) -> list[Findings]:
     def chosen(kind: str) -> list[tuple[str, Any]]:
         return sorted(store.items(kind, only), key=lambda item: item[0])
 
-    cells = {key: _findings(store, key, value) for key, value in chosen("cell")}
+    current = only if only is not None else {cell for _, cell in store.items("slot")}
+    cells = {key: _findings(store, key, value) for key, value in chosen("cell") if key in current}
     for key, claim in chosen("claim"):
         if cell := cells.get(key.partition("/")[0]):
             cell.claims.append(Bound(**claim))

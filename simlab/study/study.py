@@ -4,7 +4,8 @@ import shutil
 import tempfile
 import uuid
 import weakref
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import pandas as pd
 
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput
-from simlab.base.limits import MAX_ROWS
+from simlab.base.limits import MAX_ROWS, require_memory
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Bound
@@ -32,6 +33,9 @@ from simlab.study.shards import take_shard
 from simlab.study.store import Store
 from simlab.study.tables import RESERVED
 from simlab.study.workers import Workers
+
+# A row with its dozen verdicts, while the tables are built.
+BYTES_PER_ROW = 15_000
 
 
 class Study:
@@ -54,6 +58,7 @@ class Study:
         self.skipped = keys.skipped[already_skipped:]
         if use is None:
             require_runnable([self], keys)
+        self._slots = _slots(self._cells.values())
         self.id = digest(sorted(self._cells), sorted(self._jobs))
         self.cells, self.jobs = take_shard(
             list(self._cells.values()),
@@ -73,6 +78,8 @@ class Study:
                 f"Cells × estimators × seeds make {rows:,} rows, and the limit is {MAX_ROWS:,}. "
                 "Run the study in parts."
             )
+        tables = BYTES_PER_ROW * (rows + len(cells))
+        require_memory(tables, f"Tabulating {rows:,} rows", "Run the study in parts.")
         for cell in cells:
             if clash := RESERVED.intersection(cell.problem.parameters):
                 raise BadInput(f"The tables use the name {min(clash)!r}. Rename that parameter.")
@@ -194,6 +201,7 @@ class Study:
                 "facts": cell.facts_key,
             }
             store.put("cell", cell.id, record)
+            store.put("slot", self._slots[cell.id], cell.id)
             asked.add(cell.id)
             for name, bound in self._claims.get(cell.id, {}).items():
                 store.put("claim", f"{cell.id}/{name}", vars(bound))
@@ -235,6 +243,19 @@ def _request(store: Store, jobs: list[Job]) -> set[str]:
         if store.has("failure", job.request.key):
             store.put("failure", job.request.key, None)  # It is about to be tried again.
     return {job.request.row for job in jobs}
+
+
+def _slots(cells: Iterable[Cell]) -> dict[str, str]:
+    """Names for cells as they are described. When a file's values or a user's function change,
+    the new cell takes the old one's slot, and so its place in the tables."""
+    seen: Counter[str] = Counter()
+    slots = {}
+    for cell in cells:
+        lists = {key: _plain(value) for key, value in cell.settings.items() if grid.is_list(value)}
+        description = digest(_parameters(cell), lists)
+        seen[description] += 1
+        slots[cell.id] = f"{description}/{seen[description]}"
+    return slots
 
 
 def _parameters(cell: Cell) -> dict[str, Any]:

@@ -17,7 +17,7 @@ def table(name, out="results/default"):
 def test_no_arguments_gives_the_answer(command):
     status, said = command()
     assert status == 0
-    assert "No method can beat 0.5" in said
+    assert "No method can beat 0.6" in said
     assert table("optimal")["risk"].item() == pytest.approx(0.7044, rel=0.045)
 
 

@@ -71,6 +71,16 @@ def test_an_edited_estimator_runs_again(workdir):
     assert risks == pytest.approx([1 / 12, 1 / 12 + 0.16], rel=0.1)
 
 
+def test_a_spectrum_file_is_known_by_its_values(workdir):
+    def limit(path, top):
+        (workdir / path).write_text(f"{top}\n1\n")
+        simlab.run(spectrum="file", path=path, n=100, estimators=[], out="out")
+        return pd.read_parquet("out/bounds.parquet").query("bound == 'asymptotic'")["value"].item()
+
+    for path, top in [("a.csv", 2), ("a.csv", 3), ("a.csv", 2), ("b.csv", 2)]:
+        assert limit(path, top) == pytest.approx(2 * top / (top - 1) ** 2 / 100)
+
+
 def test_a_changed_algorithm_runs_again(simulated, monkeypatch):
     coin(reps=16)
     simulated()
