@@ -67,14 +67,16 @@ def multiplication_table(group: ArrayLike) -> Integers:
             f"{elements.shape}. For a larger group, use bayesian_chapman_robbins."
         )
     size = elements.shape[1]
-    if elements.ndim == 2:
-        elements = (elements[:, None, :] == np.arange(size)[:, None]).astype(float)
-    elements = shaped("group", elements, None, size, size)
 
     # Know a matrix by the number aᵀ·g·b, for generic a and b. All products then take one matmul.
     left, right = np.random.default_rng(0).standard_normal((2, size))
-    marks = left @ elements @ right
-    products = (left @ elements) @ (elements @ right).T
+    if elements.ndim == 3:
+        rows, columns = left @ shaped("group", elements, None, size, size), elements @ right
+    elif (np.sort(elements) == np.arange(size)).all():
+        rows, columns = left[elements.astype(int)], right[np.argsort(elements)]
+    else:
+        raise BadInput(f"group is not a group. Each row must be a permutation of 0 to {size - 1}.")
+    marks, products = rows @ right, rows @ columns.T
     order = np.argsort(marks)
     table: Integers = order[np.searchsorted((marks[order][1:] + marks[order][:-1]) / 2, products)]
     closed = np.abs(marks[table] - products).max() <= 1e-8 * np.abs(marks).max()

@@ -11,6 +11,7 @@ from simlab.inequalities.checks import Numbers, numbers
 
 BLOCKS = 64
 MIN_DRAWS = 1000
+MAX_DIMENSION = 500
 
 
 class Estimate(NamedTuple):
@@ -20,13 +21,22 @@ class Estimate(NamedTuple):
     se: Numbers
 
 
+def require_enough(size: int, dimension: int) -> None:
+    """Refuse draws that are too few for the jackknife to remove the bias of an inverse."""
+    if dimension > MAX_DIMENSION:
+        raise BadInput(
+            f"The parameter has {dimension} dimensions, and bounds from draws take at most "
+            f"{MAX_DIMENSION}. Use a closed form, or fewer directions."
+        )
+    if size < (needed := max(MIN_DRAWS, 50 * dimension)):
+        raise BadInput(f"{size} draws are too few to judge this bound's error. Bring {needed}.")
+
+
 def block_means(size: int, summarise: Callable[[slice], Sequence[Floats]]) -> list[Floats]:
     """Stack each of `summarise`'s means over the blocks, whose lengths differ by at most one.
 
     Blocks are consecutive, so that a Markov chain's correlation mostly stays within them.
     """
-    if size < MIN_DRAWS:
-        raise BadInput(f"{size} draws are too few to judge a bound's error. Bring {MIN_DRAWS}.")
     edges = np.linspace(0, size, BLOCKS + 1).astype(int)
     summaries = [summarise(block) for block in map(slice, edges[:-1], edges[1:])]
     return [np.array(column) for column in zip(*summaries, strict=True)]

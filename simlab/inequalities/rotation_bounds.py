@@ -16,9 +16,9 @@ from simlab.base.errors import BadInput
 from simlab.inequalities.checks import finite, generators, rotations, shaped, symmetric, within
 from simlab.inequalities.chi2_bounds import bayesian_chapman_robbins
 from simlab.inequalities.fisher_bounds import Function
-from simlab.inequalities.jackknife import Estimate, block_means, jackknife
+from simlab.inequalities.jackknife import Estimate, block_means, jackknife, require_enough
 from simlab.inequalities.rotation_models import plane_generators
-from simlab.inequalities.sampled import mean_outer, require_zero_mean, van_trees_trace
+from simlab.inequalities.sampled import mean_outer, require_zero_mean, van_trees_estimate
 
 _STEP = 1e-5
 
@@ -42,6 +42,7 @@ def rotation_chapman_robbins(
     """
     sample = rotations("draws", draws, None, None, None)
     p = sample.shape[1]
+    require_enough(len(sample), 1)
     entries = _values(target, sample[:2]).shape[1]
     turns = finite("moves", moves)
     turns = turns.reshape(-1, p, p) if turns.shape[-2:] == (p, p) else turns
@@ -52,7 +53,7 @@ def rotation_chapman_robbins(
         psi, log_density = _values(target, here), _log_density(log_prior, here)
         shifts, spreads, masses = np.empty((3, entries))
         for index, turn in enumerate(turns):
-            there, mine = here @ turn.T, which == index
+            there, mine = _turned(here, turn.T), which == index
             change = within("log_prior", log_prior(there), -np.inf) - log_density
             shifts[mine] = (_values(target, there) - psi)[:, mine].mean(axis=0)
             # The moved draws follow Π∘R_h. Under it, χ² needs the density ratio to the first
@@ -101,7 +102,9 @@ def rotation_van_trees(
     """
     sample = rotations("draws", draws, None, None, None)
     p = sample.shape[1]
-    basis = plane_generators(p) if directions is None else generators("directions", directions, p)
+    given = None if directions is None else generators("directions", directions, p)
+    require_enough(len(sample), p * (p - 1) // 2 if given is None else len(given))
+    basis = plane_generators(p) if given is None else given
     data_info = symmetric("fisher_info", fisher_info, len(basis))
     lengths = np.linalg.norm(basis, 2, axis=(1, 2))
     if not lengths.all():
@@ -109,23 +112,28 @@ def rotation_van_trees(
     steps = _STEP * basis / lengths[:, None, None]
     turns = np.eye(p) + steps + steps @ steps / 2  # The exponential, to rounding error.
     centre = _values(target, sample[:256]).mean(axis=0)
+    scores = np.empty((len(sample), len(basis)))
 
     def summarise(block: slice) -> list[Floats]:
         here = sample[block]
         rises, slopes = [], []
         for turn in turns:
-            ahead, behind = here @ turn, here @ turn.T
+            ahead, behind = _turned(here, turn), _turned(here, turn.T)
             rises.append(_log_density(log_prior, ahead) - _log_density(log_prior, behind))
             slopes.append((_values(target, ahead) - _values(target, behind)).mean(axis=0))
         scale = lengths / (2 * _STEP)
-        scores, jacobian = np.transpose(rises) * scale, np.transpose(slopes) * scale
-        moments = mean_outer(_values(target, here) - centre, scores) + jacobian
-        residuals = np.vstack([scores.mean(axis=0), moments]) / lengths
-        return [data_info + mean_outer(scores, scores), jacobian, residuals]
+        scores[block], jacobian = np.transpose(rises) * scale, np.transpose(slopes) * scale
+        moments = mean_outer(_values(target, here) - centre, scores[block]) + jacobian
+        return [data_info, jacobian, np.vstack([scores[block].mean(axis=0), moments]) / lengths]
 
-    informations, jacobians, residuals = block_means(len(sample), summarise)
+    data_infos, jacobians, residuals = block_means(len(sample), summarise)
     require_zero_mean(residuals, tolerance=1e-6 * np.abs(residuals).max())
-    return jackknife(van_trees_trace, informations, jacobians)
+    return van_trees_estimate(data_infos, jacobians, scores)
+
+
+def _turned(stack: Floats, turn: Floats) -> Floats:
+    # One large product is several times quicker than many small ones.
+    return (stack.reshape(-1, len(turn)) @ turn).reshape(stack.shape)
 
 
 def _values(target: Function, stack: Floats) -> Floats:

@@ -5,6 +5,7 @@ are tested against it. They fail if the density does not vanish on its boundary,
 belong to another density.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
-from simlab.inequalities.checks import finite, shaped, symmetric
+from simlab.inequalities.checks import finite, quotient, shaped, symmetric
 from simlab.inequalities.fisher_bounds import inverse_form
-from simlab.inequalities.jackknife import BLOCKS, Estimate, block_means, jackknife
+from simlab.inequalities.jackknife import BLOCKS, Estimate, block_means, jackknife, require_enough
 from simlab.inequalities.posterior_bounds import ghosh_weighted
 
 # Student's t on 63 degrees of freedom passes 7 once in 5e8. The rest is room for skewness.
@@ -68,9 +69,10 @@ def van_trees_from_draws(
             average: Floats = (values[block] if len(values) == size else values).mean(axis=0)
             return average
 
-        return [mean(data_info) + mean_outer(gradients[block], gradients[block]), mean(slopes)]
+        return [mean(data_info), mean(slopes)]
 
-    return jackknife(van_trees_trace, *block_means(size, summarise))
+    data_infos, mean_slopes = block_means(size, summarise)
+    return van_trees_estimate(data_infos, mean_slopes, gradients)
 
 
 def ghosh_from_draws(
@@ -121,8 +123,19 @@ def ghosh_from_draws(
     )
 
 
-def van_trees_trace(information: Floats, jacobian: Floats) -> float:
-    return float(np.trace(inverse_form("The total information", information, jacobian)))
+def van_trees_estimate(data_infos: Floats, jacobians: Floats, scores: Floats) -> Estimate:
+    """tr D·(I + J)⁻¹·Dᵀ, from the blocks' means of I and D and every draw's prior score."""
+
+    def bound(data_info: Floats, prior_info: Floats, jacobian: Floats) -> float:
+        form = inverse_form("The total information", data_info + prior_info, jacobian)
+        return float(np.trace(form))
+
+    (prior_infos,) = block_means(len(scores), lambda at: [mean_outer(scores[at], scores[at])])
+    factor, factor_se = _unseen_tail(scores)
+    value, se = jackknife(bound, data_infos, factor * prior_infos, jacobians)
+    data_info, prior_info, jacobian = (a.mean(axis=0) for a in (data_infos, prior_infos, jacobians))
+    high, low = (bound(data_info, f * prior_info, jacobian) for f in (factor, factor + factor_se))
+    return Estimate(value, math.hypot(se, high - low))
 
 
 def mean_outer(left: Floats, right: Floats) -> Floats:
@@ -140,9 +153,34 @@ def require_zero_mean(residuals: Floats, tolerance: float = 0) -> None:
         )
 
 
+def _unseen_tail(scores: Floats) -> tuple[float, float]:
+    """The factor by which the draws understate the prior's information, and its standard error.
+
+    Near a boundary the score has a power tail, most of which a sample misses. That would overstate
+    the bound, so fit a Pareto law to the largest squared scores, by Hill's estimator.
+    """
+    squares = scores**2
+    sizes = np.sort(quotient(squares, squares.mean(axis=0)).sum(axis=1))
+    count = math.isqrt(len(sizes))
+    threshold, tail = sizes[-count - 1], sizes[-count:]
+    if threshold == 0:
+        return 1.0, 0.0
+    heaviness = np.log(tail / threshold).mean()
+    if heaviness > 0.95:
+        raise BadInput(
+            f"The squared scores have a tail like x^−{1 / heaviness:.2f}, so the prior's "
+            "information is infinite or too nearly so for these draws. Bring more, or use log or "
+            "logit coordinates."
+        )
+    share = count * threshold / (1 - heaviness) / sizes.sum()
+    unseen = max(share - tail.sum() / sizes.sum(), 0)
+    return 1 + unseen, share * heaviness / (1 - heaviness) / math.sqrt(count)
+
+
 def _draws_and_scores(draws: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
     points = _rows("draws", draws, None)
     gradients = shaped("scores", _rows("scores", scores, len(points)), *points.shape)
+    require_enough(*points.shape)
     centred = points - points.mean(axis=0)
 
     def summarise(block: slice) -> list[Floats]:

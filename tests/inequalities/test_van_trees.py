@@ -113,3 +113,20 @@ def test_draws_from_a_flat_prior_are_refused():
     draws = np.random.default_rng(3).random(5000)
     with pytest.raises(BadInput, match="does not vanish"):
         ineq.van_trees_from_draws(draws=draws, scores=0 * draws, fisher_info=1)
+
+
+def test_a_heavy_tailed_score_does_not_inflate_the_bound():
+    rng = np.random.default_rng(4)
+    found = np.array(
+        [
+            ineq.van_trees_from_draws(draws=t, scores=2 / t - 2 / (1 - t), fisher_info=0)
+            for t in rng.beta(3, 3, (30, 20_000))
+        ]
+    )
+    errors = (found[:, 0] - 1 / 40) / found[:, 1]
+    assert errors.mean() < 4.5 / math.sqrt(30)
+    assert np.abs(errors).max() < 4.5
+
+    theta = rng.beta(1.5, 5, 50_000)
+    with pytest.raises(BadInput, match="information is infinite"):
+        ineq.van_trees_from_draws(draws=theta, scores=0.5 / theta - 4 / (1 - theta), fisher_info=1)

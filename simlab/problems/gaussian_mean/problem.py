@@ -49,7 +49,7 @@ class GaussianMean(Problem):
         self.unit = self.sigma / math.sqrt(self.n)
 
         self.radius, self.theta = math.inf, None
-        if "radius" in settings:
+        if settings.get("radius", math.inf) not in (math.inf, "inf"):
             self.radius = settings.number("radius", minimum=1e-50, maximum=1e50)
             self.parameters["radius"] = self.radius
         if "theta" in settings:
