@@ -90,7 +90,7 @@ class Bracket:
         length = sweeps
         while (
             shortfall > 1
-            and length < min(MAX_SWEEPS, 8 * sweeps)
+            and length < min(MAX_SWEEPS, 4 * sweeps)
             and self.sampler.seconds(self.rule.model, 2 * length) <= MAX_CHAIN_SECONDS
         ):
             length, shortfall = 2 * length, shortfall / 2.5

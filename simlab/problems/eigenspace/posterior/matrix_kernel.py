@@ -69,8 +69,9 @@ def _stein_terms(
 ) -> Floats:
     """C such that V C Vᵀ has posterior mean zero and cancels most of the noise in V diag(ω) Vᵀ.
 
-    On the circle of a pair (x, y), f = xyᵀ + yxᵀ has E[f′ + f·score] = 0, and dividing by a
-    curvature that is constant on the circle makes f·score a Newton step towards the mode.
+    On the circle of a pair (x, y), any f has E[f′ + fg] = 0, where g is the score. Take
+    f = w(xyᵀ + yxᵀ) + w²g(yyᵀ − xxᵀ), with 1/w a curvature that is constant on the circle. Then
+    f′ + fg is a Newton step to the mode, to second order, and the spread about that mode.
     """
     p = len(betas)
     scatter = np.dot(state, images.T)
@@ -82,10 +83,13 @@ def _stein_terms(
                 gap = betas[i] - betas[j]
                 a, b = gap * (scatter[i, i] - scatter[j, j]) / 2, gap * scatter[i, j]
                 along, across = pulled[i, i] + pulled[j, j], pulled[i, j] - pulled[j, i]
-                step = (weights[i] - weights[j]) / (2 + 4 * length(a, b) + length(along, across))
-                terms[i, j] = terms[j, i] = step * (2 * b + across)
-                terms[i, i] -= 2 * step
-                terms[j, j] += 2 * step
+                width = 1 / (2 + 4 * length(a, b) + length(along, across))
+                step, curvature = width * (2 * b + across), width * (4 * a + along)
+                swap = step * step + width * (2 - curvature)
+                difference = weights[i] - weights[j]
+                terms[i, j] = terms[j, i] = difference * step * (1 - 2 * width)
+                terms[i, i] -= difference * swap
+                terms[j, j] += difference * swap
     return terms
 
 

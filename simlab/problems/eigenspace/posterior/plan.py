@@ -1,6 +1,5 @@
 """From a cell to a Bayes estimator's simulation: its rule, its sampler and its cost."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,7 @@ from simlab.montecarlo.protocol import Method, Optimal, Route, Simulation
 from simlab.problems.eigenspace import draws, plane
 from simlab.problems.eigenspace.losses import Excess, HilbertSchmidt, Loss
 from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.posterior import one_spike
+from simlab.problems.eigenspace.posterior import cost, one_spike
 from simlab.problems.eigenspace.posterior.bracket import Bracket
 from simlab.problems.eigenspace.posterior.rules import (
     BestProjection,
@@ -19,7 +18,7 @@ from simlab.problems.eigenspace.posterior.rules import (
     PosteriorMean,
     Rule,
 )
-from simlab.problems.eigenspace.posterior.samplers import Sampler, choose_sampler
+from simlab.problems.eigenspace.posterior.samplers import choose_sampler
 
 NAMES = ("bayes", "bayes_projection")
 MAX_REPLICATE_SECONDS = 120.0
@@ -27,9 +26,7 @@ MAX_REPLICATE_SECONDS = 120.0
 MAX_PAIRED_P = 64
 """Up to this p, one spike shares the dense draws of other estimators, as that costs little."""
 
-# The posterior risk varies little: this many replicates usually bring its error to 1%.
-_USUAL_REPS = 300
-_SMALL_SECONDS = 5.0
+_SMALL_SECONDS = 6.0
 
 
 def simulation(model: Model, loss: Loss, method: Method, route: Route | None = None) -> Simulation:
@@ -50,8 +47,10 @@ def simulation(model: Model, loss: Loss, method: Method, route: Route | None = N
 def is_small(model: Model) -> bool:
     """Whether the optimal risk takes only a few seconds to find to 1%."""
     if _needs_no_chain(model):
-        return _USUAL_REPS * one_spike.seconds(model) < _SMALL_SECONDS
-    return _USUAL_REPS * _seconds(choose_sampler(model), model, None) < _SMALL_SECONDS
+        seconds = one_spike.seconds(model)
+    else:
+        seconds = cost.replicate_seconds(choose_sampler(model), model)
+    return cost.usual_reps(model) * seconds < _SMALL_SECONDS
 
 
 def exact_optimal(model: Model, loss: Loss) -> Optimal | None:
@@ -87,7 +86,7 @@ def _with_chains(
     model: Model, loss: Loss, name: str, sweeps: int | None, route: Route
 ) -> Simulation:
     sampler = choose_sampler(model)
-    seconds, memory = _seconds(sampler, model, sweeps), 3 * draws.dense_memory(model)
+    seconds, memory = cost.replicate_seconds(sampler, model, sweeps), 3 * draws.dense_memory(model)
     _require_affordable(model, seconds, memory)
     draws.require_range(model)
     if model.df is not None:
@@ -118,13 +117,6 @@ def _rule(model: Model, loss: Loss, name: str) -> Rule:
     if isinstance(loss, Excess):
         return LeastExcess(model)
     return PosteriorMean(model) if name == "bayes" else BestProjection(model)
-
-
-def _seconds(sampler: type[Sampler], model: Model, sweeps: int | None) -> float:
-    """One replicate: a decomposition, two chains and a burn-in."""
-    length = sampler.usual_sweeps if sweeps is None else sweeps
-    chains = 2 * sampler.seconds(model, length) + sampler.seconds(model, math.ceil(length / 4))
-    return 1e-7 * model.p**2 + 1.2e-10 * model.p**3 + chains
 
 
 def _require_affordable(model: Model, seconds: float, memory: float) -> None:

@@ -76,7 +76,7 @@ class BestProjection(Rule):
 
     @cached_property
     def weights(self) -> Floats:
-        return 2.0 * self.inside
+        return np.where(self.inside, 2.0, 0.0)
 
     def decide(self, mean: Floats) -> Decision:
         if mean.ndim == 2:

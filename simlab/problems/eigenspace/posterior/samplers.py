@@ -168,7 +168,8 @@ class SpikeSampler(Sampler):
 
     def offsets(self, states: Floats) -> Floats:
         above = self.weights - self.weights[-1]
-        return states**2 @ above[: self.spikes] - above
+        diagonals: Floats = states**2 @ above[: self.spikes] - above
+        return diagonals
 
     def advance(
         self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator

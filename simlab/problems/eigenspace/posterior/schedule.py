@@ -36,8 +36,8 @@ def _log_rates(
 ) -> Floats:
     """log₂ of a pair's effect on the risk, through whichever member it disturbs more.
 
-    A vector matters as far as it leaks across the boundary. A rotation disturbs it by the angle's
-    variance or, if more, by the shift in its Rayleigh quotient over its distance to the boundary.
+    A vector matters as far as it leaks across the boundary. A rotation disturbs it by the mean
+    shift in its Rayleigh quotient, over its distance to the boundary.
     """
     variance = np.maximum(1 / (1 + model.information(level[first], level[second]) / 4), 1e-300)
     leaks = np.bincount(np.append(first, second), np.tile(variance * crosses, 2), model.p)
@@ -51,7 +51,7 @@ def _log_rates(
 
     effects = [
         np.log2(np.minimum(leaks[ends], 1))
-        + np.log2(np.clip(variance * gaps / distances[ends], variance, 1))
+        + np.log2(np.clip(variance * gaps / distances[ends], 1e-300, 1))
         for ends in (first, second)
     ]
     rates: Floats = np.maximum(*effects)
