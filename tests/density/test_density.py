@@ -40,7 +40,6 @@ def test_b2_two_point_and_hypercube_densities(settings, bound, risk):
     assert values(problem)["chapman_robbins"] == pytest.approx(bound, rel=5e-4)
     assert problem.optimal().lower == problem.optimal().upper == pytest.approx(risk, rel=5e-4)
     columns = simulate(problem, "bayes", 4000 if "loss" in settings else 16_000)
-    assert_mean(columns["estimate"], risk, detects=0.02)
     assert_mean(columns["loss"], risk)
 
 

@@ -179,6 +179,20 @@ def test_the_plug_in_matches_a_plain_simulation_and_its_control_variate_helps():
     assert columns["estimate"].var() < columns["loss"].var() / 3
 
 
+@pytest.mark.parametrize(("height", "n"), [(4, 100), (1.5, 64)])
+def test_the_band_route_keeps_the_law_of_the_plug_ins_loss(height, n):
+    problem = functional(spectrum="spiked", height=height, p=64, n=n, direction=[1, 2, -1])
+    dense = problem.simulation(Method("bayes")).route
+    assert problem.simulation(Method("plug_in")).route.name == "band"
+    quick, plain = simulate(problem, "plug_in", 20_000), simulate(problem, "plug_in", 2500, dense)
+    assert stats.ks_2samp(quick["loss"], plain["loss"]).pvalue > 1e-5
+
+
+def test_the_band_route_reaches_the_local_minimax_limit():
+    problem = functional(spectrum="spiked", p=10_000, n=1e12, direction=[1, 2, -1])
+    assert_mean(simulate(problem, "plug_in", 20_000)["loss"], 5 * 2e-12)
+
+
 def test_the_default_run_is_judged():
     verdicts = simlab.run(model="functional", p=5, n_jobs=1, out=None).verdicts
     assert set(verdicts.query("bound == 'van_trees'")["verdict"]) <= {"holds", "tight"}
@@ -201,8 +215,8 @@ def test_bad_settings_are_refused(settings, words):
         functional(**settings)
 
 
-def test_a_large_p_has_bounds_but_no_simulation():
+def test_a_large_p_has_bounds_but_no_dense_simulation():
     problem = functional(spectrum="spiked", p=50_000)
     assert values(problem)["local_limit"] == pytest.approx(2 / 1000, rel=1e-4)
     with pytest.raises(Unsupported, match="over the limit"):
-        problem.simulation(Method("plug_in"))
+        problem.simulation(Method("bayes"))

@@ -174,8 +174,10 @@ def test_section_1_2_integrated_losses_of_the_zero_estimate(loss):
 
 
 @pytest.mark.parametrize("name", SMOOTHERS)
-def test_the_conditional_mean_is_that_of_the_loss(name):
-    columns = simulate(regression(n=100, d=2, loss="l2", at="fano", resolution=5), name, 5000)
+@pytest.mark.parametrize("loss", ["l2", "sup"])
+def test_the_estimate_has_the_mean_of_the_loss(name, loss):
+    problem = regression(n=100, sigma=0.2, loss=loss, at="fano", resolution=12)
+    columns = simulate(problem, name, 14_000)
     assert_mean(columns["loss"], *mean_and_se(columns["estimate"]))
 
 

@@ -149,11 +149,12 @@ def _chapman_robbins(model: Model, pinned: Pinned) -> Construction[Family]:
 
     def bound(flip: Flip) -> ArrayLike:
         mean = mean_sign(flip)[..., None]
-        return bayesian_chapman_robbins(
+        value: ArrayLike = bayesian_chapman_robbins(
             shifts=np.sqrt(flip.total_cost)[..., None] * mean,
             chi2=flip.sample_chi2[..., None],
             prior_chi2=4 * mean**2 / (1 - mean**2),
         )
+        return value
 
     value, width = _best(model, pinned, bound)
     weight = pinned.weight or (1 + float(mean_sign(Flip(model, np.array(width))))) / 2

@@ -1,4 +1,8 @@
-"""The density estimators. Each turns a chunk's sample under a family into columns of losses."""
+"""The density estimators. Each turns a chunk's sample under a family into columns of losses.
+
+The built-in ones have an exact risk, which is their `estimate`. The simulated `loss` gives the
+quantiles, the paired differences and the evidence against a bound.
+"""
 
 import math
 from dataclasses import dataclass
@@ -36,13 +40,10 @@ def posterior_mean(family: Family, chunk: Chunk, sample: Sample) -> Columns:
     evidence = np.copysign(2 * np.arctanh(2 * sample.heights), sample.points)
     log_odds = sums_by(sample.owner, evidence, family.bumps)
     log_odds += math.log(family.weight / (1 - family.weight))
-    wrong, right = (np.exp(-np.logaddexp(0, way * sample.signs * log_odds)) for way in (1, -1))
+    doubt = np.exp(-np.logaddexp(0, sample.signs * log_odds))
     flip = Flip(family.model, np.array(family.width))
-    variance, exact = flip.cost * np.sum(wrong * right, axis=1), flip.bayes_risk(family.weight)
-    # Where doubt is a rare event, a sample would miss it and report far too small a risk.
-    rare = exact < 0.01 * flip.total_cost
-    estimate = np.full(chunk.size, exact) if rare else variance
-    return {"loss": flip.cost * np.sum(wrong**2, axis=1), "estimate": estimate}
+    risk = np.full(chunk.size, flip.bayes_risk(family.weight))
+    return {"loss": flip.cost * np.sum(doubt**2, axis=1), "estimate": risk}
 
 
 class UsersDensity:

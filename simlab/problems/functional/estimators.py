@@ -8,6 +8,8 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Columns, Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.losses import LOSSES
+from simlab.problems.eigenspace.pca import band
 from simlab.problems.functional.model import Model
 from simlab.problems.functional.posterior import Likelihood, posterior
 from simlab.problems.users import UserEstimator
@@ -37,6 +39,26 @@ def _nearly_linear(model: Model) -> bool:
     """Whether swapped eigenvalues and wrong signs are too rare to hide behind a small error bar."""
     separated = model.information.min() >= 200 and np.sum(1 / model.information) <= 0.1
     return bool(separated and model.rows.n >= 100 and model.concentration >= 1.5)
+
+
+def one_spike(model: Model) -> band.Band | None:
+    """PCA's quick route, if the target is a single spike over a large flat bulk."""
+    rows = model.rows
+    suits = len(rows.spectrum.counts) == 2 and model.index == 0 and band.suits(rows)
+    return band.Band(LOSSES["hs"](rows)) if suits else None
+
+
+def spiked_plug_in(model: Model, pca: band.Band, chunk: Chunk) -> Columns:
+    """The eigenvector's part in the bulk has a uniform direction, and α sees it only along x."""
+    angles, rng = _angles(model, chunk), chunk.rng("bulk")
+    squared_sine = np.minimum(pca.losses(chunk) / 2, 1)
+    normal = rng.standard_normal(chunk.size)
+    along = normal / np.sqrt(normal**2 + rng.chisquare(model.rows.p - 2, chunk.size))
+    own, across = np.sqrt(1 - squared_sine), np.sqrt(squared_sine) * along
+    # In the plane of e_i and x, the eigenvector is u_i turned back by an angle, and shortened.
+    turned = angles - np.arctan2(across, own)
+    estimates = np.copysign(np.hypot(own, across), np.cos(turned)) * model.target(turned)
+    return {"loss": (estimates - model.target(angles)) ** 2}
 
 
 def posterior_mean(model: Model, chunk: Chunk) -> Columns:

@@ -21,7 +21,8 @@ from simlab.problems.functional.model import MAX_CONCENTRATION, Model, mean_cosi
 from simlab.problems.functional.posterior import plane_bayes_risk
 
 MAX_P = 100_000
-MAX_SIMULATED_P = 2000
+MAX_SIMULATED_P = 1000
+"""For all but the plug-in estimator of a single spike."""
 MAX_INFORMATION = 1e22
 
 TRUTHS = ("prior",)
@@ -91,35 +92,37 @@ class Functional(Problem):
         return Optimal(risk, risk, TRUTHS)
 
     def default_estimators(self) -> Sequence[str]:
-        return ("plug_in", "bayes")
+        # One spike has an exact optimal risk, and `bayes` would pull `plug_in` off its quick route.
+        return ("plug_in",) if estimators.one_spike(self.model) else ("plug_in", "bayes")
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model, rows = self.model, self.model.rows
-        if method.code is not None:
-            run, seconds = estimators.users(model, method), 1e-4 + 3e-8 * rows.n * rows.p
-            draws.require_rows(rows)
-        elif method.name == "plug_in":
-            run, seconds = partial(estimators.plug_in, model), 1.5e-7 * rows.p**2
-        elif method.name == "bayes":
-            run, seconds = partial(estimators.posterior_mean, model), 1e-5 + 1e-8 * rows.p**2
-        else:
-            names = ("plug_in", "bayes")
-            raise unknown("estimator", method.name, names, "your own as module:callable")
         if method.code is None:
+            if method.name not in (names := ("plug_in", "bayes")):
+                raise unknown("estimator", method.name, names, "your own as module:callable")
             method.settings()
+        # The target moves at a speed of at most |α|, as t crosses the prior's support.
+        ceiling = float(model.direction @ model.direction) * min(2 * model.half_width, 2) ** 2
+        plug_in = method.code is None and method.name == "plug_in"
+        if plug_in and route is None and (band := estimators.one_spike(model)):
+            quick = partial(estimators.spiked_plug_in, model, band)
+            return Simulation(band.route, TRUTHS, quick, band.seconds, band.memory, ceiling)
+        if route is not None and route.name == "band":
+            raise Unsupported("it needs the whole sample, which the band route does not draw")
         if rows.p > MAX_SIMULATED_P:
             raise Unsupported(f"p={rows.p} is over the limit of {MAX_SIMULATED_P}; lower p")
         draws.require_range(rows)
-        return Simulation(
-            route or draws.dense_route(rows, "bartlett"),
-            TRUTHS,
-            run,
-            seconds=seconds,
-            memory=draws.dense_memory(rows),
-            # The target moves at a speed of at most |α|, as t crosses the prior's support.
-            ceiling=float(model.direction @ model.direction) * min(2 * model.half_width, 2) ** 2,
-            optimal=method.name == "bayes" and model.plane_information is None,
-        )
+        if method.code is not None:
+            run, seconds = estimators.users(model, method), 1e-4 + 3e-8 * rows.n * rows.p
+            draws.require_rows(rows)
+        elif plug_in:
+            run, seconds = partial(estimators.plug_in, model), 1.5e-7 * rows.p**2
+        else:
+            run, seconds = partial(estimators.posterior_mean, model), 1e-5 + 1e-8 * rows.p**2
+        route = route or draws.dense_route(rows, "bartlett")
+        optimal = method.code is None and not plug_in and model.plane_information is None
+        memory = draws.dense_memory(rows)
+        return Simulation(route, TRUTHS, run, seconds, memory, ceiling, optimal=optimal)
 
 
 def _read_direction(settings: Settings, p: int, d: int) -> Floats:

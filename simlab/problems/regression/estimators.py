@@ -91,10 +91,15 @@ class Smoother:
             signal = family.values(coefficients, sample.points)
             fit, noise, squares, _, reach = self._apply(sample, signal, at)
             bias = fit - family.values(coefficients, at)
-        columns = {"loss": _loss(model, bias + model.sigma * noise)}
+        loss = _loss(model, bias + model.sigma * noise)
         if model.loss != "sup":
-            columns["estimate"] = np.mean(bias**2 + model.sigma**2 * squares, axis=1)
-        return Outcome(columns, reach.max(axis=1))
+            estimate = np.mean(bias**2 + model.sigma**2 * squares, axis=1)
+        elif family is not None:
+            # The opposite noise is as likely, and mostly puts the maximum elsewhere.
+            estimate = (loss + _loss(model, bias - model.sigma * noise)) / 2
+        else:
+            estimate = loss
+        return Outcome({"loss": loss, "estimate": estimate}, reach.max(axis=1))
 
     def _apply(self, sample: Sample, signal: Floats, at: Floats) -> Floats:
         from simlab.problems.regression.smoothers import smooth

@@ -106,7 +106,9 @@ class Wave:
 
     @property
     def peaks(self) -> Floats:
-        return np.full((1, self.model.d), self.period / 4 if self.shape == "sine" else 0.0)
+        """A crest of the sine, or the zigzag's kinks along an edge of the cube."""
+        along = [self.period / 4] if self.shape == "sine" else np.arange(0, 1, self.period / 2)
+        return np.outer(along, np.eye(self.model.d)[0])
 
     def draw(self, rng: np.random.Generator, size: int) -> Floats:
         return rng.choice([0.0 if self.shape == "sine" else -1.0, 1.0], (size, 1))

@@ -90,19 +90,17 @@ class Model:
 
     def energy(self, radius: Floats) -> Floats:
         """The energies of cones at the point, of which only the part inside the cube counts."""
-        total: Floats
         if self.side is not None:
             distances, first, second = self._distance_sums
             inside = np.searchsorted(distances, radius)
-            total = inside * radius**2 - 2 * radius * first[inside] + second[inside]
-            return self.snr * total.clip(0)
+            sums = inside * radius**2 - 2 * radius * first[inside] + second[inside]
+            return np.asarray(self.snr * sums.clip(0))
         # Integrate along each ray from the point to a face of the cube, then over the face.
         d, (lengths, weights) = self.d, self._rays
         h = radius[..., None]
         end = np.minimum(h, lengths)
         along = (end / lengths) ** d * (h**2 - 2 * h * end * d / (d + 1) + end**2 * d / (d + 2))
-        total = self.n * self.snr * (along @ weights)
-        return total
+        return np.asarray(self.n * self.snr * (along @ weights))
 
     def grid_energies(self, per_axis: int) -> tuple[Floats, int]:
         """The energies of the per_axisᵈ touching cones, and how many cones have each."""

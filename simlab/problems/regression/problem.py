@@ -151,7 +151,7 @@ def _lattice_side(n: int, d: int) -> int:
 
 def _usual_resolution(model: Model) -> int:
     """Several places to a bandwidth, and more for a maximum, which a coarse grid understates."""
-    fine, coarse = [(24, 2**14), (6, 200), (3, 33)], [(8, 2**12), (3, 64), (1.5, 16)]
+    fine, coarse = [(12, 2**14), (6, 200), (3, 33)], [(8, 2**12), (3, 64), (1.5, 16)]
     per_bandwidth, most = (fine if model.loss == "sup" else coarse)[model.d - 1]
     scale = min(max(model.bandwidth, 2 * model.n ** (-1 / model.d)), 0.5)
     return min(math.ceil(per_bandwidth / scale) + 1, most)
