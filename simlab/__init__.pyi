@@ -12,6 +12,11 @@ from .montecarlo.protocol import Route as Route
 from .montecarlo.protocol import Simulation as Simulation
 from .montecarlo.streams import Chunk as Chunk
 from .montecarlo.streams import Pilot as Pilot
+from .planning import Plan as Plan
+from .planning import plan as plan
+from .problems.users import UserEstimator as UserEstimator
+from .report.figures import plot as plot
+from .report.page import write_report as write_report
 from .study.cells import problem as problem
 from .study.results import Results as Results
 from .study.results import load as load

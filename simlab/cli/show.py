@@ -84,7 +84,10 @@ def _show_ladder(results: Results) -> None:
     if len(compared):
         shown = compared[compared["label"] != "bayes"]
         best = _records((shown if len(shown) else compared).sort_values("risk"))[0]
-        sentence = f"No method can beat {number(best['bound_value'])} (proven)"
+        needs = next(b.needs for b in results.findings[0].bounds if b.name == best["bound"])
+        sentence = (
+            f"No {' '.join(needs) or 'method'} can beat {number(best['bound_value'])} (proven)"
+        )
         if not is_blank(best["optimal"]) and best["converged"]:
             sentence += f"; the best possible is {best['optimal']:.3g}"
         say(f"{sentence}; {best['label']} gets {best['risk']:.3g}.", "bold")
@@ -93,11 +96,11 @@ def _show_ladder(results: Results) -> None:
 def _show_risks(results: Results) -> None:
     summary = results.summary
     keys = [*results.axes, *(["seed"] if summary["seed"].nunique() > 1 else [])]
+    optima = {(row["cell"], row["seed"]): _optimal(row) for row in _records(results.optimal[:1000])}
     rows, previous = [], None
     for row in _records(summary[:1000]):
         place = [number(row[key]) for key in keys]
-        optimal = with_error(row["optimal"], row["optimal_se"])
-        optimal += "" if row["converged"] else UNCONVERGED
+        optimal = "" if is_blank(row["optimal"]) else optima.get((row["cell"], row["seed"]), "")
         limits = [*place, f"{number(row['bound_value'])} {row['bound']}".strip(), optimal]
         own = [row["label"], _risk(row), _efficiency(row), row["verdict"]]
         rows.append([*([""] * len(limits) if limits == previous else limits), *own])
@@ -155,7 +158,7 @@ def _show_caveats(results: Results) -> None:
     if capped := int((~risks["precise"] & (risks["reason"] == "")).sum()):
         say(f"{capped} rows reached max_reps before rtol (`precise` is false).", "yellow")
     if not results.summary["converged"].all():
-        say("An optimal risk that has not converged is known only between `lower` and `upper`.")
+        say("?: the optimal risk is known only within a bracket, and this uses its midpoint.")
 
 
 def _records(frame: pd.DataFrame) -> list[Record]:

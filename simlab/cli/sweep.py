@@ -14,6 +14,7 @@ from simlab.base.settings import Settings
 from simlab.cli.configs import HydraJob, is_launcher_option, launch, read_jobs
 from simlab.cli.show import show_estimate, show_results
 from simlab.cli.terminal import FAILED, VIOLATED, progress_bar, say
+from simlab.experiments.checks import read_checks
 from simlab.study.cells import KeyUse
 from simlab.study.grid import flatten
 from simlab.study.options import RUN_KEYS
@@ -66,6 +67,7 @@ def _batches(jobs: list[HydraJob]) -> list[_Batch]:
         settings.setdefault("out", f"results/{job.experiment or 'default'}")
         extras = {key: settings.pop(key) for key in COMMAND_KEYS if key in settings}
         if job.experiment:
+            read_checks(extras.get("check"))
             extras["experiment"] = job.experiment
             _prefer_arguments(settings, job.overridden)
         batch = batches[repr([[settings.get(key) for key in RUN_KEYS], extras])]

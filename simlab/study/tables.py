@@ -35,7 +35,7 @@ COLUMNS: dict[str, dict[str, type]] = {
     | {"lower": float, "upper": float, "converged": bool, "exact": bool, "truth": str},
     "verdicts": _WHO
     | {"bound": str, "value": float, "risk": float, "se": float, "ratio": float, "verdict": str}
-    | {"proven": bool, "claim": bool},
+    | {"proven": bool, "claim": bool, "converged": bool},
     "summary": _WHO
     | _RISK
     | {"bound": str, "bound_value": float, "ratio": float, "verdict": str}
@@ -80,7 +80,10 @@ def _records(store: Store, cell: Findings, taken: set[str]) -> Iterator[tuple[st
         ends = {"upper": math.nan} if cell.truncated else {}
         yield "optimal", optimum.values | ends | {"seed": seed, "truth": _truth(optimum.risk)}
         who = {"estimator": "optimal", "label": "optimal", "seed": seed}
-        yield from _verdicts(cell, who, optimum.values, optimum.risk)
+        # A wide bracket's midpoint means nothing; only its upper end can tell against a bound.
+        settled = optimum.values["converged"]
+        shown = optimum.values | ({} if settled else {"risk": optimum.values["upper"]})
+        yield from _verdicts(cell, who | {"converged": settled}, shown, optimum.risk)
     for row in cell.rows:
         yield from _row_records(store, cell, row, taken)
 
@@ -102,6 +105,8 @@ def _row_records(
     ratio, ratio_se = efficiency(store, optimum, row)
     measured = who | {key: result[key] for key in _RISK}
     measured |= {"efficiency": ratio, "efficiency_se": ratio_se}
+    own_bracket = result.get("optimal", {}).get("converged", True)
+    beside = _beside(optimum, row.risk)
     own_difference = 0.0 if row.label == request.reference else math.nan
     yield (
         "risks",
@@ -110,10 +115,10 @@ def _row_records(
         | {key: result.get(key, own_difference) for key in ("diff", "diff_se")}
         | {key: result[key] for key in ("precise", "detail", "seconds")}
         | {"reference": request.reference, "route": request.route, "truth": _truth(row.risk)}
-        | {"converged": result.get("optimal", {}).get("converged", True)},
+        | {"converged": own_bracket and beside["converged"]},
     )
-    yield from _verdicts(cell, who, result, row.risk)
-    yield "summary", measured | _best_bound(cell, row.risk, result) | _beside(optimum, row.risk)
+    yield from _verdicts(cell, who | {"converged": own_bracket}, result, row.risk)
+    yield "summary", measured | _best_bound(cell, row.risk, result) | beside
 
 
 def _bound(bound: Bound, claimed: bool) -> Record:
@@ -173,7 +178,7 @@ def _claims(verdicts: pd.DataFrame) -> pd.DataFrame:
     for claim, rows in verdicts[verdicts["claim"]].groupby("bound"):
         judged = rows[rows["verdict"] != "not_comparable"]
         # The optimal risk settles a cell; without it, an estimator's only limits the constant.
-        optimal = judged["estimator"] == "optimal"
+        optimal = (judged["estimator"] == "optimal") & judged["converged"]
         deciding = judged[optimal | ~judged["cell"].isin(judged["cell"][optimal])]
         failing = judged["cell"][judged["verdict"] == "violated"]
         unsure = deciding["cell"][deciding["verdict"] == "inconclusive"]
