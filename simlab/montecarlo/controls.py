@@ -15,9 +15,10 @@ from simlab.montecarlo.moments import Moments
 from simlab.montecarlo.protocol import Columns
 from simlab.montecarlo.streams import Chunk, Pilot
 
-# Leaving in a thousandth of the fitted part keeps the error bar far above the rounding in losses
-# and exact means, however good the controls are.
-_SUBTRACTED = 0.999
+# Good controls leave only rounding and events too rare to be drawn, and an error bar would see
+# neither. A fair coin worth this share of the risk widens the bar, and does not move the mean.
+_COIN = 1e-3
+_LEAST_REPS = 64
 _LEAST_GAIN = 1.15
 _REPS_PER_KURTOSIS = 12
 
@@ -37,49 +38,50 @@ class Controlled:
         The controls' exact means, (k,).
     pilot_chunks
         The sizes of the pilot's chunks.
-    least_reps
-        The replicates that rare events call for, which a pilot is too short to see.
     """
 
     losses: Callable[[Chunk], Floats]
     controls: Callable[[Chunk], Floats]
     means: Callable[[], Floats]
     pilot_chunks: tuple[int, ...]
-    least_reps: int
 
     def tune(self, pilot: Pilot) -> dict[str, Any]:
-        if pilot.reps is not None and pilot.reps < self.least_reps:
+        if pilot.reps is not None and pilot.reps < _LEAST_REPS:
             return {}
         chunks = (pilot.chunk(label, size) for label, size in enumerate(self.pilot_chunks))
         drawn = [(self.losses(chunk), self.controls(chunk)) for chunk in chunks]
         losses, controls = map(np.concatenate, zip(*drawn, strict=True))
-        coefficients = _SUBTRACTED * _regress(losses, controls)
-
-        plain, adjusted = Moments(), Moments()
-        plain.add(losses)
-        adjusted.add(losses - controls @ coefficients)
+        coefficients = _regress(losses, controls)
+        residuals, plain = losses - controls @ coefficients, _moments(losses)
         # A fit flatters itself on its own draws, and then costs as much again on new ones.
         optimism = (len(losses) + len(coefficients)) / (len(losses) - len(coefficients))
-        if not plain.deviation > adjusted.deviation * math.sqrt(_LEAST_GAIN * optimism):
+        if not plain.deviation > _moments(residuals).deviation * math.sqrt(_LEAST_GAIN * optimism):
             return {}
-        needed = max(self.least_reps, math.ceil(_REPS_PER_KURTOSIS * adjusted.kurtosis))
+
+        offset = float(self.means() @ coefficients)
+        coin = _COIN * abs(residuals.mean() + offset)
+        residuals[::2] += 2 * coin
+        needed = math.ceil(_REPS_PER_KURTOSIS * _moments(residuals).kurtosis)
         if pilot.reps is not None and pilot.reps < needed:
             return {}
         if pilot.rtol is not None and (plain.deviation / plain.mean / pilot.rtol) ** 2 < needed:
             return {}
-        return {
-            "coefficients": coefficients.tolist(),
-            "means": self.means().tolist(),
-            "min_reps": needed,
-            "detail": "control variates",
-        }
+        tuning = {"coefficients": coefficients.tolist(), "offset": offset, "coin": coin}
+        return tuning | {"min_reps": needed, "detail": "control variates"}
 
     def run(self, chunk: Chunk) -> Columns:
-        losses = self.losses(chunk)
-        if "coefficients" not in chunk.tuning:
+        losses, tuning = self.losses(chunk), chunk.tuning
+        if not tuning:
             return {"loss": losses}
-        centred = self.controls(chunk) - np.array(chunk.tuning["means"])
-        return {"loss": losses, "estimate": losses - centred @ chunk.tuning["coefficients"]}
+        fitted = self.controls(chunk) @ tuning["coefficients"] - tuning["offset"]
+        coins = tuning["coin"] * (2 * chunk.rng("coin").integers(2, size=chunk.size) - 1)
+        return {"loss": losses, "estimate": losses - fitted + coins}
+
+
+def _moments(values: Floats) -> Moments:
+    moments = Moments()
+    moments.add(values)
+    return moments
 
 
 def _regress(losses: Floats, controls: Floats) -> Floats:

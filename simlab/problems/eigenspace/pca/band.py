@@ -18,10 +18,13 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses import Loss
 from simlab.problems.eigenspace.model import Model, Spectrum
+from simlab.problems.eigenspace.pca.shortcut import Shortcut
+from simlab.problems.eigenspace.pca.tilt import MAX_FREEDOM
 
 # Below this the dense route is cheap, and pairs PCA with the optimal risk.
 _LEAST_P = 64
 _CONTROL_BLOCKS, _CONTROL_GROUPS = 5, 3
+_NONE = np.empty((0, 0))
 
 
 def suits(model: Model) -> bool:
@@ -31,7 +34,9 @@ def suits(model: Model) -> bool:
         return False
     if model.sigma is not None:
         return bool(spectrum.values[0] - spectrum.values[-1] < 1e50 * model.sigma)
-    return bool(spectrum.logs[0] - spectrum.logs[-1] < 115)
+    # The band holds FFᵀ, whose rounding would hide a pivot that is small and decides the risk.
+    widest = 115 if width == 1 or model.n >= width + MAX_FREEDOM else 23
+    return bool(spectrum.logs[0] - spectrum.logs[-1] < widest)
 
 
 def _width(model: Model) -> int:
@@ -39,18 +44,16 @@ def _width(model: Model) -> int:
 
 
 @dataclass(frozen=True)
-class Band:
+class Band(Shortcut):
     """The losses of PCA on the band route, and controls for them."""
 
-    loss: Loss
-
-    def __call__(self, chunk: Chunk) -> Floats:
+    def losses(self, chunk: Chunk) -> Floats:
         vectors = self._draw(chunk)[0].mT
         if vectors.shape[2] < _width(self.loss.model):
             vectors = self._completed(vectors, chunk)
         return self._reduced.of_basis(vectors[:, :, self._reduced.model.indices], chunk)
 
-    @property
+    @cached_property
     def route(self) -> Route:
         largest = int(np.clip(0.2 / self.seconds, 1, 4096))
         return Route("band", ["band", *draws.law(self.loss.model)], min(32, largest), largest)
@@ -79,7 +82,10 @@ class Band:
         blocks = min(12 / math.log(strength), at_the_edge) if strength > 1 else at_the_edge
         return float(width * (blocks + 8))
 
-    def _draw(self, chunk: Chunk) -> tuple[Floats, Floats]:
+    def impose(self, chunk: Chunk, row: int, pivots: Floats) -> None:
+        self._draw(chunk, row, pivots)
+
+    def _draw(self, chunk: Chunk, row: int = 0, pivots: Floats = _NONE) -> tuple[Floats, Floats]:
         def draw() -> tuple[Floats, Floats]:
             from simlab.problems.eigenspace.pca.band_kernel import reduced_vectors
 
@@ -94,7 +100,8 @@ class Band:
             reduced = np.empty((chunk.size, min(n or len(spikes), len(spikes)), 2 * len(spikes)))
             outer = np.empty((chunk.size, len(self._groups), 2))
             tolerance = 1e-7 * min(angle, 0.01)
-            reduced_vectors(chunk.rng("band"), spikes, model.p, n, tolerance, reduced, outer)
+            rng = chunk.rng("band")
+            reduced_vectors(rng, spikes, model.p, n, row, pivots, tolerance, reduced, outer)
             return reduced, outer
 
         return chunk.shared("band", draw)

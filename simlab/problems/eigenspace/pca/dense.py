@@ -7,43 +7,71 @@ from functools import cached_property
 import numpy as np
 
 from simlab.base.arrays import Floats
+from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.hilbert import Truncation
-from simlab.problems.eigenspace.losses import Loss
+from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.pca.pairs import PairLosses
 from simlab.problems.eigenspace.pca.plain import PlainPCA
+from simlab.problems.eigenspace.pca.shortcut import Shortcut
 
 # The error allowed in an eigenvector, as a share of its sampling error.
 _ACCURACY = 1e-6
 
 
 @dataclass(frozen=True)
-class Dense:
+class Dense(Shortcut):
     """The losses of PCA, with the tail of an infinite spectrum if there is a `truncation`.
 
-    The tail is that of the model with `n` observations and eigenvalues e^`log_scale` times larger,
-    from which the loss's own model was cut.
+    The loss's model may be a window of the `whole`, with eigenvalues e^`log_scale` times smaller.
     """
 
-    loss: Loss
-    truncation: Truncation | None
-    n: int
+    whole: Model
     log_scale: float
+    truncation: Truncation | None
 
-    def __call__(self, chunk: Chunk) -> Floats:
+    @cached_property
+    def route(self) -> Route:
+        name = "dense" if self.loss.model is self.whole else "window"
+        return draws.dense_route(self.loss.model, name + ("+tail" if self.truncation else ""))
+
+    @property
+    def memory(self) -> float:
+        return draws.dense_memory(self.loss.model)
+
+    @property
+    def control_count(self) -> int:
+        return int(self.loss.model.df is None)
+
+    def controls(self, chunk: Chunk) -> Floats:
+        return self._pairs(chunk)
+
+    def means(self) -> Floats:
+        return self._pairs.mean()
+
+    @cached_property
+    def _pairs(self) -> PairLosses:
+        return PairLosses(self.loss)
+
+    def impose(self, chunk: Chunk, row: int, pivots: Floats) -> None:
+        rows = row + np.arange(pivots.shape[1])
+        draws.white_factor(self.loss.model, chunk)[:, rows, rows] = pivots
+
+    def losses(self, chunk: Chunk) -> Floats:
         if self.is_partial:
             key = ("leading", self._count)
             values, vectors = chunk.shared(key, lambda: self._leading(chunk))
         else:
-            whole = draws.decomposition(self.loss.model, chunk)
-            values, vectors = whole.values, whole.vectors
+            full = draws.decomposition(self.loss.model, chunk)
+            values, vectors = full.values, full.vectors
         indices = self.loss.model.indices
         if self.truncation is None:
             return self.loss.of_basis(vectors[:, :, indices], chunk)
         with np.errstate(divide="ignore"):
             logs = np.log(values[:, indices]) + self.log_scale
         # Each vector leans into a direction of its own in the tail.
-        shares = self.truncation.shares(self.n, logs)[:, None]
+        shares = self.truncation.shares(self.whole.n, logs)[:, None]
         parts = vectors[:, :, indices] * np.sqrt(1 - shares), np.eye(len(indices)) * np.sqrt(shares)
         return self.truncation.widened(self.loss).of_basis(np.concatenate(parts, axis=1), chunk)
 
@@ -58,7 +86,7 @@ class Dense:
             return bool(values[0] - values[-1] < 1e8 * model.sigma)
         roots = model.spectrum.roots
         return bool(
-            count < model.n and 1e-14 * roots[0] ** 2 < self._tolerance * roots[count - 1] ** 2
+            count <= model.n and 1e-14 * roots[0] ** 2 < self._tolerance * roots[count - 1] ** 2
         )
 
     @property
@@ -100,7 +128,7 @@ class Dense:
         )
         values *= unit
         if not trusted.all():
-            whole = draws.decomposition(model, chunk)
-            values[~trusted] = whole.values[~trusted, : self._count]
-            rows[~trusted] = whole.vectors[~trusted, :, : self._count].mT
+            full = draws.decomposition(model, chunk)
+            values[~trusted] = full.values[~trusted, : self._count]
+            rows[~trusted] = full.vectors[~trusted, :, : self._count].mT
         return values, rows.mT
