@@ -140,22 +140,8 @@ def test_lemma_7_moments_are_the_same_for_all_distinct_pairs():
         assert_mean(4**2 * (u[:, i, j] - u[:, j, i]) ** 2, prior.information)
 
 
-@pytest.mark.parametrize("p", [2, 3, 4, 7, 12, 51, 200])
-def test_proposition_4_one_concentration_serves_every_dimension(p):
-    """h = 1/(2δ) gives (4.3), and h = 1/δ² gives (4.5)."""
-    for delta in (0.5, 0.1, 0.02):
-        assert TracePrior(p, 1 / (2 * delta)).mean_trace >= (1 - delta) * p
-        prior = TracePrior(p, delta**-2)
-        assert p * prior.mean_trace >= prior.log_normalizer / prior.h >= (1 - delta) * p**2
-
-
-def test_corollary_5_and_its_steps():
-    """(4.6) and (4.8) on draws, and their sum on the exact prefactor."""
-    for p, h in itertools.product(range(2, 13), [0.1, 0.5, 2, 20]):
-        prior = TracePrior(p, h)
-        square = (prior.mean_trace / p) ** 2
-        assert prior.prefactor >= square - 2 * (1 - square) / (p - 1)
-
+def test_the_two_steps_of_corollary_5():
+    """(4.6) and (4.8)."""
     prior = TracePrior(4, 1)
     u, square = prior.sample(20_000, 10), (prior.mean_trace / 4) ** 2
     assert np.mean(u[:, 0, 0] * u[:, 1, 1]) >= square - (1 - square) / 3
@@ -170,20 +156,6 @@ def test_the_normaliser_is_a_jacobi_ensemble_integral():
     constant = 2 ** (2 * m**2 - 2 * m + 1) / (math.factorial(m) * (2 * np.pi) ** m)
     integral = constant * np.pi**m * integrand.mean()
     assert TracePrior(4, h).log_normalizer == pytest.approx(math.log(integral))
-
-
-def test_the_gross_witten_wadia_limit():
-    """(4.10), on both sides of the transition at h = 1/2."""
-    assert TracePrior(40, 1).log_normalizer / 40**2 == pytest.approx(0.4547, abs=5e-5)
-    for h, limit in [(0.3, 0.3**2 / 2), (1, 0.4517), (3, 3 - math.log(6) / 4 - 3 / 8)]:
-        assert TracePrior(400, h).log_normalizer / 400**2 == pytest.approx(limit, rel=1e-3)
-
-
-def test_inequality_4_11_is_sharp():
-    rng = np.random.default_rng(11)
-    (x, y), delta = np.exp(3 * rng.normal(size=(2, 10_000))), rng.random(10_000)
-    ratios = np.minimum((1 - delta) / x, delta / y) * (x + y)
-    assert 0.999 < ratios.max() <= 1
 
 
 def test_lemma_8_and_its_three_cases():

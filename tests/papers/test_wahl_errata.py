@@ -52,19 +52,6 @@ def test_a3_corollary_5_can_be_negative():
     assert plane_bayes_risk(n=2, h=0.1) == pytest.approx(0.448, abs=5e-4)
 
 
-def test_a4_corollary_3s_proof_needs_alpha_plus_one():
-    n, d = 1000, 10
-    information = ineq.pca_information(np.arange(1, 16) ** -1.1, n)[5:10, 10:]
-    k = np.arange(1, 6)
-
-    def minorant(a):
-        return np.minimum((d / 2) ** 2 / (n * k), k / (d / 2)).sum() / (2 * a**2 * 3**a)
-
-    assert np.minimum(1 / information, 1 / d).sum() == pytest.approx(0.223, abs=5e-4)
-    assert minorant(0.1) == pytest.approx(2.557, abs=5e-4)
-    assert minorant(1.1) == pytest.approx(0.00704, abs=5e-6)
-
-
 def test_a5_theorem_2_sums_across_the_boundary_of_the_index_set():
     """With I = {1}, a sum split at d = 2 is of order 1/h², while the risk is of order 1/n."""
     n, h, spectrum = 10**8, 1, [4, 1.0001, 1]

@@ -120,7 +120,8 @@ class GaussianMean(Problem):
                 # The residuals are independent of the mean, so it is the one that others see.
                 centres = self.unit * means[positions, None]
                 noise = self.sigma * rng.standard_normal((len(centres), self.n))
-                return noise + (centres - noise.sum(axis=1, keepdims=True) / self.n)
+                rows: Floats = centres + (noise - noise.mean(axis=1, keepdims=True))
+                return rows
 
             return user.estimates(chunk, in_blocks(chunk, self.n, samples)) / self.unit
 
