@@ -17,9 +17,9 @@ from simlab.problems.eigenspace.model import Model, Spectrum
 from simlab.problems.eigenspace.spectra import Decay
 
 MAX_SIMULATED = 200
-"""The simulated dimension, unless the target or a slow decay needs more."""
+"""The directions simulated past the target, unless a slow decay needs more."""
 MAX_BOUNDED = 20_000
-"""The dimension at which bounds are computed, if the tail is not negligible sooner."""
+"""The directions past the target that bounds use, if the tail is not negligible sooner."""
 _MAX_NEEDED = 10**6
 
 
@@ -53,8 +53,10 @@ class Truncation:
         )
         return dataclasses.replace(loss, model=dataclasses.replace(loss.model, spectrum=wider))
 
-    def first_order_risk(self, model: Model, loss_name: str) -> float:
-        """PCA's loss through the tail alone, with each s_k at nλ_k."""
+    def first_order_risk(self, model: Model, loss_name: str) -> float | None:
+        """PCA's loss through the tail alone, with each s_k at nλ_k. None if some s_k is zero."""
+        if model.n <= model.indices[-1]:
+            return None
         shares = self.shares(model.n, np.log(model.n) + model.spectrum.logs[model.indices])
         return _loss_of_shares(model, loss_name, shares)
 
@@ -88,7 +90,7 @@ def truncate(decay: Decay, last: int) -> Truncation:
     left = decay.log_tail(places) - decay.log_tail(np.array(float(last)))
 
     def cut(share: float, cap: int) -> int:
-        return max(int(places[left <= np.log(share)].min(initial=cap)), least)
+        return max(int(places[left <= np.log(share)].min(initial=last + cap)), least)
 
     return Truncation(decay, cut(1e-3, MAX_SIMULATED), cut(1e-7, MAX_BOUNDED))
 
