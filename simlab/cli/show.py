@@ -150,6 +150,10 @@ def _show_claims(results: Results) -> None:
 
 def _show_caveats(results: Results) -> None:
     risks = results.risks
+    bounds = results.bounds
+    never = bounds[~bounds["bound"].isin(bounds["bound"][bounds["reason"] == ""])]
+    refusals = _records(never.drop_duplicates("bound"))
+    say_some([f"No {row['bound']} bound: {row['reason']}" for row in refusals], "dim", most=6)
     notes = dict.fromkeys(note for cell in results.findings for note in cell.notes)
     say_some([f"Note: {note}" for note in notes], most=5)
     say_some([f"Skipped {reason}" for reason in results.skipped], "yellow")

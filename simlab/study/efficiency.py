@@ -20,7 +20,9 @@ def efficiency(store: Store, optimum: Optimum | None, row: Row) -> tuple[float, 
     variance = optimum.values["se"] ** 2 + (ratio * row.result["se"]) ** 2
     if optimum.row and optimum.row.request.draws == row.request.draws:
         variance -= 2 * ratio * _covariance(store, optimum.row, row)
-    return ratio, math.sqrt(max(variance, 0)) / risk
+    # The midpoint may be off by half the bracket, which no number of replicates mends.
+    half_width = (optimum.values["upper"] - optimum.values["lower"]) / 2
+    return ratio, math.sqrt(max(variance, 0) + half_width**2) / risk
 
 
 def _covariance(store: Store, optimal: Row, row: Row) -> float:
