@@ -71,18 +71,19 @@ def white_factor(model: Model, chunk: Chunk) -> Floats:
 
     def draw() -> Floats:
         if model.df is None:
-            return bartlett(chunk.rng("factor"), chunk.size, model.n, model.p).mT
+            rank = min(model.n, model.p)
+            return bartlett(chunk.rng("factor"), chunk.size, model.n, model.p, rank).mT
         upper: Floats = np.linalg.qr(_white_t_rows(model, chunk), mode="r")
         return upper.mT
 
     return chunk.shared("white factor", draw)
 
 
-def bartlett(rng: np.random.Generator, size: int, n: int, p: int) -> Floats:
-    """The R, (size, min(n, p), p), in the QR factorisation of n×p standard normal matrices."""
-    steps = np.arange(min(n, p))
-    upper = _above_diagonal(rng, size, len(steps), p)
-    upper[:, steps, steps] = np.sqrt(rng.chisquare(n - steps, (size, len(steps))))
+def bartlett(rng: np.random.Generator, size: int, n: int, p: int, height: int) -> Floats:
+    """The top of R, (size, height, p), in the QR factorisation of n×p standard normal matrices."""
+    steps = np.arange(height)
+    upper = _above_diagonal(rng, size, height, p)
+    upper[:, steps, steps] = np.sqrt(rng.chisquare(n - steps, (size, height)))
     return upper
 
 

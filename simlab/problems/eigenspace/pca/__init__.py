@@ -12,6 +12,7 @@ from simlab.problems.eigenspace.losses import Loss
 from simlab.problems.eigenspace.methods import Placement, plan_simulation
 from simlab.problems.eigenspace.pca import band
 from simlab.problems.eigenspace.pca.dense import Dense
+from simlab.problems.eigenspace.pca.lazy import Lazy
 from simlab.problems.eigenspace.pca.plain import PlainPCA
 from simlab.problems.eigenspace.pca.shortcut import Shortcut
 from simlab.problems.eigenspace.pca.window import window
@@ -41,4 +42,6 @@ def shortcut(loss: Loss, truncation: Truncation | None = None) -> Shortcut:
     draws.require_range(model)
     if model.df is not None:
         draws.require_rows(model)
-    return Dense(dataclasses.replace(loss, model=model), loss.model, log_scale, truncation)
+    cell = dataclasses.replace(loss, model=model), loss.model, log_scale, truncation
+    lazy = Lazy(*cell)
+    return lazy if lazy.suits() else Dense(*cell)

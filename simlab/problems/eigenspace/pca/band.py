@@ -111,7 +111,7 @@ class Band(Shortcut):
         (size, height, rank), width = vectors.shape, _width(self.loss.model)
         rng, missing = chunk.rng("null space"), width - rank
         # The Gaussian coordinates outside the 2w at hand matter only through their Wishart factor.
-        outside = draws.bartlett(rng, size, self.loss.model.p - height, missing)
+        outside = draws.bartlett(rng, size, self.loss.model.p - height, missing, missing)
         gaussian = np.concatenate([rng.standard_normal((size, height, missing)), outside], axis=1)
         known = np.pad(vectors, [(0, 0), (0, missing), (0, 0)])
         added = np.linalg.qr(np.concatenate([known, gaussian], axis=2))[0][:, :, rank:]

@@ -16,8 +16,9 @@ from simlab.problems.eigenspace.pca.pairs import PairLosses
 from simlab.problems.eigenspace.pca.plain import PlainPCA
 from simlab.problems.eigenspace.pca.shortcut import Shortcut
 
-# The error allowed in an eigenvector, as a share of its sampling error.
-_ACCURACY = 1e-6
+# The errors allowed in an eigenvector, as shares of its sampling error. They have random signs, so
+# the risk moves by their squares.
+_FROM_STOPPING, _FROM_ROUNDING = 1e-6, 1e-3
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,13 @@ class Dense(Shortcut):
         return int(self.loss.model.df is None)
 
     def controls(self, chunk: Chunk) -> Floats:
-        return self._pairs(chunk)
+        return self.pairs(self.draw(chunk))
 
     def means(self) -> Floats:
-        return self._pairs.mean()
+        return self.pairs.mean()
 
     @cached_property
-    def _pairs(self) -> PairLosses:
+    def pairs(self) -> PairLosses:
         return PairLosses(self.loss)
 
     def impose(self, chunk: Chunk, row: int, pivots: Floats) -> None:
@@ -60,7 +61,7 @@ class Dense(Shortcut):
 
     def losses(self, chunk: Chunk) -> Floats:
         if self.is_partial:
-            key = ("leading", self._count)
+            key = ("leading", self.count)
             values, vectors = chunk.shared(key, lambda: self._leading(chunk))
         else:
             full = draws.decomposition(self.loss.model, chunk)
@@ -78,57 +79,79 @@ class Dense(Shortcut):
     @cached_property
     def is_partial(self) -> bool:
         """Whether the Lanczos method is quicker than a full decomposition, and accurate enough."""
-        model, count = self.loss.model, self._count
-        if model.p < 6 or 2 * count > model.p:
+        model, count = self.loss.model, self.count
+        if model.p < 6 or 2 * count > model.p or (model.sigma is None and count > model.n):
             return False
+        return self.rounding < _FROM_ROUNDING * self.sampling_error
+
+    @property
+    def sampling_error(self) -> float:
+        """The noise that couples the last eigenvector to the next, in the kernel's units."""
+        model, roots = self.loss.model, self.loss.model.spectrum.roots
         if model.sigma is not None:
-            values = model.spectrum.values
-            return bool(values[0] - values[-1] < 1e8 * model.sigma)
-        roots = model.spectrum.roots
-        return bool(
-            count <= model.n and 1e-14 * roots[0] ** 2 < self._tolerance * roots[count - 1] ** 2
-        )
+            return 1.0
+        return float(roots[self.count] / roots[self.count - 1] / math.sqrt(model.n))
+
+    @property
+    def rounding(self) -> float:
+        """The least residual that can be reached, in the same units."""
+        model, spectrum = self.loss.model, self.loss.model.spectrum
+        if model.sigma is not None:
+            return 4e-15 * float(spectrum.values[0] - spectrum.values[-1]) / model.sigma
+        return 4e-15 * float(spectrum.roots[0] / spectrum.roots[self.count - 1]) ** 2
 
     @property
     def seconds(self) -> float:
         model = self.loss.model
         if not self.is_partial:
             return PlainPCA(model).seconds
-        steps = 2 * self._count + 8
-        solving = 1.5e-10 * model.p * (model.p + steps) + 1e-7 * self._count
+        steps = 2 * self.count + 8
+        solving = 1.5e-10 * model.p * (model.p + steps) + 1e-7 * self.count
         return draws.dense_seconds(model) + steps * solving
 
     @property
-    def _count(self) -> int:
+    def count(self) -> int:
+        """The number of eigenvectors up to the target's last."""
         return int(self.loss.model.indices[-1]) + 1
 
-    @cached_property
-    def _tolerance(self) -> float:
-        """The residual that `_ACCURACY` allows: in units of σ, or of the last eigenvalue found."""
+    def draw(self, chunk: Chunk) -> Floats:
+        """The white factor, transposed, or the noise."""
         model = self.loss.model
-        if model.sigma is not None:
-            return _ACCURACY
-        roots = model.spectrum.roots
-        return float(_ACCURACY * roots[self._count] / roots[self._count - 1] / math.sqrt(model.n))
+        return draws.noise(model, chunk) if model.sigma else draws.white_factor(model, chunk).mT
+
+    @property
+    def unseen(self) -> int:
+        """The observations whose rows of the factor `draw` leaves out."""
+        return 0
+
+    def fallback(self, chunk: Chunk) -> draws.Decomposition:
+        return draws.decomposition(self.loss.model, chunk)
 
     def _leading(self, chunk: Chunk) -> tuple[Floats, Floats]:
         from simlab.problems.eigenspace.pca.lanczos import leading_vectors
 
         model, spectrum = self.loss.model, self.loss.model.spectrum
         if model.sigma is None:
-            matrices = np.ascontiguousarray(draws.white_factor(model, chunk).mT)
             scales, unit = spectrum.roots / spectrum.roots[0], spectrum.values[0]
         else:
-            matrices = draws.noise(model, chunk)
             scales, unit = (spectrum.eigenvalues - spectrum.values[-1]) / model.sigma, model.sigma
-        values = np.zeros((chunk.size, self._count))
-        rows, trusted = np.empty((*values.shape, model.p)), np.empty(chunk.size, dtype=bool)
-        leading_vectors(
-            matrices, scales, model.sigma is None, self._tolerance, values, rows, trusted
+        values, rows = (
+            np.zeros((chunk.size, self.count)),
+            np.empty((chunk.size, self.count, model.p)),
+        )
+        trusted = leading_vectors(
+            np.ascontiguousarray(self.draw(chunk)),
+            scales,
+            model.sigma is None,
+            self.unseen,
+            chunk.rng("unseen"),
+            max(_FROM_STOPPING * self.sampling_error, self.rounding),
+            values,
+            rows,
         )
         values *= unit
         if not trusted.all():
-            full = draws.decomposition(model, chunk)
-            values[~trusted] = full.values[~trusted, : self._count]
-            rows[~trusted] = full.vectors[~trusted, :, : self._count].mT
+            full = self.fallback(chunk)
+            values[~trusted] = full.values[~trusted, : self.count]
+            rows[~trusted] = full.vectors[~trusted, :, : self.count].mT
         return values, rows.mT

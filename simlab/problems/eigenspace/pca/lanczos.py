@@ -12,35 +12,48 @@ def leading_vectors(
     draws: Floats,
     scales: Floats,
     is_factor: bool,
+    unseen: int,
+    rng: np.random.Generator,
     tolerance: float,
     values: Floats,
     vectors: Floats,
-    trusted: Booleans,
-) -> None:
-    """Fill `values`, (size, count), and `vectors`, (size, count, p), for a batch of matrices.
+) -> Booleans:
+    """Fill `values`, (size, count), and `vectors`, (size, count, p). Return which can be trusted.
 
     With D = diag(scales), a draw is an upper-triangular R that stands for D RᵀR D if `is_factor`,
-    and else a symmetric W that stands for D + W. Residuals end below `tolerance`, which for a
-    factor is relative to the last value. A replicate is not `trusted` if rounding prevents that.
+    and else a symmetric W that stands for D + W. R may lack the rows of `unseen` observations,
+    which are then drawn as needed. Residuals end below `tolerance`, which for a factor is relative
+    to the last value.
     """
-    count, p = vectors.shape[1], vectors.shape[2]
-    krylov, band, scratch = np.empty((p + 1, p)), np.empty((p + 1, 2)), np.empty((2, p))
-    planned = 2.0 * count + 3
-    for at in range(len(draws)):
-        norm = 0.0
+    size, count, p = vectors.shape
+    most = min(p - draws.shape[1], 20 * count + 1000) if unseen else p
+    krylov, band, scratch = np.empty((most + 1, p)), np.empty((most + 1, 2)), np.empty((2, p))
+    directions, revealed = np.empty((min(most, unseen), p)), np.empty((min(most, unseen), p))
+    trusted, planned = np.zeros(size, np.bool_), 2.0 * count + 3
+    for at in range(size):
+        draw, scaled = draws[at], scratch[0]
         for j in range(p):
             krylov[0, j] = 1 / max(j - count + 1.0, 1.0)
-            norm += krylov[0, j] ** 2
-        for j in range(p):
-            krylov[0, j] /= np.sqrt(norm)
-        band[0, 1], steps, exhausted, trusted[at] = 0, 0, False, False
+        _normalise(krylov[0])
+        band[0, 1], steps, exhausted = 0, 0, False
 
-        while not (trusted[at] or exhausted):
+        while not exhausted:
             while steps < planned and not exhausted:
-                _apply(draws[at], scales, is_factor, krylov[steps], krylov[steps + 1], scratch)
-                _orthogonalise(krylov, band, steps, scratch[0])
+                vector, image = krylov[steps], krylov[steps + 1]
+                if is_factor:
+                    for j in range(p):
+                        scaled[j], image[j] = scales[j] * vector[j], 0
+                    if steps < unseen:
+                        _reveal(rng, scratch, len(draw), unseen, steps, directions, revealed)
+                    _add_projection(draw, len(draw), 1, scaled, image)
+                    _add_projection(revealed, min(steps + 1, unseen), 0, scaled, image)
+                    for j in range(p):
+                        image[j] *= scales[j]
+                else:
+                    _multiply(draw, scales, vector, image)
+                _orthogonalise(krylov, band, steps, scratch[1])
                 steps += 1
-                exhausted = steps == p or not band[steps, 1] > 1e-14 * abs(band[0, 0])
+                exhausted = steps == most or not band[steps, 1] > 1e-15 * abs(band[0, 0])
             if steps < count:
                 break
             ritz = np.empty((count, steps))
@@ -49,33 +62,67 @@ def leading_vectors(
             residual = 0.0
             for k in range(count):
                 residual = max(residual, band[steps, 1] * abs(ritz[k, steps - 1]))
-            trusted[at] = max(residual, 1e-16 * abs(values[at, 0])) <= allowed
             # A test costs more than a step, so plan for the steps that most replicates need.
-            if residual <= allowed:
+            if residual <= allowed and _none_missed(draw, scales, is_factor, values[at]):
                 planned = max(planned - 0.1, count + 1)
+                trusted[at] = unseen > 0 or 2e-16 * abs(values[at, 0]) <= allowed
                 _combine(ritz, krylov, vectors[at])
                 break
             planned = steps + 1 + steps // 12
-        trusted[at] &= _none_missed(draws[at], scales, is_factor, values[at])
+    return trusted
 
 
 @vector_kernel
-def _apply(
-    draw: Floats, scales: Floats, is_factor: bool, vector: Floats, image: Floats, scratch: Floats
+def _reveal(
+    rng: np.random.Generator,
+    scratch: Floats,
+    axes: int,
+    unseen: int,
+    step: int,
+    directions: Floats,
+    revealed: Floats,
 ) -> None:
-    p, scaled = len(vector), scratch[0]
-    if not is_factor:
-        for i in range(p):
-            total = scales[i] * vector[i]
-            for j in range(p):
-                total += draw[i, j] * vector[j]
-            image[i] = total
-        return
-    for j in range(p):
-        scaled[j], image[j] = scales[j] * vector[j], 0
-    _add_projection(draw, len(draw), 1, scaled, image)
-    for j in range(p):
-        image[j] *= scales[j]
+    """Add the direction of `scratch[0]` to the first `axes` and those so far, and draw its row."""
+    direction, row = directions[step], revealed[step]
+    for j in range(len(row)):
+        direction[j] = scratch[0, j] if j >= axes else 0
+        row[j] = rng.standard_normal() if j >= axes else 0
+    for _ in range(2):
+        _remove_projection(directions, step, direction, scratch[1])
+        _normalise(direction)
+    _remove_projection(directions, step + 1, row, scratch[1])
+    pivot = np.sqrt(2 * rng.standard_gamma((unseen - step) / 2))
+    for j in range(len(row)):
+        row[j] += pivot * direction[j]
+
+
+@vector_kernel
+def _multiply(noise: Floats, diagonal: Floats, vector: Floats, image: Floats) -> None:
+    for i in range(len(vector)):
+        total = diagonal[i] * vector[i]
+        for j in range(len(vector)):
+            total += noise[i, j] * vector[j]
+        image[i] = total
+
+
+@vector_kernel
+def _normalise(vector: Floats) -> float:
+    square = 0.0
+    for j in range(len(vector)):
+        square += vector[j] ** 2
+    scale = 1 / np.sqrt(square) if square > 0 else 0.0
+    for j in range(len(vector)):
+        vector[j] *= scale
+    return float(np.sqrt(square))
+
+
+@vector_kernel
+def _remove_projection(rows: Floats, count: int, vector: Floats, known: Floats) -> None:
+    for j in range(len(vector)):
+        known[j] = 0
+    _add_projection(rows, count, 0, vector, known)
+    for j in range(len(vector)):
+        vector[j] -= known[j]
 
 
 @vector_kernel
@@ -106,20 +153,13 @@ def _add_projection(rows: Floats, count: int, slope: int, vector: Floats, total:
 def _orthogonalise(krylov: Floats, band: Floats, step: int, known: Floats) -> None:
     """Turn row step + 1, the image of row `step`, into the next Lanczos vector."""
     p, new, before = krylov.shape[1], krylov[step + 1], max(step - 1, 0)
-    diagonal, square, coupling = 0.0, 0.0, band[step, 1]
+    diagonal, coupling = 0.0, band[step, 1]
     for j in range(p):
         diagonal += new[j] * krylov[step, j]
     for j in range(p):
         new[j] -= diagonal * krylov[step, j] + coupling * krylov[before, j]
-        known[j] = 0
-    _add_projection(krylov, step + 1, 0, new, known)
-    for j in range(p):
-        new[j] -= known[j]
-        square += new[j] ** 2
-    band[step, 0], band[step + 1, 1] = diagonal, np.sqrt(square)
-    scale = 1 / np.sqrt(square)
-    for j in range(p):
-        new[j] *= scale
+    _remove_projection(krylov, step + 1, new, known)
+    band[step, 0], band[step + 1, 1] = diagonal, _normalise(new)
 
 
 @vector_kernel

@@ -12,8 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
-from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace import draws, plane
+from simlab.problems.eigenspace import plane
 from simlab.problems.eigenspace.losses import Loss
 
 
@@ -23,14 +22,15 @@ class PairLosses:
 
     loss: Loss
 
-    def __call__(self, chunk: Chunk) -> Floats:
+    def __call__(self, draw: Floats) -> Floats:
+        """(size, 1), from transposed white factors or from GOE matrices."""
         sample = self.loss.model.sigma is None
-        gaps, couplings = self._sample_blocks(chunk) if sample else self._noisy_blocks(chunk)
+        gaps, couplings = self._sample_blocks(draw) if sample else self._noisy_blocks(draw)
         # With tan²2θ = couplings/gaps², this is 1 − cos 2θ without its cancellation.
         radii = np.sqrt(gaps * gaps + couplings)
         losses = couplings / (radii * (radii + np.abs(gaps)) + 1e-300)
         np.subtract(2, losses, out=losses, where=gaps < 0)
-        totals: Floats = losses.reshape(chunk.size, -1) @ self._weights.reshape(-1, 1)
+        totals: Floats = losses.reshape(len(draw), -1) @ self._weights.reshape(-1, 1)
         return totals
 
     def mean(self) -> Floats:
@@ -42,9 +42,9 @@ class PairLosses:
             total += risks @ weights[weights > 0]
         return np.array([total])
 
-    def _sample_blocks(self, chunk: Chunk) -> tuple[Floats, Floats]:
+    def _sample_blocks(self, upper: Floats) -> tuple[Floats, Floats]:
         """Each block's difference of diagonal entries and 4 × squared corner, over S_ii."""
-        upper, rows = draws.white_factor(self.loss.model, chunk).mT, len(self._weights)
+        rows = self._rows
         squares = upper[:, :rows, self._first :] ** 2
         rest = upper[:, rows:, self._first :]
         remaining = np.cumsum(squares[:, ::-1], axis=1)[:, ::-1]
@@ -52,10 +52,9 @@ class PairLosses:
         scales = self._ratios / np.diagonal(upper, axis1=1, axis2=2)[:, :rows, None] ** 2
         return 1 - scales * remaining, 4 * scales * squares
 
-    def _noisy_blocks(self, chunk: Chunk) -> tuple[Floats, Floats]:
-        model, rows = self.loss.model, len(self._weights)
+    def _noisy_blocks(self, noise: Floats) -> tuple[Floats, Floats]:
+        model, rows = self.loss.model, self._rows
         assert model.sigma is not None
-        noise = draws.noise(model, chunk)
         diagonal = np.diagonal(noise, axis1=1, axis2=2)
         gaps = diagonal[:, :rows, None] - diagonal[:, None, self._first :]
         gaps += np.minimum(self._gaps / model.sigma, 1e150)
