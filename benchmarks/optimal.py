@@ -70,7 +70,7 @@ def sampler_rows(dimensions=(10, 20, 50)):
 
 
 def _compare(model):
-    rule, chunk = PosteriorMean(model), Chunk("sampler benchmark", 20_000 // model.p)
+    rule, chunk = PosteriorMean(model), Chunk("sampler benchmark", 10_000 // model.p)
     sampler, sample = choose_sampler(model)(model, rule.weights), draws.decomposition(model, chunk)
     coefficient = Bracket(rule, sampler).tune(Pilot("benchmark"), 128, SWEEPS)["coefficient"]
 

@@ -127,6 +127,7 @@ def test_the_tridiagonal_route_matches_the_references(settings, optimal, pca):
     assert_mean(columns["lower"], optimal, 0.0007)
     assert_mean(columns["loss"], optimal, 0.0007)
     assert_mean(one_spike.pca_losses(model, chunk), pca, 0.0009)
+    assert_mean(one_spike.run_projection(model, 2, False, chunk)["estimate"], pca, 0.0009)
 
 
 def test_the_tridiagonal_route_matches_the_chains_for_few_observations():
@@ -153,6 +154,7 @@ def first_order_risk(problem):
         (decaying("polynomial", 8, 3, 1e14), 200),
         (decaying("polynomial", 8, 3, 1e18, **trace(1)), 200),
         (spiked([3, 2], 8, n=1e14), 200),
+        (spiked([3], 2000, n=1e9), 20),
         (spiked([3, 2], 8, **DENOISING) | {"sigma": 1e-12}, 200),
         (decaying("exponential", 70, 40, 1e6), 20),
         (decaying("exponential", 12, 8, 1e6, alpha=8, **trace(1)), 200),
@@ -161,7 +163,7 @@ def first_order_risk(problem):
 )
 def test_tiny_risks_and_graded_spectra_keep_their_digits(settings, reps, loss):
     problem = simlab.problem(**settings, loss=loss)
-    columns = simulate(problem, Method("bayes", {"sweeps": 8}), reps)
+    columns = simulate(problem, "bayes", reps)
     expected = first_order_risk(problem)
     assert_mean(midpoints(columns) / expected, 1, 1e-4)
     assert np.mean(columns["upper"] - columns["lower"]) < 1e-3 * expected
@@ -264,3 +266,23 @@ def test_what_would_take_days_is_refused_at_once():
 def test_bad_parameters_are_named(parameters):
     with pytest.raises(BadInput, match=next(iter(parameters))):
         simlab.problem(**spiked([2], 5, n=10)).simulation(Method("bayes", parameters))
+
+
+def test_the_trace_prior_mixes_where_few_sharp_observations_pin_a_subspace():
+    """No rotation of two true eigenvectors can cross the boundary here."""
+    settings = explicit([9, 5, 3, 2, 1e-12, 1e-13], d=4, n=1, **trace(1))
+    columns = columns_of(settings, 200, sweeps=64)
+    assert np.mean(columns["upper"] - columns["lower"]) < 0.1 * columns["upper"].mean()
+
+
+def test_a_boundary_inside_the_noise_is_sampled_beside_a_sharp_eigenvalue():
+    """The first direction is known, and nothing is known of the other four."""
+    settings = explicit([1e6, 4e-20, 3e-20, 2e-20, 1e-20], model="denoising", sigma=1, d=3)
+    columns = columns_of(settings, 200, sweeps=32)
+    assert (columns["lower"].mean(), columns["upper"].mean()) == pytest.approx((1, 1), rel=0.01)
+
+
+def test_a_projection_finer_than_double_precision_is_refused():
+    problem = simlab.problem(**explicit([2, 1, 1e-40, 1e-41], d=2, n=10, **trace(1)))
+    with pytest.raises(Unsupported, match="double precision"):
+        problem.simulation(Method("bayes_projection"))

@@ -51,7 +51,7 @@ def test_the_tilted_step_reaches_its_law_from_a_fixed_start(double, single):
 
 
 def moments_of(diagonal, below):
-    moments = np.empty((1, 3))
+    moments = np.empty((1, 4))
     bingham_moments(np.column_stack([diagonal, np.append(0, below)])[None].astype(float), moments)
     return moments[0]
 
@@ -63,8 +63,8 @@ def test_the_contour_integral_matches_quadrature_on_the_sphere(scale):
     points, weights = integrate.lebedev_rule(131)
     weights = weights * np.exp(np.einsum("in,ij,jn->n", points, matrix, points))
     mean = (points * weights) @ points.T / weights.sum()
-    missed = 1 - np.linalg.eigh(matrix).eigenvectors[0, -1] ** 2
-    expected = [(mean**2).sum(), mean[0, 0], missed]
+    leading = np.linalg.eigh(matrix).eigenvectors[:, -1]
+    expected = [(mean**2).sum(), mean[0, 0], leading @ mean @ leading, 1 - leading[0] ** 2]
     np.testing.assert_allclose(moments_of(diagonal, below), expected, rtol=1e-9)
 
 
@@ -72,5 +72,5 @@ def test_the_contour_integral_matches_quadrature_on_the_sphere(scale):
 def test_the_contour_integral_matches_the_watson_law(p, kappa):
     """On both sides of κ = p/2, where the mass condenses on one axis."""
     along = float(mpmath.hyp1f1(1.5, p / 2 + 1, kappa) / mpmath.hyp1f1(0.5, p / 2, kappa) / p)
-    square, corner, _ = moments_of(kappa * (np.arange(p) == 0), np.zeros(p - 1))
+    square, corner, *_ = moments_of(kappa * (np.arange(p) == 0), np.zeros(p - 1))
     assert (square, corner) == pytest.approx((along**2 + (1 - along) ** 2 / (p - 1), along), 1e-9)

@@ -88,9 +88,10 @@ def _saddle(band: Floats, largest: float) -> tuple[float, float]:
 
 @kernel
 def bingham_moments(bands: Floats, moments: Floats) -> None:
-    """Fill `moments`, (size, 3), with ‖W‖², W₁₁ and 1 − û₁², for W = E vvᵀ and T's leading û.
+    """Fill `moments`, (size, 4), with ‖W‖², W₁₁, ûᵀWû and 1 − û₁².
 
-    `bands[:, i]` holds T's diagonal entry in row i, and the entry to its left.
+    W is E vvᵀ, and û is T's leading eigenvector. `bands[:, i]` holds T's diagonal entry in row i,
+    and the entry to its left.
     """
     count = len(_PATH)
     largest, leading = np.empty(1), np.empty((1, bands.shape[1]))
@@ -103,11 +104,12 @@ def bingham_moments(bands: Floats, moments: Floats) -> None:
             nodes[a] = width * _PATH[a]
         resolved = _resolve(band, point, nodes)
 
-        total = square = corner = missed = 0.0
+        total = square = corner = along = missed = 0.0
         for a in range(count):
             weights[a] = _SPEED[a] * np.exp(nodes[a] - (resolved[0, a] - resolved[0, 0].real) / 2)
             total += 2 * weights[a].real
             corner += (weights[a] * resolved[3, a]).real
+            along += (weights[a] * _invert(nodes[a] + (point - largest[0]))).real
         # The lower half of the contour is the conjugate, and R(a)R(b) = (R(a) − R(b))/(b − a).
         for a in range(count):
             for b in range(a + 1):
@@ -120,4 +122,5 @@ def bingham_moments(bands: Floats, moments: Floats) -> None:
             missed += leading[0, row] ** 2
         moments[replicate, 0] = square / total**2
         moments[replicate, 1] = corner / total
-        moments[replicate, 2] = missed
+        moments[replicate, 2] = along / total
+        moments[replicate, 3] = missed

@@ -40,9 +40,9 @@ def _sweep(
     rng: np.random.Generator,
 ) -> None:
     """Rotate every pair once, keeping `images[i]` equal to S·`state[i]`."""
-    p, tilted = len(betas), len(pull) > 0
-    for i in range(p):
-        for j in range(i + 1, p):
+    (count, p), tilted = state.shape, len(pull) > 0
+    for i in range(count):
+        for j in range(i + 1, count):
             gap = betas[i] - betas[j]
             a = b = along = across = 0.0
             if gap != 0:
@@ -61,6 +61,23 @@ def _sweep(
                 continue
             rotate(state, i, j, c, s)
             rotate(images, i, j, c, s)
+
+
+@vector_kernel
+def _sweep_null_space(state: Floats, pull: Floats, rank: int, rng: np.random.Generator) -> None:
+    """Rotate the sample's null space, which only the prior sees.
+
+    Sharp data can forbid every rotation of two true eigenvectors that this move combines.
+    """
+    p = len(state)
+    rows, pulled = np.empty((p - rank, p)), np.empty((p - rank, p))
+    for k in range(rank, p):
+        for i in range(p):
+            rows[k - rank, i], pulled[k - rank, i] = state[i, k], pull[i, k]
+    _sweep(rows, np.zeros((p - rank, p)), pulled, np.zeros(p), rng)
+    for k in range(rank, p):
+        for i in range(p):
+            state[i, k] = rows[k - rank, i]
 
 
 @vector_kernel
@@ -104,6 +121,7 @@ def sweep_matrices(
     betas: Floats,
     weights: Floats,
     df: float,
+    rank: int,
     sweeps: int,
     rng: np.random.Generator,
 ) -> None:
@@ -117,6 +135,8 @@ def sweep_matrices(
     for chain in range(len(states)):
         state, pull = states[chain], pulls[chain]
         for _ in range(sweeps):
+            if len(pull) and rank < p:
+                _sweep_null_space(state, pull, rank, rng)
             if rows.shape[1]:
                 images = _reweigh(state, rows[chain], betas, df, rng)
             else:

@@ -40,14 +40,21 @@ def memory(model: Model) -> float:
 
 def run(model: Model, chunk: Chunk) -> Columns:
     """The Bayes estimator's Hilbert–Schmidt loss, and its risk given the data."""
-    square, corner, _ = _moments(model, chunk).T
+    square, corner, _, _ = _moments(model, chunk).T
     risk = 1 - square
     return {"loss": 1 - 2 * corner + square, "estimate": risk, "lower": risk, "upper": risk}
 
 
+def run_projection(model: Model, miss: float, ends: bool, chunk: Chunk) -> Columns:
+    """The same for the best projection, which is PCA, if a right angle costs `miss`."""
+    _, _, along, missed = _moments(model, chunk).T
+    names = ("estimate", "lower", "upper") if ends else ("estimate",)
+    return {"loss": miss * missed} | dict.fromkeys(names, miss * (1 - along))
+
+
 def pca_losses(model: Model, chunk: Chunk) -> Floats:
     """PCA's Hilbert–Schmidt losses on the same draws."""
-    return 2 * _moments(model, chunk)[:, 2]
+    return 2 * _moments(model, chunk)[:, 3]
 
 
 def exponents(model: Model, chunk: Chunk) -> Floats:
@@ -79,8 +86,10 @@ def _moments(model: Model, chunk: Chunk) -> Floats:
     def compute() -> Floats:
         from simlab.problems.eigenspace.posterior.contour_kernel import bingham_moments
 
-        moments = np.empty((chunk.size, 3))
-        bingham_moments(exponents(model, chunk), moments)
+        bands, moments = exponents(model, chunk), np.empty((chunk.size, 4))
+        # A shift leaves the law unchanged, and this one keeps the largest eigenvalue's digits.
+        bands[:, :, 0] -= bands[:, :1, 0].copy()
+        bingham_moments(bands, moments)
         return moments
 
     return chunk.shared("bingham moments", compute)

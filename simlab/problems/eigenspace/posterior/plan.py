@@ -1,5 +1,6 @@
 """From a cell to a Bayes estimator's simulation: its rule, its sampler and its cost."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +19,7 @@ from simlab.problems.eigenspace.posterior.rules import (
     PosteriorMean,
     Rule,
 )
-from simlab.problems.eigenspace.posterior.samplers import choose_sampler
+from simlab.problems.eigenspace.posterior.samplers import MatrixSampler, choose_sampler
 
 NAMES = ("bayes", "bayes_projection")
 MAX_REPLICATE_SECONDS = 120.0
@@ -33,15 +34,24 @@ def simulation(model: Model, loss: Loss, method: Method, route: Route | None = N
     """Plan `bayes` or `bayes_projection`. The parameter `sweeps` fixes the chains' length."""
     settings = method.settings("sweeps")
     sweeps = settings.integer("sweeps", minimum=0, maximum=2**30) if "sweeps" in settings else None
-    is_mean = method.name == "bayes" and isinstance(loss, HilbertSchmidt)
-    if is_mean and sweeps is None and _needs_no_chain(model):
-        tridiagonal = one_spike.route(model)
-        if route is None or route.address == tridiagonal.address:
-            return _without_chains(model, loss, tridiagonal)
-    dense = draws.dense_route(model, "posterior")
-    if route is not None and route.address != dense.address:
+    rule = _rule(model, loss, method.name)
+    bracketed = isinstance(loss, HilbertSchmidt | Excess)
+    optimal = bracketed and method.name == "bayes"
+
+    exact = bracketed and sweeps is None and _needs_no_chain(model)
+    routes = [one_spike.route(model)] if exact else []
+    routes.append(draws.dense_route(model, "posterior"))
+    route = route or routes[0]
+    if all(route.address != own.address for own in routes):
         raise Unsupported(f"it cannot run on the draws of the route {route.name}")
-    return _with_chains(model, loss, method.name, sweeps, route or dense)
+    if route.address == routes[-1].address:
+        planned = _with_chains(rule, loss, route, optimal, sweeps)
+    else:
+        planned = _without_chains(rule, route, optimal)
+    traits = ("projection",) if isinstance(rule, BestProjection) else ()
+    return replace(
+        planned, ceiling=loss.ceiling, traits=traits, optimal=optimal, threads=loss.invariant
+    )
 
 
 def is_small(model: Model) -> bool:
@@ -73,43 +83,39 @@ def _needs_no_chain(model: Model) -> bool:
     return model.p > MAX_PAIRED_P and one_spike.suits(model)
 
 
-def _without_chains(model: Model, loss: Loss, route: Route) -> Simulation:
+def _without_chains(rule: Rule, route: Route, optimal: bool) -> Simulation:
+    model = rule.model
     seconds, memory = one_spike.seconds(model), one_spike.memory(model)
     _require_affordable(model, seconds, memory)
-    run = partial(one_spike.run, model)
-    return Simulation(
-        route, ("haar",), run, seconds, memory, loss.ceiling, optimal=True, threads=True
-    )
+    if isinstance(rule, PosteriorMean):
+        run = partial(one_spike.run, model)
+    else:
+        miss = -np.diff(model.spectrum.values)[0] if isinstance(rule, LeastExcess) else 2.0
+        run = partial(one_spike.run_projection, model, miss, optimal)
+    return Simulation(route, ("haar",), run, seconds, memory)
 
 
 def _with_chains(
-    model: Model, loss: Loss, name: str, sweeps: int | None, route: Route
+    rule: Rule, loss: Loss, route: Route, optimal: bool, sweeps: int | None
 ) -> Simulation:
-    sampler = choose_sampler(model)
+    model, sampler = rule.model, choose_sampler(rule.model)
     seconds, memory = cost.replicate_seconds(sampler, model, sweeps), 3 * draws.dense_memory(model)
     _require_affordable(model, seconds, memory)
     draws.require_range(model)
     if model.df is not None:
         draws.require_rows(model)
+    if sampler is MatrixSampler and isinstance(rule, BestProjection):
+        _require_resolvable(model)
 
-    rule = _rule(model, loss, name)
     bracket = Bracket(rule, sampler(model, rule.weights))
-    own_loss = isinstance(loss, HilbertSchmidt | Excess)
-    optimal = own_loss and name == "bayes"
-    run = partial(bracket.run, ends=optimal) if own_loss else partial(bracket.run_with, loss)
+    if isinstance(loss, HilbertSchmidt | Excess):
+        run = partial(bracket.run, ends=optimal)
+    else:
+        run = partial(bracket.run_with, loss)
     pilot_size = min(route.largest_chunk, max(4, min(128, int(0.15 / seconds))))
+    tune = partial(bracket.tune, size=pilot_size, sweeps=sweeps)
     return Simulation(
-        route,
-        (model.prior,),
-        run,
-        seconds,
-        memory,
-        loss.ceiling,
-        traits=("projection",) if isinstance(rule, BestProjection) else (),
-        optimal=optimal,
-        tune=partial(bracket.tune, size=pilot_size, sweeps=sweeps),
-        tunes_to_precision=sweeps is None,
-        threads=loss.invariant,
+        route, (model.prior,), run, seconds, memory, tune=tune, tunes_to_precision=sweeps is None
     )
 
 
@@ -127,3 +133,13 @@ def _require_affordable(model: Model, seconds: float, memory: float) -> None:
         )
     if memory > memory_budget():
         raise Unsupported(f"p = {model.p} needs {memory / 2**30:,.0f} GiB of memory; lower p")
+
+
+def _require_resolvable(model: Model) -> None:
+    """A full matrix's eigenvectors are found to 1e-16, which must be far below their error."""
+    above = np.flatnonzero(np.diff(model.in_target))
+    if model.information(above, above + 1).min() > 1e24:
+        raise Unsupported(
+            "the best projection errs by under 1e-12 radians here, which double precision cannot "
+            "resolve with the trace prior or t rows; use Gaussian data under the Haar prior"
+        )

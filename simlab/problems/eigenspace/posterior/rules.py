@@ -119,11 +119,11 @@ class LeastExcess(BestProjection):
 
 
 def _graded_eigenvectors(matrix: Floats) -> Floats:
-    """Of a positive definite matrix whose rows and columns have very different scales."""
+    """By decreasing eigenvalue, for a nearly positive matrix with very different scales."""
     from scipy.linalg.lapack import dgejsv
 
     vectors: Floats
     _, vectors, _, _, _, failed = dgejsv(matrix, joba=2, jobu=0, jobv=3, jobr=0, jobp=0)
     if failed:
         raise np.linalg.LinAlgError("the Jacobi method did not converge")
-    return vectors
+    return vectors[:, np.argsort(-(vectors * (matrix @ vectors)).sum(axis=0), kind="stable")]

@@ -80,10 +80,14 @@ class Sampler(ABC):
         else:
             offsets = self.offsets(states)
             average = Average(offsets, np.zeros_like(offsets))
-        if self.model.sigma is None and self.model.h is None and self.model.n < self.model.p:
-            _average_null_space(average.plain, self.weights, self.model.n)
-            _average_null_space(average.control, np.zeros(self.model.p), self.model.n)
+        if self.model.h is None and self._rank < self.model.p:
+            _average_null_space(average.plain, self.weights, self._rank)
+            _average_null_space(average.control, np.zeros(self.model.p), self._rank)
         return average
+
+    @property
+    def _rank(self) -> int:
+        return min(self.model.n, self.model.p) if self.model.sigma is None else self.model.p
 
     @cached_property
     def _betas(self) -> Floats:
@@ -221,7 +225,7 @@ class MatrixSampler(Sampler):
             chunk,
             Average(np.zeros_like(states), np.zeros_like(states)),
             data=(pulls, absent if model.df is None else self._rows(chunk)),
-            constants=(self._betas, self.weights, float(model.df or 0)),
+            constants=(self._betas, self.weights, float(model.df or 0), self._rank),
             sweeps=sweeps,
             rng=rng,
         )
@@ -234,7 +238,7 @@ class MatrixSampler(Sampler):
         """XÛ, exactly zero on the null space."""
         samples = np.array([draws.rows(self.model, chunk, at) for at in range(chunk.size)])
         rows: Floats = samples @ draws.decomposition(self.model, chunk).vectors
-        rows[:, :, self.model.n :] = 0
+        rows[:, :, self._rank :] = 0
         return rows
 
 

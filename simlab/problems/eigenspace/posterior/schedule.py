@@ -37,7 +37,8 @@ def _log_rates(
     """log₂ of a pair's effect on the risk, through whichever member it disturbs more.
 
     A vector matters as far as it leaks across the boundary. A rotation disturbs it by the mean
-    shift in its Rayleigh quotient, over its distance to the boundary.
+    shift in its Rayleigh quotient, over its distance to the boundary. One that crosses the boundary
+    also moves the target directly, by the variance of its angle.
     """
     variance = np.maximum(1 / (1 + model.information(level[first], level[second]) / 4), 1e-300)
     leaks = np.bincount(np.append(first, second), np.tile(variance * crosses, 2), model.p)
@@ -49,9 +50,10 @@ def _log_rates(
         np.minimum.at(distances, ends[crosses], gaps[crosses])
     distances += model.sigma or eigenvalues / np.sqrt(model.n)
 
+    direct = np.where(crosses, variance, 1e-300)
     effects = [
         np.log2(np.minimum(leaks[ends], 1))
-        + np.log2(np.clip(variance * gaps / distances[ends], 1e-300, 1))
+        + np.log2(np.clip(variance * gaps / distances[ends], direct, 1))
         for ends in (first, second)
     ]
     rates: Floats = np.maximum(*effects)
