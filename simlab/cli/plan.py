@@ -24,7 +24,7 @@ The goal: one of
 
 How it runs
   rtol, seed          the simulations' precision (0.01, or 0.03 for a pilot) and seed
-  patient             true simulates the best method even where that takes minutes
+  patient             true spends minutes where seconds will not do
   out                 the folder of plan.parquet (results/plan)"""
 
 

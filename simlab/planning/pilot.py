@@ -1,6 +1,7 @@
 """What a pilot table says: its plausible spectra, and how far its rows are from Gaussian."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -19,18 +20,13 @@ _SIGMAS = 4.0
 
 
 @dataclass(frozen=True)
-class Inflation:
-    """PCA's large-sample risk on rows like the pilot's, over its risk on Gaussian ones."""
-
-    factor: float = 1.0
-    low: float = 1.0
-    high: float = 1.0
-
-
-@dataclass(frozen=True)
 class PilotFindings:
+    """`margins` is None if PCA may be planned as on Gaussian rows. Otherwise it says how far, on
+    a log scale, the effect of the rows' law may lie below and above its effect in the pilot.
+    """
+
     spectra: SpectrumRange
-    inflation: Inflation
+    margins: tuple[float, float] | None
     notes: tuple[str, ...]
 
 
@@ -122,15 +118,14 @@ def examine(pilot: Components, indices: Integers, confidence: float, seed: int) 
         kurtosis, np.sqrt(8 / (width * (width + 2) * rows))
     )
 
-    inflation = Inflation()
+    margins = None
     if far or pilot.standardized:
         products = _pair_products(pilot, indices, weights, standardized=pilot.standardized)
-        inflation = _bootstrap(products, confidence, seed)
+        margins = _margins(products, confidence, seed)
     if far:
         notes.append(
             f"The pilot is far from Gaussian: its kurtosis is {kurtosis:.2f} times a Gaussian's, "
-            f"and PCA's error on such rows is about {inflation.factor:.2f} times as large. The "
-            "size for PCA allows for that. The other two are for Gaussian rows of this spectrum."
+            f"and its fourth moments across the target's boundary are {coupling:.2f} times."
         )
     # Heavy tails shake the eigenvalues as much as a smaller Gaussian pilot would.
     shaking = max(1.0, float(coupling), _gap_variance(pilot, indices, weights)) if far else 1.0
@@ -142,7 +137,7 @@ def examine(pilot: Components, indices: Integers, confidence: float, seed: int) 
             "The pilot cannot tell the gap at the target's boundary from zero, so the range has "
             f"no upper end. Collect a larger pilot{other}."
         )
-    return PilotFindings(spectra, inflation, tuple(notes))
+    return PilotFindings(spectra, margins, tuple(notes))
 
 
 def _pair_products(
@@ -161,7 +156,7 @@ def _pair_products(
             shared = (squares * pilot.vectors[:, index]) @ pilot.vectors[:, others]
             influence -= (ratios + 1 / ratios) / 2 * shared
         total += influence**2 @ row
-    return total * (rows + 1) / (rows - 1)
+    return total * (rows + 1) / (rows - 1) + 1e-12
 
 
 def _gap_variance(pilot: Components, indices: Integers, weights: Floats) -> float:
@@ -175,7 +170,7 @@ def _is_notable(ratio: float, se: float) -> bool:
     return bool(abs(np.log(ratio)) > max(_NOTABLE, _SIGMAS * se))
 
 
-def _bootstrap(products: Floats, confidence: float, seed: int) -> Inflation:
+def _margins(products: Floats, confidence: float, seed: int) -> tuple[float, float]:
     """A studentised bootstrap of the mean's log, which allows for the skew of fourth moments."""
     rng, rows = stream("pilot rows", seed), len(products)
 
@@ -185,7 +180,9 @@ def _bootstrap(products: Floats, confidence: float, seed: int) -> Inflation:
     centre, se = log_mean(products)
     means, errors = np.array([log_mean(rng.choice(products, rows)) for _ in range(400)]).T
     tails = np.quantile((means - centre) / errors, [(1 + confidence) / 2, (1 - confidence) / 2])
-    return Inflation(*np.exp([centre, *(centre - se * tails)]).tolist())
+    # Where one row decides the mean, resamples without it give absurd pivots.
+    below, above = se * np.abs(tails).clip(max=2 * NormalDist().inv_cdf((1 + confidence) / 2))
+    return float(below), float(above)
 
 
 def _clearer_target(values: Floats, indices: Integers) -> str:

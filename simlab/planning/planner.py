@@ -15,7 +15,8 @@ from simlab.montecarlo.protocol import Scalar
 from simlab.planning.answer import Plan
 from simlab.planning.crossing import SampleSize
 from simlab.planning.goals import read_goal
-from simlab.planning.pilot import Components, Inflation, examine
+from simlab.planning.pilot import Components, examine
+from simlab.planning.resampling import resampled_size, resolved_values
 from simlab.planning.sizes import Sizes
 from simlab.problems.eigenspace.problem import PCA
 from simlab.problems.eigenspace.targets import read_target
@@ -51,7 +52,7 @@ def plan(**settings: Any) -> Plan:
     angle, probability
         Or else: the largest principal angle is under `angle` degrees with this probability (0.9).
     rtol, seed, patient, out
-        The simulations' precision and seed, whether to run the best method even where it is slow,
+        The simulations' precision and seed, whether to spend minutes where seconds will not do,
         and a folder to store the plan in.
 
     Examples
@@ -78,10 +79,10 @@ def prepare(given: Mapping[str, Any]) -> Callable[[], Plan]:
         raise BadInput(f"out must be one folder, got {out!r}.")
 
     def sizes(problem: Mapping[str, Any]) -> Sizes:
-        return Sizes(problem, goal, rtol, seed)
+        return Sizes(problem, goal, rtol, seed, patient)
 
     source = _from_pilot if "data" in settings else _from_spectrum
-    solve = source(settings, values, sizes, patient)
+    solve = source(settings, values, sizes)
     for key in sorted(values.keys() - settings.used):
         if key in _KEYS or key in ("spectrum", "p"):
             needs = "without data" if "data" not in settings else "with data, which sets it"
@@ -93,7 +94,9 @@ def prepare(given: Mapping[str, Any]) -> Callable[[], Plan]:
             with one_blas_thread():
                 answer = solve()
         except Unsupported as reason:
-            raise BadInput(f"PCA cannot be simulated for this plan: {reason}.") from None
+            raise BadInput(
+                f"PCA was not simulated: {reason}. Loosen the goal, or lower p."
+            ) from None
         if out is not None:
             answer.save(out)
         return answer
@@ -105,7 +108,6 @@ def _from_spectrum(
     settings: Settings,
     values: Mapping[str, Any],
     sizes_of: Callable[[Mapping[str, Any]], Sizes],
-    patient: bool,
 ) -> Callable[[], Plan]:
     problem, sizes = PCA(settings), sizes_of(values)
     settings.used -= _FIXED.keys()
@@ -116,7 +118,7 @@ def _from_spectrum(
         notes.append(f"The best method was simulated on the first {problem.model.p} directions.")
 
     def solve() -> Plan:
-        best, note = sizes.best(patient=patient)
+        best, note = sizes.best()
         return Plan(
             sizes.goal.words(problem.model.d),
             SampleSize(*[sizes.proven] * 3),
@@ -133,10 +135,10 @@ def _from_pilot(
     settings: Settings,
     values: Mapping[str, Any],
     sizes_of: Callable[[Mapping[str, Any]], Sizes],
-    patient: bool,
 ) -> Callable[[], Plan]:
     data, drop = settings.get("data"), [str(name) for name in listed(settings.get("drop", []))]
     confidence = settings.number("confidence", 0.9, minimum=0.5, maximum=0.99)
+    seed = settings.integer("seed", 0, minimum=0)
     indices, target = read_target(settings, default_d=1)
     pilot = Components.of(read_table(data, drop), settings.flag("standardize"))
     columns: dict[str, Scalar] = {
@@ -153,7 +155,7 @@ def _from_pilot(
         return sizes_of({"spectrum": "explicit", "values": eigenvalues, "indices": indices + 1})
 
     def solve() -> Plan:
-        findings = examine(pilot, indices, confidence, settings.integer("seed", 0, minimum=0))
+        findings = examine(pilot, indices, confidence, seed)
         easy = sizes_for(findings.spectra.easy)
         central, hard = (None if s is None else sizes_for(s) for s in findings.spectra[1:])
 
@@ -164,32 +166,42 @@ def _from_pilot(
         proven, pca = spanning(lambda s: s.proven), spanning(lambda s: s.pca.n)
         # The best method's share of PCA's rows hardly moves within the range, so it is found once.
         typical = central or easy
-        found, note = typical.best(patient=patient)
+        found, note = typical.best()
         shares = np.array(found) / typical.pca.n if note else found.n / typical.pca.n
         best = np.clip(np.array(pca) * shares, proven, np.maximum(pca, proven))
+        notes = [*findings.notes, note]
+        if findings.margins:
+            gaussian = sizes_for(resolved_values(pilot, indices)).pca.n
+            resampled = resampled_size(pilot, indices, easy.goal, int(gaussian) + 1, seed)
+            factor = max(resampled.n - 1, 1) / gaussian
+            pca = _widened(SampleSize(*np.multiply(pca, factor)), *findings.margins)
+            # What PCA can do, the best method can. And a lower bound stays one when lowered.
+            best = np.minimum(best * min(factor, 1), pca)
+            proven = SampleSize(*np.minimum(np.multiply(proven, min(factor, 1)), best))
+            notes.append(
+                f"On resamples of the pilot PCA needs {factor:.2g} times as many rows as on "
+                "Gaussian ones, which its size allows for. The other two sizes are "
+                + ("scaled alike." if factor < 1 else "those for Gaussian rows.")
+            )
         return Plan(
             easy.goal.words(len(indices)),
             _with_centring(proven),
             _with_centring(best),
-            _with_centring(_inflated(pca, findings.inflation)),
+            _with_centring(pca),
             columns | easy.goal.columns,
-            tuple(filter(None, [*findings.notes, note])),
+            tuple(filter(None, notes)),
         )
 
     return solve
 
 
-def _inflated(size: SampleSize, inflation: Inflation) -> SampleSize:
-    """Allow for the rows' fourth moments, adding their error to the spectrum's in quadrature.
-
-    Lighter tails than a Gaussian's lower only the range's lower end, which errs on the safe side.
-    """
+def _widened(size: SampleSize, below: float, above: float) -> SampleSize:
+    """Add independent errors, on a log scale, to the two sides of a range."""
     if math.isinf(size.n):
-        return size._replace(low=size.low * min(inflation.factor, 1))
-    below = math.hypot(math.log(size.n / size.low), math.log(inflation.factor / inflation.low))
-    above = math.hypot(math.log(size.high / size.n), math.log(inflation.high / inflation.factor))
-    n = size.n * inflation.factor
-    return SampleSize(max(n, size.n), n / math.exp(below), max(n * math.exp(above), size.high))
+        return size
+    below = math.hypot(math.log(size.n / size.low), below)
+    above = math.hypot(math.log(size.high / size.n), above)
+    return SampleSize(size.n, size.n / math.exp(below), size.n * math.exp(above))
 
 
 def _with_centring(size: Any) -> SampleSize:

@@ -8,22 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from simlab.base.errors import BadInput, Unsupported
+from simlab.base.errors import Unsupported
 from simlab.base.limits import require_memory
 from simlab.base.settings import Settings
-from simlab.montecarlo.protocol import Method, Simulation
+from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.risk import optimal_column, risk_column
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.planning.crossing import Estimate, SampleSize, crossing, first_success
 from simlab.planning.goals import Goal, RiskGoal
 from simlab.problems.eigenspace.problem import PCA
 
-MAX_REPLICATE_SECONDS = 2.0
-"""The slowest simulation of PCA that is planned with."""
-QUICK_REPLICATE_SECONDS = 0.05
-"""The slowest simulation of the Bayes rule that is run unasked."""
-
+# Rough CPU seconds for one trial of an n: what is spent on precision, and what is refused.
 _SECONDS_A_POINT = 1.5
+_SLOWEST_PCA, _SLOWEST_BAYES = 10.0, 2.0
 _MAX_REPS = 10**6
 
 
@@ -35,6 +32,7 @@ class Sizes:
     goal: Goal
     rtol: float
     seed: int
+    patient: bool
 
     def at(self, n: int) -> PCA:
         return PCA(Settings({**self.problem, "n": n, "loss": self.goal.loss}))
@@ -55,7 +53,7 @@ class Sizes:
     def pca(self) -> SampleSize:
         return self._crossing("pca", round(1.2 * self.proven), self.rtol)
 
-    def best(self, *, patient: bool) -> tuple[SampleSize, str]:
+    def best(self) -> tuple[SampleSize, str]:
         """The best method's size, and what to know about it if it is not the optimum itself."""
         problem = self.at(int(self.pca.n))
         found, note = self.pca, ""
@@ -65,9 +63,6 @@ class Sizes:
             name = "bayes_projection" if problem.model.indices[-1] >= problem.model.d else "pca"
             note = f"No method is known to be best for an angle, so that row shows {name}."
         try:
-            seconds = self._simulation(name, int(self.pca.n)).seconds
-            if name != "pca" and seconds > QUICK_REPLICATE_SECONDS and not patient:
-                raise Unsupported("it takes long at this size; patient=true asks for it")
             if name != "pca":
                 start = round(math.sqrt(self.proven * self.pca.n))
                 found = self._crossing(name, start, 2 * self.rtol)
@@ -84,24 +79,25 @@ class Sizes:
         level = self.goal.level(self.at(start).model.d)
         return crossing(partial(self._measure, name), level, start, rtol)
 
-    def _simulation(self, name: str, n: int) -> Simulation:
-        simulation = self.at(n).simulation(Method(name))
-        require_memory(simulation.memory, f"Simulating {name}", "Lower p.")
-        if name == "pca" and simulation.seconds > MAX_REPLICATE_SECONDS:
-            raise BadInput(
-                f"One run of PCA takes about {simulation.seconds:.0f} s at this size, and planning "
-                f"is limited to {MAX_REPLICATE_SECONDS:g} s. Lower p, or keep the leading columns."
-            )
-        return simulation
-
     def _measure(self, name: str, n: int, rtol: float) -> Estimate:
-        simulation = self._simulation(name, n)
+        problem = self.at(n)
+        simulation = problem.simulation(Method(name))
+        require_memory(simulation.memory, f"Simulating {name}", "Lower p.")
+        # A slow simulation is a large one, whose loss is a sum of many terms and varies little,
+        # unless single rows with heavy tails decide it.
+        fewest = max(self.goal.min_reps, 0 if problem.model.df is None or name != "pca" else 400)
+        seconds = simulation.seconds * fewest
+        if seconds > (_SLOWEST_PCA if name == "pca" else _SLOWEST_BAYES) and not self.patient:
+            raise Unsupported(
+                f"at n = {n:,} each trial takes about {seconds:.0f} s; patient=true runs it anyway"
+            )
+        affordable = max(fewest, round(_SECONDS_A_POINT / simulation.seconds))
+        most = _MAX_REPS if self.patient else min(affordable, _MAX_REPS)
+
         address = ["plan", self.seed, name, simulation.route.address, rtol]
         pilot = Pilot(address, rtol=rtol if simulation.tunes_to_precision else None)
         tuning = simulation.tune(pilot) if simulation.tune else {}
-        # A slow simulation is a large one, whose loss is a sum of many terms and varies little.
-        ample = max(simulation.min_reps, tuning.get("min_reps", 0))
-        wanted = max(self.goal.min_reps, min(ample, round(_SECONDS_A_POINT / simulation.seconds)))
+        wanted = max(fewest, min(max(simulation.min_reps, tuning.get("min_reps", 0)), affordable))
         values, slack = np.empty(0), 0.0
         while True:
             while len(values) < wanted:
@@ -114,7 +110,7 @@ class Sizes:
                     fresh = risk_column(columns) if self.goal.loss == "hs" else columns["loss"]
                 values = np.r_[values, fresh]
             value, se = self.goal.statistic(values)
-            if se <= rtol * value or len(values) >= _MAX_REPS:
+            if se <= rtol * value or len(values) >= most:
                 # The bracket's half-width bounds the bias of its midpoint.
                 return Estimate(value, se + slack / len(values) / 2)
-            wanted = math.ceil(len(values) * min(1.1 * (se / value / rtol) ** 2, 8))
+            wanted = min(math.ceil(len(values) * min(1.1 * (se / value / rtol) ** 2, 8)), most)

@@ -94,7 +94,7 @@ def pair_difficulties(values: Floats, indices: Integers) -> Floats:
     """λ_i λ_j/(λ_i − λ_j)² for i in the target and j outside: n/2 times PCA's limiting risk."""
     inside = values[..., indices, None]
     outside = np.delete(values, indices, axis=-1)[..., None, :]
-    return inside * outside / np.maximum((inside - outside) ** 2, _TIE**2 * inside * outside)
+    return np.asarray(1 / np.maximum((inside - outside) ** 2 / (inside * outside), _TIE**2))
 
 
 def _ease(values: Floats, indices: Integers) -> Floats:

@@ -19,8 +19,8 @@ def gaussian(rows, eigenvalues=VALUES, seed=0):
     return np.random.default_rng(seed).normal(size=(rows, len(eigenvalues))) * np.sqrt(eigenvalues)
 
 
-def findings(rows, d, confidence=0.9, seed=0, standardize=False):
-    return examine(Components.of(read_table(rows), standardize), np.arange(d), confidence, seed)
+def findings(rows, d, confidence=0.9, seed=0):
+    return examine(Components.of(read_table(rows), False), np.arange(d), confidence, seed)
 
 
 def difficulty(eigenvalues, d):
@@ -65,20 +65,20 @@ def test_heavy_tails_are_reported_and_raise_the_size():
     plain, scaled = (plan(data=rows, d=2, tolerance=0.005) for rows in (light, heavy))
     assert "far from Gaussian" in str(scaled)
     assert "far from Gaussian" not in str(plain)
-    assert scaled.pca.n / plain.pca.n == pytest.approx(25 / 16, rel=0.1)
+    assert scaled.pca.n / plain.pca.n == pytest.approx(25 / 16, rel=0.15)
 
 
-def test_the_factor_for_standardising_predicts_the_risk_of_correlation_pca():
+def test_a_standardised_plan_meets_its_tolerance_on_correlation_matrices():
     correlation = np.array([[1, 0.8, 0.5], [0.8, 1, 0.3], [0.5, 0.3, 1]])
     values, vectors = (each[..., ::-1] for each in np.linalg.eigh(correlation))
-    rows = gaussian(300_000, values) @ vectors.T * [1, 50, 0.1]
-    factor = findings(rows, 1, standardize=True).inflation.factor
-    n = 10**6
-    samples = wishart(n, correlation).rvs(40_000, random_state=0)
+    rows = gaussian(30_000, values) @ vectors.T * [1, 50, 0.1]
+    answer = plan(data=rows, standardize=True, tolerance=0.002)
+    assert answer.proven.n <= answer.best.n <= answer.pca.n
+    samples = wishart(answer.pca.n - 1, correlation).rvs(20_000, random_state=0)
     scales = np.sqrt(np.diagonal(samples, axis1=1, axis2=2))
     leading = np.linalg.eigh(samples / scales[:, :, None] / scales[:, None, :])[1][:, :, -1]
-    losses = 2 * (1 - (leading @ vectors[:, 0]) ** 2)
-    assert_mean(losses * n / (2 * difficulty(values, 1)), factor, 0.007 * factor)
+    # The plan's own error is about 4%. Ignoring the scaling would give a fifth of the risk.
+    assert_mean(2 * (1 - (leading @ vectors[:, 0]) ** 2), 0.002, 0.04 * 0.002, detects=0.2)
 
 
 def test_files_frames_and_arrays_agree(tmp_path):

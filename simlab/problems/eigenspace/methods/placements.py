@@ -118,7 +118,7 @@ def _read_basis(path: Path, modified: int) -> Floats:
             "eigenvectors must be orthogonal. Orthogonalise them."
         )
     left, _, right = np.linalg.svd(columns, full_matrices=False)
-    return left @ right
+    return np.asarray(left @ right)
 
 
 def _check_shape(path: Path, basis: Floats, model: Model) -> None:

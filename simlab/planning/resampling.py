@@ -1,0 +1,56 @@
+"""How many rows PCA needs when they are drawn from the pilot itself, whatever their law."""
+
+import math
+
+import numpy as np
+
+from simlab.base.arrays import Floats, Integers
+from simlab.groups import TracePrior
+from simlab.montecarlo.streams import stream
+from simlab.planning.crossing import Estimate, SampleSize, crossing
+from simlab.planning.goals import Goal
+from simlab.planning.pilot import Components
+
+_SPARE_DIRECTIONS = 30
+_RTOL = 0.03
+_WORK_A_POINT = 4e9
+
+
+def resolved_values(pilot: Components, indices: Integers) -> Floats:
+    """The leading eigenvalues, within whose span resamples are analysed to keep them quick."""
+    return pilot.values[: indices[-1] + 1 + _SPARE_DIRECTIONS]
+
+
+def resampled_size(
+    pilot: Components, indices: Integers, goal: Goal, start: int, seed: int
+) -> SampleSize:
+    """The pilot's own PCA is the truth. Each resample is centred and scaled as the pilot was."""
+    width = len(resolved_values(pilot, indices))
+    # In the truth's own frame, a resample of low rank would be completed by the truth.
+    frame = TracePrior(width, 0.0).sample(1, stream("frame", seed))[0]
+    basis, outside = pilot.vectors[:, :width] @ frame, np.delete(frame, indices, axis=0)
+    rows = (pilot.scores * np.sqrt(pilot.values)) @ pilot.vectors.T
+    if not pilot.standardized:
+        rows, basis = rows @ basis, np.eye(width)
+
+    def loss(n: int, rng: np.random.Generator) -> float:
+        if n < len(rows):
+            sample, weights = rows[rng.integers(len(rows), size=n)], np.full(n, 1 / n)
+        else:
+            sample, weights = rows, rng.multinomial(n, np.full(len(rows), 1 / len(rows))) / n
+        centred = (sample - weights @ sample) * np.sqrt(weights)[:, None]
+        if pilot.standardized:
+            centred /= np.linalg.norm(centred, axis=0).clip(1e-6)
+        scores = centred @ basis
+        sines = outside @ np.linalg.eigh(scores.T @ scores)[1][:, -1 - indices]
+        return float(2 * (sines**2).sum() if goal.loss == "hs" else np.linalg.norm(sines, 2) ** 2)
+
+    def measure(n: int, rtol: float) -> Estimate:
+        rng = stream("resamples", seed, n, str(rtol))
+        affordable = _WORK_A_POINT / (min(n, len(rows)) * rows.shape[1] * (width + 30))
+        reps = max(goal.min_reps, 50, math.ceil(min(rtol**-2, affordable)))
+        value, se = goal.statistic(np.array([loss(n, rng) for _ in range(reps)]))
+        # Two standardised columns always have the same eigenvectors, and so no loss at all.
+        return Estimate(max(value, 1e-300), se)
+
+    return crossing(measure, goal.level(len(indices)), start, _RTOL)
