@@ -1,6 +1,8 @@
 # The settings of simlab-plan; null means "not set". See docs/planning.md.
 defaults:
+  - model: pca
   - spectrum: null
+  - prior: null
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

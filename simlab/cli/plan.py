@@ -2,7 +2,8 @@
 
 from typing import NoReturn
 
-from simlab.cli.terminal import exit_with, progress_bar, say
+from simlab.base.errors import BadInput, InvalidCell
+from simlab.cli.terminal import exit_with, progress_bar, say, say_some
 
 _HELP = """\
 simlab-plan: how many samples does my PCA need?
@@ -49,13 +50,22 @@ def _command(arguments: list[str]) -> int:
     ]
     keys = dict.fromkeys(key for point in points for key in point)
     swept = [key for key in keys if any(point.get(key) != points[0].get(key) for point in points)]
-    works = [prepare(point) for point in points]
-    for done, (point, work) in enumerate(zip(points, works, strict=True)):
+    works, skipped = [], []
+    for point in points:
+        label = describe(point, [key for key in swept if key in point])
+        try:
+            works.append((label, prepare(point)))
+        except InvalidCell as error:
+            skipped.append(f"{label}: {error}" if label else str(error))
+    if not works:
+        raise BadInput(skipped[0])
+    say_some([f"Skipped {line}" for line in skipped], "yellow")
+    for done, (label, work) in enumerate(works):
         with progress_bar() as progress:
             progress("planning", done, len(works))
             answer = work()
-        if swept:
-            say(describe(point, [key for key in swept if key in point]), "bold")
+        if label:
+            say(label, "bold")
         say(f"{answer}\n")
     for out in dict.fromkeys(point["out"] for point in points if "out" in point):
         say(f"Stored in {out}/plan.parquet.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats
+from simlab.base.digest import digest
 from simlab.base.errors import BadInput, Unsupported, unknown
 from simlab.base.settings import Settings
 from simlab.base.tabular import read_table
@@ -142,7 +143,7 @@ def _from_pilot(
     indices, target = read_target(settings, default_d=1)
     pilot = Components.of(read_table(data, drop), settings.flag("standardize"))
     columns: dict[str, Scalar] = {
-        "data": str(data) if isinstance(data, str | Path) else "(in memory)",
+        "data": str(data) if isinstance(data, str | Path) else digest(pilot.values)[:16],
         "drop": " ".join(drop),
         "standardize": pilot.standardized,
         "rows": len(pilot.scores),

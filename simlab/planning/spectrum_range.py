@@ -81,7 +81,8 @@ def _padded(sample: Floats, p: int) -> Floats:
     if len(sample) == p:
         return np.log(sample)
     half = len(sample) // 2
-    return np.log(np.r_[sample[:half], np.full(p - half, sample[half:].sum() / (p - half))])
+    rest = np.full(p - half, sample[half:].sum() / (p - half))
+    return np.log(np.concatenate([sample[:half], rest]))
 
 
 def _decreasing(logs: Floats) -> Floats:

@@ -195,3 +195,33 @@ def test_bad_parameters_are_refused_before_running():
     for parameters, message in [({"speed": 1}, "it takes rate"), ({"rate": 0}, "positive")]:
         with pytest.raises(BadInput, match=message):
             simlab.problem().simulation(Method("oja", parameters))
+
+
+def random_cell(rng):
+    p = int(rng.integers(2, 9))
+    indices = 1 + rng.choice(p, rng.integers(1, p), replace=False)
+    values = np.exp(-np.cumsum(rng.exponential(rng.choice([0.01, 1, 3]), p)))
+    cell = {"spectrum": "explicit", "indices": indices.tolist()}
+    cell |= {
+        "loss": str(rng.choice(["hs", "operator"])),
+        "at": str(rng.choice(["prior", "sparse"])),
+    }
+    if rng.random() < 0.2:
+        return cell | {"model": "denoising", "values": np.log(values), "sigma": rng.exponential()}
+    df = [None, 1, 5][rng.integers(3)]
+    scale = 10.0 ** rng.choice([-60, 0, 60])
+    return cell | {"values": values * scale, "n": int(rng.integers(1, 40)), "df": df}
+
+
+@pytest.mark.parametrize("name", COMPETITORS)
+def test_any_cell_gives_losses_in_range_or_a_reason(name):
+    rng, ran = np.random.default_rng(0), 0
+    for _ in range(12 if name == "sparse_pca" else 40):
+        try:
+            simulation = simlab.problem(**random_cell(rng)).simulation(Method(name))
+        except Unsupported:
+            continue
+        loss = simulation.run(Chunk("any cell", 2))["loss"]
+        assert ((loss > 0) & (loss <= simulation.ceiling + 1e-12)).all()
+        ran += 1
+    assert ran

@@ -1,3 +1,4 @@
+import cloudpickle
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA, TruncatedSVD
@@ -6,6 +7,7 @@ import simlab
 from simlab.base.errors import BadInput, ReplicateFailed, Unsupported
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.streams import Chunk
 from tests.support import assert_mean, simulate
 
 CELL = {"spectrum": "polynomial", "p": 6, "d": 2, "n": 30}
@@ -158,3 +160,10 @@ def test_bad_output_fails_with_its_replicate(code, message):
 def test_a_bad_signature_is_refused_before_running(code, parameters, message):
     with pytest.raises(BadInput, match=message):
         simlab.problem(**CELL).simulation(method(code, **parameters))
+
+
+@pytest.mark.parametrize("code", [svd, Minimal, PCA(svd_solver="randomized")])
+def test_a_simulation_gives_the_same_losses_in_a_worker(code):
+    run = simlab.problem(**CELL).simulation(method(code)).run
+    sent = cloudpickle.loads(cloudpickle.dumps(run))
+    assert sent(Chunk("worker", 3))["loss"].tolist() == run(Chunk("worker", 3))["loss"].tolist()

@@ -1,6 +1,7 @@
 """Estimators that bet on the eigenvectors having few large coordinates."""
 
 import math
+import warnings
 
 import numpy as np
 
@@ -54,8 +55,13 @@ class SparsePCA(SubspaceMethod):
 
     def basis(self, data: Data) -> Floats:
         import sklearn
+        from sklearn.exceptions import ConvergenceWarning
 
-        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        with (
+            sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
+            # An inner lasso that stops early is resumed by the next outer step.
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ):
             return np.array([self._fit(rows) for rows in data.compressed_rows()])
 
     def _fit(self, rows: Floats) -> Floats:
