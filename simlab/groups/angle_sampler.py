@@ -25,7 +25,7 @@ class AngleSampler:
         self._weight = (float(law.rate), float(law.odd), law.log_mass)
         steps = 32 * len(law.diagonal) + 256
         self._width = law.widest / steps
-        density = _densities(self._width * np.arange(steps + 1), self._recurrence, self._weight)
+        density = _densities(np.linspace(0, law.widest, steps + 1), self._recurrence, self._weight)
         self._envelope = _HEADROOM * np.maximum(density[:-1], density[1:]) + 1e-12 * density.max()
 
     def draw(self, size: int, rng: np.random.Generator) -> Floats:

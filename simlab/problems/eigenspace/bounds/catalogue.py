@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from simlab.base.errors import unknown
 from simlab.montecarlo.protocol import Bound
-from simlab.problems.eigenspace.bounds import few_rows, hypotheses, limits, network
+from simlab.problems.eigenspace.bounds import excess, few_rows, hypotheses, limits, network
 from simlab.problems.eigenspace.bounds.found import Found, Inapplicable
 from simlab.problems.eigenspace.bounds.matching import best_matching
 from simlab.problems.eigenspace.bounds.nodes import Nodes, gaussian, split
@@ -43,13 +43,11 @@ def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
 
 
 def _hilbert_schmidt(model: Model, parts: list[Nodes]) -> list[Bound]:
-    windows = [Windows.of(model, nodes) for nodes in parts]
+    windows = Windows.of(model, parts[0])
     matched, paths = _matched_and_paths(dataclasses.replace(model, h=None), parts)
 
     def under_the_prior() -> Found:
-        if model.h is None:
-            return max(map(best_corollary4, windows))
-        return Found(sum(corollary4(window, model.h).value for window in windows))
+        return best_corollary4(windows) if model.h is None else corollary4(model, parts)
 
     return [
         _bound("laplacian", model, lambda: network.laplacian(model, parts), own_prior=True),
@@ -58,44 +56,45 @@ def _hilbert_schmidt(model: Model, parts: list[Nodes]) -> list[Bound]:
         _bound("rank", model, lambda: few_rows.rank(model)),
         _bound("coordinates", model, lambda: few_rows.coordinates(model)),
         _bound("corollary4", model, under_the_prior, own_prior=True),
-        _bound("theorem1", model, lambda: max(map(theorem1, windows))),
-        _bound("le_cam", model, lambda: max(map(hypotheses.le_cam, parts))),
+        _bound("theorem1", model, lambda: theorem1(windows)),
+        _bound("le_cam", model, lambda: hypotheses.le_cam(parts[0])),
         _bound("assouad", model, lambda: hypotheses.assouad(parts)),
-        _bound("fano", model, lambda: max(map(hypotheses.fano, windows))),
+        _bound("fano", model, lambda: hypotheses.fano(windows)),
     ]
 
 
 def _matched_and_paths(model: Model, parts: list[Nodes]) -> tuple[float, float]:
-    matched = paths = 0.0
-    for nodes in parts:
-        energy, between = best_matching(model, nodes)
-        if model.df is not None:
-            # Paths are orthogonal only to the Gaussian network's scores.
-            _, between = best_matching(gaussian(model), nodes)
-        matched += energy
-        paths += max(energy, path_energy(nodes, between))
-    return matched, paths
+    first, between = best_matching(model, parts[0])
+    others = sum(best_matching(model, nodes)[0] for nodes in parts[1:])
+    if model.df is not None:
+        # Paths are orthogonal only to the Gaussian network's scores.
+        _, between = best_matching(gaussian(model), parts[0])
+    return first + others, max(first, path_energy(parts[0], between)) + others
 
 
 def _for_projections(model: Model, parts: list[Nodes], loss: str, hs: list[Bound]) -> list[Bound]:
     """Bounds for a loss that, on rank-d projections, is at least a multiple of Hilbert–Schmidt."""
-    p, d, values = model.p, model.d, model.spectrum.values
-    last = int(model.in_target.sum()) - 1
-    factor = (
-        1 / (2 * min(d, p - d)) if loss == "operator" else (values[last] - values[last + 1]) / 2
-    )
+    p, d = model.p, model.d
+    factor = 1 / (2 * min(d, p - d)) if loss == "operator" else excess.eigengap(model) / 2
 
     # A projection cannot shrink toward the centre, as the posterior mean does.
     best = max((bound for bound in hs if model.prior in bound.covers), key=lambda b: b.value)
     share = min(best.value * _SAFETY * p / (d * (p - d)), 1)
     unshrunk = 2 * best.value / (1 + math.sqrt(1 - share))
-    projection = dataclasses.replace(best, name="projection", value=unshrunk, detail=best.name)
+    projection = dataclasses.replace(
+        best, name="projection", value=unshrunk, detail=f"from {best.name}"
+    )
 
-    scaled = [dataclasses.replace(b, value=float(factor * b.value)) for b in (*hs, projection)]
+    scaled = [dataclasses.replace(b, value=factor * b.value) for b in (*hs, projection)]
     if loss == "excess":
+        (nodes,) = parts  # The leading eigenvectors have one boundary.
         scaled[0] = _bound(
-            "laplacian", model, lambda: network.excess_laplacian(model, parts), own_prior=True
+            "laplacian", model, lambda: excess.laplacian(model, nodes), own_prior=True
         )
+        weighted = _bound(
+            "projection", model, lambda: excess.projection(model, nodes), own_prior=True
+        )
+        scaled[-1] = max(scaled[-1], weighted, key=lambda bound: bound.value)
     return [dataclasses.replace(bound, needs=("projection",)) for bound in scaled]
 
 

@@ -14,7 +14,8 @@ def asymptotic(model: Model, parts: list[Nodes], loss: str) -> Found:
     """The leading term as the noise vanishes: Σ 2/I_ij, Wahl's (1.3), or its like for the loss."""
     if loss == "operator" and min(model.d, model.p - model.d) > 1:
         raise Inapplicable("The operator loss has no closed-form limit unless d or p − d is 1.")
-    values, counts, inside = model.spectrum.values, 1.0 * model.spectrum.counts, model.in_target
+    values, inside = model.spectrum.values, model.in_target
+    counts = model.spectrum.counts.astype(float)
 
     def total(heights: Floats, sizes: Floats, rows: Booleans, information: Floats) -> float:
         costs = {"hs": 2, "operator": 1}.get(loss) or np.subtract.outer(
@@ -51,7 +52,8 @@ def large_p(model: Model, loss: str) -> Found:
             excess, gamma = np.expm1(spectrum.log_ratio(spikes, np.array(bulk))), model.p / model.n
             weakness, leak = gamma / excess**2, gamma / excess
         else:
-            weakness, leak = model.p / model.information(spikes, np.array(bulk)), 0 * spikes
+            weakness = model.p / model.information(spikes, np.array(bulk))
+            leak = np.zeros(len(spikes))
     above = weakness < 1
     missed = np.divide(weakness + leak, 1 + leak, out=np.ones(len(spikes)), where=above)
     return Found(float(spectrum.counts[spikes] @ (missed * (2 - missed))))

@@ -23,7 +23,7 @@ def best_matching(model: Model, nodes: Nodes) -> tuple[float, Floats]:
     def solve(matching: Floats) -> tuple[float, Floats, Floats]:
         between = plain.copy()
         between[block] += gains * matching
-        energy, drops = least_energy(nodes.counts, nodes.inside, between)
+        energy, _, drops = least_energy(nodes.counts, nodes.target, between)
         return energy, gains * drops[block] ** 2, between
 
     matching = np.zeros(gains.shape)

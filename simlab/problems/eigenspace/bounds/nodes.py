@@ -13,7 +13,7 @@ import numpy as np
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.eigenspace.model import Model
 
-MAX_UNBINNED = 1024
+_MAX_UNBINNED = 512
 _MAX_BINS = 320
 _CROSSINGS_PER_PART = 128
 _UNREACHABLE = 1e250
@@ -40,6 +40,11 @@ class Nodes:
     @cached_property
     def inside(self) -> Booleans:
         return self.model.in_target[self.top]
+
+    @cached_property
+    def target(self) -> Floats:
+        """The diagonal of the target in the eigenbasis."""
+        return self.inside.astype(float)
 
     @cached_property
     def is_level(self) -> Booleans:
@@ -76,14 +81,18 @@ def tail_factor(model: Model) -> float:
 
 
 def split(model: Model) -> list[Nodes]:
-    """Disjoint parts of the spectrum. There is one, unless a long one is finely interleaved."""
+    """Disjoint parts of the spectrum, the one with the closest pair across the boundary first.
+
+    There is one part, unless the target is finely interleaved with a long spectrum.
+    """
     model, levels = gaussian(model), np.arange(len(model.spectrum.counts))
-    if len(levels) <= MAX_UNBINNED:
+    if len(levels) <= _MAX_UNBINNED:
         information = model.information(levels[:, None], levels)
         return [Nodes(model, levels, levels, model.spectrum.counts.astype(float), information)]
     crossings = np.flatnonzero(np.diff(model.in_target)) + 1
     cuts = crossings[_CROSSINGS_PER_PART:-1:_CROSSINGS_PER_PART]
-    return [_binned(model, part) for part in np.split(levels, cuts)]
+    parts = [_binned(model, part) for part in np.split(levels, cuts)]
+    return sorted(parts, key=lambda nodes: nodes.distances.min())
 
 
 def _binned(model: Model, levels: Integers) -> Nodes:

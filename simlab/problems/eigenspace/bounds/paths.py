@@ -6,6 +6,7 @@ set S of eigenvalues. Tied eigenvalues bring b's derivatives in as further free 
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import lapack
@@ -39,9 +40,9 @@ def path_energy(nodes: Nodes, between: Floats) -> float:
     places[values], places[is_derivative] = core, np.arange(count, total)
 
     # Rounding here and in the factorisation moves the matrix by less than this share of its
-    # diagonal, which is given up in advance. The limit keeps that from costing more than 1e-4.
+    # diagonal, which is given up in advance. The limit keeps that from costing much over 1e-4.
     rounding = (total + 32) ** 2 * np.finfo(float).eps
-    limit = 1e-4 / rounding
+    limit = 1e-5 / rounding
     matrix = np.zeros((total + 1, total + 1))
     matrix[:count, :count] = stiffness(np.zeros(count), capped(nodes.counts, between, limit))
     block = np.ix_(places, places)
@@ -68,42 +69,38 @@ def difference_forms(model: Model, levels: Integers, depths: Integers, size: int
     over S, and the sum over all S builds up one level at a time, as for symmetric polynomials.
     """
     scales, ratios = _scales_and_ratios(model, levels)
-    ends = np.cumsum(depths)
-    blocks = [slice(end - depth, end) for end, depth in zip(ends, depths, strict=True)]
-    tied = np.flatnonzero(depths > 1)
-    lags = np.subtract.outer(np.arange(size), np.arange(size))
+    owners = np.arange(len(levels)).repeat(depths)
+    lags = np.subtract.outer(np.arange(len(owners)), np.arange(len(owners)))
+    firsts, within_a_level = np.cumsum(depths) - depths, np.tril(owners[:, None] == owners)
+
+    def extend(forms: Floats, level: int, own: slice) -> Iterator[Floats]:
+        """The forms with one, two, … of this level's eigenvalues added to each set."""
+        factors = ratios[owners, level]
+        if len(owners) == len(levels):
+            factors[own] = scales[level]
+            yield forms[:-1] * np.outer(factors, factors)
+            return
+        # Multiplying a Taylor series by another is a triangular Toeplitz map.
+        series = factors[:, None] * ratios[level, owners, None] ** (lags * within_a_level)
+        product = np.eye(len(owners))
+        for copies in range(1, depths[level] + 1):
+            product = product @ (series * within_a_level)
+            product[own, own] = scales[level] * np.eye(depths[level], k=copies - depths[level])
+            yield product @ forms[:-copies] @ product.T
 
     # The axes are the size of S, how many of the path's two ends are chosen, and two variables.
-    sums = np.zeros((size + 1, 3, ends[-1], ends[-1]))
-    sums[0, 0][np.ix_(ends - depths, ends - depths)] = 1
-    for level, own in enumerate(blocks):
-        factors = ratios[:, level].repeat(depths)
-        weights, shorter = np.outer(factors, factors), sums
-        sums = sums.copy()
-        sums[..., own, :] = sums[..., own] = 0
-        for copies in range(1, depths[level] + 1):
-            shorter = shorter[:-1] * weights
-            for other in tied[tied != level]:
-                lag = lags[: depths[other], : depths[other]]
-                _transform(shorter, blocks[other], np.tril(ratios[level, other] ** np.abs(lag)))
-            term = shorter.copy() if depths[level] > 1 else shorter
-            shift = np.eye(depths[level], k=copies - depths[level])
-            _transform(term, own, scales[level] * shift)
-            ways = math.comb(int(model.spectrum.counts[levels[level]]), copies)
-            for taken in range(min(copies, 2) + 1):
-                weight = float(ways * math.comb(copies, taken)) / scales[level] ** taken
-                sums[copies:, taken:] += weight * term[:, : 3 - taken]
+    sums = np.zeros((size + 1, 3, len(owners), len(owners)))
+    sums[0, 0][np.ix_(firsts, firsts)] = 1
+    for level, count in enumerate(model.spectrum.counts[levels].tolist()):
+        own = slice(firsts[level], firsts[level] + depths[level])
+        terms = list(extend(sums, level, own))
+        sums[..., own, :] = sums[..., own] = 0  # A set without this level has no pole at it.
+        for copies, term in enumerate(terms, 1):
+            for ends in range(min(copies, 2) + 1):
+                ways = float(math.comb(count, copies) * math.comb(copies, ends))
+                sums[copies:, ends:] += ways / scales[level] ** ends * term[:, : 3 - ends]
     forms: Floats = sums[:, 2] * _path_weights(model, size)[:, None, None]
     return forms
-
-
-def _transform(forms: Floats, block: slice, matrix: Floats) -> None:
-    if len(matrix) == 1:
-        forms[..., block, :] *= matrix
-        forms[..., block] *= matrix
-    else:
-        forms[..., block, :] = matrix @ forms[..., block, :]
-        forms[..., block] = forms[..., block] @ matrix.T
 
 
 def _scales_and_ratios(model: Model, levels: Integers) -> tuple[Floats, Floats]:

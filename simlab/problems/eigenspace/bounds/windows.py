@@ -12,6 +12,7 @@ from simlab.base.arrays import Floats, Integers
 from simlab.groups.trace_estimates import overlap_floor, prefactor_floor
 from simlab.groups.trace_prior import MAX_CONCENTRATION, MAX_DIMENSION, TracePrior
 from simlab.problems.eigenspace.bounds.found import Found
+from simlab.problems.eigenspace.bounds.network import conductances
 from simlab.problems.eigenspace.bounds.nodes import Nodes, split, tail_factor
 from simlab.problems.eigenspace.model import Model
 
@@ -21,7 +22,7 @@ THEOREM1_CONSTANT = 2 / 3
 _ENDS = np.unique(np.append(np.arange(1, 65), np.geomspace(64, 1e9, 100).round()))
 # One grid of concentrations lets the cells of a sweep share the prior's constants.
 _CONCENTRATIONS = np.geomspace(0.8, MAX_CONCENTRATION, 500)
-_ENTRIES = 2**18
+_ENTRIES = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +74,11 @@ def theorem1_sum(model: Model) -> float:
     """Theorem 1 without its constant: Σ min(1/I_ij, 1/|J|) on the best window J.
 
     >>> from simlab.problems.eigenspace.model import Spectrum
-    >>> theorem1_sum(Model(Spectrum.of(np.array([2.0, 1.0, 1.0])), np.array([0]), n=20))
+    >>> model = Model(Spectrum.of(np.array([2.0, 1.0, 1.0])), np.array([0]), n=20)
+    >>> round(theorem1_sum(model), 12)
     0.2
     """
-    return max(_best_sum(Windows.of(model, nodes)) for nodes in split(model)).value
+    return _best_sum(Windows.of(model, split(model)[0])).value
 
 
 def theorem1(windows: Windows) -> Found:
@@ -85,13 +87,10 @@ def theorem1(windows: Windows) -> Found:
     return Found(THEOREM1_CONSTANT * total, detail)
 
 
-def corollary4(windows: Windows, h: float) -> Found:
+def corollary4(model: Model, parts: list[Nodes]) -> Found:
     """The bound on the Bayes risk under the trace prior on all of SO(p)."""
-    prior = TracePrior(windows.nodes.model.p, h)
-    if not prior.prefactor:
-        return Found(0.0)
-    total = (windows.pairs / (windows.information + prior.information)).sum()
-    return Found(2 * prior.prefactor**2 * total)
+    across = (conductances(model, nodes)[nodes.inside][:, ~nodes.inside] for nodes in parts)
+    return Found(TracePrior(model.p, model.h or 0).prefactor ** 2 * sum(map(np.sum, across)))
 
 
 def best_corollary4(windows: Windows) -> Found:

@@ -1,0 +1,142 @@
+"""Each step of the path bound's proof, and its value against a plain sum over all sets."""
+
+import itertools
+import math
+
+import mpmath as mp
+import numpy as np
+import pytest
+
+import simlab
+from simlab.problems.eigenspace.bounds.matching import best_matching
+from simlab.problems.eigenspace.bounds.nodes import split
+from simlab.problems.eigenspace.bounds.paths import path_energy
+from simlab.problems.eigenspace.model import Model, Spectrum
+from tests.support import assert_mean
+
+
+def variance_bound(n, edges):
+    return n * math.prod(n + 2 * r - 3 for r in range(2, edges + 1))
+
+
+def edge_matrix(p, path, amounts):
+    matrix = mp.zeros(p)
+    for (first, second), amount in zip(itertools.pairwise(path), amounts, strict=True):
+        matrix[first, second] = matrix[second, first] = amount
+    return matrix
+
+
+def mixed_derivative(function, count, step):
+    corners = itertools.product((-1, 1), repeat=count)
+    total = sum(math.prod(signs) * function([step * s for s in signs]) for signs in corners)
+    return total / (2 * step) ** count
+
+
+def least_energy_over_all_sets(model, between):
+    """Ties are split by 1e-20 in 300-digit arithmetic, so that no derivative is needed."""
+    p, counts = model.p, model.spectrum.counts
+    level = np.arange(len(counts)).repeat(counts)
+    values = [mp.mpf(x) + k * mp.mpf(10) ** -20 for k, x in enumerate(model.spectrum.eigenvalues)]
+    form = mp.zeros(p)
+    for size in range(2, p + 1):
+        for members in itertools.combinations(range(p), size):
+            if size == 2 and (ends := tuple(level[list(members)]))[0] != ends[1]:
+                gap = values[members[0]] - values[members[1]]
+                weight = between[ends] / counts[ends[0]] / counts[ends[1]] * gap**2
+            elif model.sigma is not None:
+                weight = math.factorial(size) * mp.mpf(model.sigma) ** (2 * size - 2)
+            else:
+                pairs = sum(
+                    1 / (values[j] * values[k]) for j, k in itertools.permutations(members, 2)
+                )
+                weight = math.factorial(size - 2) * pairs / variance_bound(model.n, size - 1)
+                weight *= math.prod(values[j] ** 2 for j in members)
+            row = {
+                j: 1 / math.prod(values[j] - values[k] for k in members if k != j) for j in members
+            }
+            for j, k in itertools.product(members, repeat=2):
+                form[j, k] += weight * row[j] * row[k]
+    y = mp.matrix(model.in_target.repeat(counts).astype(int).tolist())
+    return float((y.T * mp.lu_solve(mp.eye(p) + form, form * y))[0])
+
+
+@pytest.mark.parametrize(
+    ("eigenvalues", "indices", "data"),
+    [
+        ([9, 5, 3, 2, 1, 0.5], [0, 1, 2], {"n": 4}),
+        ([9, 5, 3, 2, 1, 0.5], [1, 4], {"n": 9}),
+        ([1e9, 1e6, 1e3, 1, 0.1], [0, 1, 2, 3], {"n": 2}),
+        ([4, 4, 4, 1, 1, 1, 1], [0, 1, 2], {"n": 3}),
+        ([6, 3, 3, 2, 1, 1, 1], [1, 2], {"n": 5}),
+        ([3, 0, 0, 0, 0, 0], [0], {"sigma": 1.2}),
+        ([4, 2, 2, 1, -1, -1], [0, 3], {"sigma": 0.9}),
+    ],
+)
+def test_the_energy_is_the_minimum_over_all_sets(eigenvalues, indices, data):
+    model = Model(Spectrum.of(np.array(eigenvalues, dtype=float)), np.array(indices), **data)
+    (nodes,) = split(model)
+    matched, between = best_matching(model, nodes)
+    with mp.workdps(300):
+        expected = least_energy_over_all_sets(model, between)
+    assert expected > 1.01 * matched
+    assert expected * (1 - 1e-4) <= path_energy(nodes, between) <= expected
+
+
+def test_a_matrix_functions_derivative_along_a_path_is_a_divided_difference():
+    values, path = [3, 2, 1.5, 0.25], (1, 3, 0, 2)
+    with mp.workdps(60):
+        found = mixed_derivative(
+            lambda t: mp.expm(mp.diag(values) + edge_matrix(4, path, t))[1, 2], 3, mp.mpf(1e-9)
+        )
+    expected = sum(math.exp(x) / math.prod(x - z for z in values if z != x) for x in values)
+    assert float(found) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n", [1, 6])
+def test_the_covariances_of_wishart_path_scores(n):
+    """They are derivatives of E[L_A·L_B] = det(Id − AB)^(−n/2), for covariances Id + A, Id + B."""
+
+    def covariance(first, second):
+        edges = len(first) - 1
+
+        def kernel(t):
+            product = edge_matrix(4, first, t[:edges]) * edge_matrix(4, second, t[edges:])
+            return mp.det(mp.eye(4) - product) ** (-mp.mpf(n) / 2)
+
+        with mp.workdps(80):
+            return float(mixed_derivative(kernel, edges + len(second) - 1, mp.mpf(1e-8)))
+
+    assert covariance((0, 1, 3), (0, 1, 3)) == pytest.approx(variance_bound(n, 2))
+    assert covariance((0, 1, 3), (0, 2, 3)) == pytest.approx(0)
+    assert covariance((0, 1, 3), (0, 3)) == pytest.approx(0)
+    assert covariance((0, 1, 2, 3), (0, 1, 3)) == pytest.approx(0)
+    row_sum = covariance((0, 1, 2, 3), (0, 1, 2, 3)) + covariance((0, 1, 2, 3), (0, 2, 1, 3))
+    assert row_sum == pytest.approx(n**3 + 3 * n**2 + 4 * n)
+    assert row_sum <= variance_bound(n, 3) + 1e-9
+
+
+def test_pca_correlates_with_a_path_score_by_the_divided_difference():
+    values, n = np.array([3.0, 1.5, 1.0]), 6
+    rows = np.random.default_rng(0).standard_normal((300_000, n, 3)) * np.sqrt(values)
+    scatter = rows.mT @ rows
+    leading = np.linalg.eigh(scatter).eigenvectors[:, :, -1]
+    b = (leading**2).mean(axis=0)
+    difference = sum(b[j] / np.prod(values[j] - np.delete(values, j)) for j in range(3))
+    score = scatter[:, 1, 0] * scatter[:, 0, 2] - values[0] * scatter[:, 1, 2]
+    score /= values[0] * values.prod()
+    assert_mean(leading[:, 1] * leading[:, 2] * score, difference, 5e-4, detects=0.1)
+
+
+@pytest.mark.parametrize("strength", [0.5, 1, 1.5, 3, 30])
+@pytest.mark.parametrize("model", ["pca", "denoising"])
+def test_paths_reach_the_large_p_limit_through_the_phase_transition(model, strength):
+    p = 10**7
+    if model == "pca":
+        settings = {"height": 3, "n": strength * p / 4}
+        overlap = max(1 - 1 / strength, 0) / (1 + 2 / strength)
+    else:
+        settings = {"height": math.sqrt(strength * p), "noise": 0, "sigma": 1}
+        overlap = max(1 - 1 / strength, 0)
+    bounds = {b.name: b.value for b in simlab.problem(model=model, p=p, d=3, **settings).bounds()}
+    assert bounds["large_p"] == pytest.approx(3 * (1 - overlap**2))
+    assert 0.98 < bounds["paths"] / bounds["large_p"] < 1
