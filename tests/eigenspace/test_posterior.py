@@ -282,7 +282,14 @@ def test_a_boundary_inside_the_noise_is_sampled_beside_a_sharp_eigenvalue():
     assert (columns["lower"].mean(), columns["upper"].mean()) == pytest.approx((1, 1), rel=0.01)
 
 
-def test_a_projection_finer_than_double_precision_is_refused():
-    problem = simlab.problem(**explicit([2, 1, 1e-40, 1e-41], d=2, n=10, **trace(1)))
+@pytest.mark.parametrize(
+    "settings",
+    [
+        explicit([2, 1, 1e-40, 1e-41], d=2, n=10, **trace(1)),
+        explicit([1, 0.7, 0.3], d=1, model="denoising", sigma=1e-18),
+    ],
+    ids=str,
+)
+def test_what_is_finer_than_double_precision_is_refused(settings):
     with pytest.raises(Unsupported, match="double precision"):
-        problem.simulation(Method("bayes_projection"))
+        simlab.problem(**settings).simulation(Method("bayes_projection"))

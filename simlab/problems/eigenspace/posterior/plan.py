@@ -104,6 +104,11 @@ def _with_chains(
     draws.require_range(model)
     if model.df is not None:
         draws.require_rows(model)
+    if model.sigma is not None and model.sigma < 1e-13 * np.ptp(model.spectrum.values):
+        raise Unsupported(
+            f"sigma = {model.sigma:g} is under 1e-13 of the eigenvalues' range, so double "
+            "precision cannot start a chain at the truth; raise sigma"
+        )
     if sampler is MatrixSampler and isinstance(rule, BestProjection):
         _require_resolvable(model)
 
