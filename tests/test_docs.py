@@ -25,7 +25,9 @@ def examples(page):
     return [block for block in blocks if block[1] or block[0] in ("bash", "python")]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem
+)
 def test_examples_run(page, command, workdir, monkeypatch):
     monkeypatch.syspath_prepend(workdir)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
