@@ -8,9 +8,9 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dgejsv
 
 from simlab.base.arrays import Floats
-from simlab.base.digest import digest
 from simlab.base.errors import Unsupported
 from simlab.groups import TracePrior
 from simlab.groups.haar import haar, stiefel
@@ -73,7 +73,10 @@ def white_factor(model: Model, chunk: Chunk) -> Floats:
         if model.df is None:
             rank = min(model.n, model.p)
             return bartlett(chunk.rng("factor"), chunk.size, model.n, model.p, rank).mT
-        upper: Floats = np.linalg.qr(_white_t_rows(model, chunk), mode="r")
+        sample = _white_t_rows(model, chunk)
+        if model.df >= 3 and _is_tall(model):
+            return np.linalg.cholesky(sample.mT @ sample).astype(float, copy=False)
+        upper: Floats = np.linalg.qr(sample, mode="r")
         return upper.mT
 
     return chunk.shared("white factor", draw)
@@ -136,11 +139,15 @@ def rows(model: Model, chunk: Chunk, position: int) -> Floats:
         return sample
     lower = model.spectrum.roots[:, None] * white_factor(model, chunk)[position]
     rng = chunk.rng("rows", position)
-    if model.n < 2 * model.p + 10:
+    if not _is_tall(model):
         return stiefel(model.n, lower.shape[1], 1, rng)[0] @ lower.T
     gaussian = rng.standard_normal((model.n, model.p))
-    # A tall Gaussian matrix is well conditioned, so Cholesky can stand in for the slower QR.
     return gaussian @ np.linalg.solve(np.linalg.cholesky(gaussian.T @ gaussian).T, lower.T)
+
+
+def _is_tall(model: Model) -> bool:
+    """Whether white rows are so well conditioned that Cholesky can stand in for the slower QR."""
+    return model.n >= 2 * model.p + 10
 
 
 def t_precisions(model: Model, chunk: Chunk) -> Floats:
@@ -194,7 +201,25 @@ def decomposition(model: Model, chunk: Chunk) -> Decomposition:
         signs = chunk.rng("signs").choice([-1.0, 1.0], (chunk.size, 1, model.p))
         return Decomposition(values, vectors * signs)
 
-    return chunk.shared(("decomposition", digest(law(model))), compute)
+    return chunk.shared("decomposition", compute)
+
+
+def thin_decomposition(model: Model, chunk: Chunk, count: int) -> Decomposition:
+    """Only the first `count` eigenpairs of a sample with n < p, without any p×p matrix."""
+
+    def compute() -> Decomposition:
+        values, vectors = _jacobi(factor(model, chunk), full=False)
+        missing = max(count - model.n, 0)
+        gaussian = chunk.rng("null space").standard_normal((chunk.size, model.p, missing))
+        return Decomposition(np.pad(values, [(0, 0), (0, missing)]), completed(vectors, gaussian))
+
+    return chunk.shared(("thin decomposition", count), compute)
+
+
+def completed(vectors: Floats, gaussian: Floats) -> Floats:
+    """Orthonormal columns, followed by uniform ones that are made from the Gaussian columns."""
+    basis = np.linalg.qr(np.concatenate([vectors, gaussian], axis=2))[0]
+    return np.concatenate([vectors, basis[:, :, vectors.shape[2] :]], axis=2)
 
 
 def _decompose_sample(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
@@ -206,8 +231,8 @@ def _decompose_sample(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
     if model.spectrum.roots[rank - 1] > np.sqrt(least) * model.spectrum.roots[0]:
         rising, columns = np.linalg.eigh(scaled @ scaled.mT)
         values[:, :rank], vectors[:] = rising[:, ::-1][:, :rank], columns[:, :, ::-1]
-    for position in np.flatnonzero(values[:, rank - 1] <= least * values[:, 0]):
-        values[position, :rank], vectors[position] = _jacobi(scaled[position])
+    if (graded := values[:, rank - 1] <= least * values[:, 0]).any():
+        values[graded, :rank], vectors[graded] = _jacobi(scaled[graded])
     if rank < p:
         vectors[:, :, rank:] = vectors[:, :, rank:] @ haar(p - rank, size, chunk.rng("null space"))
     return values, vectors
@@ -224,15 +249,24 @@ def _decompose_matrix(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
     # The noise is below the rounding of λ_1. A shift past its norm gives a graded factor instead.
     shift = 2 * np.linalg.norm(scaled_noise / model.sigma, axis=(1, 2)) * model.sigma
     lowers = np.linalg.cholesky(matrices + shift[:, None, None] * np.eye(model.p))
-    values, vectors = map(np.array, zip(*map(_jacobi, lowers), strict=True))
-    return values - shift[:, None] + floor, vectors
+    values, vectors = _jacobi(lowers)
+    values -= shift[:, None]
+    # Jacobi skips rotations by less than ε, so a step of perturbation theory makes them.
+    gaps = values[:, None, :] - values[:, :, None]
+    gaps[np.abs(gaps) < 1e6 * model.sigma + 1e3 * _EPSILON * np.abs(values[:, None, :])] = np.inf
+    residuals = vectors.mT @ (matrices @ vectors - vectors * values[:, None, :])
+    return values + floor, vectors + vectors @ (residuals / gaps)
 
 
-def _jacobi(lower: Floats) -> tuple[Floats, Floats]:
-    """The eigensystem of F Fᵀ by the one-sided Jacobi method, which no row scaling disturbs."""
-    from scipy.linalg.lapack import dgejsv
-
-    roots, vectors, _, work, _, failed = dgejsv(lower, joba=2, jobu=1, jobv=3, jobr=0, jobp=0)
-    if failed:
-        raise np.linalg.LinAlgError("the Jacobi method did not converge")
-    return (roots * (work[0] / work[1])) ** 2, vectors
+def _jacobi(lowers: Floats, *, full: bool = True) -> tuple[Floats, Floats]:
+    """The eigensystems of F Fᵀ by the one-sided Jacobi method, which no row scaling disturbs."""
+    size, p, rank = lowers.shape
+    values, vectors = np.empty((size, rank)), np.empty((size, p, p if full else rank))
+    for at, lower in enumerate(lowers):
+        roots, vectors[at], _, scale, _, failed = dgejsv(
+            lower, joba=2, jobu=int(full), jobv=3, jobr=0, jobp=0
+        )
+        if failed:
+            raise np.linalg.LinAlgError("the Jacobi method did not converge")
+        values[at] = (roots * (scale[0] / scale[1])) ** 2
+    return values, vectors

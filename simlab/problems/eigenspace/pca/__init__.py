@@ -17,6 +17,8 @@ from simlab.problems.eigenspace.pca.plain import PlainPCA
 from simlab.problems.eigenspace.pca.shortcut import Shortcut
 from simlab.problems.eigenspace.pca.window import window
 
+_MANY_SPIKES = 20
+
 
 def simulation(
     loss: Loss,
@@ -36,8 +38,17 @@ def simulation(
 
 def shortcut(loss: Loss, truncation: Truncation | None = None) -> Shortcut:
     """The quickest way to PCA's losses."""
-    if band.suits(loss.model):
-        return band.Band(loss)
+    if not band.suits(loss.model):
+        return _unstructured(loss, truncation)
+    banded = band.Band(loss)
+    if banded.width < _MANY_SPIKES or loss.model.p > 1000 * banded.width:
+        return banded
+    # The band's cost grows like the fourth power of its width. The others' estimates are hopeful.
+    other = _unstructured(loss, truncation)
+    return other if 3 * other.seconds < banded.seconds else banded
+
+
+def _unstructured(loss: Loss, truncation: Truncation | None) -> Shortcut:
     model, log_scale = window(loss.model, keep_head=loss.name == "excess")
     draws.require_range(model)
     if model.df is not None:

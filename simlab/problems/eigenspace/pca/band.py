@@ -47,9 +47,13 @@ def _width(model: Model) -> int:
 class Band(Shortcut):
     """The losses of PCA on the band route, and controls for them."""
 
+    @cached_property
+    def width(self) -> int:
+        return _width(self.loss.model)
+
     def losses(self, chunk: Chunk) -> Floats:
         vectors = self._draw(chunk)[0].mT
-        if vectors.shape[2] < _width(self.loss.model):
+        if vectors.shape[2] < self.width:
             vectors = self._completed(vectors, chunk)
         return self._reduced.of_basis(vectors[:, :, self._reduced.model.indices], chunk)
 
@@ -60,18 +64,18 @@ class Band(Shortcut):
 
     @property
     def seconds(self) -> float:
-        width = _width(self.loss.model)
+        width = self.width
         return self._length * width * (1.5e-7 + 2e-8 * width + 1e-9 * width**2)
 
     @property
     def memory(self) -> float:
-        width = _width(self.loss.model)
+        width = self.width
         return 8.0 * width * (16 * self._length + 40 * width * self.route.largest_chunk)
 
     @cached_property
     def _length(self) -> float:
         """Roughly the rows that the weakest spike's eigenvector reaches."""
-        model, width = self.loss.model, _width(self.loss.model)
+        model, width = self.loss.model, self.width
         if model.sigma is not None:
             gap, size = model.spectrum.values[-2] - model.spectrum.values[-1], model.p
             strength = gap / model.sigma / math.sqrt(model.p)
@@ -108,19 +112,17 @@ class Band(Shortcut):
 
     def _completed(self, vectors: Floats, chunk: Chunk) -> Floats:
         """With fewer observations than spikes, add uniform vectors from the null space."""
-        (size, height, rank), width = vectors.shape, _width(self.loss.model)
+        (size, height, rank), width = vectors.shape, self.width
         rng, missing = chunk.rng("null space"), width - rank
         # The Gaussian coordinates outside the 2w at hand matter only through their Wishart factor.
         outside = draws.bartlett(rng, size, self.loss.model.p - height, missing, missing)
         gaussian = np.concatenate([rng.standard_normal((size, height, missing)), outside], axis=1)
-        known = np.pad(vectors, [(0, 0), (0, missing), (0, 0)])
-        added = np.linalg.qr(np.concatenate([known, gaussian], axis=2))[0][:, :, rank:]
-        return np.concatenate([known, added], axis=2)
+        return draws.completed(np.pad(vectors, [(0, 0), (0, missing), (0, 0)]), gaussian)
 
     @cached_property
     def _reduced(self) -> Loss:
         """The loss in the few dimensions that the vectors span."""
-        model, width = self.loss.model, _width(self.loss.model)
+        model, width = self.loss.model, self.width
         counts = model.spectrum.counts.copy()
         counts[-1] = width + (0 if model.sigma else max(width - model.n, 0))
         # A target that holds the bulk has the loss of its complement.
@@ -132,7 +134,7 @@ class Band(Shortcut):
     def controls(self, chunk: Chunk) -> Floats:
         """Centred sums of the first χ² entries, in which the loss is nearly linear."""
         model, outer = self.loss.model, self._draw(chunk)[1]
-        rows, width = np.arange(len(self._groups)), _width(model)
+        rows, width = np.arange(len(self._groups)), self.width
         diagonal = outer[:, :, 0] if model.sigma else outer[:, :, 0] ** 2 - (model.n - rows)
         lowest = outer[:, width:, 1] ** 2 - (model.p - rows[width:])
         sums = self._groups[:, None] == np.unique(self._groups)
@@ -144,7 +146,7 @@ class Band(Shortcut):
 
     @property
     def control_count(self) -> int:
-        return len(set(self._groups)) + len(set(self._groups[_width(self.loss.model) :]))
+        return len(set(self._groups)) + len(set(self._groups[self.width :]))
 
     @cached_property
     def _groups(self) -> Integers:

@@ -39,7 +39,10 @@ class Dense(Shortcut):
 
     @property
     def memory(self) -> float:
-        return draws.dense_memory(self.loss.model)
+        model = self.loss.model
+        if self._is_thin:
+            return 8.0 * 12 * self.route.largest_chunk * model.p * max(model.n, self.count)
+        return draws.dense_memory(model)
 
     @property
     def control_count(self) -> int:
@@ -64,7 +67,7 @@ class Dense(Shortcut):
             key = ("leading", self.count)
             values, vectors = chunk.shared(key, lambda: self._leading(chunk))
         else:
-            full = draws.decomposition(self.loss.model, chunk)
+            full = self.fallback(chunk)
             values, vectors = full.values, full.vectors
         indices = self.loss.model.indices
         if self.truncation is None:
@@ -103,10 +106,10 @@ class Dense(Shortcut):
     @property
     def seconds(self) -> float:
         model = self.loss.model
-        if not self.is_partial:
+        if not self.is_partial and not self._is_thin:
             return PlainPCA(model).seconds
-        steps = 2 * self.count + 8
-        solving = 1.5e-10 * model.p * (model.p + steps) + 1e-7 * self.count
+        steps, rank = 2 * self.count + 8, model.p if model.sigma else min(model.n, model.p)
+        solving = 2e-10 * model.p * (rank + steps) + 1e-7 * self.count
         return draws.dense_seconds(model) + steps * solving
 
     @property
@@ -125,7 +128,15 @@ class Dense(Shortcut):
         return 0
 
     def fallback(self, chunk: Chunk) -> draws.Decomposition:
+        """The slower and surer way."""
+        if self._is_thin:
+            return draws.thin_decomposition(self.loss.model, chunk, self.count)
         return draws.decomposition(self.loss.model, chunk)
+
+    @property
+    def _is_thin(self) -> bool:
+        model = self.loss.model
+        return model.sigma is None and 2 * max(model.n, self.count) + 10 <= model.p
 
     def _leading(self, chunk: Chunk) -> tuple[Floats, Floats]:
         from simlab.problems.eigenspace.pca.lanczos import leading_vectors

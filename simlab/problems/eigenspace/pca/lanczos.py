@@ -26,9 +26,10 @@ def leading_vectors(
     to the last value.
     """
     size, count, p = vectors.shape
-    most = min(p - draws.shape[1], 20 * count + 1000) if unseen else p
+    most = min(p, 20 * count + 1000 if unseen else 2 * draws.shape[1] + 2)
+    missing = min(unseen, most, p - draws.shape[1])
     krylov, band, scratch = np.empty((most + 1, p)), np.empty((most + 1, 2)), np.empty((2, p))
-    directions, revealed = np.empty((min(most, unseen), p)), np.empty((min(most, unseen), p))
+    directions, revealed = np.empty((missing, p)), np.empty((missing, p))
     trusted, planned = np.zeros(size, np.bool_), 2.0 * count + 3
     for at in range(size):
         draw, scaled = draws[at], scratch[0]
@@ -43,10 +44,10 @@ def leading_vectors(
                 if is_factor:
                     for j in range(p):
                         scaled[j], image[j] = scales[j] * vector[j], 0
-                    if steps < unseen:
+                    if steps < missing:
                         _reveal(rng, scratch, len(draw), unseen, steps, directions, revealed)
                     _add_projection(draw, len(draw), 1, scaled, image)
-                    _add_projection(revealed, min(steps + 1, unseen), 0, scaled, image)
+                    _add_projection(revealed, min(steps + 1, missing), 0, scaled, image)
                     for j in range(p):
                         image[j] *= scales[j]
                 else:
