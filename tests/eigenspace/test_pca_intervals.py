@@ -15,7 +15,7 @@ SEEDS = 200
         ({"spectrum": "polynomial", "p": 6, "d": 2, "n": 100}, {"reps": 500}),
         ({"p": 64, "n": 200, "height": 3}, {"reps": 300}),
         (STEEP | {"n": 8}, {"reps": 100}),
-        (STEEP | {"n": 3, "d": 2, "p": 4}, {"rtol": 0.05}),
+        (STEEP | {"n": 3, "d": 2, "p": 3}, {"rtol": 0.05}),
     ],
 )
 def test_coverage(settings, precision):

@@ -16,6 +16,7 @@ from simlab.problems.eigenspace import bounds, hilbert, methods, pca, posterior,
 from simlab.problems.eigenspace.guesses import GUESSES
 from simlab.problems.eigenspace.losses import LOSSES, Loss, UserLoss
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.posterior import one_spike
 from simlab.problems.eigenspace.spectra import Decay, read_spectrum
 
 
@@ -113,6 +114,9 @@ class Eigenspace(Problem):
         model, loss = self.model, self.loss
         if method.code or method.name in methods.NAMES:
             return methods.simulation(model, loss, method, route, self.at)
+        if method.name == "pca" and route and route.address == one_spike.route(model).address:
+            # The Bayes rule's own route for one spike, where the best projection is PCA.
+            return posterior.simulation(model, loss, Method("bayes_projection"), route)
         if method.name == "pca":
             return pca.simulation(loss, method, route, self.at, self.truncation)
         if method.name in posterior.NAMES:

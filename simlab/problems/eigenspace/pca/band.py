@@ -155,4 +155,5 @@ class Band(Shortcut):
         blocks = _CONTROL_BLOCKS if model.sigma else min(_CONTROL_BLOCKS, model.n // counts.sum())
         levels = np.repeat(np.arange(len(counts)), counts)
         kinds = np.minimum(len(counts) - 1 - levels, _CONTROL_GROUPS - 1)
-        return (_CONTROL_GROUPS * np.arange(blocks)[:, None] + kinds).ravel()
+        groups: Integers = _CONTROL_GROUPS * np.arange(blocks)[:, None] + kinds
+        return groups.ravel()

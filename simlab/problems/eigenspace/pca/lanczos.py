@@ -30,6 +30,7 @@ def leading_vectors(
     missing = min(unseen, most, p - draws.shape[1])
     krylov, band, scratch = np.empty((most + 1, p)), np.empty((most + 1, 2)), np.empty((2, p))
     directions, revealed = np.empty((missing, p)), np.empty((missing, p))
+    angle = tolerance if is_factor else tolerance / max(scales[0], 1)
     trusted, planned = np.zeros(size, np.bool_), 2.0 * count + 3
     for at in range(size):
         draw, scaled = draws[at], scratch[0]
@@ -58,7 +59,7 @@ def leading_vectors(
             if steps < count:
                 break
             ritz = np.empty((count, steps))
-            leading_pairs(band[:steps], values[at], ritz, min(tolerance, 1e-9))
+            leading_pairs(band[:steps], values[at], ritz, min(angle, 1e-9))
             allowed = tolerance * values[at, count - 1] if is_factor else tolerance
             residual = 0.0
             for k in range(count):
@@ -189,4 +190,4 @@ def _none_missed(draw: Floats, scales: Floats, is_factor: bool, values: Floats) 
                 surplus -= (scales[k] * draw[row, k]) ** 2
         else:
             surplus -= scales[k] + draw[k, k]
-    return surplus >= -1e-13 * len(values) * abs(values[0])
+    return bool(surplus >= -1e-13 * len(values) * abs(values[0]))
