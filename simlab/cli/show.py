@@ -154,8 +154,7 @@ def _show_caveats(results: Results) -> None:
     never = bounds[~bounds["bound"].isin(bounds["bound"][bounds["reason"] == ""])]
     refusals = _records(never.drop_duplicates("bound"))
     say_some([f"No {row['bound']} bound: {row['reason']}" for row in refusals], "dim", most=6)
-    notes = dict.fromkeys(note for cell in results.findings for note in cell.notes)
-    say_some([f"Note: {note}" for note in notes], most=5)
+    say_some([f"Note: {note}" for note in results.notes], most=5)
     say_some([f"Skipped {reason}" for reason in results.skipped], "yellow")
     refused = _records(risks[risks["reason"] != ""])
     say_some([f"Not run: {_where(results, r)}{r['label']}: {r['reason']}" for r in refused], most=8)

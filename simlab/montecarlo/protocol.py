@@ -208,6 +208,10 @@ class Problem(ABC):
     def default_estimators(self) -> Sequence[str]:
         return (self.reference,)
 
+    def advice(self) -> Sequence[str]:
+        """What a user who named no estimators should know about the default ones."""
+        return ()
+
     def optimal(self) -> Optimal | None:
         """The optimal risk, where it needs no simulation."""
         return None

@@ -30,6 +30,7 @@ class Cell:
     methods: list[Method]
     reference: Method
     claims: list[UserCode]
+    notes: tuple[str, ...]
 
     @property
     def model_name(self) -> str:
@@ -76,6 +77,8 @@ def build_cells(settings: Mapping[str, Any], use: KeyUse) -> list[Cell]:
             version = algorithm_version(model)
             name = getattr(model, "name", model)
             for problem, values in _problems(problem_class(model), part, use):
+                chosen = _default_methods(problem, bool(claims)) if methods is None else methods
+                advice = problem.advice() if methods is None and not claims else ()
                 cells.append(
                     Cell(
                         digest(name, problem.identity())[:16],
@@ -83,9 +86,10 @@ def build_cells(settings: Mapping[str, Any], use: KeyUse) -> list[Cell]:
                         model,
                         problem,
                         values,
-                        _default_methods(problem, bool(claims)) if methods is None else methods,
+                        chosen,
                         references[0] if references else Method(problem.reference),
                         claims,
+                        (*problem.notes, *advice),
                     )
                 )
                 grid.require_few_cells(len(cells))

@@ -18,12 +18,17 @@ EXACT = 1e-3
 
 @dataclass
 class Row:
-    """A request and what became of it: a result, a failure, or neither yet."""
+    """A request and what became of it: a result, a failure, or neither yet.
+
+    `longer` is the result of a run for evidence. `progress` is an unfinished row's replicates so
+    far and now wanted.
+    """
 
     request: Request
     result: dict[str, Any] | None
     failure: dict[str, Any] | None
     longer: dict[str, Any] | None = None
+    progress: tuple[int, int] = (0, 0)
 
     @property
     def label(self) -> str:
@@ -34,10 +39,6 @@ class Row:
         """Why the estimator cannot run on this cell, if so."""
         refused = self.failure and self.failure["unsupported"] and self.failure["reason"]
         return self.request.reason or refused or ""
-
-    @property
-    def pending(self) -> bool:
-        return not (self.result or self.failure or self.request.reason)
 
     @cached_property
     def risk(self) -> Risk:
@@ -117,23 +118,18 @@ def gather(store: Store, only: Collection[str] | None = None) -> list[Findings]:
 
 
 def read_row(store: Store, request: Request) -> Row:
-    result = _result(store, request)
-    longer = store.get("request", f"{request.key}/evidence")
-    return Row(
-        request,
-        result,
-        None if result else store.get("failure", request.key),
-        longer and _result(store, Request.from_json(longer)),
-    )
-
-
-def _result(store: Store, request: Request) -> dict[str, Any] | None:
-    result = stored_result(store, request)
+    result, progress = stored_result(store, request), (0, 0)
     if result is None and not request.reason and Series.is_tuned(request, store):
         series = Series(request, store)
         series.advance()
-        return stored_result(store, request)
-    return result
+        result, progress = (
+            stored_result(store, request),
+            (series.tally.count, series.tally.wanted()),
+        )
+    failure = None if result else store.get("failure", request.key)
+    evidence = store.get("request", f"{request.key}/evidence")
+    longer = evidence and read_row(store, Request.from_json(evidence)).result
+    return Row(request, result, failure, longer, progress)
 
 
 def _drop_outdated_winners(cell: Findings) -> None:

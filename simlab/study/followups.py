@@ -46,7 +46,7 @@ def evidence(store: Store, jobs: list[Job], claims: dict[str, list[Bound]]) -> I
         row = read_row(store, job.request)
         row.longer = None  # The same longer run must be asked for again on a resume.
         assert row.risk.evidence is not None
-        affordable = int(min(EVIDENCE_REPS, EVIDENCE_SECONDS / max(job.seconds, 1e-9)))
+        affordable = int(min(EVIDENCE_REPS, EVIDENCE_SECONDS / max(job.request.seconds, 1e-9)))
         needed = [
             row.risk.evidence.reps_to_refute(judged_value(bound), result["ci_high"], affordable)
             for bound in above

@@ -9,7 +9,8 @@ from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.schedule import Precision, Schedule
 from simlab.study.cells import Cell
 from simlab.study.methods import label, method_identity
-from simlab.study.series import Request, Role
+from simlab.study.series import Request, Role, stored_result
+from simlab.study.store import Store
 from simlab.study.work import Recipe
 
 # Only more replicates reveal rare large losses, so draw them wherever they cost next to nothing.
@@ -19,22 +20,19 @@ CHEAP_SECONDS = 0.02
 
 @dataclass
 class Job:
-    """`seconds` (a replicate) and `memory` are estimates. `stripe` is (shard, shards) where the
-    shards share this job's chunks."""
+    """`stripe` is (shard, shards) where the shards share this job's chunks."""
 
     cell: Cell
     recipe: Recipe
     request: Request
     pilot_precision: Precision
-    seconds: float = 0.0
-    memory: float = 0.0
-    threads: bool = False
+    finished: bool = False
     stripe: tuple[int, int] | None = None
 
     @property
     def total_seconds(self) -> float:
-        precision = self.request.precision
-        return self.seconds * (precision.reps or max(precision.rough_reps, self.request.min_reps))
+        request, precision = self.request, self.request.precision
+        return request.seconds * (precision.reps or max(precision.rough_reps, request.min_reps))
 
     def as_evidence(self, reps: int) -> "Job":
         """The same replicates, and more of them."""
@@ -45,11 +43,16 @@ class Job:
             role="evidence",
             precision=Precision(reps, None),
         )
-        return replace(self, request=request)
+        return replace(self, request=request, finished=False)
 
 
 def plan_job(
-    cell: Cell, method: Method, seed: int, precision: Precision, role: Role = "plain"
+    cell: Cell,
+    method: Method,
+    seed: int,
+    precision: Precision,
+    role: Role = "plain",
+    store: Store | None = None,
 ) -> Job:
     """Raises `BadInput` for an unknown estimator, or one that needs too much memory."""
     recipe = Recipe(cell.problem, method, cell.reference)
@@ -59,6 +62,11 @@ def plan_job(
     key = digest(source, vars(precision))
     name = f"{method.name} (best)" if fresh else method.name
     row = f"{cell.id}/{seed}/{name if fresh else label(name, method.parameters)}"
+    if store and (stored := store.get("request", row)) and stored["key"] == key:
+        request = Request.from_json(stored)
+        if stored_result(store, request):
+            return Job(cell, recipe, request, precision, finished=True)
+
     request = Request(
         row, cell.id, name, dict(method.parameters), seed, role, source, key, precision
     )
@@ -83,7 +91,8 @@ def plan_job(
         ceiling=own.ceiling,
         min_reps=max(own.min_reps, int(min(CHEAP_REPS, CHEAP_SECONDS / max(own.seconds, 1e-9)))),
         reference=label(cell.reference.name, cell.reference.parameters),
+        seconds=sum(simulation.seconds for simulation in both),
+        memory=memory,
+        threads=all(simulation.threads for simulation in both),
     )
-    seconds = sum(simulation.seconds for simulation in both)
-    threads = all(simulation.threads for simulation in both)
-    return Job(cell, recipe, request, precision, seconds, memory, threads)
+    return Job(cell, recipe, request, precision)

@@ -19,9 +19,9 @@ def algorithm_version(model: str | UserCode) -> str:
 
 
 @functools.cache
-def source_version() -> str:
-    package = Path(__file__).parents[1]
-    files = sorted(path for layer in _NUMERICAL_LAYERS for path in (package / layer).rglob("*.py"))
+def source_version(*further_layers: str) -> str:
+    package, layers = Path(__file__).parents[1], _NUMERICAL_LAYERS + further_layers
+    files = sorted(path for layer in layers for path in (package / layer).rglob("*.py"))
     return digest([path.read_text(encoding="utf-8") for path in files])
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
@@ -16,7 +15,8 @@ from simlab.study.bulk import without_collection
 from simlab.study.findings import Findings, Row, gather
 from simlab.study.series import replicates
 from simlab.study.status import Status, status
-from simlab.study.store import Store, parquet_bytes, write_atomically
+from simlab.study.store import Store
+from simlab.study.table_files import current_tables, write_tables
 from simlab.study.tables import build_tables
 
 
@@ -41,6 +41,7 @@ class Results:
     summary: pd.DataFrame = _table("summary")
     claims: pd.DataFrame = _table("claims")
     failures: pd.DataFrame = _table("failures")
+    pending: pd.DataFrame = _table("pending")
 
     def __init__(
         self, store: Store, only: Collection[str] | None = None, skipped: Collection[str] = ()
@@ -57,7 +58,14 @@ class Results:
     @cached_property
     @without_collection()
     def tables(self) -> dict[str, pd.DataFrame]:
-        return build_tables(self._store, self.findings)
+        current = current_tables(self._store) if self._is_whole() else None
+        return current or build_tables(self._store, self.findings)
+
+    @property
+    def notes(self) -> list[str]:
+        """How the settings were understood, each note once."""
+        lines = (line for text in self.cells["notes"].unique() for line in text.splitlines())
+        return list(dict.fromkeys(lines))
 
     @property
     def parameters(self) -> list[str]:
@@ -76,7 +84,7 @@ class Results:
 
     @cached_property
     def status(self) -> Status:
-        return status(self._store, self.findings)
+        return status(self._store, self.tables)
 
     @property
     def violations(self) -> pd.DataFrame:
@@ -116,20 +124,23 @@ class Results:
 
     def save(self) -> None:
         """Write the whole folder's tables, as NAME.parquet."""
-        store = self._store
-        ended = None
-        store.refresh()
-        keys = (key for kind in ("cell", "request", "claim") for key in store.keys(kind))
-        whole = self._only is None or all(key in self._only for key in keys)
+        store, ended = self._store, None
         # A run that ends meanwhile writes newer tables, which these may have just replaced.
+        store.refresh()
         while ended != (now := set(store.keys("end"))):
-            tables = self.tables if whole and ended is None else Results(store).tables
             ended = now
-            store.flush()
-            for name, frame in tables.items():
-                table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
-                write_atomically(self.out / f"{name}.parquet", parquet_bytes(table))
+            if not (tables := current_tables(store)):
+                tables = Results(store).tables
+                store.flush()
+                write_tables(store, tables)
+            if self._is_whole():
+                self.tables = tables
+                vars(self).pop("findings", None)
             store.refresh()
+
+    def _is_whole(self) -> bool:
+        keys = (key for kind in ("cell", "request", "claim") for key in self._store.keys(kind))
+        return self._only is None or all(key in self._only for key in keys)
 
     def overview(self) -> pd.DataFrame:
         """The summary, or else the bounds, without the parameters that all cells share."""

@@ -63,9 +63,9 @@ class Scheduler:
 
     def simulate(self, jobs: Iterable[Job]) -> None:
         """Bring each job to its result or its failure."""
-        todo = [job for job in jobs if not job.request.reason]
+        todo = [job for job in jobs if not (job.finished or job.request.reason)]
         todo = [job for job in todo if not stored_result(self._store, job.request)]
-        largest = max((job.memory for job in todo), default=0)
+        largest = max((job.request.memory for job in todo), default=0)
         self._workers.count = int(max(1, min(self._cores, memory_budget() // max(largest, 1))))
         # Neighbours in this order can share their draws and decompositions.
         waiting = deque(sorted(todo, key=lambda job: job.request.draws))
@@ -73,7 +73,7 @@ class Scheduler:
         while waiting or rows:
             while waiting and len(rows) < ROWS_PER_WORKER * self._workers.count:
                 job = waiting.popleft()
-                rows[job.request.row] = _Row(job, job.seconds)
+                rows[job.request.row] = _Row(job, job.request.seconds)
             items = self._next_items(rows)
             done = len(todo) - len(waiting) - len(rows)
             shares = {owner: self._share(row) for owner, row in rows.items()}
@@ -160,7 +160,7 @@ class Scheduler:
                 if task.items:
                     yield number, task
 
-        threads = bool(rows) and all(row.job.threads for row in rows.values())
+        threads = bool(rows) and all(row.job.request.threads for row in rows.values())
         load = Load(len(tasks), seconds, threads, simulates=bool(rows))
         try:
             for number, outcomes in self._workers.run(live_tasks(), load):

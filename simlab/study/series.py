@@ -32,6 +32,8 @@ class Request:
         Rows with the same one are paired.
     reason
         Why the estimator cannot run on this cell, if so.
+    seconds, memory, threads
+        The simulation's own estimates, with the reference's replay included.
     """
 
     row: str
@@ -53,6 +55,9 @@ class Request:
     ceiling: float = 0.0
     min_reps: int = 0
     reference: str = ""
+    seconds: float = 0.0
+    memory: float = 0.0
+    threads: bool = False
 
     @property
     def origin(self) -> str:

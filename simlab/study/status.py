@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from simlab.study.findings import Findings
-from simlab.study.series import Series
+import pandas as pd
+
 from simlab.study.store import Store
 
 
@@ -13,8 +13,6 @@ class Status:
 
     Attributes
     ----------
-    pending
-        For each unfinished row: its cell, its label, and its replicates so far and now wanted.
     missing_shards
         For each unfinished sharded command: its number of shards, and those that have not ended.
     damaged
@@ -24,7 +22,7 @@ class Status:
     finished: int
     failed: int
     unsupported: int
-    pending: list[tuple[str, str, int, int]]
+    pending: int
     missing_shards: list[tuple[int, list[int]]]
     damaged: list[str]
 
@@ -36,7 +34,7 @@ class Status:
         """What a reader of the tables must know, if anything."""
         said = []
         if self.pending:
-            said.append(f"{len(self.pending):,} rows are unfinished. Run the command again.")
+            said.append(f"{self.pending:,} rows are unfinished. Run the command again.")
         for shards, missing in self.missing_shards:
             said.append(f"Missing shards, of {shards}: {', '.join(map(str, missing))}.")
         if self.damaged:
@@ -47,25 +45,14 @@ class Status:
         return said
 
 
-def status(store: Store, findings: list[Findings]) -> Status:
-    rows = [row for cell in findings for row in cell.rows]
-    pending = [
-        (cell.id, "bounds", 0, 0) for cell in findings if not cell.facts and not cell.failure
-    ]
-    for row in rows:
-        if row.pending:
-            done = wanted = 0
-            if Series.is_tuned(row.request, store):
-                series = Series(row.request, store)
-                series.advance()
-                done, wanted = series.tally.count, series.tally.wanted()
-            pending.append((row.request.cell, row.label, done, wanted))
+def status(store: Store, tables: dict[str, pd.DataFrame]) -> Status:
+    pending = len(tables["pending"])
     return Status(
-        finished=sum(bool(row.result) for row in rows),
-        failed=sum(bool(row.failure and not row.reason) for row in rows),
-        unsupported=sum(bool(row.reason) for row in rows),
+        finished=len(tables["summary"]),
+        failed=len(tables["failures"]),
+        unsupported=len(tables["risks"]) - len(tables["summary"]),
         pending=pending,
-        missing_shards=_missing_shards(store, stuck=bool(pending)),
+        missing_shards=_missing_shards(store, stuck=pending > 0),
         damaged=store.damaged,
     )
 

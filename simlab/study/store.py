@@ -106,6 +106,14 @@ class Store:
     def keys(self, kind: str) -> Collection[str]:
         return self._records[kind].keys()
 
+    def state(self, ignoring: Collection[str]) -> dict[str, tuple[int, int]]:
+        """Changes whenever a record of any other kind is added, replaced or lost."""
+        return {
+            kind: (len(records), sum(record.time for record in records.values()))
+            for kind, records in self._records.items()
+            if records and kind not in ignoring
+        }
+
     def put(self, kind: str, key: str, value: Any, numbers: Floats | None = None) -> None:
         """Append a record, unless it would change nothing."""
         text = json.dumps(value, default=np.generic.item)

@@ -28,7 +28,6 @@ from simlab.study.provenance import environment
 from simlab.study.replay import replay as replay_job
 from simlab.study.results import Results
 from simlab.study.scheduler import Progress, Scheduler
-from simlab.study.series import stored_result
 from simlab.study.shards import take_shard
 from simlab.study.store import Store
 from simlab.study.tables import RESERVED
@@ -47,6 +46,7 @@ class Study:
     def __init__(self, sweeps: Sequence[Mapping[str, Any]], use: KeyUse | None = None) -> None:
         self.sweeps = [grid.flatten(sweep) for sweep in sweeps]
         self.options = RunOptions.read(self.sweeps[0])
+        self._store = None if self.options.out is None else Store(self.options.out)
         self._cells: dict[str, Cell] = {}
         self._jobs: dict[str, Job] = {}
         self._seeds: dict[str, list[int]] = {}
@@ -90,7 +90,7 @@ class Study:
                 self._claims.setdefault(cell.id, {})[claim.name] = bound
             for method in cell.methods:
                 for seed in seeds:
-                    job = plan_job(cell, method, seed, precision)
+                    job = plan_job(cell, method, seed, precision, store=self._store)
                     self._jobs[job.request.row] = job
 
     def run(
@@ -139,17 +139,14 @@ class Study:
 
     def estimate(self) -> pd.DataFrame:
         """Each cell with rough CPU seconds and bytes for what the store lacks. Nothing runs."""
-        out = self.options.out
-        store = out and Store(out, writable=False)
         blank = {"rows": 0, "stored": 0, "seconds": 0.0, "memory": 0.0}
         costs = {cell.id: _parameters(cell) | blank for cell in self.cells}
         for job in self.jobs:
             cost = costs[job.cell.id]
-            stored = bool(store and stored_result(store, job.request))
             cost["rows"] += 1
-            cost["stored"] += stored
-            cost["seconds"] += 0 if stored else job.total_seconds / (job.stripe or (0, 1))[1]
-            cost["memory"] = max(cost["memory"], job.memory)
+            cost["stored"] += job.finished
+            cost["seconds"] += 0 if job.finished else job.total_seconds / (job.stripe or (0, 1))[1]
+            cost["memory"] = max(cost["memory"], job.request.memory)
         return pd.DataFrame(costs.values(), columns=None if costs else list(blank))
 
     def replay(self, replicate: int | str) -> float:
@@ -168,19 +165,20 @@ class Study:
         return replay_job(job, Settings({"replay": number}).integer("replay", minimum=0))
 
     def _open_store(self) -> Store:
-        out = self.options.out
-        if out is None:
+        if self._store is None:
             store = Store(Path(tempfile.mkdtemp(prefix="simlab-")))
             weakref.finalize(store, shutil.rmtree, store.folder.parent, ignore_errors=True)
             return store
         try:
-            (out / "store").mkdir(parents=True, exist_ok=True)
+            self._store.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(
-                f"Cannot write to out={out}: {error.strerror}. Choose another."
+                f"Cannot write to out={self.options.out}: {error.strerror}. Choose another."
             ) from None
-        return Store(out)
+        self._store.refresh()
+        return self._store
 
+    @without_collection()
     def _record(self, store: Store, run: str, about: Mapping[str, Any]) -> set[str]:
         """Store what is asked for, and return its names."""
         description = {
@@ -195,7 +193,7 @@ class Study:
         for cell in self.cells:
             record = {
                 "parameters": _parameters(cell),
-                "notes": cell.problem.notes,
+                "notes": cell.notes,
                 "truncated": cell.problem.truncated,
                 "seeds": self._seeds[cell.id],
                 "facts": cell.facts_key,
@@ -238,7 +236,7 @@ def replay(*, replay: int | str, **settings: Any) -> float:
 
 
 def _request(store: Store, jobs: list[Job]) -> set[str]:
-    for job in jobs:
+    for job in (job for job in jobs if not job.finished):
         store.put("request", job.request.row, job.request.to_json())
         if store.has("failure", job.request.key):
             store.put("failure", job.request.key, None)  # It is about to be tried again.

@@ -42,7 +42,9 @@ COLUMNS: dict[str, dict[str, type]] = {
     | {"optimal": float, "optimal_se": float, "converged": bool}
     | _EFFICIENCY,
     "failures": _WHO | {"reason": str, "replay": str},
+    "pending": _WHO | {"reps": int, "reps_wanted": int},
 }
+NAMES = (*COLUMNS, "claims")
 RESERVED = {"cell"}.union(*COLUMNS.values())
 _BLANK: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False}
 _DTYPE: dict[type, Any] = {str: str, float: "float64", int: "int64", bool: "bool"}
@@ -69,9 +71,11 @@ def build_tables(store: Store, findings: list[Findings]) -> dict[str, pd.DataFra
 
 
 def _records(store: Store, cell: Findings, taken: set[str]) -> Iterator[tuple[str, Record]]:
-    yield "cells", {"notes": " ".join(cell.notes)}
+    yield "cells", {"notes": "\n".join(cell.notes)}
     if cell.failure:
         yield "failures", {"reason": f"its bounds failed: {cell.failure['reason']}"}
+    elif not cell.facts:
+        yield "pending", {"label": "bounds"}
     for bounds, claimed in ((cell.bounds, False), (cell.claims, True)):
         for bound in bounds:
             yield "bounds", _bound(bound, claimed)
@@ -99,6 +103,8 @@ def _row_records(
         yield "risks", who | {"reason": row.reason}
     elif row.failure:
         yield "failures", who | {key: row.failure[key] for key in ("reason", "replay")}
+    elif not result:
+        yield "pending", who | dict(zip(("reps", "reps_wanted"), row.progress, strict=True))
     if not result:
         return
     optimum = cell.optima.get(request.seed)

@@ -54,7 +54,7 @@ def test_fifty_kills_change_nothing():
     killer = [sys.executable, "-W", "ignore", "-c", KILLER, slow, *delays]
     endings = subprocess.run(killer, capture_output=True, text=True, check=True).stdout.split()
     assert endings == [str(signal.SIGKILL.value)] * 50
-    assert any(done for *_, done, _ in simlab.load("killed").status.pending)
+    assert simlab.load("killed").pending["reps"].any()
 
     simlab.run(**study, out="killed")
     simlab.run(**study, out="calm")
@@ -70,7 +70,7 @@ def test_a_signal_keeps_the_work_and_leaves_no_worker(stop):
 
     def replicates_stored():
         stored = any(Path("out/store").glob("v*"))
-        return sum(done for *_, done, _ in simlab.load("out").status.pending) if stored else 0
+        return simlab.load("out").pending["reps"].sum() if stored else 0
 
     try:
         wait_until(replicates_stored)

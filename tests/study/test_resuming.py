@@ -151,6 +151,15 @@ def test_shards_share_one_huge_cell(simulated):
     assert_same_tables("out", "whole")
 
 
+def test_missing_or_altered_tables_are_derived_again():
+    coin("whole", reps=10)
+    coin(reps=10)
+    for spoil in (Path.unlink, lambda path: path.write_text("?"), pd.DataFrame().to_parquet):
+        spoil(Path("out/risks.parquet"))
+        assert len(coin(reps=10).risks) == 1
+        assert_same_tables("out", "whole")
+
+
 def test_a_newer_format_is_refused():
     coin(reps=10)
     Path(f"out/store/v{store.FORMAT + 1}-0-00000000.parquet").touch()
