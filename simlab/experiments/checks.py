@@ -8,7 +8,7 @@ from typing import Any
 from simlab.base.errors import BadInput, unknown
 
 TAKES = ("each", "least", "greatest", "slope")
-_KEYS = ("says", "value", "between", "take", "where", "once", "let", "x", "by", "label")
+_KEYS = ("says", "value", "between", "take", "where", "once", "let", "x", "by", "label", "draw")
 _EXAMPLE = "{says: PCA is efficient, value: pca / optimal, between: [0.95, 1.05]}"
 
 
@@ -41,6 +41,7 @@ class Check:
     x: str | None
     by: tuple[str, ...]
     label: str | None
+    draw: bool
 
 
 def read_checks(given: Any) -> list[Check]:
@@ -81,6 +82,7 @@ def _read(entry: Any) -> Check:
         x=_formula(entry["x"]) if "x" in entry else None,
         by=tuple(map(str, _listed(entry.get("by", [])))),
         label=entry.get("label") and str(entry["label"]),
+        draw="x" in entry and bool(entry.get("draw", True)),
     )
 
 

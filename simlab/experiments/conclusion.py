@@ -40,7 +40,7 @@ def conclude(results: Results, experiment: Mapping[str, Any] | None = None) -> C
     outcomes = [run_check(check, known, places) for check in read_checks(experiment.get("check"))]
     table = pd.DataFrame(map(_record, outcomes), columns=_COLUMNS)
     columns = [texts(name, table[name]) for name in ("check", "outcome", "finding")]
-    drawn = [outcome for outcome in outcomes if outcome.check.x and len(outcome.values) > 1]
+    drawn = [outcome for outcome in outcomes if outcome.check.draw and len(outcome.values) > 1]
     return Conclusion(
         title=str(experiment.get("title", experiment.get("experiment", "An experiment"))),
         claim=" ".join(str(experiment.get("claim", "")).split()),
@@ -72,11 +72,19 @@ def _illustration(outcome: Outcome, cells: pd.DataFrame) -> Illustration:
     several = len(check.values) > 1
     titles = formulas if check.by and several else pd.Series("", points.index)
     panels = [
-        Panel(str(title), own, None if check.take == "slope" else _allowed(own))
+        Panel(str(title), own, _allowed(own) if check.take != "slope" else [])
         for title, own in points.groupby(titles, sort=False)
     ][:MOST_PANELS]
     labels = symbol(check.x), check.label or ("value" if several else formulas.iloc[0])
-    draw = partial(draw_curves, panels, styles(points), labels, logarithmic=check.take == "slope")
+    shading = "allowed" if check.take == "each" else f"allowed for the {check.take}"
+    draw = partial(
+        draw_curves,
+        panels,
+        styles(points),
+        labels,
+        logarithmic=check.take == "slope",
+        shading=shading,
+    )
     definitions = [f"{symbol(name)} = {symbol(text)}" for name, text in check.let.items()]
     here = [*definitions, shared_settings(cells[cells.index.isin(values["cell"])])]
     sentences = [check.says.rstrip(".") + ".", outcome.finding, f"Here {in_words(here, 99)}."]
@@ -87,9 +95,10 @@ def _shown(name: str, formula: str) -> str:
     return symbol(name) if name == formula else name
 
 
-def _allowed(points: pd.DataFrame) -> tuple[float, float, float, float] | None:
-    """The range as a box over the judged cells, if it is one range."""
-    judged = points[points["judged"]]
-    if judged["x"].nunique() < 2 or len(judged.drop_duplicates(["from", "to"])) > 1:
-        return None
-    return judged["x"].min(), judged["x"].max(), judged["from"].min(), judged["to"].max()
+def _allowed(points: pd.DataFrame) -> list[pd.DataFrame]:
+    """The range along the judged cells: one for all the curves, or else one for each."""
+    judged = points[points["judged"]].sort_values("x")
+    whole = judged.drop_duplicates(["x", "from", "to"])
+    if whole["x"].is_unique:
+        return [whole] if len(whole) > 1 else []
+    return [own for _, own in judged.groupby("name")]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from simlab.experiments.checks import Check
 from simlab.experiments.quantities import Quantity, Unavailable, UnknownName, evaluate
-from simlab.report.labels import assignments, counted, in_words, rounded
+from simlab.report.labels import assignments, counted, in_words, rounded, typeset
 from simlab.report.words import with_error
 
 Cells = Mapping[str, Mapping[str, Quantity]]
@@ -82,8 +82,8 @@ def _values(
             judged = _holds(check.once, known, check, somewhere)
             low, high = (_number(end, known, check).value for end in check.between)
             x = _number(check.x, known, check).value if check.x else math.nan
-            curve = assignments(
-                {k: evaluate(k, known, check.let).value for k in check.by}, check.by
+            curve = ", ".join(
+                _named(key, evaluate(key, known, check.let).value) for key in check.by
             )
             for name, formula in check.values.items():
                 found = _number(formula, known, check)
@@ -119,6 +119,10 @@ def _number(formula: str, known: Mapping[str, Quantity], check: Check) -> Quanti
     return Quantity(float(found.value), found.se, found.bias, found.flag)
 
 
+def _named(key: str, value: object) -> str:
+    return value if isinstance(value, str) else assignments({key: value}, [key])
+
+
 def _take(check: Check, judged: pd.DataFrame) -> pd.DataFrame:
     if check.take == "each" or judged.empty:
         return judged
@@ -147,15 +151,17 @@ def _slope(curve: pd.DataFrame) -> dict[object, object]:
 
 def _found(check: Check, taken: pd.DataFrame) -> str:
     sentences = []
-    for (low, high), rows in taken.groupby(["from", "to"]):
-        least, greatest = (rounded(value) for value in (rows["value"].min(), rows["value"].max()))
+    for _, rows in taken.groupby(["from", "to"]):
+        low, high = rows["from"].iloc[0], rows["to"].iloc[0]
+        brief = typeset if high - low < 0.1 * abs(high) else rounded
+        least, greatest = brief(rows["value"].min()), brief(rows["value"].max())
         span = least if least == greatest else f"{least} to {greatest}"
         if len(rows) == 1:
             span = with_error(rows["value"].iloc[0], rows["se"].iloc[0]).replace("-", "−")
         what = f"{check.take.title()}:"
         if check.take == "each":
             what = f"In {counted(rows['cell'].nunique(), 'cell')}:"
-        allowed = rounded(low) if low == high else f"{rounded(low)} to {rounded(high)}"
+        allowed = typeset(low) if low == high else f"{typeset(low)} to {typeset(high)}"
         sentences.append(f"{what} {span} (allowed: {allowed}).")
     if len(sentences) > 3:
         inside = taken["value"].between(taken["from"], taken["to"]).sum()

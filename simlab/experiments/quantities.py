@@ -79,8 +79,14 @@ def evaluate(formula: str, known: Mapping[str, Quantity], let: Mapping[str, str]
                 raise UnknownName(name)
             return _CONSTANTS[name]
 
+        def call(node: ast.Call) -> Any:
+            if ast.unparse(node.func) == "has":
+                return all(ast.unparse(name) in known for name in node.args)
+            return usual_call(node)
+
         evaluator = simpleeval.SimpleEval(functions=dict(_FUNCTIONS))
-        evaluator.nodes |= {ast.Name: look_up, ast.Attribute: look_up}
+        usual_call = evaluator.nodes[ast.Call]
+        evaluator.nodes |= {ast.Name: look_up, ast.Attribute: look_up, ast.Call: call}
         try:
             return evaluator.eval(formula, _parsed(formula))
         except (ArithmeticError, ValueError, TypeError, RecursionError) as error:
@@ -142,10 +148,9 @@ def _bounds(results: Results) -> list[tuple[str, str, Quantity]]:
     for (cell, bound), value in values.items():
         found.append((cell, names[bound], Quantity(value)))
         found.append((cell, f"{names[bound]}.refuted", Quantity(int((cell, bound) in refuted))))
-    # Of the risks' best bounds the least covers them all. With no risk, any proven bound will do.
-    covering = points.against_best_bound(results).sort_values("value")
+    # With no risk to cover, any proven bound will do.
     alone = bounds[bounds["proven"] & ~bounds["cell"].isin(verdicts["cell"])]
-    for best in (covering, alone.sort_values("value", ascending=False)):
+    for best in (points.best_bounds(results), alone.sort_values("value", ascending=False)):
         for row in best.drop_duplicates("cell").to_dict("records"):
             found.append((row["cell"], "bound", Quantity(values[row["cell"], row["bound"]])))
     return found

@@ -33,17 +33,17 @@ WIDTH = 6.8  # Inches: a page's text.
 MOST_MARKERS = 20
 MOST_RUNGS = 40
 MOST_LEGEND_ENTRIES = 24
-_ALLOWED: Style = {"facecolor": "#e4eee0", "edgecolor": "#9dbb92", "linewidth": 0.5, "zorder": 0.4}
+_ALLOWED: Style = {"facecolor": "#00000010", "edgecolor": "#00000050", "linewidth": 0.5}
 _RUNG_MARKERS = {"optimal": "D", "bound": ">", "claim": ">", "limit": "d"}
 
 
 @dataclass(frozen=True)
 class Panel:
-    """Points with an `x`, and perhaps a shaded box: from and to in x, from and to in y."""
+    """Points with an `x`, and ranges to shade as allowed, each with `x`, `from` and `to`."""
 
     title: str
     points: pd.DataFrame
-    box: tuple[float, float, float, float] | None = None
+    allowed: Sequence[pd.DataFrame] = ()
 
 
 def draw_curves(
@@ -54,6 +54,7 @@ def draw_curves(
     columns: int | None = None,
     level: float | None = None,
     logarithmic: bool = False,
+    shading: str = "allowed",
 ) -> Plot:
     """Curves with their error bands. `level` is a value to rule a line at, such as 1 for ratios."""
     count = len(panels)
@@ -61,14 +62,14 @@ def draw_curves(
     rows = math.ceil(count / columns)
     everything = pd.concat([panel.points for panel in panels])
     with house_style():
-        height = rows * (3.0, 2.4, 1.9, 1.6)[columns - 1] + 0.3
+        height = rows * (2.5, 2.0, 1.7, 1.45)[columns - 1] + 0.6
         figure = Plot((WIDTH if columns > 1 else 4.8, height), layout="constrained")
         grid = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
         heights = [_heights(panel, level) for panel in panels]
         shared = level is not None or _similar(heights)
         for place, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
             _draw_panel(axes, panel, styles, level)
-            axes.set_title(textwrap.fill(panel.title, 84 // columns, max_lines=4))
+            axes.set_title(_wrapped(panel.title, 90 // max(columns, 2)))
             _set_x(axes, panel.points["x"], 7 if columns < 3 else 5, logarithmic)
             _set_y(axes, np.concatenate(heights) if shared else heights[place], logarithmic, level)
             if place + columns >= count:
@@ -76,8 +77,8 @@ def draw_curves(
             if place % columns and shared:
                 axes.tick_params(labelleft=False)
         figure.supylabel(labels[1]) if rows > 1 else grid[0].set_ylabel(labels[1])
-        boxed = {"allowed": Patch(**_ALLOWED)} if any(panel.box for panel in panels) else {}
-        _finish(figure, _curve_legend(everything, styles) | boxed | _flag_legend(everything))
+        shaded = {shading: Patch(**_ALLOWED)} if any(panel.allowed for panel in panels) else {}
+        _finish(figure, _curve_legend(everything, styles) | shaded | _flag_legend(everything))
     return figure
 
 
@@ -90,7 +91,7 @@ def draw_ladders(panels: Sequence[Panel], styles: Styles, label: str) -> Plot:
         grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
         for axes, panel, rungs in zip(grid, panels, ladders, strict=True):
             _draw_ladder(axes, rungs, styles)
-            axes.set_title(textwrap.fill(panel.title, 64, max_lines=3))
+            axes.set_title(_wrapped(panel.title, 64))
         grid[-1].set_xlabel(label)
         _finish(figure, _flag_legend(pd.concat(ladders)))
     return figure
@@ -142,8 +143,8 @@ def _draw_panel(axes: Axes, panel: Panel, styles: Styles, level: float | None) -
     _draw_flags(axes, points, "x", "value")
     if level is not None:
         axes.axhline(level, color="black", linewidth=0.6, zorder=2)
-    if panel.box:
-        axes.fill_between(panel.box[:2], panel.box[2], panel.box[3], **_ALLOWED)
+    for allowed in panel.allowed:
+        axes.fill_between(allowed["x"], allowed["from"], allowed["to"], **_ALLOWED)
 
 
 def _draw_flags(axes: Axes, points: pd.DataFrame, x: str, y: str) -> None:
@@ -169,8 +170,10 @@ def _heights(panel: Panel, level: float | None) -> Floats:
     main = main[(main["kind"] != "bound") | (main["value"] >= 1e-4 * largest)]
     # An interval that reaches down to zero must not flatten a logarithmic axis.
     lows = main["low"].where(main["low"] > main["value"] / 2, main["value"])
-    marks = [*(panel.box or ())[2:], *([] if level is None else [level])]
-    heights = np.concatenate([main["value"], lows, main["high"], marks]).astype(float)
+    marks = [allowed[end] for allowed in panel.allowed for end in ("from", "to")]
+    heights = np.concatenate([main["value"], lows, main["high"], *marks, [level or np.nan]]).astype(
+        float
+    )
     return heights[np.isfinite(heights)]
 
 
@@ -186,8 +189,8 @@ def _set_y(
     axes: Axes, heights: Floats, logarithmic: bool = False, level: float | None = None
 ) -> None:
     positive = heights[heights > 0]
-    # Fractions of a level read best on a linear axis, unless many of them are tiny.
-    fractions = level is not None and np.quantile(heights, 0.15) > 0.04 * heights.max()
+    # Fractions of a level read best on a linear axis, unless most of them are tiny.
+    fractions = level is not None and np.quantile(heights, 0.75) > 0.1 * heights.max()
     if len(positive) and not fractions and (logarithmic or scale_for(heights)["value"] == "log"):
         axes.set_yscale("log", nonpositive="mask")
         margin = max(float(positive.max() / positive.min()) ** 0.05, 1.05)
@@ -235,7 +238,10 @@ def _draw_ladder(axes: Axes, rungs: pd.DataFrame, styles: Styles) -> None:
 
 def _curve_legend(points: pd.DataFrame, styles: Styles) -> dict[str, Artist]:
     keys = [key for key, _ in _curves(points)]
-    entries: dict[str, Artist] = {legend_label(*key): Line2D([], [], **styles[key]) for key in keys}
+    alike = all(kind == "bound" for kind, _ in keys)
+    entries: dict[str, Artist] = {
+        key[1] if alike else legend_label(*key): Line2D([], [], **styles[key]) for key in keys
+    }
     if len(entries) <= MOST_LEGEND_ENTRIES:
         return entries
     # Estimators come first, and are the ones that can be this many.
@@ -269,6 +275,11 @@ def _finish(figure: Plot, entries: Mapping[str, Artist]) -> None:
 def _fits(labels: list[str], lines: int, inches: float) -> bool:
     widths = [max(map(len, labels[top : top + lines])) for top in range(0, len(labels), lines)]
     return len(widths) == 1 or sum(0.06 * width + 0.62 for width in widths) <= inches
+
+
+def _wrapped(title: str, width: int) -> str:
+    """Lines break between assignments, and not within one."""
+    return textwrap.fill(title.replace(" = ", "\xa0=\xa0"), width, max_lines=4).replace("\xa0", " ")
 
 
 def _brief(label: str) -> str:

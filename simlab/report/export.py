@@ -104,7 +104,7 @@ def figure_files(figure: Figure) -> dict[str, bytes]:
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         figure.savefig(pixels, format="tiff")
     # A palette takes a third of the space, and a line drawing loses nothing visible to it.
-    image = Image.open(pixels).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    image = Image.open(pixels).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
     image.save(png, format="png", dpi=(figure.dpi, figure.dpi))
     return {"pdf": pdf.getvalue(), "png": png.getvalue()}
 

@@ -22,7 +22,7 @@ from simlab.report.layout import (
     is_numeric,
     telling_parameters,
 )
-from simlab.report.style import styles
+from simlab.report.style import BEST_BOUND, styles
 from simlab.study.grid import is_list
 from simlab.study.results import Results
 
@@ -131,8 +131,8 @@ class Gallery:
             points = _within(self.points, chart)
             lead = "Bounds and risks." if self.results.verdicts.size else "Bounds."
             if chart.x:
-                points, left_out = _uncrowded(points)
-                lead += f" Weaker or inapplicable, and not drawn: {left_out}." if left_out else ""
+                points, remark = _uncrowded(points)
+                lead += remark
             yield from self._illustrate(chart, points, "risk", lead + self._bayes_bounds(points))
 
     def efficiencies(self) -> Iterator[Illustration]:
@@ -250,13 +250,19 @@ def _thinned(chart: Chart) -> Chart:
 
 
 def _uncrowded(points: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """The points worth a curve, and the names of the bounds that are left out."""
-    bounds = points["kind"] == "bound"
-    kept = bounds & (points["flag"] != sources.UNCOVERED)
-    if points["name"][kept].nunique() > FEW_BOUNDS:
-        kept &= points["name"].isin(points["name"][kept & ~points["minor"]])
-    left_out = points["name"][bounds & ~points["name"].isin(points["name"][kept])].unique()
-    return points[kept | (~bounds & ~points["minor"])], in_words(list(left_out), most=12)
+    """The points worth a curve, and a sentence on the bounds if they are not all among them."""
+    bounds = points[points["kind"] == "bound"]
+    others = points[(points["kind"] != "bound") & ~points["minor"]]
+    kept = bounds[bounds["flag"] != sources.UNCOVERED]
+    if kept["name"].nunique() > FEW_BOUNDS:
+        kept = kept[~kept["minor"]]
+    names = list(kept["name"].unique())
+    if len(names) > 1 and kept["cell"].is_unique:
+        merged = pd.concat([others, kept.assign(name=BEST_BOUND)])
+        return merged, f" The best proven bound is the largest of {in_words(names)}."
+    left_out = list(bounds["name"][~bounds["name"].isin(names)].unique())
+    remark = f" Weaker or inapplicable, and not drawn: {in_words(left_out, most=12)}."
+    return pd.concat([others, kept]), remark if left_out else ""
 
 
 def _caption(lead: str, chart: Chart, whole: Chart) -> str:

@@ -4,7 +4,6 @@ A study is any set of cells: a grid, several grids, tied parameters, a random de
 greedily by charts whose panels are curves, and what is left over are single cells.
 """
 
-import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -123,11 +122,9 @@ def charts(cells: pd.DataFrame, chosen: Collection[str], x: str | None = None) -
 
 
 def _families(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Cells of one model that have the same parameters. Infinity has no place on an axis."""
-    if len(cells):
-        shapes = (cells.isna() * 2 + cells.isin([math.inf])).assign(model=cells["model"])
-        for _, family in cells.groupby(_groups(shapes, list(shapes.columns))):
-            yield family.dropna(axis="columns", how="all")
+    """The cells of each model, with the parameters that it has."""
+    for _, family in cells.groupby(_groups(cells, ["model"] if len(cells) else [])):
+        yield family.dropna(axis="columns", how="all")
 
 
 def _best_chart(cells: pd.DataFrame, chosen: Collection[str], x: str | None) -> Chart | None:
@@ -144,7 +141,8 @@ def _best_chart(cells: pd.DataFrame, chosen: Collection[str], x: str | None) -> 
 
 def _curves(cells: pd.DataFrame, x: str, names: list[str]) -> Chart:
     """The cells that lie on curves along x, with the parameters that x drags along left out."""
-    others = [name for name in names if name != x]
+    cells = cells[np.isfinite(cells[x])]
+    others = [name for name in varying(cells) if name in names and name != x]
     facets = others
     for name in sorted(others, key=lambda name: -cells[name].nunique()):
         fewer = [facet for facet in facets if facet != name]
@@ -155,8 +153,10 @@ def _curves(cells: pd.DataFrame, x: str, names: list[str]) -> Chart:
     # A corner of a grid may have one valid cell, which is best shown beside the other curves.
     if 2 * alone.sum() > groups[~alone].nunique():
         cells = cells[~alone]
-    facets = sorted(set(facets) & set(varying(cells)), key=lambda f: (cells[f].nunique(), f))
-    return Chart(cells, x, facets)
+    # A title names whatever is fixed in its panel, even if the other facets imply it.
+    fixed = cells[others].groupby(groups).nunique(dropna=False).max() == 1
+    titles = [name for name in varying(cells[others]) if fixed[name]]
+    return Chart(cells, x, sorted(titles, key=lambda name: cells[name].nunique(dropna=False)))
 
 
 def _follow(cells: pd.DataFrame, x: str, facets: list[str], tied: list[str]) -> bool:
@@ -173,7 +173,8 @@ def _with_crossings(chart: Chart, family: pd.DataFrame) -> Chart:
     """Where two sweeps cross, the cell belongs to both."""
     fixed = [name for name in family.columns if name != chart.x]
     groups = _groups(family, fixed)
-    return Chart(family[groups.isin(groups[chart.cells.index])], chart.x, chart.facets)
+    crossing = groups.isin(groups[chart.cells.index]) & np.isfinite(family[chart.x])
+    return Chart(family[crossing], chart.x, chart.facets)
 
 
 def _groups(cells: pd.DataFrame, names: list[str]) -> "pd.Series[int]":

@@ -23,6 +23,7 @@ ROWS_SHOWN = 300
 MOST_RUNS = 20
 MOST_NOTES = 20
 _PAGE_ONLY = ("failures", "not_run")
+_LONG = ("risks", "verdicts")
 # What an earlier report may have left, as opposed to a user's own files in the same folders.
 _OURS = re.compile(
     r"(risk|efficiency|bounds|tuning|overview|check)(-\d+)?\.(pdf|png)"
@@ -49,18 +50,23 @@ class Conclusion:
 
 
 def write_report(
-    results: Results, folder: str | Path | None = None, *, conclusion: Conclusion | None = None
+    results: Results,
+    folder: str | Path | None = None,
+    *,
+    conclusion: Conclusion | None = None,
+    compact: bool = False,
 ) -> Path:
     """Write `report.html`, `figures/` and `tables/`, and return the page's path.
 
     They go to `folder`, or else to the study's own. Results that were made without `out` live in a
-    temporary folder, so name one to keep their report.
+    temporary folder, so name one to keep their report. A `compact` report, for a repository, links
+    its figures instead of holding them, and leaves out the two longest CSV files.
     """
     out = results.out if folder is None else Path(folder).expanduser()
     gallery = Gallery(results)
     cells = gallery.cells[telling_parameters(gallery.cells, gallery.chosen)]
     sheets = {sheet.name: sheet for sheet in Sheets(results, cells)}
-    tables = dict(results.tables)
+    tables = {name: t for name, t in results.tables.items() if not (compact and name in _LONG)}
     illustrations = {
         kind: list(make()) for kind, make in gallery.kinds.items() if kind != "overview"
     }
@@ -83,6 +89,7 @@ def write_report(
         figures=figures,
         sheets=sheets,
         rows_shown=ROWS_SHOWN,
+        compact=compact,
         files=files,
         notes=_notes(results),
         **_provenance(results.runs),

@@ -48,6 +48,11 @@ def against_best_bound(results: Results) -> pd.DataFrame:
     return ordered.drop_duplicates(["cell", "label", "seed"]).sort_index()
 
 
+def best_bounds(results: Results) -> pd.DataFrame:
+    """A verdict for each cell: of its risks' best bounds the least, which lies below them all."""
+    return against_best_bound(results).sort_values("value", kind="stable").drop_duplicates("cell")
+
+
 def competitors(results: Results) -> pd.DataFrame:
     """The summary's rows that are worth a curve, each with its `name`. Left out are a swept
     estimator's rows but its winner, and the Bayes rule where the optimal risk speaks for it."""
@@ -60,8 +65,8 @@ def competitors(results: Results) -> pd.DataFrame:
 def risk_points(results: Results) -> pd.DataFrame:
     """Bounds, optimal risks and estimators.
 
-    One more column, `minor`, marks what a crowded figure may leave out: a bound that is no risk's
-    best, and an estimator that `competitors` leaves out.
+    One more column, `minor`, marks what a crowded figure may leave out: a bound that is not its
+    cell's best, and an estimator that `competitors` leaves out.
     """
     optimal = results.optimal
     optima = _points(optimal, "optimal", "optimal risk", "risk", optimal_flags(optimal))
@@ -144,13 +149,16 @@ def _bounds(results: Results) -> pd.DataFrame:
     verdicts, pairs = results.verdicts, _pairs(bounds, "bound")
     beside_risks = bounds["proven"] & bounds["cell"].isin(verdicts["cell"])
     violated = pairs.isin(_pairs(verdicts[verdicts["verdict"] == "violated"], "bound"))
-    uncovered = beside_risks & ~pairs.isin(_pairs(judged(results), "bound"))
+    # A minimax bound may cover an equivariant estimator, and yet lie above a Bayes risk.
+    covering = judged(results)
+    decisive = (covering["label"] == "optimal") | ~covering["cell"].isin(results.optimal["cell"])
+    uncovered = beside_risks & ~pairs.isin(_pairs(covering[decisive], "bound"))
     flags = pd.Series(np.select([violated, uncovered], [VIOLATED, UNCOVERED], ""), bounds.index)
     kinds = np.select([bounds["claim"], bounds["proven"]], ["claim", "bound"], "limit")
     points = _points(
         bounds, pd.Series(kinds, bounds.index), shortened(bounds["bound"]), "value", flags, 0.0
     )
-    best = pairs.isin(_pairs(against_best_bound(results), "bound"))
+    best = pairs.isin(_pairs(best_bounds(results), "bound"))
     return points.assign(minor=beside_risks & ~best & ~violated)
 
 

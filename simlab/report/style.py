@@ -19,11 +19,18 @@ from simlab.report.points import BRACKETED, TRUNCATED, UNCONVERGED, UNCOVERED, V
 
 Style = dict[str, Any]
 
-# Okabe and Ito's palette for estimators, and Paul Tol's muted one for bounds.
+BEST_BOUND = "best proven bound"
+
+# Okabe and Ito's palette for estimators, and Paul Tol's for the rest.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
-BOUND_COLOURS = ("#882255", "#117733", "#332288", "#999933", "#44AA99", "#AA4499", "#CC6677")
+BOUND_COLOURS = (
+    *("#882255", "#117733", "#332288", "#999933", "#44AA99"),
+    *("#CC6677", "#88CCEE", "#AA4499", "#DDCC77", "#777777"),
+)
+CLAIM_COLOURS = ("#CC3311", "#009988", "#EE7733", "#AA3377")
+LIMIT_COLOURS = ("#999999", "#DDAA33")
 MARKERS = "os^vDPph<>"
-DASHES = ((5, 2), (9, 2), (3, 1.5), (9, 2, 3, 2), (6, 4))
+DASHES = ((5, 2), (10, 2), (3, 1.5), (9, 1.5, 3, 1.5))
 FLAGS: dict[str, Style] = {
     UNCONVERGED: {"marker": "o", "markersize": 9, "markerfacecolor": "none"},
     BRACKETED: {"marker": "s", "markersize": 7, "markerfacecolor": "none"},
@@ -80,7 +87,7 @@ def house_style() -> Iterator[None]:
 
 def styles(points: pd.DataFrame) -> dict[tuple[str, str], Style]:
     """A look for each kind and name, to keep through a study's figures."""
-    found: dict[tuple[str, str], Style] = {}
+    found = {("bound", BEST_BOUND): _style("bound", 0)}
     for kind, names in points.groupby("kind")["name"]:
         for position, name in enumerate(names.unique()):
             found[str(kind), name] = _style(str(kind), position)
@@ -89,7 +96,7 @@ def styles(points: pd.DataFrame) -> dict[tuple[str, str], Style]:
 
 def legend_label(kind: str, name: str) -> str:
     suffixes = {"bound": " (bound)", "claim": " (claim)", "limit": " (limit, no bound)"}
-    return name + suffixes.get(kind, "")
+    return name if name == BEST_BOUND else name + suffixes.get(kind, "")
 
 
 def flag_style(flag: str) -> Style:
@@ -147,9 +154,9 @@ def _style(kind: str, position: int) -> Style:
         return {"color": colour, "linestyle": (0, DASHES[position % len(DASHES)]), "zorder": 3.5}
     if kind == "claim":
         hollow = {"marker": marker, "markerfacecolor": "white", "linestyle": "-.", "zorder": 3.5}
-        return {"color": BOUND_COLOURS[-1 - position % len(BOUND_COLOURS)], **hollow}
-    dots = {"linestyle": (0, (0.01, 2 + 1.5 * (position % 3))), "dash_capstyle": "round"}
-    return {"color": ("#888888", "#444444")[position % 2], "linewidth": 1.6, "zorder": 2.5, **dots}
+        return {"color": CLAIM_COLOURS[position % len(CLAIM_COLOURS)], **hollow}
+    dots = {"linestyle": (0, (0.01, 1.8 + position % 3)), "dash_capstyle": "round"}
+    return {"color": LIMIT_COLOURS[position % 2], "linewidth": 1.8, "zorder": 3.8, **dots}
 
 
 def _unevenness(values: Floats) -> float:
