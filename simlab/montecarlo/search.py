@@ -36,6 +36,6 @@ def worst_of(
         share = max(budget // (rounds * len(alive)), 1)
         for done in range(0, share, largest_chunk):
             chunk = pilot.chunk(f"{label} {stage} {done}", min(share - done, largest_chunk))
-            totals[alive] += [losses(candidates[at], chunk).sum() for at in alive]
+            totals[alive] += [losses(candidates[at], chunk).sum() for at in alive.tolist()]
         alive = alive[np.argsort(-totals[alive], kind="stable")[: (len(alive) + 1) // 2]]
     return candidates[int(alive[0])]

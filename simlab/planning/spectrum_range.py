@@ -82,7 +82,8 @@ def _padded(sample: Floats, p: int) -> Floats:
         return np.log(sample)
     half = len(sample) // 2
     rest = np.full(p - half, sample[half:].sum() / (p - half))
-    return np.log(np.concatenate([sample[:half], rest]))
+    padded: Floats = np.concatenate([sample[:half], rest])
+    return np.log(padded)
 
 
 def _decreasing(logs: Floats) -> Floats:

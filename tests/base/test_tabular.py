@@ -112,6 +112,11 @@ def test_a_matrix_survives_every_writer(tmp_path, width):
         np.testing.assert_array_equal(read_matrix(tmp_path / name), values, err_msg=name)
 
 
+def test_a_first_column_of_rising_codes_is_an_identifier(saved):
+    rows = [f"{100 + k * k},{k % 3},{k / 2}" for k in range(9)]
+    assert read_table(saved("\n".join(["animal,legs,weight", *rows]))).names == ("legs", "weight")
+
+
 def test_a_table_names_what_it_left_out(saved):
     path = saved(
         "Pilot study,,,,\n,,,,\nID,day,a,b,class\n7,01.02.2024,1.5,2,0\n,,,,\n"
