@@ -13,6 +13,7 @@ from .montecarlo.protocol import Simulation as Simulation
 from .montecarlo.streams import Chunk as Chunk
 from .montecarlo.streams import Pilot as Pilot
 from .planning import Plan as Plan
+from .planning import SampleSize as SampleSize
 from .planning import plan as plan
 from .problems.users import UserEstimator as UserEstimator
 from .report.figures import plot as plot

@@ -57,7 +57,7 @@ class Coin(simlab.Problem):
             simlab.Route("plain", law=self.n, first_chunk=16, largest_chunk=512),
             ("uniform",),
             run,
-            seconds=1e-6 + self.pause / 16,
+            seconds=1e-4,
             ceiling=1.0,
             optimal=bayes,
             tune=(lambda pilot: {"pull": 1 / 3}) if bayes else None,
