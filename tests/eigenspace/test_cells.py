@@ -129,7 +129,7 @@ def test_a_huge_spiked_model_is_never_written_out():
     assert problem.simulation(Method("pca")).memory < 1e7
     assert len(pickle.dumps(problem)) < 5000
     assert problem.default_estimators() == ("pca",)
-    assert "estimators=[pca,bayes]" in problem.notes[0]
+    assert "estimators=[pca,bayes]" in problem.advice()[0]
 
 
 def test_a_problem_too_big_for_memory_is_refused():

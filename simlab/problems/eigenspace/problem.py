@@ -19,6 +19,11 @@ from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.posterior import one_spike
 from simlab.problems.eigenspace.spectra import Decay, read_spectrum
 
+_TAIL_NOTE = (
+    "At p=inf the risk of pca includes the tail of the spectrum. Other estimators and the optimal "
+    "risk see only the first p_simulated directions, so theirs lack about tail_risk."
+)
+
 
 class Eigenspace(Problem):
     """The target is the projector on the eigenvectors u_i, i ∈ I, of UΛUᵀ. Only U is unknown."""
@@ -52,26 +57,11 @@ class Eigenspace(Problem):
         self.parameters = {**reading.parameters, **data, "p": p, **target_columns}
         self.parameters |= {"prior": self.model.prior} | ({} if h is None else {"h": h})
         self.parameters |= {"loss": self.loss.name} | (self.at.parameters if self.at else {})
-        self.notes = (*reading.notes, *self._notes())
+        self.notes = (*reading.notes, *([_TAIL_NOTE] if self.truncated else []))
 
     @abstractmethod
     def _read_data(self, settings: Settings, p: float) -> dict[str, Any]:
         """The settings that say how much data there is."""
-
-    def _notes(self) -> list[str]:
-        notes = []
-        if self.truncation:
-            notes.append(
-                "At p=inf the risk of pca includes the tail of the spectrum. Other estimators and "
-                "the optimal risk see only the first p_simulated directions, so theirs lack about "
-                "tail_risk."
-            )
-        if self._has_bayes_rule and not posterior.is_small(self.model):
-            notes.append(
-                "The optimal risk takes long at this size, so it is not computed by default. Ask "
-                "for it with 'estimators=[pca,bayes]'."
-            )
-        return notes
 
     @property
     def _has_bayes_rule(self) -> bool:
@@ -89,6 +79,16 @@ class Eigenspace(Problem):
     def default_estimators(self) -> Sequence[str]:
         small = self._has_bayes_rule and posterior.is_small(self.model)
         return ("pca", "bayes") if small else ("pca",)
+
+    def advice(self) -> Sequence[str]:
+        if not self._has_bayes_rule or posterior.is_small(self.model):
+            return ()
+        return (
+            (
+                "The optimal risk takes long at this size, so it is not computed by default. Ask for "
+                "it with 'estimators=[pca,bayes]'."
+            ),
+        )
 
     def bounds(self) -> Sequence[Bound]:
         if not self.loss.invariant:
