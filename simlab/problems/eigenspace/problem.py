@@ -83,12 +83,10 @@ class Eigenspace(Problem):
     def advice(self) -> Sequence[str]:
         if not self._has_bayes_rule or posterior.is_small(self.model):
             return ()
-        return (
-            (
-                "The optimal risk takes long at this size, so it is not computed by default. Ask for "
-                "it with 'estimators=[pca,bayes]'."
-            ),
-        )
+        return [
+            "The optimal risk takes long at this size, so it is not computed by default. Ask "
+            "for it with 'estimators=[pca,bayes]'."
+        ]
 
     def bounds(self) -> Sequence[Bound]:
         if not self.loss.invariant:
