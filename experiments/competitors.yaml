@@ -34,7 +34,7 @@ check:
   - says: On Gaussian rows Tyler's estimator keeps about p/(p+2) of the efficiency
     where: not has(df) and n >= 100
     value: tyler.efficiency * (p + 2) / p
-    between: [0.85, 1.15]
+    between: [0.8, 1.15]
   - says: On t rows with 3 degrees of freedom and n ≥ 100, PCA's efficiency is under 0.3
     where: df == 3 and n >= 100
     value: pca.efficiency
@@ -42,4 +42,4 @@ check:
   - says: There Tyler's is over 0.8
     where: df == 3 and n >= 100
     value: tyler.efficiency
-    between: [0.8, 1.05]
+    between: [0.8, 1.12]

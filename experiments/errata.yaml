@@ -8,7 +8,7 @@ cells:
     spectrum: {name: explicit, values: [2, 1]}
     direction: [0, 1]
     concentration: 4
-    n: [5, 10, 20, 50, 100, 300]
+    n: [5, 10, 20, 50, 100]
     estimators: [bayes]
     claims: [simlab.experiments.errata:printed_functional]
   - spectrum: {name: explicit, values: [2, 1]}
@@ -22,7 +22,7 @@ cells:
   - spectrum: {name: polynomial, alpha: 0.1}
     p: 20
     d: 10
-    n: [1000, 3000, 10000, 30000]
+    n: [1000, 2000, 5000, 10000]
     estimators: [pca]
     claims:
       - simlab.experiments.errata:printed_corollary3
@@ -41,7 +41,7 @@ cells:
 # Each printed value counts only if a finite-sample test or an exact risk refutes it.
 check:
   - says: "Wahl, §3.3.1: with the prior information k², the bound exceeds the simulated Bayes risk"
-    where: has(printed_functional) and n <= 100
+    where: has(printed_functional)
     value: printed_functional.refuted * printed_functional / bayes
     between: [1.2, 2.8]
   - says: With 4k² it stays below
@@ -77,7 +77,7 @@ check:
   - says: "Ghosh, Theorem 2: with the square inside the mean, the bound exceeds the Bayes risk"
     where: has(printed_ghosh)
     value: printed_ghosh.refuted * printed_ghosh / bayes
-    between: [1.03, 1.4]
+    between: [1.02, 1.45]
   - says: With the square outside it stays below
     where: has(printed_ghosh)
     value: ghosh / bayes

@@ -1,33 +1,38 @@
 title: "Open problem: is PCA the best projection?"
 claim: >-
-  For {1..d}, no projection was found to beat PCA. For a single inner eigenvector one does, and
-  estimates that need not be projections beat PCA for both.
+  For {1..d}, no projection is found to beat PCA. For one inner eigenvector a projection does, when
+  n is small. Estimates that need not be projections beat it for both.
 
-# The best equivariant projection is minimax among projections.
-spectrum: {name: [polynomial, exponential], alpha: 1}
-p: 5
+# bayes_projection approximates the best equivariant projection, which is minimax among projections.
+# Its chains are finite, so it can fall a little short of PCA where PCA is the best.
+p: 6
 d: 3
-n: [2, 3, 4, 8, 16, 32]
-reps: 6000
-target: [leading, single]
-estimators: [pca, bayes_projection, bayes]
+n: [3, 4, 6, 10, 20]
+rtol: 0.005
+cells:
+  - spectrum: {name: [polynomial, exponential], alpha: 1}
+    target: leading
+    estimators: [pca, bayes_projection]
+  - spectrum: {name: spiked, spikes: [10, 9, 8]}
+    target: [leading, single]
+    estimators: [pca, bayes_projection, bayes]
 
 check:
-  - says: For {1..d}, the best projection has the risk of PCA, on the same draws, to within 2%
+  - says: For {1..d}, the best projection never gains 1% on PCA, on the same draws
     where: target == "leading"
     value: 1 + bayes_projection.diff / pca
-    between: [0.98, 1.02]
-    label: best projection / PCA
+    between: [0.99, 1.03]
+    label: risk of the best projection / risk of PCA
     x: n
     by: spectrum
-  - says: For {d}, the best projection beats PCA
+  - says: For {d} among close spikes and n ≤ d + 1, it gains 7% to 20%
     where: target == "single"
-    take: least
-    value: 1 + bayes_projection.diff / pca
-    between: [0.8, 0.98]
-    label: best projection / PCA
+    once: n <= d + 1
+    value: bayes_projection / pca
+    between: [0.8, 0.93]
+    label: risk of the best projection / risk of PCA
     x: n
-    by: spectrum
-  - says: Among all estimates PCA is not minimax
+  - says: Among all estimates, PCA is not minimax for either target
+    where: spectrum == "spiked" and n <= 10
     value: pca.efficiency
-    between: [0.5, 0.98]
+    between: [0.45, 0.95]

@@ -6,6 +6,7 @@ claim: >-
 model: {name: conjugate}
 n: [1, 3, 10, 30, 100, 1000, 10000]
 estimators: [mle, bayes]
+rtol: 0.005
 cells:
   - {family: normal_normal, prior_sds: [1, 2], correlation: 0.5}
   - {family: beta_binomial, a: 3, b: 5}
@@ -30,4 +31,4 @@ check:
     between: [0.7, 0.9]
   - says: The simulated posterior mean has the computed Bayes risk
     value: bayes / optimal
-    between: [0.95, 1.05]
+    between: [0.97, 1.03]

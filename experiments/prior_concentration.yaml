@@ -6,6 +6,7 @@ claim: >-
 # The risk of guessing the identity is δ = 1 − E tr U/p. It is computed exactly, and simulated.
 model: {name: "simlab.experiments.prior:Rotation"}
 h: [0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 2, 4, 10, 30]
+rtol: 0.005
 cells:
   - {p: [2, 5, 20]}
   - {p: 400, estimators: []}
@@ -36,4 +37,4 @@ check:
   - says: Draws from the prior agree with the exact δ
     where: p <= 100
     value: identity / optimal
-    between: [0.95, 1.05]
+    between: [0.97, 1.03]

@@ -60,21 +60,26 @@ def conclude_experiment(results: "Results", experiment: Mapping[str, Any] | None
 
 
 def _show_status(results: "Results") -> None:
+    from simlab.report.labels import records
     from simlab.report.words import describe
 
     status = results.status
     say(
         f"{len(results.cells):,} cells. Rows: {status.finished:,} finished, "
-        f"{len(status.pending):,} unfinished, {status.failed:,} failed, "
+        f"{status.pending:,} unfinished, {status.failed:,} failed, "
         f"{status.unsupported:,} that cannot run."
     )
     if status.pending:
-        cells = results.cells.set_index("cell")
         rows = (
-            [describe(dict(cells.loc[cell]), results.axes), label, f"{done:,}", f"{wanted:,}"]
-            for cell, label, done, wanted in status.pending
+            [
+                describe(row, results.axes),
+                row["label"],
+                f"{row['reps']:,}",
+                f"{row['reps_wanted']:,}",
+            ]
+            for row in records(results.pending[:20])
         )
-        print_table(["cell", "row", "replicates", "now wanted"], rows, len(status.pending), 20)
+        print_table(["cell", "row", "replicates", "now wanted"], rows, status.pending)
 
 
 if __name__ == "__main__":

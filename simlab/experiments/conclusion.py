@@ -61,15 +61,15 @@ def _illustration(outcome: Outcome, cells: pd.DataFrame) -> Illustration:
     """A curve for each formula or, if `by` makes several, a panel for each."""
     check, values = outcome.check, outcome.values
     assert check.x is not None
+    several = len(check.values) > 1
     margin = Z * values["se"] + values["bias"]
     formulas = values["name"].map({name: _shown(name, f) for name, f in check.values.items()})
     points = values.assign(
         kind="estimator",
-        name=values["curve"] if check.by else formulas,
+        name=formulas if several and not check.by else values["curve"],
         low=values["value"] - margin,
         high=values["value"] + margin,
     )[np.isfinite(values["x"])]
-    several = len(check.values) > 1
     titles = formulas if check.by and several else pd.Series("", points.index)
     panels = [
         Panel(str(title), own, _allowed(own) if check.take != "slope" else [])

@@ -56,7 +56,7 @@ def run_check(check: Check, cells: Cells, places: Mapping[str, str]) -> Outcome:
         return Outcome(check, "not checked", finding, values, taken)
 
     beyond = np.maximum(taken["from"] - taken["value"], taken["value"] - taken["to"])
-    beyond -= ROUNDING * taken["value"].abs()
+    beyond -= ROUNDING * taken["value"].abs().replace(math.inf, 0)
     surely = beyond - taken["bias"] > SIGMAS * taken["se"]
     perhaps = beyond + taken["bias"] > 0
     result: Result = "failed" if surely.any() else "inconclusive" if perhaps.any() else "passed"
@@ -73,7 +73,8 @@ def _values(
     check: Check, cells: Cells, places: Mapping[str, str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """A cell that should have a value and lacks one is never left out silently."""
-    records, troubles = [], {}
+    records = []
+    troubles: dict[str, str] = {}
     somewhere = {name for known in cells.values() for name in known}
     for cell, known in cells.items():
         try:
@@ -114,7 +115,7 @@ def _holds(
 
 def _number(formula: str, known: Mapping[str, Quantity], check: Check) -> Quantity:
     found = evaluate(formula, known, check.let)
-    if not isinstance(found.value, numbers.Real) or math.isnan(found.value):
+    if not isinstance(found.value, numbers.Real) or math.isnan(found.value + found.se + found.bias):
         raise Unavailable(f"{formula} is {found.value!r}, not a number")
     return Quantity(float(found.value), found.se, found.bias, found.flag)
 

@@ -143,7 +143,10 @@ def _bounds(results: Results) -> list[tuple[str, str, Quantity]]:
     violated = verdicts[verdicts["verdict"] == "violated"]
     refuted = set(zip(violated["cell"], violated["bound"], strict=True))
     names = short_names(bounds["bound"].unique())
-    values = bounds[bounds["reason"] == ""].set_index(["cell", "bound"])["value"].to_dict()
+    stated = bounds[bounds["reason"] == ""]
+    values = dict(
+        zip(zip(stated["cell"], stated["bound"], strict=True), stated["value"], strict=True)
+    )
     found = []
     for (cell, bound), value in values.items():
         found.append((cell, names[bound], Quantity(value)))

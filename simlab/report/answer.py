@@ -6,7 +6,15 @@ from typing import Any
 import pandas as pd
 
 from simlab.report import points
-from simlab.report.labels import assignments, counted, in_words, rounded, shortened, typeset
+from simlab.report.labels import (
+    assignments,
+    counted,
+    in_words,
+    records,
+    rounded,
+    shortened,
+    typeset,
+)
 from simlab.report.words import claim_sentence, is_blank, with_error
 from simlab.study.results import Results
 
@@ -42,15 +50,15 @@ def answer(results: Results, cells: pd.DataFrame) -> list[str]:
 
 
 def _one_cell(results: Results) -> Iterator[str]:
-    rows = _records(points.competitors(results).sort_values("risk"))
+    rows = records(points.competitors(results).sort_values("risk"))
     covering = points.against_best_bound(results)
     if rows:
         covering = covering[covering["label"] == rows[0]["label"]]
     # The largest bound may not cover the risk beside it, so it stands in only if there is none.
-    largest = _records(covering if len(results.verdicts) else _best_bounds(results))
+    largest = records(covering if len(results.verdicts) else _best_bounds(results))
     clauses = [_bound_clause(results, bound) for bound in largest[:1]]
     flags = points.optimal_flags(results.optimal)
-    for optimum, flag in zip(_records(results.optimal[:1]), flags, strict=False):
+    for optimum, flag in zip(records(results.optimal[:1]), flags, strict=False):
         if not rows or not is_blank(rows[0]["optimal"]):
             clauses.append(_optimal_clause(optimum, flag))
     clauses += [f"{row['label']} gets {with_error(row['risk'], row['se'])}" for row in rows[:1]]
@@ -64,8 +72,8 @@ def _one_cell(results: Results) -> Iterator[str]:
 
 def _bound_clause(results: Results, row: dict[Any, Any]) -> str:
     bound = next(bound for bound in results.findings[0].bounds if bound.name == row["bound"])
-    who = f"no method that returns a {in_words(bound.needs)}" if bound.needs else "no method"
-    return f"{who} can beat {typeset(bound.value)} (proven, by {bound.name})"
+    who = " ".join(bound.needs) or "method"
+    return f"no {who} can beat {typeset(bound.value)} (proven, by {bound.name})"
 
 
 def _optimal_clause(optimum: dict[Any, Any], flag: str) -> str:
@@ -114,17 +122,14 @@ def _bounds_alone(results: Results, cells: pd.DataFrame) -> Iterator[str]:
         wins = [
             f"{name} in {counted(n, 'cell')}" for name, n in best["bound"].value_counts().items()
         ]
-        kind = "Bayes" if risk == "bayes" else risk
+        kind = "Bayes" if risk == "bayes" else "minimax"
         yield f"The best proven bound on the {kind} risk is {_span(best, 'value', cells)[0]}."
         yield f"It is {in_words(wins)}."
 
 
-def _claims(results: Results) -> Iterator[str]:
-    unsettled = set(results.optimal["cell"][~results.optimal["converged"]])
-    claims = results.claims
-    for claim in _records(claims.assign(bound=shortened(claims["bound"]))):
-        doubt = " That rests on an optimal risk that has not converged."
-        yield claim_sentence(claim) + (doubt if claim["cell"] in unsettled else "")
+def _claims(results: Results) -> list[str]:
+    claims = results.claims.sort_values("violated", ascending=False, kind="stable")
+    return [claim_sentence(row) for row in records(claims.assign(bound=shortened(claims["bound"])))]
 
 
 def _best_bounds(results: Results) -> pd.DataFrame:
@@ -139,7 +144,7 @@ def _span(rows: pd.DataFrame, column: str, cells: pd.DataFrame) -> tuple[str, st
     low, high = rounded(values.min()), rounded(values.max())
     if low == high:
         return low, "", ""
-    ends = _records(cells.loc[[values.idxmin(), values.idxmax()]])
+    ends = records(cells.loc[[values.idxmin(), values.idxmax()]])
     first, last = (assignments(cell, cell) for cell in ends)
     brief = max(len(first), len(last)) <= 50
     return f"{low} to {high}", first * brief, last * brief
@@ -158,7 +163,3 @@ def _doubts(results: Results, rows: pd.DataFrame) -> list[str]:
 def _remarks(*remarks: str) -> str:
     said = "; ".join(filter(None, remarks))
     return said and f" ({said})"
-
-
-def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
-    return frame.to_dict("records")

@@ -67,11 +67,13 @@ def draw_curves(
         grid = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
         heights = [_heights(panel, level) for panel in panels]
         shared = level is not None or _similar(heights)
+        # Panels that have their own axes still agree on the kind of scale.
+        log_y = logarithmic or (not shared and any(map(_is_wide, heights)))
         for place, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
             _draw_panel(axes, panel, styles, level)
             axes.set_title(_wrapped(panel.title, 90 // max(columns, 2)))
             _set_x(axes, panel.points["x"], 7 if columns < 3 else 5, logarithmic)
-            _set_y(axes, np.concatenate(heights) if shared else heights[place], logarithmic, level)
+            _set_y(axes, np.concatenate(heights) if shared else heights[place], log_y, level)
             if place + columns >= count:
                 axes.set_xlabel(labels[0])
             if place % columns and shared:
@@ -106,7 +108,7 @@ def draw_cloud(points: pd.DataFrame, styles: Styles, labels: tuple[str, str]) ->
         crowded = len(points) > 300
         legend: dict[str, Artist] = {}
         for (kind, name), own in _curves(points):
-            look = {"marker": "x"} | styles[kind, name] | {"linestyle": "none"}
+            look: Style = {"marker": "x"} | styles[kind, name] | {"linestyle": "none"}
             legend[name] = Line2D([], [], **look)
             faint = {"markersize": 2.2, "alpha": 0.55, "rasterized": True} if crowded else {}
             axes.plot(own["x"], own["value"], **(look | faint))
@@ -121,8 +123,7 @@ def draw_cloud(points: pd.DataFrame, styles: Styles, labels: tuple[str, str]) ->
 
 def _curves(points: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
     groups = points.groupby(["kind", "name"], sort=False)
-    curves = [((str(kind), str(name)), own) for (kind, name), own in groups]
-    return sorted(curves, key=lambda curve: KINDS.index(curve[0][0]))
+    return [((str(kind), str(name)), own) for (kind, name), own in groups]
 
 
 def _draw_panel(axes: Axes, panel: Panel, styles: Styles, level: float | None) -> None:
@@ -157,7 +158,9 @@ def _set_x(axes: Axes, x: "pd.Series[float]", most: int, logarithmic: bool) -> N
         names = pd.factorize(x)[1]
         axes.set_xticks(range(len(names)), names, parse_math=False)
         return
-    axes.set_xscale(**({"value": "log"} if logarithmic else scale_for(x.to_numpy(), swept=True)))
+    axes.set_xscale(
+        **({"value": "log"} if logarithmic else scale_for(x.to_numpy(float), swept=True))
+    )
     set_ticks(axes.xaxis, x, most)
 
 
@@ -171,16 +174,20 @@ def _heights(panel: Panel, level: float | None) -> Floats:
     # An interval that reaches down to zero must not flatten a logarithmic axis.
     lows = main["low"].where(main["low"] > main["value"] / 2, main["value"])
     marks = [allowed[end] for allowed in panel.allowed for end in ("from", "to")]
-    heights = np.concatenate([main["value"], lows, main["high"], *marks, [level or np.nan]]).astype(
-        float
-    )
+    heights: Floats = np.concatenate(
+        [main["value"], lows, main["high"], *marks, [level or np.nan]]
+    ).astype(float)
     return heights[np.isfinite(heights)]
+
+
+def _is_wide(heights: Floats) -> bool:
+    return bool(scale_for(heights)["value"] == "log")
 
 
 def _similar(heights: Sequence[Floats]) -> bool:
     """Whether one vertical axis suits all panels: each still fills a good part of it."""
     whole = np.concatenate(heights)
-    if scale_for(whole)["value"] == "log":
+    if _is_wide(whole):
         heights, whole = [np.log(h[h > 0]) for h in heights], np.log(whole[whole > 0])
     return all(len(own) and np.ptp(own) >= 0.3 * np.ptp(whole) for own in heights)
 
@@ -191,7 +198,7 @@ def _set_y(
     positive = heights[heights > 0]
     # Fractions of a level read best on a linear axis, unless most of them are tiny.
     fractions = level is not None and np.quantile(heights, 0.75) > 0.1 * heights.max()
-    if len(positive) and not fractions and (logarithmic or scale_for(heights)["value"] == "log"):
+    if len(positive) and not fractions and (logarithmic or _is_wide(heights)):
         axes.set_yscale("log", nonpositive="mask")
         margin = max(float(positive.max() / positive.min()) ** 0.05, 1.05)
         axes.set_ylim(positive.min() / margin, positive.max() * margin)
@@ -237,7 +244,10 @@ def _draw_ladder(axes: Axes, rungs: pd.DataFrame, styles: Styles) -> None:
 
 
 def _curve_legend(points: pd.DataFrame, styles: Styles) -> dict[str, Artist]:
-    keys = [key for key, _ in _curves(points)]
+    drawn = set(zip(points["kind"], points["name"], strict=True))
+    keys = sorted(
+        (key for key in styles if key in drawn and key[1]), key=lambda k: KINDS.index(k[0])
+    )
     alike = all(kind == "bound" for kind, _ in keys)
     entries: dict[str, Artist] = {
         key[1] if alike else legend_label(*key): Line2D([], [], **styles[key]) for key in keys

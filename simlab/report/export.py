@@ -64,7 +64,7 @@ def latex_number(entry: str) -> str:
     value = entry.rstrip("†‡§")
     mark = entry.removeprefix(value)
     value = re.sub(r"e([+-]\d+)", lambda power: rf" \times 10^{{{int(power[1])}}}", value)
-    value = value.replace("±", r"\pm").replace("inf", r"\infty")
+    value = value.replace("±", r"\pm").replace("inf", r"\infty").replace("≤", r"\le")
     return (value and f"${value}$") + (mark and rf"\textsuperscript{{{mark}}}")
 
 

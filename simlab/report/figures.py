@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -116,11 +116,11 @@ class Gallery:
             "overview": self.overview,
         }
 
-    @cached_property
-    def styles(self) -> Styles:
-        # The curves that are drawn most often get the first colours.
-        points = self.points
-        return styles(points.iloc[np.argsort(points["minor"], kind="stable")])
+    def styles(self, cells: pd.DataFrame) -> Styles:
+        """Alike in all figures of these cells' models. The main curves get the first colours."""
+        related = self.cells.index[self.cells["model"].isin(cells["model"])]
+        points = self.points[self.points["cell"].isin(related)]
+        return styles(points.sort_values("minor", kind="stable"))
 
     @property
     def shows_every_cell(self) -> bool:
@@ -186,13 +186,14 @@ class Gallery:
                 "name": names.mask(optimal, "optimal risk"),
                 "x": rows["value"],
                 "value": rows["ratio"],
-                "flag": sources.with_optimal_flag(rows, self.results).where(optimal, ""),
+                "flag": sources.verdict_flags(rows, self.results),
             }
         )
-        points["flag"] = points["flag"].mask(rows["verdict"] == "violated", sources.VIOLATED)
         if len(points):
             labels = ("best proven bound", "risk / best proven bound")
-            draw = partial(draw_cloud, points, {**styles(points), **self.styles}, labels)
+            draw = partial(
+                draw_cloud, points, {**styles(points), **self.styles(self.cells)}, labels
+            )
             cells = rows["cell"].nunique()
             yield Illustration(f"Every risk that a bound covers, in {cells:,} cells.", draw, cells)
 
@@ -203,15 +204,15 @@ class Gallery:
         whole = Chart(whole.cells[whole.cells.index.isin(points["cell"])], whole.x, whole.facets)
         if not len(whole.cells):
             return
-        chart = _thinned(whole)
+        chart, looks = _thinned(whole), self.styles(whole.cells)
         if chart.x:
             points = points.assign(x=points["cell"].map(chart.cells[chart.x]).astype(float))
         panels = [Panel(t, points[points["cell"].isin(own.index)]) for t, own in chart.panels()]
         if chart.x:
             options: dict[str, Any] = {"columns": chart.columns(), "level": level}
-            draw = partial(draw_curves, panels, self.styles, (symbol(chart.x), label), **options)
+            draw = partial(draw_curves, panels, looks, (symbol(chart.x), label), **options)
         else:
-            draw = partial(draw_ladders, panels, self.styles, label)
+            draw = partial(draw_ladders, panels, looks, label)
         if (points["high"] > points["low"]).any():
             lead += f" {_BANDS}" if chart.x else " Bars are 95% intervals."
         if (seeds := self.results.summary["seed"].nunique()) > 1:
@@ -256,6 +257,10 @@ def _uncrowded(points: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     kept = bounds[bounds["flag"] != sources.UNCOVERED]
     if kept["name"].nunique() > FEW_BOUNDS:
         kept = kept[~kept["minor"]]
+        if others["kind"].isin(["estimator", "optimal"]).any():
+            largest = kept["value"] == kept.groupby("cell")["value"].transform("max")
+            violated = kept["flag"] == sources.VIOLATED
+            kept = kept[violated | kept.index.isin(kept[largest].drop_duplicates("cell").index)]
     names = list(kept["name"].unique())
     if len(names) > 1 and kept["cell"].is_unique:
         merged = pd.concat([others, kept.assign(name=BEST_BOUND)])

@@ -61,6 +61,10 @@ def assignments(row: Mapping[Any, Any], keys: Iterable[str]) -> str:
     return ", ".join(f"{symbol(k)} = {typeset(row[k])}" for k in keys if not is_blank(row[k]))
 
 
+def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    return frame.to_dict("records")
+
+
 def varying(cells: pd.DataFrame) -> list[str]:
     return [name for name in cells.columns if cells[name].nunique(dropna=False) > 1]
 
@@ -69,7 +73,7 @@ def shared_settings(cells: pd.DataFrame) -> str:
     """What all these cells have in common."""
     differing = varying(cells)
     shared = [name for name in cells.columns if name not in differing]
-    return assignments(cells[:1].to_dict("records")[0], shared) if len(cells) else ""
+    return assignments(records(cells[:1])[0], shared) if len(cells) else ""
 
 
 def in_words(items: Sequence[str], most: int = 6) -> str:

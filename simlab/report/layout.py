@@ -33,7 +33,9 @@ class Chart:
     def panels(self) -> list[tuple[str, pd.DataFrame]]:
         """Each panel's title and cells."""
         groups = (cells for _, cells in self.cells.groupby(_groups(self.cells, self.facets)))
-        return [(assignments(c[:1].to_dict("records")[0], self.facets), c) for c in groups]
+        named = [name for name in self.cells.columns if name in self.facets]
+        unset = f"{named[0]} not set" if named else ""
+        return [(assignments(c[:1].to_dict("records")[0], named) or unset, c) for c in groups]
 
     def thinned(self, most: int = MOST_PANELS) -> "Chart":
         """At most so many panels, spread evenly over each facet's values."""
@@ -171,6 +173,8 @@ def _follow(cells: pd.DataFrame, x: str, facets: list[str], tied: list[str]) -> 
 
 def _with_crossings(chart: Chart, family: pd.DataFrame) -> Chart:
     """Where two sweeps cross, the cell belongs to both."""
+    if chart.tied:
+        return chart
     fixed = [name for name in family.columns if name != chart.x]
     groups = _groups(family, fixed)
     crossing = groups.isin(groups[chart.cells.index]) & np.isfinite(family[chart.x])

@@ -27,7 +27,7 @@ _LONG = ("risks", "verdicts")
 # What an earlier report may have left, as opposed to a user's own files in the same folders.
 _OURS = re.compile(
     r"(risk|efficiency|bounds|tuning|overview|check)(-\d+)?\.(pdf|png)"
-    r"|(cells|bounds|risks|optimal|verdicts|summary|claims|failures|violated|checks)\.(csv|tex)"
+    r"|(cells|bounds|risks|optimal|verdicts|summary|claims|failures|pending|violated|checks)\.(csv|tex)"
 )
 
 
@@ -135,8 +135,7 @@ def _title(results: Results) -> str:
 
 def _notes(results: Results) -> list[str]:
     risks = results.risks
-    notes = list(dict.fromkeys(note for cell in results.findings for note in cell.notes))
-    notes += [f"Skipped {reason}" for reason in results.skipped]
+    notes = [*results.notes, *(f"Skipped {reason}" for reason in results.skipped)]
     if capped := int((~risks["precise"] & (risks["reason"] == "")).sum()):
         notes.insert(
             0, f"{counted(capped, 'row')} reached max_reps before the precision asked for."

@@ -36,6 +36,11 @@ def with_optimal_flag(rows: pd.DataFrame, results: Results) -> "pd.Series[str]":
     return flags.reindex(_pairs(rows, "seed"), fill_value="").set_axis(rows.index)
 
 
+def verdict_flags(rows: pd.DataFrame, results: Results) -> "pd.Series[str]":
+    flags = with_optimal_flag(rows, results).where(rows["estimator"] == "optimal", "")
+    return pd.Series(np.where(rows["verdict"] == "violated", VIOLATED, flags), rows.index, str)
+
+
 def judged(results: Results) -> pd.DataFrame:
     """The verdicts that compare a proven bound with a risk that it bounds."""
     verdicts = results.verdicts
@@ -55,10 +60,11 @@ def best_bounds(results: Results) -> pd.DataFrame:
 
 def competitors(results: Results) -> pd.DataFrame:
     """The summary's rows that are worth a curve, each with its `name`. Left out are a swept
-    estimator's rows but its winner, and the Bayes rule where the optimal risk speaks for it."""
+    estimator's rows but its winner, and the Bayes rule if the optimal risk speaks for it."""
     rows = winners(results.summary)
-    others = rows[(rows["label"] != "bayes") | rows["optimal"].isna() | ~rows["converged"]]
-    rows = others if len(others) else rows
+    bayes = rows["label"] == "bayes"
+    if (rows["optimal"].notna() & rows["converged"])[bayes].all() and not bayes.all():
+        rows = rows[~bayes]
     return rows[[*COLUMNS["summary"], "cell"]].assign(name=_names(results))
 
 
@@ -101,16 +107,15 @@ def tightness_points(results: Results) -> pd.DataFrame:
     rows = judged(results)
     rows = rows[rows["ratio"] > 0].assign(other=lambda rows: rows["estimator"] != "optimal")
     rows = rows.sort_values(["other", "risk"]).drop_duplicates(["cell", "bound", "seed"])
-    flags = with_optimal_flag(rows, results).mask(rows["other"], "")
-    flags = flags.mask(rows["verdict"] == "violated", VIOLATED)
-    return _pooled(_inverse_ratios(rows, "bound", rows["bound"], flags))
+    return _pooled(_inverse_ratios(rows, "bound", rows["bound"], verdict_flags(rows, results)))
 
 
 def tuning_points(results: Results) -> dict[tuple[str, str], pd.DataFrame]:
     """For each swept estimator and its most varied parameter, the risks, with that as `x`."""
     sweeps: dict[str, list[dict[str, object]]] = {}
     settings: dict[str, list[dict[str, object]]] = {}
-    for cell in results.findings:
+    parametrised = (results.summary["label"] != results.summary["estimator"]).any()
+    for cell in results.findings if parametrised else ():
         for row in cell.rows:
             request, result = row.request, row.result
             if result and request.parameters and request.role == "plain":

@@ -1,9 +1,10 @@
 """Tables for people to read, on the page or in a paper: few columns, and rounded numbers."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simlab.report import points
@@ -17,7 +18,7 @@ VERDICTS = ("holds", "tight", "inconclusive", "violated", "not_comparable")
 MARKS = {points.UNCONVERGED: "†", points.BRACKETED: "‡", points.TRUNCATED: "§"}
 _FOOTNOTES = {
     "†": "The optimal risk has not converged, and is known only between its two ends.",
-    "‡": "The optimal risk is known only between two proven ends; their midpoint is used.",
+    "‡": "The optimal risk is known only between two proven ends.",
     "§": "The optimal risk is that of a truncation, and so a lower end for the whole problem.",
 }
 
@@ -120,17 +121,20 @@ class Sheets:
         return self._sheet("bounds", "Lower bounds", cells, columns)
 
     def _claims(self) -> Sheet:
-        rows, optimal = self.results.claims, self.results.optimal
-        flags = points.optimal_flags(optimal).groupby(optimal["cell"]).max()
+        rows = self.results.claims
+        constants = estimates("largest constant", rows["constant"], rows["constant_se"])
+        # Without the optimal risk in every cell, the constant is only limited from above.
+        signs = np.where(rows["with_optimal"] < rows["cells"], "≤ ", "")
+        entries = [
+            entry and sign + entry for sign, entry in zip(signs, constants.entries, strict=True)
+        ]
         columns = [
             texts("claim", shortened(rows["bound"])),
             numbers("cells", rows["cells"]),
             numbers("refuted", rows["violated"]),
             numbers("undecided", rows["inconclusive"]),
             numbers("with the optimal risk", rows["with_optimal"]),
-            estimates(
-                "largest constant", rows["constant"], rows["constant_se"], rows["cell"].map(flags)
-            ),
+            replace(constants, entries=entries),
         ]
         return Sheet.of("claims", "Claims", columns, len(rows))
 
@@ -196,4 +200,4 @@ def _marked(column: Column, flags: Iterable[str]) -> Column:
     for position, flag in enumerate(flags):
         if entries[position] and flag in MARKS:
             entries[position] += MARKS[flag]
-    return Column(column.header, entries, column.numeric)
+    return replace(column, entries=entries)

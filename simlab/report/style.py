@@ -22,18 +22,21 @@ Style = dict[str, Any]
 BEST_BOUND = "best proven bound"
 
 # Okabe and Ito's palette for estimators, and Paul Tol's for the rest.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
+    *("#555555", "#332288", "#999933"),
+)
 BOUND_COLOURS = (
     *("#882255", "#117733", "#332288", "#999933", "#44AA99"),
     *("#CC6677", "#88CCEE", "#AA4499", "#DDCC77", "#777777"),
 )
 CLAIM_COLOURS = ("#CC3311", "#009988", "#EE7733", "#AA3377")
 LIMIT_COLOURS = ("#999999", "#DDAA33")
-MARKERS = "os^vDPph<>"
+MARKERS = "os^vDP<>ph"
 DASHES = ((5, 2), (10, 2), (3, 1.5), (9, 1.5, 3, 1.5))
 FLAGS: dict[str, Style] = {
     UNCONVERGED: {"marker": "o", "markersize": 9, "markerfacecolor": "none"},
-    BRACKETED: {"marker": "s", "markersize": 7, "markerfacecolor": "none"},
+    BRACKETED: {"marker": "s", "markersize": 6, "markerfacecolor": "none"},
     TRUNCATED: {"marker": "^", "markersize": 8, "markerfacecolor": "none"},
     UNCOVERED: {"marker": "o", "markersize": 3, "markerfacecolor": "white"},
     VIOLATED: {"marker": "x", "markersize": 7, "markeredgewidth": 1.4},
@@ -120,18 +123,24 @@ def set_ticks(axis: Axis, values: Iterable[float] = (), most: int = 6) -> None:
     """Plain-text ticks: at the swept values if they are few and round, or else at round numbers."""
     low, high = axis.get_view_interval()
     swept = sorted(set(values))
-    if swept and len(swept) <= most and all(len(typeset(value)) <= 4 for value in swept):
+    longest = max((len(typeset(value)) for value in swept), default=0)
+    if swept and len(swept) <= most and longest * len(swept) <= 4 * most and _apart(axis, swept):
         axis.set_ticks(swept)
     elif axis.get_scale() == "linear":
         whole = bool(swept) and all(value == round(value) for value in swept)
         axis.set_major_locator(MaxNLocator(most - 1, steps=[1, 2, 5, 10], integer=whole))
     elif axis.get_scale() == "log":
         decades = math.log10(high / low)
-        steps = (1, 2, 5) if decades < 2 else (1, 3) if decades < 2.8 else (1,)
+        steps = next(s for s in ((1, 2, 5), (1, 3), (1,)) if decades * len(s) < most or s == (1,))
         axis.set_major_locator(LogLocator(subs=steps, numticks=most + 1 if steps == (1,) else 99))
     axis.set_minor_locator(NullLocator())
     logarithmic = axis.get_scale() == "log"
     axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value, low, high, logarithmic)))
+
+
+def _apart(axis: Axis, values: list[float]) -> bool:
+    steps = np.diff(axis.get_transform().transform(np.array(values)))
+    return bool((steps >= 0.09 * steps.sum()).all())
 
 
 def _tick(value: float, low: float, high: float, logarithmic: bool) -> str:

@@ -1,0 +1,157 @@
+import io
+import subprocess
+import sys
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import simlab
+from simlab.report import points, style
+from simlab.report.figures import Gallery
+
+
+def curves(figure, panel=0):
+    """Each legend entry's line in one panel, found by its look, as a reader finds it."""
+
+    def look(line):
+        return line.get_color(), line.get_marker(), line.get_linestyle(), line.get_markersize()
+
+    (legend,) = figure.legends
+    drawn = {look(line): line for line in figure.axes[panel].lines}
+    entries = zip(legend.get_texts(), legend.legend_handles, strict=True)
+    return {text.get_text(): drawn[look(handle)] for text, handle in entries}
+
+
+def test_curves_show_the_tables_numbers(everything):
+    drawn, risks = curves(simlab.plot(everything)), everything.risks
+    flip = risks[risks["label"] == "flip"]
+    assert_allclose(drawn["flip"].get_xydata(), flip[["n", "risk"]])
+    assert_allclose(drawn["optimal risk"].get_ydata(), everything.optimal["risk"])
+    assert_allclose(drawn["floor (bound)"].get_ydata(), 0.05)
+    efficiency = curves(simlab.plot(everything, "efficiency"))["flip"]
+    assert_allclose(efficiency.get_ydata(), flip["efficiency"])
+
+
+def test_bands_are_the_intervals(study):
+    results = study(n=[1, 2], estimators=["flip"])
+    (band,) = simlab.plot(results).axes[0].collections
+    heights = np.unique(band.get_paths()[0].vertices[:, 1])
+    assert_allclose(heights, np.sort(results.risks[["ci_low", "ci_high"]].to_numpy().ravel()))
+
+
+def test_limits_claims_and_bounds_differ_in_name_and_line(everything):
+    drawn = curves(simlab.plot(everything))
+    kinds = ["floor (bound)", "limit (limit, no bound)", "modest (claim)", "optimal risk"]
+    assert len({str(drawn[name]._unscaled_dash_pattern) for name in kinds}) == 4
+    assert not any("elsewhere" in name for name in drawn), "it bounds none of these risks"
+    assert_allclose(drawn["violated"].get_ydata(), [0.09] * 3)
+
+
+@pytest.mark.parametrize("kind", ["risk", "efficiency", "overview"])
+def test_an_unconverged_optimum_is_marked_in_its_cell_alone(everything, kind):
+    marks = curves(simlab.plot(everything, kind))[points.UNCONVERGED]
+    assert set(marks.get_xdata()) == ({0.05} if kind == "overview" else {2})
+    settled = simlab.plot(everything, kind, n=[1, 3])
+    assert points.UNCONVERGED not in curves(settled)
+
+
+def test_a_tuned_estimator_is_one_curve_and_has_a_figure_of_its_own(everything):
+    assert [name for name in curves(simlab.plot(everything)) if "shrink" in name] == [
+        "shrink (best)"
+    ]
+    figure = simlab.plot(everything, "tuning", n=1)
+    pull = np.array([0, 0.3, 0.9])
+    expected = np.c_[pull, 1 / 12 - pull / 6 + pull**2 / 4]
+    assert figure.axes[0].get_xlabel() == "pull"
+    assert_allclose(curves(figure)["shrink"].get_xydata(), expected, rtol=0.09)
+
+
+def test_seeds_are_pooled_and_their_errors_shrink(study):
+    results = study(n=[1, 2], seed=[0, 1, 2, 3], estimators=["flip"])
+    pooled = points.risk_points(results).query("kind == 'estimator'").set_index("cell")
+    rows = results.risks.groupby("cell")
+    assert_allclose(pooled["value"], rows["risk"].mean()[pooled.index])
+    single = (rows["ci_high"].mean() - rows["ci_low"].mean())[pooled.index]
+    assert_allclose(pooled["high"] - pooled["low"], single / 2, rtol=0.01)
+
+
+def test_a_minimax_bound_is_not_drawn_over_a_bayes_risk():
+    settings = {"prior": "trace", "h": [30, 100], "p": 3, "n": 5, "reps": 64, "n_jobs": 1}
+    results = simlab.run(**settings, estimators=["pca", "bayes"])
+    assert (
+        results.bounds.query("bound == 'theorem1'")["value"].min() > results.optimal["risk"].max()
+    )
+    drawn = curves(simlab.plot(results))
+    bounds = [line for name, line in drawn.items() if name.endswith(("(bound)", "proven bound"))]
+    assert bounds
+    assert all((line.get_ydata() < 1.5 * results.optimal["risk"]).all() for line in bounds)
+
+
+def test_one_cell_is_a_ladder_in_order_of_value(study):
+    axes = simlab.plot(study(estimators=["flip", "bayes"], floor=0.04)).axes[0]
+    names = [label.get_text() for label in axes.get_yticklabels()]
+    assert names[0] == "floor (bound)"
+    assert set(names[1:3]) == {"optimal risk", "bayes"}
+    assert names[3:] == ["flip", "elsewhere (bound)", "limit (limit, no bound)"]
+
+
+def test_names_stay_text_even_under_a_users_settings(everything, odd_name):
+    with matplotlib.rc_context({"text.usetex": True, "text.parse_math": True}):
+        figure = simlab.plot(everything)
+    assert {odd_name, "_hidden"} <= set(curves(figure))
+    figure.savefig(io.BytesIO())  # As mathtext, the name would not parse.
+    assert simlab.plot(everything, n=1)._repr_png_().startswith(b"\x89PNG")
+
+
+def test_no_two_of_many_curves_look_alike():
+    for kind in points.KINDS[0], "bound":
+        looks = style.styles(pd.DataFrame({"kind": kind, "name": list(map(str, range(20)))}))
+        assert len({str(look) for key, look in looks.items() if key[1].isdigit()}) == 20
+
+
+@pytest.mark.parametrize(
+    ("values", "scale"),
+    [
+        ([10, 100, 1000], "log"),
+        ([1, 2, 3, 4, 5, 6], "linear"),
+        ([0, 0.1, 1, 10], "symlog"),
+        ([-1, 1, 100], "linear"),
+    ],
+)
+def test_scales_follow_the_spacing_of_the_sweep(values, scale):
+    assert style.scale_for(np.array(values, float), swept=True)["value"] == scale
+
+
+def test_plot_takes_an_axis_and_cells_and_says_what_it_leaves_out(study):
+    results = study(n=list(range(20, 40)), floor=list(np.arange(1, 15) / 1000), estimators=[])
+    with pytest.warns(UserWarning, match="240 of 280 cells"):
+        assert len(simlab.plot(results).axes) == 12
+    figure = simlab.plot(results, x="floor", n=[20, 21])
+    assert [(a.get_title(), a.get_xlabel()) for a in figure.axes] == [
+        ("n = 20", "floor"),
+        ("n = 21", "floor"),
+    ]
+    assert not Gallery(results).shows_every_cell
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"kind": "risks"}, "Did you mean 'risk'"),
+        ({"m": 1}, "Unknown parameter 'm'"),
+        ({"n": 7}, "Its values are: 1, 2 and 3"),
+        ({"x": "floor"}, "The numbers that vary are: n"),
+        ({"kind": "bounds", "n": 1}, "it needs a sweep"),
+    ],
+)
+def test_bad_requests_are_explained(everything, arguments, message):
+    with pytest.raises(simlab.BadInput, match=message):
+        simlab.plot(everything, **arguments)
+
+
+def test_the_terminal_does_not_wait_for_matplotlib():
+    code = "import sys, simlab.cli.sweep, simlab.cli.report; sys.exit('matplotlib' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
