@@ -84,11 +84,10 @@ def _show_ladder(results: Results) -> None:
     if len(compared):
         shown = compared[compared["label"] != "bayes"]
         best = _records((shown if len(shown) else compared).sort_values("risk"))[0]
-        needs = next(b.needs for b in results.findings[0].bounds if b.name == best["bound"])
-        sentence = (
-            f"No {' '.join(needs) or 'method'} can beat {number(best['bound_value'])} (proven)"
-        )
-        if not is_blank(best["optimal"]) and best["converged"]:
+        (cell,) = results.findings
+        bound = next(bound for bound in cell.bounds if bound.name == best["bound"])
+        sentence = f"No {' '.join(bound.needs) or 'method'} can beat {number(bound.value)} (proven)"
+        if not is_blank(best["optimal"]) and best["converged"] and not cell.truncated:
             sentence += f"; the best possible is {best['optimal']:.3g}"
         say(f"{sentence}; {best['label']} gets {best['risk']:.3g}.", "bold")
 
