@@ -21,6 +21,7 @@ _COIN = 1e-3
 _LEAST_REPS = 64
 _LEAST_GAIN = 1.15
 _REPS_PER_KURTOSIS = 12
+_PILOT_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,13 @@ class Controlled:
         fitted = self.controls(chunk) @ tuning["coefficients"] - tuning["offset"]
         coins = tuning["coin"] * (2 * chunk.rng("coin").integers(2, size=chunk.size) - 1)
         return {"loss": losses, "estimate": losses - fitted + coins}
+
+
+def pilot_chunks(seconds: float, control_count: int, largest_chunk: int) -> tuple[int, ...]:
+    """Enough replicates to fit the controls, and more if each takes few `seconds`."""
+    size = int(np.clip(_PILOT_SECONDS / seconds, 40 + 8 * control_count, 512))
+    step = min(size, largest_chunk)
+    return (step,) * -(-size // step)
 
 
 def _moments(values: Floats) -> Moments:

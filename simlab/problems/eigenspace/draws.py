@@ -8,6 +8,7 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dgejsv
 
 from simlab.base.arrays import Floats
@@ -107,6 +108,11 @@ def noise(model: Model, chunk: Chunk) -> Floats:
     return chunk.shared("noise", draw)
 
 
+def white_draw(model: Model, chunk: Chunk) -> Floats:
+    """The white factor, transposed, or the noise."""
+    return noise(model, chunk) if model.sigma else white_factor(model, chunk).mT
+
+
 def _above_diagonal(rng: np.random.Generator, size: int, height: int, width: int) -> Floats:
     """Matrices that are standard normal above the diagonal, and zero elsewhere."""
     upper = np.zeros((size, height, width))
@@ -134,15 +140,52 @@ def require_rows(model: Model) -> None:
 
 def rows(model: Model, chunk: Chunk, position: int) -> Floats:
     """One replicate's sample X, (n, p), as a new array. Its XᵀX is that of `factor`."""
+    white, mixing = row_factors(model, chunk, range(position, position + 1))
+    sample: Floats = white[0] @ mixing[0]
+    return sample
+
+
+def row_factors(model: Model, chunk: Chunk, positions: range) -> tuple[Floats, Floats]:
+    """Some replicates' samples as products: well-conditioned rows, (size, n, k), and (size, k, p).
+
+    Whatever else multiplies the sample can then be folded into the small factor.
+    """
+    part, roots = slice(positions.start, positions.stop), model.spectrum.roots
     if model.df is not None:
-        sample: Floats = _white_t_rows(model, chunk)[position] * model.spectrum.roots
-        return sample
-    lower = model.spectrum.roots[:, None] * white_factor(model, chunk)[position]
-    rng = chunk.rng("rows", position)
+        scales = np.broadcast_to(np.diag(roots), (len(positions), model.p, model.p))
+        return _white_t_rows(model, chunk)[part], scales
+    upper = white_factor(model, chunk)[part].mT * roots
+    rngs = [chunk.rng("rows", at) for at in positions]
     if not _is_tall(model):
-        return stiefel(model.n, lower.shape[1], 1, rng)[0] @ lower.T
-    gaussian = rng.standard_normal((model.n, model.p))
-    return gaussian @ np.linalg.solve(np.linalg.cholesky(gaussian.T @ gaussian).T, lower.T)
+        return np.concatenate([stiefel(model.n, upper.shape[1], 1, rng) for rng in rngs]), upper
+    gaussian = np.empty((len(positions), model.n, model.p))
+    for rng, sample in zip(rngs, gaussian, strict=True):
+        rng.standard_normal(out=sample)
+    return gaussian, _mixing(gaussian, upper)
+
+
+def can_compress(model: Model, shares: int) -> bool:
+    """Whether `compressed_shares` applies, and is smaller than the rows."""
+    fits = shares * model.p < model.n and shares * model.p**2 <= MAX_ROW_ENTRIES
+    return model.df is None and _is_tall(model) and fits
+
+
+def compressed_shares(model: Model, chunk: Chunk, positions: range, shares: int) -> Floats:
+    """The sample cut into even shares, each as p rows with its XᵀX: (size, shares·p, p).
+
+    A share of the Gaussian rows in `row_factors` matters only through its Bartlett factor.
+    """
+    size, p, rng = len(positions), model.p, chunk.rng("shares", positions.start)
+    lengths = model.n // shares + (np.arange(shares) < model.n % shares)
+    white = np.concatenate([bartlett(rng, size, length, p, p) for length in lengths], axis=1)
+    upper = white_factor(model, chunk)[positions.start : positions.stop].mT * model.spectrum.roots
+    return white @ _mixing(white, upper)
+
+
+def _mixing(white: Floats, upper: Floats) -> Floats:
+    """M such that `white` @ M has the triangular factor `upper`."""
+    own = np.linalg.cholesky(white.mT @ white).mT
+    return np.array([dtrsm(1.0, *pair) for pair in zip(own, upper, strict=True)])
 
 
 def _is_tall(model: Model) -> bool:

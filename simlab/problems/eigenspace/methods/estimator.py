@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.linalg import eigh
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
@@ -17,6 +18,8 @@ from simlab.problems.eigenspace.losses import Loss
 from simlab.problems.eigenspace.model import Model
 
 _BATCH_ENTRIES = 2**18
+# From here on, solving for a few eigenvectors one matrix at a time beats a batched full solve.
+_PARTIAL_P = 32
 _LOG_EPSILON = math.log(np.finfo(float).eps)
 _LOG_NEGLIGIBLE = math.log(1e-3)
 
@@ -32,14 +35,23 @@ class Data:
 
     def rows(self) -> Floats:
         """The samples X, (size, n, p)."""
-        rows = np.array([draws.rows(self.model, self.chunk, at) for at in self.positions])
-        return rows if self.frames is None else rows @ self._mine(self.frames).mT
+        white, mixing = self.row_factors()
+        return white @ mixing
+
+    def row_factors(self) -> tuple[Floats, Floats]:
+        """Well-conditioned rows, and the matrices that turn them into X."""
+        white, mixing = draws.row_factors(self.model, self.chunk, self.positions)
+        return white, self._rotated(mixing)
+
+    def compressed_shares(self, shares: int) -> Floats:
+        """p rows for each of so many shares of X, with the same XᵀX as that share."""
+        rows = draws.compressed_shares(self.model, self.chunk, self.positions, shares)
+        return self._rotated(rows)
 
     def compressed_rows(self) -> Floats:
         """At most p rows with the same XᵀX, for methods that depend on nothing else."""
         rows = self._mine(draws.white_factor(self.model, self.chunk)).mT
-        rows = rows * self.model.spectrum.roots
-        return rows if self.frames is None else rows @ self._mine(self.frames).mT
+        return self._rotated(rows * self.model.spectrum.roots)
 
     def matrix(self) -> Floats:
         """XᵀX/n, or the noisy matrix, (size, p, p)."""
@@ -57,6 +69,9 @@ class Data:
         """The estimator's own randomness."""
         return self.chunk.rng("estimator", self.positions.start)
 
+    def _rotated(self, rows: Floats) -> Floats:
+        return rows if self.frames is None else rows @ self._mine(self.frames).mT
+
     def _mine(self, batch: Floats) -> Floats:
         return batch[self.positions.start : self.positions.stop]
 
@@ -70,16 +85,20 @@ class Estimator(ABC):
         Whether rotating the data rotates the estimate, at least in law.
     needs_rows
         Whether it looks at more than XᵀX.
+    follows_pca
+        Whether its loss is a steady function of Gaussian data, so that PCA's control variates may
+        shorten its run. Never so if it can fail rarely, which a short run would not show.
     seconds
         The rough cost of a replicate, apart from drawing it.
     """
 
     equivariant: ClassVar[bool]
-    needs_rows: ClassVar[bool] = False
     traits: ClassVar[tuple[str, ...]] = ()
 
     model: Model
     seconds: float
+    needs_rows = False
+    follows_pca = False
     detail = ""
 
     @abstractmethod
@@ -135,6 +154,11 @@ class SubspaceMethod(Competitor):
         """The number of leading directions that must be found to reach the target."""
         return int(self.model.indices[-1]) + 1
 
+    @property
+    def height(self) -> int:
+        """The number of rows that it holds for a replicate."""
+        return self.model.n if self.needs_rows else self.model.p
+
     def check(self) -> None:
         super().check()
         if self.model.sigma is None and self.model.n < self.depth:
@@ -145,7 +169,7 @@ class SubspaceMethod(Competitor):
 
     def columns(self, chunk: Chunk, loss: Loss, frames: Floats | None) -> Columns:
         model = self.model
-        step = max(_BATCH_ENTRIES // (model.p * (model.n if self.needs_rows else model.p)), 1)
+        step = max(_BATCH_ENTRIES // (model.p * self.height), 1)
         # An equivariant method is run in the true frame, where rounding is smallest.
         seen = None if self.equivariant else frames
         batches = (range(at, min(at + step, chunk.size)) for at in range(0, chunk.size, step))
@@ -154,7 +178,12 @@ class SubspaceMethod(Competitor):
 
     def eigenvectors(self, matrices: Floats) -> Floats:
         """The eigenvectors with the target's ranks."""
-        vectors: Floats = np.linalg.eigh(matrices)[1]
+        p = matrices.shape[-1]
+        if p < max(_PARTIAL_P, 8 * self.depth):
+            vectors: Floats = np.linalg.eigh(matrices)[1]
+        else:
+            leading = (p - self.depth, p - 1)
+            vectors = np.array([eigh(matrix, subset_by_index=leading)[1] for matrix in matrices])
         return vectors[..., -1 - self.model.indices]
 
 

@@ -1,5 +1,6 @@
 """Turning an estimator into a simulation: which U it faces, and what its risk then means."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from simlab.base.errors import Unsupported
 from simlab.base.limits import memory_budget
+from simlab.montecarlo.controls import Controlled, pilot_chunks
 from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import draws
@@ -14,6 +16,7 @@ from simlab.problems.eigenspace.losses import Loss
 from simlab.problems.eigenspace.methods.estimator import Estimator
 from simlab.problems.eigenspace.methods.placements import Placement
 from simlab.problems.eigenspace.methods.worst_case import describe, search
+from simlab.problems.eigenspace.pairs import PairLosses
 
 
 def plan_simulation(
@@ -43,7 +46,7 @@ def plan_simulation(
         # The U that a search finds need not be the worst, so no minimax bound covers it.
         truths = ("searched" if searches else at.name if at else model.prior,)
     tune = partial(_search, estimator, loss, seconds, dense) if searches else None
-    return Simulation(
+    plain = Simulation(
         route or dense,
         truths,
         partial(_run, estimator, loss, at),
@@ -53,6 +56,19 @@ def plan_simulation(
         traits=estimator.traits,
         tune=tune or (partial(_remark, estimator.detail) if estimator.detail else None),
     )
+    controlled = constant and estimator.follows_pca and model.df is None
+    return _with_controls(plain, loss) if controlled else plain
+
+
+def _with_controls(plain: Simulation, loss: Loss) -> Simulation:
+    model, pairs = loss.model, PairLosses(loss)
+    controlled = Controlled(
+        lambda chunk: plain.run(chunk)["loss"],
+        lambda chunk: pairs(draws.white_draw(model, chunk)),
+        pairs.mean,
+        pilot_chunks(plain.seconds, 1, plain.route.largest_chunk),
+    )
+    return replace(plain, run=controlled.run, tune=controlled.tune, tunes_to_precision=True)
 
 
 def _run(estimator: Estimator, loss: Loss, at: Placement | None, chunk: Chunk) -> Columns:

@@ -5,8 +5,12 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Settings
+from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.methods.estimator import Data, SubspaceMethod
 from simlab.problems.eigenspace.model import Model
+
+# With fewer spare columns a sketch can nearly miss a direction, and its error has heavy tails.
+_SAFE_OVERSAMPLES = 8
 
 
 class Randomized(SubspaceMethod):
@@ -20,6 +24,7 @@ class Randomized(SubspaceMethod):
         super().__init__(model, settings)
         self.oversamples = settings.integer("oversamples", 10, minimum=0)
         self.iterations = settings.integer("iterations", 2, minimum=0, maximum=1000)
+        self.follows_pca = self.oversamples >= _SAFE_OVERSAMPLES
         self.seconds = (2 + self.iterations) * (2e-4 + 1e-8 * model.p**2)
 
     def basis(self, data: Data) -> Floats:
@@ -72,13 +77,18 @@ class DivideAndConquer(SubspaceMethod):
     """PCA on each machine's share of the rows, then PCA of the mean of their projectors."""
 
     equivariant = True
-    needs_rows = True
+    follows_pca = True
     parameters = ("machines",)
 
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
         self.machines = settings.integer("machines", 4)
+        self.needs_rows = not draws.can_compress(model, self.machines)
         self.seconds *= self.machines + 1
+
+    @property
+    def height(self) -> int:
+        return self.model.n if self.needs_rows else self.machines * self.model.p
 
     def check(self) -> None:
         super().check()
@@ -89,7 +99,8 @@ class DivideAndConquer(SubspaceMethod):
             )
 
     def basis(self, data: Data) -> Floats:
-        shares = np.array_split(data.rows(), self.machines, axis=1)
+        sample = data.rows() if self.needs_rows else data.compressed_shares(self.machines)
+        shares = np.array_split(sample, self.machines, axis=1)
         local = np.concatenate([self.eigenvectors(rows.mT @ rows) for rows in shares], axis=2)
         vectors: Floats = np.linalg.svd(local, full_matrices=False)[0]
         return vectors[..., : self.model.d]

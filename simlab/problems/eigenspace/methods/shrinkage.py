@@ -16,6 +16,7 @@ class ShrunkPCA(Competitor):
 
     models = ("pca", "denoising")
     equivariant = True
+    follows_pca = True
 
     def columns(self, chunk: Chunk, loss: Loss, frames: Floats | None) -> Columns:
         observed = draws.decomposition(self.model, chunk)

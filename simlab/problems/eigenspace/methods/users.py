@@ -22,7 +22,7 @@ from simlab.problems.eigenspace.methods.estimator import (
     require_precision,
 )
 from simlab.problems.eigenspace.model import Model
-from simlab.problems.users import UserEstimator
+from simlab.problems.users import UserEstimator, in_blocks
 
 # Single precision passes for symmetric and idempotent; anything coarser does not.
 _TOLERANCE = 1e-5
@@ -69,11 +69,12 @@ class UsersOwn(Estimator):
         assert frames is not None
         model = self.model
 
-        def arguments(position: int) -> tuple[Floats, int]:
-            data = Data(model, chunk, range(position, position + 1), frames)
-            return (data.rows() if model.sigma is None else data.matrix())[0], model.d
+        def build(positions: slice, _: np.random.Generator) -> Floats:
+            data = Data(model, chunk, range(chunk.size)[positions], frames)
+            return data.rows() if model.sigma is None else data.matrix()
 
-        estimates = self.user.estimates(chunk, arguments)
+        samples = in_blocks(chunk, model.p * max(model.n, model.p), build)
+        estimates = self.user.estimates(chunk, lambda position: (*samples(position), model.d))
         estimates = frames.mT @ estimates @ frames
         defects = np.abs(estimates @ estimates - estimates).max(axis=(1, 2))
         surplus = np.abs(np.trace(estimates, axis1=1, axis2=2) - model.d)

@@ -18,6 +18,8 @@ from simlab.problems.eigenspace.pca.shortcut import Shortcut
 from simlab.problems.eigenspace.pca.window import window
 
 _MANY_SPIKES = 20
+# Up to here a full decomposition costs little, and the other estimator has often made it already.
+_SMALL_P = 64
 
 
 def simulation(
@@ -30,7 +32,13 @@ def simulation(
     """On another estimator's `route` it is plain PCA, which sees just what that one sees."""
     method.settings()
     if route is not None or not loss.invariant:
-        return plan_simulation(PlainPCA(loss.model), loss, route, at)
+        plain = plan_simulation(PlainPCA(loss.model), loss, route, at)
+        dense = Dense(loss, loss.model, 0.0, None)
+        if loss.invariant and loss.model.p > _SMALL_P and dense.is_partial:
+            return dataclasses.replace(
+                plain, run=lambda chunk: {"loss": dense.losses(chunk)}, seconds=dense.seconds
+            )
+        return plain
     truths = (*([at.name] if at else []), *loss.equivariant_truths)
     ceiling = (truncation.widened(loss) if truncation else loss).ceiling
     return shortcut(loss, truncation).simulation(truths, ceiling)

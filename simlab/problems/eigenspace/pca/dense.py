@@ -12,7 +12,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.hilbert import Truncation
 from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.pca.pairs import PairLosses
+from simlab.problems.eigenspace.pairs import PairLosses
 from simlab.problems.eigenspace.pca.plain import PlainPCA
 from simlab.problems.eigenspace.pca.shortcut import Shortcut
 
@@ -119,8 +119,7 @@ class Dense(Shortcut):
 
     def draw(self, chunk: Chunk) -> Floats:
         """The white factor, transposed, or the noise."""
-        model = self.loss.model
-        return draws.noise(model, chunk) if model.sigma else draws.white_factor(model, chunk).mT
+        return draws.white_draw(self.loss.model, chunk)
 
     @property
     def unseen(self) -> int:

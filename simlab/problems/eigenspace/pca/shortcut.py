@@ -6,14 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.montecarlo.controls import Controlled
+from simlab.montecarlo.controls import Controlled, pilot_chunks
 from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.losses import Loss
 from simlab.problems.eigenspace.pca.tilt import Tilt
-
-_PILOT_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -55,9 +53,7 @@ class Shortcut(ABC):
 
     def simulation(self, truths: tuple[str, ...], ceiling: float) -> Simulation:
         tilt = Tilt.of(self.loss.model)
-        size = int(np.clip(_PILOT_SECONDS / self.seconds, 40 + 8 * self.control_count, 512))
-        step = min(size, self.route.largest_chunk)
-        pilot = (step,) * -(-size // step)
+        pilot = pilot_chunks(self.seconds, self.control_count, self.route.largest_chunk)
         if tilt is None:
             controlled = Controlled(self.losses, self.controls, self.means, pilot)
         else:
