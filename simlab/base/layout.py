@@ -76,6 +76,7 @@ def _header_and_body(path: Path, sheet: Sheet) -> tuple[list[str], list[Row]]:
         elif _is_numbered_header(path, sheet, body, numeric):
             header, body = body[0].cells, body[1:]
         elif 2 * sum(map(bool, header)) <= width:
+            _refuse_outlying_first_row(path, sheet, body, numeric)
             header = [""] * width
     if above and any(header):
         body = [row for row in body if row.cells != header]
@@ -111,6 +112,24 @@ def _is_numbered_header(path: Path, sheet: Sheet, body: list[Row], numeric: list
             "0.0, or a name."
         )
     return True
+
+
+def _refuse_outlying_first_row(
+    path: Path, sheet: Sheet, body: list[Row], numeric: list[int]
+) -> None:
+    """Numbers that name columns, such as wavelengths, would otherwise pass for an observation."""
+    if len(numeric) < 2 or len(body) < 8:
+        return
+    table = np.array([[sheet.number(row.cells[at]) for at in numeric] for row in body[:200]], float)
+    first, rest = table[0], table[1:]
+    ordered = (np.diff(first) > 0).all() or (np.diff(first) < 0).all()
+    far = (np.abs(first - np.median(rest, axis=0)) > 3 * np.ptp(rest, axis=0)).all()
+    whole = not (first % 1).any() and (rest % 1 != 0).mean(axis=0).min() > 0.9
+    if ordered and (far or whole):
+        raise BadInput(
+            f"{path}, line {body[0].line}: these numbers are unlike the rest, so they may name the "
+            "columns or be an observation. Give the columns names that are not numbers."
+        )
 
 
 def _numbers(

@@ -5,7 +5,9 @@ import importlib
 import importlib.util
 import inspect
 import pickle
+import pickletools
 import pkgutil
+import re
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping
@@ -68,11 +70,11 @@ class UserCode:
             code = cls(name, digest(pickled, sources), pickled=pickled)
             vars(code)["target"] = source
             return code
-        module, _, attribute = source.partition(":")
-        module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
-        directory = str(Path.cwd())
+        file, _, attribute = source.rpartition(":")
+        path = Path(file.removesuffix(".py")).expanduser()
+        directory = str(path.absolute().parent)
         try:
-            code = cls(f"{module}:{attribute}", _source_version(module, directory), directory)
+            code = cls(f"{path}:{attribute}", _import(path.name, directory), directory)
             target = code.target
         except (Exception, SystemExit) as error:
             raise BadInput(
@@ -88,18 +90,12 @@ class UserCode:
         """The function or class itself."""
         if self.directory is None:
             return pickle.loads(self.pickled)
-        module = self.name.partition(":")[0]
-        if _imported_versions.get(module) != self.version:
-            # Notebooks and reused workers outlive edits, and bytecode misses same-second ones.
-            for name, path in _local_sources(module, self.directory).items():
-                sys.modules.pop(name, None)
-                Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
-            if self.directory in sys.path:
-                sys.path.remove(self.directory)
-            sys.path.insert(0, self.directory)
-            importlib.invalidate_caches()
-            _imported_versions[module] = self.version
-        return pkgutil.resolve_name(self.name)
+        file, _, attribute = self.name.rpartition(":")
+        module = Path(file).name
+        loaded = _imported_versions.get(module) == self.version
+        if not loaded and _import(module, self.directory) != self.version:
+            raise BadInput(f"{self.name} was edited while the study ran. Run the command again.")
+        return pkgutil.resolve_name(f"{module}:{attribute}")
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -129,10 +125,34 @@ def checked_array(output: Any, *shapes: tuple[int, ...]) -> np.ndarray[Any, np.d
     return array.astype(float)
 
 
+def _import(module: str, directory: str) -> str:
+    """Import a module as its files now are, and return their version."""
+    if _imported_versions.get(module) != _source_version(module, directory):
+        # Notebooks outlive edits, and bytecode misses those made within a second.
+        for name, path in _local_sources(module, directory).items():
+            sys.modules.pop(name, None)
+            Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
+        if directory in sys.path:
+            sys.path.remove(directory)
+        sys.path.insert(0, directory)
+        importlib.invalidate_caches()
+        before = _contents(_local_sources(module, directory))
+        importlib.import_module(module)
+        # The import may have put more folders on the path, and so more files within reach.
+        if not before.items() <= _contents(_local_sources(module, directory)).items():
+            return _import(module, directory)
+        _imported_versions[module] = _source_version(module, directory)
+    return _imported_versions[module]
+
+
+def _contents(sources: dict[str, Path]) -> dict[str, bytes]:
+    return {name: path.read_bytes() for name, path in sources.items()}
+
+
 def _source_version(module: str, directory: str) -> str:
     sources = _local_sources(module, directory)
     if sources:
-        return digest({name: path.read_bytes() for name, path in sources.items()})
+        return digest(_contents(sources))
     # An installed library is known by its version and the one file.
     found = importlib.import_module(module)
     version = getattr(sys.modules[module.partition(".")[0]], "__version__", None)
@@ -143,11 +163,10 @@ def _pickle_by_value(function: Callable[..., Any]) -> tuple[bytes, dict[str, byt
     """The code as it is in memory, which may differ from its files, and those files."""
     sources: dict[str, Path] = {}
     try:
-        # Whatever cloudpickle leaves to be imported, it mentions by its module's name.
-        by_name = cloudpickle.dumps(function)
-        for name in list(sys.modules):
-            if name != "__main__" and name.encode() in by_name:
-                sources |= _local_sources(name, str(Path.cwd()))
+        # A pickle spells out each module that it leaves to be imported, or that its code imports.
+        for _, word, _ in pickletools.genops(cloudpickle.dumps(function)):
+            if isinstance(word, str) and re.fullmatch(r"(?!__)\w+(\.\w+)*", word):
+                sources |= _local_sources(word, str(Path.cwd()))
         with ExitStack() as registered:
             for name in sources.keys() & sys.modules.keys():
                 cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -158,7 +177,7 @@ def _pickle_by_value(function: Callable[..., Any]) -> tuple[bytes, dict[str, byt
             f"{function!r} cannot be sent to workers: {error}. Put it in a file, and name it as "
             "module:callable."
         ) from None
-    return pickled, {name: path.read_bytes() for name, path in sources.items()}
+    return pickled, _contents(sources)
 
 
 def _local_sources(module: str, directory: str) -> dict[str, Path]:
@@ -193,7 +212,11 @@ def _locate(module: str, directory: str) -> Iterator[tuple[str, Path]]:
 
 def _imports(module: str, path: Path) -> Iterator[str]:
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    for node in ast.walk(ast.parse(path.read_bytes(), str(path))):
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError:
+        return  # It may never be imported. If it is, the import reports this.
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):

@@ -65,7 +65,9 @@ def launch(
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Or else Hydra prints the error and exits with 1.
     try:
         hydra.main(str(CONFIGS), config_name, version_base="1.3")(task)()
-    except (HydraException, OmegaConfBaseException) as error:
+    except BadInput:
+        raise
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise BadInput(_explain(error)) from None
     finally:
         sys.argv = given
@@ -94,7 +96,7 @@ def _widen(argument: str, in_experiment: bool) -> str:
     if key not in _GROUPS:
         return f"++{argument}"
     # Hydra would keep only the last name of a list, and let an experiment's own name win.
-    if in_experiment or any(mark in value for mark in "[:"):
+    if in_experiment or not re.fullmatch(r"[A-Za-z][\w,*()-]*", value) or value == "null":
         return f"++{key}.name={value}"
     return argument
 

@@ -63,7 +63,7 @@ def sweep(arguments: list[str]) -> int:
 def _batches(jobs: list[HydraJob]) -> list[_Batch]:
     batches: defaultdict[str, _Batch] = defaultdict(_Batch)
     for job in jobs:
-        settings = flatten(job.settings)
+        settings = flatten(job.settings, job.overridden)
         settings.setdefault("out", f"results/{job.experiment or 'default'}")
         extras = {key: settings.pop(key) for key in COMMAND_KEYS if key in settings}
         if job.experiment:
@@ -77,8 +77,10 @@ def _batches(jobs: list[HydraJob]) -> list[_Batch]:
 
 
 def _prefer_arguments(settings: dict[str, Any], overridden: list[str]) -> None:
-    """What the user types also wins over the parts of an experiment's `cells`."""
+    """What the user types also wins over an experiment's `reps`, and the parts of its `cells`."""
     typed = flatten(dict.fromkeys(overridden, True))
+    if "rtol" in typed and "reps" not in typed:
+        settings.pop("reps", None)
     parts = settings.get("cells")
     if "cells" not in typed and isinstance(parts, list) and all(isinstance(p, dict) for p in parts):
         settings["cells"] = [

@@ -125,6 +125,7 @@ class Simulation:
 
         - `loss`, always;
         - `estimate`, optionally: the same mean with less variance, used for the risk;
+        - `paired`, optionally: the same mean again, used for differences between estimators;
         - `lower` and `upper`, if `optimal`: their means bracket the optimal risk;
         - `is_TRAIT`, optionally: the estimator has the trait if this is 1 throughout.
     seconds, memory

@@ -48,7 +48,7 @@ class Tally:
         if math.isfinite(self.ceiling):
             followed["cut"] = np.clip(loss, 0, self.ceiling)
         if "reference" in columns:
-            followed["diff"] = loss - columns["reference"]
+            followed["diff"] = columns.get("paired", loss) - columns["reference"]
         if "lower" in columns:
             followed |= {end: columns[end] for end in ("lower", "upper")}
             followed["optimal"] = optimal_column(columns)

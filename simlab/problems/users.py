@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from simlab.montecarlo.protocol import Method, Route
 from simlab.montecarlo.streams import Chunk
 
 MAX_SAMPLE = 2**25
+# Threads would otherwise seed it under each other.
+_GLOBAL_GENERATOR = threading.RLock()
 
 
 class UserEstimator:
@@ -66,11 +69,12 @@ class UserEstimator:
             np.random.seed(seeds[position])  # noqa: NPY002
             return replicate(position)
 
-        state = np.random.get_state()  # noqa: NPY002
-        try:
-            return chunk.each(seeded)
-        finally:
-            np.random.set_state(state)  # noqa: NPY002
+        with _GLOBAL_GENERATOR:
+            state = np.random.get_state()  # noqa: NPY002
+            try:
+                return chunk.each(seeded)
+            finally:
+                np.random.set_state(state)  # noqa: NPY002
 
     def estimate(self, chunk: Chunk, position: int, *data: Any) -> Floats:
         """One replicate's estimate. Call it inside `each`, which reports failures."""
@@ -81,7 +85,7 @@ class UserEstimator:
             keywords["rng"] = chunk.rng("estimator", position)
         output = self.code.target(*arguments, **keywords)
         for before, after in zip(data, arguments, strict=True):
-            if after is not before and after.tobytes() != before.tobytes():
+            if after is not before and not np.array_equal(after, before):
                 raise BadOutput("it changed its input; make it work on a copy")
         return checked_array(output, *self.shapes).reshape(self.shapes[0])
 

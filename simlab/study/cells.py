@@ -9,10 +9,11 @@ from simlab.base.digest import digest
 from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode, is_user_code
-from simlab.montecarlo.protocol import Method, Problem
+from simlab.montecarlo.protocol import Method, Problem, Scalar
 from simlab.problems import problem_class
 from simlab.study import grid
 from simlab.study.methods import listed, parse_estimator, parse_estimators
+from simlab.study.options import ROW_KEYS, RUN_KEYS
 from simlab.study.provenance import algorithm_version
 
 CELL_OPTIONS = ("model", "estimators", "reference", "claims", "cells")
@@ -37,6 +38,10 @@ class Cell:
         return self.model.name if isinstance(self.model, UserCode) else self.model
 
     @property
+    def parameters(self) -> dict[str, Scalar]:
+        return {"model": self.model_name} | self.problem.parameters
+
+    @property
     def facts_key(self) -> str:
         """Where the store keeps the bounds."""
         return f"{self.id}/{self.version}"
@@ -50,10 +55,12 @@ class KeyUse:
     read: set[str] = field(default_factory=set)
     skipped: list[str] = field(default_factory=list)
 
-    def require_all_read(self, other_keys: tuple[str, ...] = ()) -> None:
+    def require_all_read(
+        self,
+    ) -> None:
         for key, value in self.given.items():
             if key not in self.read:
-                known = sorted(self.read | {*CELL_OPTIONS, *other_keys})
+                known = sorted(self.read | {*CELL_OPTIONS, *ROW_KEYS, *RUN_KEYS})
                 nearest = difflib.get_close_matches(key, known, n=1)
                 advice = f"Did you mean {nearest[0]!r}?" if nearest else "Remove it."
                 raise BadInput(
@@ -72,12 +79,18 @@ def build_cells(settings: Mapping[str, Any], use: KeyUse) -> list[Cell]:
         if references and len(references) > 1:
             raise BadInput(f"reference={reference} sweeps a parameter. Give it one value.")
         claims = [_claim(claim) for claim in listed(part.pop("claims", []))]
+        if len({claim.name for claim in claims}) < len(set(claims)):
+            raise BadInput(
+                "Two different claims have one name. Define each with `def`, and its own."
+            )
         for source in grid.axis("model", part.pop("model", "pca")):
             model = UserCode.load(source) if is_user_code(source) else source
             version = algorithm_version(model)
             name = getattr(model, "name", model)
             for problem, values in _problems(problem_class(model), part, use):
                 chosen = _default_methods(problem, bool(claims)) if methods is None else methods
+                if references and chosen and references[0] not in chosen:
+                    chosen = [*chosen, references[0]]  # Its own row reports its faults.
                 advice = problem.advice() if methods is None and not claims else ()
                 cells.append(
                     Cell(
@@ -112,6 +125,8 @@ def _parts(settings: dict[str, Any]) -> list[dict[str, Any]]:
     if "cells" not in settings:
         return [settings]
     rows = grid.design(settings.pop("cells"))
+    for key in sorted({key for row in rows for key in row}.intersection(ROW_KEYS + RUN_KEYS)):
+        raise BadInput(f"{key} holds for a whole command, so `cells` cannot set it. Move it out.")
     for key, value in settings.items():
         if key not in CELL_OPTIONS and all(key in row for row in rows):
             raise BadInput(f"{key}={value} would have no effect: `cells` sets it on every row.")

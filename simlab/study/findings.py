@@ -14,6 +14,8 @@ from simlab.study.store import Store
 
 # A bracket this narrow beats any simulation.
 EXACT = 1e-3
+# Marks rows of users' code that has since been edited, so that no pivot mixes the two.
+OLDER = " (older code)"
 
 
 @dataclass
@@ -104,16 +106,24 @@ def gather(store: Store, only: Collection[str] | None = None) -> list[Findings]:
     def chosen(kind: str) -> list[tuple[str, Any]]:
         return sorted(store.items(kind, only), key=lambda item: item[0])
 
-    current = only if only is not None else {cell for _, cell in store.items("slot")}
-    cells = {key: _findings(store, key, value) for key, value in chosen("cell") if key in current}
+    holders, versions = dict(store.items("slot")), dict(store.items("code"))
+    cells = {
+        key: _findings(store, key, value)
+        for key, value in chosen("cell")
+        if only is not None or all(holders.get(slot) == key for slot in value["slots"])
+    }
     for key, claim in chosen("claim"):
         if cell := cells.get(key.partition("/")[0]):
+            if claim.pop("code") != versions.get(claim["name"]):
+                claim["name"] += OLDER
             cell.claims.append(Bound(**claim))
     for _, value in chosen("request"):
         if (cell := cells.get(value["cell"])) and value["role"] != "evidence":
+            if value["code"] and value["code"][1] != versions.get(value["code"][0]):
+                value["estimator"] += OLDER
             cell.rows.append(read_row(store, Request.from_json(value)))
     for cell in cells.values():
-        _drop_outdated_winners(cell)
+        cell.rows = [row for row in cell.rows if row.request.role == "plain" or _wins(row, cell)]
     return list(cells.values())
 
 
@@ -132,10 +142,16 @@ def read_row(store: Store, request: Request) -> Row:
     return Row(request, result, failure, longer, progress)
 
 
-def _drop_outdated_winners(cell: Findings) -> None:
-    """A winner of code that has since been edited is not this estimator's best."""
-    current = {row.request.origin for row in cell.rows if row.request.role == "plain"}
-    cell.rows = [row for row in cell.rows if row.request.origin in current]
+def _wins(best: Row, cell: Findings) -> bool:
+    """Whether a winner still is one, after later commands have edited it or added rivals."""
+    name, seed = best.request.estimator.replace(" (best)", ""), best.request.seed
+    rivals = [
+        (row.result["risk"], row.request.row, row.request.origin)
+        for row in cell.rows
+        if row.result and row.request.parameters
+        if (row.request.estimator, row.request.seed) == (name, seed)
+    ]
+    return bool(rivals) and min(rivals)[2] == best.request.origin
 
 
 def _findings(store: Store, key: str, cell: dict[str, Any]) -> Findings:

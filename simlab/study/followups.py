@@ -1,5 +1,6 @@
 """Jobs that finished rows call for: winners on fresh draws, and evidence against a bound."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -38,9 +39,13 @@ def evidence(store: Store, jobs: list[Job], claims: dict[str, list[Bound]]) -> I
         facts = store.get("facts", job.cell.facts_key)
         if not result or not facts or "evidence" not in result or job.stripe:
             continue
+        # An exact optimal risk settles what lies above it without a single replicate.
+        settled = facts["optimal"]["upper"] if facts["optimal"] else math.inf
         at_most = result["risk"] + SUSPICIOUS_ERRORS * result["se"]
         proven = [Bound(**bound) for bound in facts["bounds"] if bound["proven"]]
-        above = [b for b in proven + claims.get(job.cell.id, []) if judged_value(b) > at_most]
+        above = [
+            b for b in proven + claims.get(job.cell.id, []) if at_most < judged_value(b) <= settled
+        ]
         if not above or not stored_result(store, job.request):
             continue
         row = read_row(store, job.request)

@@ -15,22 +15,30 @@ from simlab.base.settings import AxisPoint, Settings
 GROUPS = ("model", "spectrum", "prior")
 
 
-def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
+def flatten(settings: Mapping[str, Any], typed: Collection[str] = ()) -> dict[str, Any]:
     """`spectrum.alpha`, dotted or nested, becomes `alpha`, and `spectrum.name` becomes `spectrum`.
 
-    A key that is already flat wins, and keys set to None are left out.
+    Keys set to None are left out. Of two spellings of a key, only a `typed` one can win.
     """
-    nested: dict[str, Any] = {}
     flat: dict[str, Any] = {}
+    spellings: dict[str, str] = {}
+    for spelling, value in _dotted(settings):
+        group, _, inner = spelling.partition(".")
+        key = spelling if group not in GROUPS else group if inner in ("", "name") else inner
+        rival = spellings.get(key)
+        if rival and (rival in typed) == (spelling in typed):
+            raise BadInput(f"{rival} and {spelling} are one setting. Give only one of them.")
+        if rival not in typed:
+            flat[key], spellings[key] = value, spelling
+    return flat
+
+
+def _dotted(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in settings.items():
-        group, _, inner = key.partition(".")
-        if group in GROUPS and (inner or isinstance(value, Mapping)):
-            for name, entry in ({inner: value} if inner else value).items():
-                if entry is not None:
-                    nested[group if name == "name" else name] = entry
+        if key in GROUPS and isinstance(value, Mapping):
+            yield from _dotted({f"{key}.{name}": entry for name, entry in value.items()})
         elif value is not None:
-            flat[key] = value
-    return nested | flat
+            yield key, value
 
 
 def is_list(value: Any) -> bool:

@@ -70,6 +70,8 @@ def plan_job(
     request = Request(
         row, cell.id, name, dict(method.parameters), seed, role, source, key, precision
     )
+    if method.code:
+        request = replace(request, code=(method.name, method.code.version))
     try:
         own, both = recipe.simulation, recipe.simulations.values()
     except Unsupported as error:

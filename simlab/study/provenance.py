@@ -2,12 +2,14 @@
 
 import functools
 import platform
+from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from simlab.base.digest import digest
 from simlab.base.usercode import UserCode
+from simlab.study.grid import is_list
 
 _NUMERICAL_LAYERS = ("base", "groups", "inequalities", "montecarlo", "problems")
 _LIBRARIES = ("simlab", "numpy", "scipy", "numba", "scikit-learn", "joblib", "pandas", "pyarrow")
@@ -35,3 +37,14 @@ def environment() -> dict[str, Any]:
         "source": source_version()[:16],
         "machine": f"{platform.system()} {platform.machine()}",
     }
+
+
+def plain(value: Any) -> Any:
+    """Settings as JSON values, for the record."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(entry) for key, entry in value.items()}
+    if is_list(value):
+        return [plain(entry) for entry in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    return getattr(value, "__name__", str(value))

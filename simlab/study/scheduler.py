@@ -33,13 +33,31 @@ class _Row:
     measured: bool = False
 
 
+class _Clock:
+    """The time limit of a cell. Each row is sure of an equal share, so that one that hangs does
+    not starve the others."""
+
+    def __init__(self, limit: float | None) -> None:
+        self._limit = limit
+        self._spent: defaultdict[str, float] = defaultdict(float)
+
+    def charge(self, cell: Cell, owner: str, seconds: float) -> None:
+        self._spent[cell.id] += seconds
+        self._spent[owner] += seconds
+
+    def left(self, cell: Cell, owner: str) -> float | None:
+        if self._limit is None:
+            return None
+        share = self._limit / max(len(cell.methods), 1)
+        return max(self._limit - self._spent[cell.id], share - self._spent[owner])
+
+
 class Scheduler:
     def __init__(
         self, store: Store, workers: Workers, time_limit: float | None, progress: Progress
     ) -> None:
         self._store, self._workers = store, workers
-        self._time_limit, self._progress = time_limit, progress
-        self._spent: defaultdict[str, float] = defaultdict(float)
+        self._clock, self._progress = _Clock(time_limit), progress
         self._cores = workers.count
         self._deaths = 0
 
@@ -51,10 +69,11 @@ class Scheduler:
         self._progress("bounds", 0, total)
         while waiting:
             items = [
-                (self._item(Facts(cell.problem), key, cell), 1e-3) for key, cell in waiting.items()
+                (Item(Facts(cell.problem), key, self._clock.left(cell, key)), 1e-3)
+                for key, cell in waiting.items()
             ]
             for item, outcome in self._perform(items, {}):
-                self._spent[waiting.pop(item.owner).id] += outcome.seconds
+                self._clock.charge(waiting.pop(item.owner), item.owner, outcome.seconds)
                 if isinstance(outcome.value, Failure):
                     self._store.put("failure", item.owner, vars(outcome.value))
                 else:
@@ -96,7 +115,7 @@ class Scheduler:
             for work in wanted:
                 index = work.index if isinstance(work, Simulate) else -1
                 size = work.schedule.size(index) if isinstance(work, Simulate) else 128
-                item = self._item(work, owner, row.job.cell)
+                item = Item(work, owner, self._clock.left(row.job.cell, owner))
                 placed.append(((work.draws, index), item, size * row.seconds_each))
         placed.sort(key=lambda entry: entry[0])
         return [(item, seconds) for _, item, seconds in placed]
@@ -114,7 +133,7 @@ class Scheduler:
             indices = (index for index in indices if index % job.stripe[1] == job.stripe[0])
         for position, index in enumerate(indices):
             # A failure counts only once the row needs that chunk, as it would in a serial run.
-            failure = row.failures.get(index) or (out_of_time() if self._late(job.cell) else None)
+            failure = row.failures.get(index) or (out_of_time() if self._late(row) else None)
             if failure:
                 if position == 0:
                     self._fail(job, failure)
@@ -127,7 +146,7 @@ class Scheduler:
     def _absorb(self, row: _Row, item: Item, outcome: Outcome) -> None:
         request = row.job.request
         index = item.work.index if isinstance(item.work, Simulate) else -1
-        self._spent[request.cell] += outcome.seconds
+        self._clock.charge(row.job.cell, request.row, outcome.seconds)
         if isinstance(outcome.value, Failure):
             row.failures[index] = outcome.value
         elif row.series is None:
@@ -161,7 +180,9 @@ class Scheduler:
                     yield number, task
 
         threads = bool(rows) and all(row.job.request.threads for row in rows.values())
-        load = Load(len(tasks), seconds, threads, simulates=bool(rows))
+        codes = (row.job.recipe.method.code for row in rows.values())
+        may_crash = any(code and code.directory for code in codes)
+        load = Load(len(tasks), seconds, threads, simulates=bool(rows), may_crash=may_crash)
         try:
             for number, outcomes in self._workers.run(live_tasks(), load):
                 for item, outcome in zip(tasks[number].items, outcomes, strict=False):
@@ -177,16 +198,14 @@ class Scheduler:
                 yield items[0][0], Outcome(Failure(reason), 0.0)
 
     def _still_needed(self, row: _Row, item: Item) -> bool:
-        if self._late(row.job.cell) or (row.series and row.series.finished):
+        if self._late(row) or (row.series and row.series.finished):
             return False
         index = item.work.index if isinstance(item.work, Simulate) else -1
         return index < min(list(row.failures), default=index + 1)
 
-    def _item(self, work: Facts | Tune | Simulate, owner: str, cell: Cell) -> Item:
-        return Item(work, owner, self._time_limit and self._time_limit - self._spent[cell.id])
-
-    def _late(self, cell: Cell) -> bool:
-        return self._time_limit is not None and self._spent[cell.id] >= self._time_limit
+    def _late(self, row: _Row) -> bool:
+        left = self._clock.left(row.job.cell, row.job.request.row)
+        return left is not None and left <= 0
 
     def _fail(self, job: Job, failure: Failure) -> None:
         replicate = None if failure.unsupported else failure.replicate

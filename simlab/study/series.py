@@ -32,6 +32,8 @@ class Request:
         Rows with the same one are paired.
     reason
         Why the estimator cannot run on this cell, if so.
+    code
+        The name and version of a user's estimator.
     seconds, memory, threads
         The simulation's own estimates, with the reference's replay included.
     """
@@ -55,6 +57,7 @@ class Request:
     ceiling: float = 0.0
     min_reps: int = 0
     reference: str = ""
+    code: tuple[str, str] | None = None
     seconds: float = 0.0
     memory: float = 0.0
     threads: bool = False

@@ -4,8 +4,7 @@ import shutil
 import tempfile
 import uuid
 import weakref
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -24,11 +23,12 @@ from simlab.study.cells import Cell, KeyUse, build_cells
 from simlab.study.claims import evaluate_claim
 from simlab.study.jobs import Job, plan_job
 from simlab.study.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
-from simlab.study.provenance import environment
+from simlab.study.provenance import environment, plain
 from simlab.study.replay import replay as replay_job
 from simlab.study.results import Results
 from simlab.study.scheduler import Progress, Scheduler
 from simlab.study.shards import take_shard
+from simlab.study.slots import slots
 from simlab.study.store import Store
 from simlab.study.tables import RESERVED
 from simlab.study.workers import Workers
@@ -51,6 +51,7 @@ class Study:
         self._jobs: dict[str, Job] = {}
         self._seeds: dict[str, list[int]] = {}
         self._claims: dict[str, dict[str, Bound]] = {}
+        self._versions: dict[str, str] = {}
         keys = use or KeyUse()
         already_skipped = len(keys.skipped)
         for sweep in self.sweeps:
@@ -58,7 +59,7 @@ class Study:
         self.skipped = keys.skipped[already_skipped:]
         if use is None:
             require_runnable([self], keys)
-        self._slots = _slots(self._cells.values())
+        self._slots = slots(self._cells.values())
         self.id = digest(sorted(self._cells), sorted(self._jobs))
         self.cells, self.jobs = take_shard(
             list(self._cells.values()),
@@ -88,7 +89,10 @@ class Study:
             for claim in cell.claims:
                 bound = evaluate_claim(claim, cell.problem)
                 self._claims.setdefault(cell.id, {})[claim.name] = bound
+                self._versions[claim.name] = claim.version
             for method in cell.methods:
+                if method.code:
+                    self._versions[method.name] = method.code.version
                 for seed in seeds:
                     job = plan_job(cell, method, seed, precision, store=self._store)
                     self._jobs[job.request.row] = job
@@ -140,7 +144,7 @@ class Study:
     def estimate(self) -> pd.DataFrame:
         """Each cell with rough CPU seconds and bytes for what the store lacks. Nothing runs."""
         blank = {"rows": 0, "stored": 0, "seconds": 0.0, "memory": 0.0}
-        costs = {cell.id: _parameters(cell) | blank for cell in self.cells}
+        costs: dict[str, dict[str, Any]] = {cell.id: cell.parameters | blank for cell in self.cells}
         for job in self.jobs:
             cost = costs[job.cell.id]
             cost["rows"] += 1
@@ -186,23 +190,29 @@ class Study:
             "shard": self.options.shard,
             "shards": self.options.shards,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "settings": _plain(self.sweeps),
+            "settings": plain(self.sweeps),
         }
         store.put("run", run, description | environment() | dict(about))
+        for name, version in self._versions.items():
+            store.put("code", name, version)
         asked = set()
         for cell in self.cells:
-            record = {
-                "parameters": _parameters(cell),
+            record: dict[str, Any] = {
+                "parameters": cell.parameters,
                 "notes": cell.notes,
                 "truncated": cell.problem.truncated,
                 "seeds": self._seeds[cell.id],
                 "facts": cell.facts_key,
+                "slots": self._slots[cell.id],
             }
             store.put("cell", cell.id, record)
-            store.put("slot", self._slots[cell.id], cell.id)
+            for slot in record["slots"]:
+                store.put("slot", slot, cell.id)
             asked.add(cell.id)
             for name, bound in self._claims.get(cell.id, {}).items():
-                store.put("claim", f"{cell.id}/{name}", vars(bound))
+                store.put(
+                    "claim", f"{cell.id}/{name}", vars(bound) | {"code": self._versions[name]}
+                )
                 asked.add(f"{cell.id}/{name}")
         return asked | _request(store, self.jobs)
 
@@ -213,7 +223,7 @@ def require_runnable(studies: Sequence[Study], use: KeyUse) -> None:
         others = len(use.skipped) - 1
         more = f" The other {others} cells are invalid too." if others else ""
         raise BadInput(use.skipped[0] + more)
-    use.require_all_read(ROW_KEYS + RUN_KEYS)
+    use.require_all_read()
 
 
 def run(**settings: Any) -> Results:
@@ -241,33 +251,3 @@ def _request(store: Store, jobs: list[Job]) -> set[str]:
         if store.has("failure", job.request.key):
             store.put("failure", job.request.key, None)  # It is about to be tried again.
     return {job.request.row for job in jobs}
-
-
-def _slots(cells: Iterable[Cell]) -> dict[str, str]:
-    """Names for cells as they are described. When a file's values or a user's function change,
-    the new cell takes the old one's slot, and so its place in the tables."""
-    seen: Counter[str] = Counter()
-    slots = {}
-    for cell in cells:
-        lists = {key: _plain(value) for key, value in cell.settings.items() if grid.is_list(value)}
-        description = digest(_parameters(cell), lists)
-        seen[description] += 1
-        slots[cell.id] = f"{description}/{seen[description]}"
-    return slots
-
-
-def _parameters(cell: Cell) -> dict[str, Any]:
-    return {"model": cell.model_name} | cell.problem.parameters
-
-
-def _plain(value: Any) -> Any:
-    """Settings as JSON, for the record."""
-    if isinstance(value, Mapping):
-        return {str(key): _plain(entry) for key, entry in value.items()}
-    if grid.is_list(value):
-        return [_plain(entry) for entry in value]
-    return (
-        value
-        if isinstance(value, str | int | float | None)
-        else getattr(value, "__name__", str(value))
-    )

@@ -67,7 +67,7 @@ def build_tables(store: Store, findings: list[Findings]) -> dict[str, pd.DataFra
     for name, columns in COLUMNS.items():
         parameters = cells.take(np.array(owners[name], dtype=int)).reset_index(drop=True)
         tables[name] = pd.concat([parameters, _frame(records[name], columns)], axis=1)
-    return tables | {"claims": _claims(tables["verdicts"])}
+    return tables | {"claims": _claims(tables["bounds"], tables["verdicts"])}
 
 
 def _records(store: Store, cell: Findings, taken: set[str]) -> Iterator[tuple[str, Record]]:
@@ -178,10 +178,11 @@ def _truth(risk: Risk) -> str:
     return next(iter(risk.truths), "")
 
 
-def _claims(verdicts: pd.DataFrame) -> pd.DataFrame:
+def _claims(bounds: pd.DataFrame, verdicts: pd.DataFrame) -> pd.DataFrame:
     """For each claim, the largest constant by which it could be multiplied and still hold."""
     records = []
-    for claim, rows in verdicts[verdicts["claim"]].groupby("bound"):
+    for claim in sorted(set(bounds["bound"][bounds["claim"]])):
+        rows = verdicts[verdicts["claim"] & (verdicts["bound"] == claim)]
         judged = rows[rows["verdict"] != "not_comparable"]
         # The optimal risk settles a cell; without it, an estimator's only limits the constant.
         optimal = (judged["estimator"] == "optimal") & judged["converged"]

@@ -132,7 +132,8 @@ class Simulate:
             chunk = dataclasses.replace(chunk, tuning=self.tuning.get("reference", {}))
             # This row only loses its `diff`; the reference's own row reports the fault.
             with suppress(ReplicateFailed, Unsupported):
-                columns["reference"] = _checked(self.recipe.replay.run(chunk), chunk)["loss"]
+                replayed = _checked(self.recipe.replay.run(chunk), chunk)
+                columns["reference"] = replayed.get("paired", replayed["loss"])
         return columns
 
 

@@ -26,12 +26,14 @@ Finished = tuple[int, list[Outcome | None]]
 
 @dataclass(frozen=True)
 class Load:
-    """A round of work: its size, whether threads will do, and whether it is more than bounds."""
+    """A round of work: its size, whether threads will do, whether it is more than bounds, and
+    whether it runs a user's file, whose crash should cost only a worker."""
 
     tasks: int
     seconds: float
     threads: bool
     simulates: bool
+    may_crash: bool
 
 
 class WorkerDied(Exception):
@@ -101,7 +103,7 @@ class Workers:
             return "threading" if load.tasks > 1 else None
         asked = self._n_jobs is not None and load.simulates
         long = load.tasks > 1 and load.seconds + self._seconds_here > WORTH_PROCESSES_SECONDS
-        return "loky" if asked or long else None
+        return "loky" if asked or long or load.may_crash else None
 
     def _run_on_joblib(self, tasks: Iterable[tuple[int, Task]], backend: str) -> Iterator[Finished]:
         from joblib import Parallel, delayed, parallel_config
@@ -123,6 +125,7 @@ class Workers:
         elif backend == "loky":
             options = {
                 "inner_max_num_threads": 1,
+                "max_nbytes": None,
                 "initializer": _exit_with_parent,
                 "initargs": (os.getpid(),),
             }

@@ -117,6 +117,15 @@ def test_a_first_column_of_rising_codes_is_an_identifier(saved):
     assert read_table(saved("\n".join(["animal,legs,weight", *rows]))).names == ("legs", "weight")
 
 
+@pytest.mark.parametrize("header", ["400,500,600,700", "401.5,517.2,788.1"])
+def test_numbers_that_may_name_the_columns_are_not_taken_for_data(saved, header):
+    rows = np.random.default_rng(0).normal(size=(20, header.count(",") + 1))
+    text = "\n".join(",".join(map(str, row)) for row in rows)
+    assert read_matrix(saved(text)).shape == rows.shape
+    with pytest.raises(BadInput, match="line 1: these numbers are unlike the rest"):
+        read_matrix(saved(f"{header}\n{text}"))
+
+
 def test_a_table_names_what_it_left_out(saved):
     path = saved(
         "Pilot study,,,,\n,,,,\nID,day,a,b,class\n7,01.02.2024,1.5,2,0\n,,,,\n"

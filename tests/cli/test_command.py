@@ -47,6 +47,8 @@ def test_a_key_needs_only_one_job_that_uses_it(command):
         ("spectrum=polynomal", "polynomial"),
         ("estimators=[pcaa]", "Did you mean 'pca'"),
         ("estimators=[f(k=3)]", "{use:NAME,k:3}"),
+        ("prior=1", "prior"),
+        ("spectrum=polynomial alpha=1 spectrum.alpha=3", "one setting"),
         ("n=1,2", "--multirun"),
         ("n", "key=value"),
         ("experiment=absent", "Unknown experiment"),
@@ -117,11 +119,11 @@ def test_a_users_experiment_yields_to_the_arguments(command, workdir):
     )
     assert "My own" in command("--help")[1]
     assert command("experiment=broken")[0] == 2
-    typed = ("spectrum=exponential", "p=9", "n={from:10,to:1000,points:3}", "d=[3]")
+    typed = ("spectrum=exponential", "alpha=3", "p=9", "n={from:10,to:1000,points:3}", "d=[3]")
     assert command("experiment=mine", *typed)[0] == 0
     cells = table("cells", "results/mine")
     assert cells[["spectrum", "alpha", "p", "d", "n"]].to_numpy().tolist() == [
-        ["exponential", 2, 9, 3, n] for n in (10, 100, 1000)
+        ["exponential", 3, 9, 3, n] for n in (10, 100, 1000)
     ]
 
 

@@ -135,3 +135,9 @@ def test_a_huge_spiked_model_is_never_written_out():
 def test_a_problem_too_big_for_memory_is_refused():
     with pytest.raises(BadInput, match="GiB"):
         simlab.run(model="denoising", spectrum="polynomial", p=1e6, out=None)
+
+
+def test_a_signal_keeps_its_small_and_negative_eigenvalues():
+    values = [1e7, 1e6, 3, 1, -1]
+    problem = simlab.problem(model="denoising", spectrum="explicit", values=values, d=3)
+    assert problem.model.spectrum.eigenvalues.tolist() == values

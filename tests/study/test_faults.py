@@ -91,12 +91,13 @@ def test_a_signal_keeps_the_work_and_leaves_no_worker(stop):
         assert said.startswith("Stopped.")
 
 
-def test_a_killed_worker_costs_nothing_and_a_crashing_estimator_only_its_row():
+def test_a_killed_worker_costs_nothing_and_a_crashing_estimator_only_its_row(monkeypatch):
+    monkeypatch.setattr("simlab.study.workers.available_cores", lambda: 2)
     study = {"model": "toy:Coin", "reps": 64}
     simlab.run(**study, estimators=["flip", "toy:dies_once"], n_jobs=1, out="calm")
     Path("alive").touch()
     estimators = ["flip", "toy:dies_once", "toy:always_dies"]
-    results = simlab.run(**study, estimators=estimators, n_jobs=2, out="out")
+    results = simlab.run(**study, estimators=estimators, out="out")
     assert not Path("alive").exists()
     assert results.failures["estimator"].tolist() == ["toy:always_dies"]
     assert_same_tables("out", "calm")

@@ -71,6 +71,22 @@ def test_an_edited_estimator_runs_again(workdir):
     assert risks == pytest.approx([1 / 12, 1 / 12 + 0.16], rel=0.1)
 
 
+def test_rows_of_older_code_are_marked(workdir):
+    for guess, n in [(0.5, [1, 2]), (0.9, [2, 3])]:
+        (workdir / "mine.py").write_text(f"guess = lambda x: {guess}\nclaim = lambda: {guess}\n")
+        coin(estimators=["mine:guess"], claims=["mine:claim"], n=n, reps=20)
+    results = simlab.load("out")
+    assert results.risks["label"].tolist() == ["mine:guess (older code)", *["mine:guess"] * 2]
+    assert results.claims["bound"].tolist() == ["mine:claim", "mine:claim (older code)"]
+
+
+def test_a_winner_leaves_when_an_earlier_rival_beats_it():
+    for pulls, winners in [([0.3, 2], [0.3]), ([3, 4], [])]:
+        coin(estimators=[{"use": "toy:shrink", "pull": pulls}], reps=200)
+        risks = simlab.load("out").risks
+        assert risks["pull"][risks["estimator"] == "toy:shrink (best)"].tolist() == winners
+
+
 def test_a_spectrum_file_is_known_by_its_values(workdir):
     def limit(path, top):
         (workdir / path).write_text(f"{top}\n1\n")
@@ -79,6 +95,7 @@ def test_a_spectrum_file_is_known_by_its_values(workdir):
 
     for path, top in [("a.csv", 2), ("a.csv", 3), ("a.csv", 2), ("b.csv", 2)]:
         assert limit(path, top) == pytest.approx(2 * top / (top - 1) ** 2 / 100)
+    assert limit("b.csv", "4\n2") == pytest.approx((2 * 8 / 4 + 2 * 4 / 9) / 100)
 
 
 def test_a_changed_algorithm_runs_again(simulated, monkeypatch):

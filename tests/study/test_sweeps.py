@@ -54,6 +54,9 @@ def test_invalid_corners_are_skipped_and_listed():
         ({"estimators": ["absent"]}, "Unknown estimator"),
         ({"reference": "absent"}, "Unknown estimator"),
         ({"estimators": [lambda x: 0, lambda x: 1]}, "both called"),
+        ({"claims": [lambda n: 0, lambda n: 1]}, "one name"),
+        ({"floor": 0, "model.floor": 1}, "one setting"),
+        ({"cells": [{"reps": 4}]}, "whole command"),
         ({"reps": 1}, "at least 2"),
         ({"seed": -1}, "seed must"),
         ({"shard": 0}, "go together"),
@@ -136,8 +139,17 @@ def test_a_replay_gives_the_stored_loss():
     assert [simlab.replay(**settings, replay=i) for i in (0, 16, 299)] == list(losses[[0, 16, 299]])
 
 
-def test_a_time_limit_stops_code_that_hangs():
-    parts = [{"n": 1, "estimators": ["toy:hangs"]}, {"n": 2}]
-    results = coin(cells=parts, time_limit=0.5, reps=100)
+def test_a_failing_reference_is_reported():
+    results = coin(estimators=["flip"], reference="toy:broken", reps=100)
+    assert results.failures["estimator"].tolist() == ["toy:broken"]
+    assert results.risks["diff"].isna().tolist() == [True]
+
+
+def test_a_claim_that_nothing_judges_says_so():
+    assert coin(estimators=[], claims=["toy:modest"]).claims["cells"].tolist() == [0]
+
+
+def test_a_time_limit_stops_code_that_hangs_and_nothing_else():
+    results = coin(estimators=["toy:hangs", "bayes"], time_limit=1, reps=100)
     assert "time_limit" in results.failures["reason"].item()
-    assert results.risks["n"].tolist() == [2]
+    assert results.risks["estimator"].tolist() == ["bayes"]

@@ -17,6 +17,7 @@ from simlab.problems.eigenspace.guesses import GUESSES
 from simlab.problems.eigenspace.losses import LOSSES, Loss, UserLoss
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.posterior import one_spike
+from simlab.problems.eigenspace.rare import with_rare_losses
 from simlab.problems.eigenspace.spectra import Decay, read_spectrum
 
 _TAIL_NOTE = (
@@ -109,6 +110,11 @@ class Eigenspace(Problem):
         return best if best.reason else dataclasses.replace(best, judged=judged)
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
+        if method.name == "pca" and not method.code and route is None and self.loss.invariant:
+            return pca.simulation(self.loss, method, route, self.at, self.truncation)
+        return with_rare_losses(self._plain_simulation(method, route), self.model)
+
+    def _plain_simulation(self, method: Method, route: Route | None) -> Simulation:
         model, loss = self.model, self.loss
         if method.code or method.name in methods.NAMES:
             return methods.simulation(model, loss, method, route, self.at)

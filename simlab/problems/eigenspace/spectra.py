@@ -192,9 +192,13 @@ def _from_code(settings: Settings, code: UserCode, covariance: bool) -> Reading:
 
 
 def _listed(values: Floats, source: str, columns: dict[str, Scalar], covariance: bool) -> Reading:
-    values = _without_noise(values)
-    _require_decreasing(values, source)
     notes = []
+    # A signal may be negative or tiny, so its values stand unless rounding has disordered them.
+    if covariance or (np.diff(values) > 0).any():
+        values = _without_noise(values)
+        if not covariance:
+            notes.append(f"Eigenvalues in {source} that are rounding noise were set to zero.")
+    _require_decreasing(values, source)
     if covariance:
         if values[-1] < 0:
             raise BadInput(

@@ -20,6 +20,7 @@ from simlab.problems.eigenspace.posterior.rules import (
     Rule,
 )
 from simlab.problems.eigenspace.posterior.samplers import MatrixSampler, choose_sampler
+from simlab.problems.eigenspace.rare import needed_tilt
 
 NAMES = ("bayes", "bayes_projection")
 MAX_REPLICATE_SECONDS = 120.0
@@ -56,6 +57,8 @@ def simulation(model: Model, loss: Loss, method: Method, route: Route | None = N
 
 def is_small(model: Model) -> bool:
     """Whether the optimal risk takes only a few seconds to find to 1%."""
+    if model.p > 2 and needed_tilt(model):
+        return False  # The samples that carry the risk are rare, and their chains are slow.
     if _needs_no_chain(model):
         seconds = one_spike.seconds(model)
     else:
@@ -80,7 +83,8 @@ def exact_optimal(model: Model, loss: Loss) -> Optimal | None:
 
 
 def _needs_no_chain(model: Model) -> bool:
-    return model.p > MAX_PAIRED_P and one_spike.suits(model)
+    # Only the dense draws can be tilted towards rare large losses.
+    return model.p > MAX_PAIRED_P and one_spike.suits(model) and needed_tilt(model) is None
 
 
 def _without_chains(rule: Rule, route: Route, optimal: bool) -> Simulation:
