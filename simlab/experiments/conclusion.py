@@ -12,10 +12,10 @@ from simlab.experiments.outcomes import Outcome, run_check
 from simlab.experiments.quantities import quantities
 from simlab.report.drawing import Panel, draw_curves
 from simlab.report.figures import Illustration
-from simlab.report.labels import assignments, in_words, shared_settings, symbol
+from simlab.report.labels import assignments, shared_settings, symbol
 from simlab.report.layout import MOST_PANELS, cell_table, chosen_parameters, telling_parameters
 from simlab.report.page import Conclusion
-from simlab.report.points import Z
+from simlab.report.points import UNJUDGED, Z
 from simlab.report.sheets import Sheet, texts
 from simlab.report.style import styles
 from simlab.study.results import Results
@@ -64,7 +64,11 @@ def _illustration(outcome: Outcome, cells: pd.DataFrame) -> Illustration:
     several = len(check.values) > 1
     margin = Z * values["se"] + values["bias"]
     formulas = values["name"].map({name: _shown(name, f) for name, f in check.values.items()})
+    judged = values["x"][values["judged"]]
+    # Beside the shaded range, a cell that is only drawn would look like a failure.
+    spared = ~values["judged"] & values["x"].between(judged.min(), judged.max())
     points = values.assign(
+        flag=values["flag"].mask(spared & (values["flag"] == ""), UNJUDGED),
         kind="estimator",
         name=formulas if several and not check.by else values["curve"],
         low=values["value"] - margin,
@@ -87,7 +91,7 @@ def _illustration(outcome: Outcome, cells: pd.DataFrame) -> Illustration:
     )
     definitions = [f"{symbol(name)} = {symbol(text)}" for name, text in check.let.items()]
     here = [*definitions, shared_settings(cells[cells.index.isin(values["cell"])])]
-    sentences = [check.says.rstrip(".") + ".", outcome.finding, f"Here {in_words(here, 99)}."]
+    sentences = [check.says.rstrip(".") + ".", outcome.finding, f"Here {'; '.join(here)}."]
     return Illustration(" ".join(sentences), draw)
 
 

@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -75,6 +75,7 @@ def _values(
     """A cell that should have a value and lacks one is never left out silently."""
     records = []
     troubles: dict[str, str] = {}
+    order: dict[object, list[tuple[bool, Any]]] = {}
     somewhere = {name for known in cells.values() for name in known}
     for cell, known in cells.items():
         try:
@@ -83,9 +84,9 @@ def _values(
             judged = _holds(check.once, known, check, somewhere)
             low, high = (_number(end, known, check).value for end in check.between)
             x = _number(check.x, known, check).value if check.x else math.nan
-            curve = ", ".join(
-                _named(key, evaluate(key, known, check.let).value) for key in check.by
-            )
+            by = [evaluate(key, known, check.let).value for key in check.by]
+            curve = ", ".join(map(_named, check.by, by))
+            order[curve] = [(isinstance(value, str), value) for value in by]
             for name, formula in check.values.items():
                 found = _number(formula, known, check)
                 if judged and check.take == "slope" and min(found.value, x) <= 0:
@@ -97,6 +98,7 @@ def _values(
             if isinstance(error, UnknownName) and error.name not in somewhere:
                 plain = ", ".join(sorted(name for name in somewhere if "." not in name))
                 troubles[str(error)] = f"{error} (the cells have {plain})"
+    records.sort(key=lambda record: order[record[2]])
     values = pd.DataFrame(records, columns=_COLUMNS).astype({"judged": bool})
     return values, list(troubles.values())
 
@@ -115,7 +117,9 @@ def _holds(
 
 def _number(formula: str, known: Mapping[str, Quantity], check: Check) -> Quantity:
     found = evaluate(formula, known, check.let)
-    if not isinstance(found.value, numbers.Real) or math.isnan(found.value + found.se + found.bias):
+    if not isinstance(found.value, numbers.Real) or math.isnan(
+        float(found.value) + found.se + found.bias
+    ):
         raise Unavailable(f"{formula} is {found.value!r}, not a number")
     return Quantity(float(found.value), found.se, found.bias, found.flag)
 

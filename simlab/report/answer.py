@@ -92,7 +92,7 @@ def _optimum(results: Results, cells: pd.DataFrame) -> Iterator[str]:
     rows = rows[(rows["estimator"] == "optimal") & (rows["ratio"] > 0)]
     if len(rows):
         span, _, widest = _span(rows, "ratio", cells)
-        remarks = _remarks(widest and f"most at {widest}", *_doubts(results, rows))
+        remarks = _remarks(widest and f"largest at {widest}", *_doubts(results, rows))
         yield f"The optimal risk is {span} times the best proven bound{remarks}."
 
 
@@ -105,11 +105,11 @@ def _estimators(results: Results, cells: pd.DataFrame) -> Iterator[str]:
         efficient, bounded = own.dropna(subset="efficiency"), own[own["ratio"] > 0]
         if len(efficient) and 2 * len(efficient) >= len(bounded):
             span, worst, _ = _span(efficient, "efficiency", cells)
-            remarks = [_among(efficient, own), worst and f"least at {worst}"]
+            remarks = [_among(efficient, own), worst and f"lowest at {worst}"]
             yield f"{name} has efficiency {span}{_remarks(*remarks, *_doubts(results, efficient))}."
         elif len(bounded):
             span, _, worst = _span(bounded, "ratio", cells)
-            remarks = [_among(bounded, own), worst and f"most at {worst}"]
+            remarks = [_among(bounded, own), worst and f"largest at {worst}"]
             yield f"The risk of {name} is {span} times the best proven bound{_remarks(*remarks)}."
         else:
             yield f"The risk of {name} is {_span(own, 'risk', cells)[0]}."

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -110,7 +111,7 @@ def draw_cloud(points: pd.DataFrame, styles: Styles, labels: tuple[str, str]) ->
         for (kind, name), own in _curves(points):
             look: Style = {"marker": "x"} | styles[kind, name] | {"linestyle": "none"}
             legend[name] = Line2D([], [], **look)
-            faint = {"markersize": 2.2, "alpha": 0.55, "rasterized": True} if crowded else {}
+            faint: Style = {"markersize": 2.2, "alpha": 0.55, "rasterized": True} if crowded else {}
             axes.plot(own["x"], own["value"], **(look | faint))
         _draw_flags(axes, points, "x", "value")
         axes.set_xscale(**scale_for(points["x"].to_numpy()))
@@ -159,7 +160,7 @@ def _set_x(axes: Axes, x: "pd.Series[float]", most: int, logarithmic: bool) -> N
         axes.set_xticks(range(len(names)), names, parse_math=False)
         return
     axes.set_xscale(
-        **({"value": "log"} if logarithmic else scale_for(x.to_numpy(float), swept=True))
+        **({"value": "log"} if logarithmic else scale_for(np.asarray(x, float), swept=True))
     )
     set_ticks(axes.xaxis, x, most)
 
@@ -199,7 +200,7 @@ def _set_y(
     # Fractions of a level read best on a linear axis, unless most of them are tiny.
     fractions = level is not None and np.quantile(heights, 0.75) > 0.1 * heights.max()
     if len(positive) and not fractions and (logarithmic or _is_wide(heights)):
-        axes.set_yscale("log", nonpositive="mask")
+        axes.set_yscale("log")
         margin = max(float(positive.max() / positive.min()) ** 0.05, 1.05)
         axes.set_ylim(positive.min() / margin, positive.max() * margin)
     elif len(heights):
@@ -217,7 +218,7 @@ def _rungs(points: pd.DataFrame) -> pd.DataFrame:
 
 def _draw_ladder(axes: Axes, rungs: pd.DataFrame, styles: Styles) -> None:
     risks = rungs[rungs["kind"].isin(["estimator", "optimal"])]["value"].to_numpy()
-    scale = scale_for(risks if len(risks) > 1 else rungs["value"].to_numpy())
+    scale = scale_for(risks if len(risks) else rungs["value"].to_numpy())
     axes.set_xscale(**scale)
     for rung in rungs.to_dict("records"):
         kind, style = rung["kind"], styles[rung["kind"], rung["name"]]
@@ -279,7 +280,7 @@ def _finish(figure: Plot, entries: Mapping[str, Artist]) -> None:
     engine = figure.get_layout_engine()
     assert engine is not None
     engine.execute(figure)
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
 
 
 def _fits(labels: list[str], lines: int, inches: float) -> bool:
@@ -289,7 +290,8 @@ def _fits(labels: list[str], lines: int, inches: float) -> bool:
 
 def _wrapped(title: str, width: int) -> str:
     """Lines break between assignments, and not within one."""
-    return textwrap.fill(title.replace(" = ", "\xa0=\xa0"), width, max_lines=4).replace("\xa0", " ")
+    joined = re.sub(r" (?!\S+ = )", "\xa0", title) if " = " in title else title
+    return textwrap.fill(joined, width, max_lines=4).replace("\xa0", " ")
 
 
 def _brief(label: str) -> str:

@@ -4,6 +4,7 @@ import io
 import re
 import unicodedata
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
@@ -103,10 +104,24 @@ def figure_files(figure: Figure) -> dict[str, bytes]:
     with house_style():
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         figure.savefig(pixels, format="tiff")
-    # A palette takes a third of the space, and a line drawing loses nothing visible to it.
-    image = Image.open(pixels).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
-    image.save(png, format="png", dpi=(figure.dpi, figure.dpi))
+    _with_palette(Image.open(pixels).convert("RGB")).save(
+        png, format="png", dpi=(figure.dpi, figure.dpi)
+    )
     return {"pdf": pdf.getvalue(), "png": png.getvalue()}
+
+
+def _with_palette(image: Image.Image) -> Image.Image:
+    """A third of the size. The commonest colours stay exact, so only smoothed edges change."""
+    counted = image.getcolors(image.width * image.height)
+    assert counted is not None
+    colours = np.array([colour for _, colour in sorted(counted, reverse=True)])
+    palette = colours[:256]
+    nearest = ((palette**2).sum(axis=1) - 2 * colours @ palette.T).argmin(axis=1)
+    entries = np.zeros((256, 256, 256), np.uint8)
+    entries[*colours.T] = nearest
+    indexed = Image.fromarray(entries[*np.moveaxis(np.asarray(image), 2, 0)])
+    indexed.putpalette(palette.astype(np.uint8).tobytes())
+    return indexed
 
 
 def _greek(letter: str) -> str:

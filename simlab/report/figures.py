@@ -195,7 +195,10 @@ class Gallery:
                 draw_cloud, points, {**styles(points), **self.styles(self.cells)}, labels
             )
             cells = rows["cell"].nunique()
-            yield Illustration(f"Every risk that a bound covers, in {cells:,} cells.", draw, cells)
+            caption = f"Every risk that a bound covers, in {cells:,} cells."
+            if (points["value"] < 1).any():
+                caption += " Errors are not drawn: a ratio under 1 is a violation only if crossed."
+            yield Illustration(caption, draw, cells)
 
     def _illustrate(
         self, whole: Chart, points: pd.DataFrame, label: str, lead: str, level: float | None = None

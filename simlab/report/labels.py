@@ -9,7 +9,15 @@ import pandas as pd
 
 from simlab.report.words import is_blank, number
 
-_GREEK = {"alpha": "α", "beta": "β", "gamma": "γ", "delta": "δ", "sigma": "σ", "pi": "π"}
+_GREEK = {
+    "alpha": "α",
+    "beta": "β",
+    "gamma": "γ",
+    "delta": "δ",
+    "sigma": "σ",
+    "pi": "π",
+    "theta": "θ",
+}
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 

@@ -82,7 +82,10 @@ def cell_table(results: Results) -> pd.DataFrame:
 def chosen_parameters(results: Results, cells: pd.DataFrame) -> set[str]:
     """Those that the user gave values to, as opposed to formulas and what follows from others."""
     sweeps = [sweep for run in results.runs for sweep in run["settings"]]
-    parts = [part for s in sweeps if isinstance(s.get("cells"), list) for part in s["cells"]]
+    designs = [sweep["cells"] for sweep in sweeps if "cells" in sweep]
+    if not all(isinstance(design, list) for design in designs):
+        return set(cells.columns)  # A file or a DataFrame may have set any of them.
+    parts = [part for design in designs for part in design]
     return {"model"} | {
         name
         for settings in sweeps + parts

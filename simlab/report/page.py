@@ -60,17 +60,18 @@ def write_report(
 
     They go to `folder`, or else to the study's own. Results that were made without `out` live in a
     temporary folder, so name one to keep their report. A `compact` report, for a repository, links
-    its figures instead of holding them, and leaves out the two longest CSV files.
+    its figures instead of holding them, and leaves out the two longest CSV files and the figures
+    of the bounds' tightness.
     """
     out = results.out if folder is None else Path(folder).expanduser()
     gallery = Gallery(results)
     cells = gallery.cells[telling_parameters(gallery.cells, gallery.chosen)]
     sheets = {sheet.name: sheet for sheet in Sheets(results, cells)}
     tables = {name: t for name, t in results.tables.items() if not (compact and name in _LONG)}
+    needless = {"overview": gallery.shows_every_cell, "bounds": compact}
     illustrations = {
-        kind: list(make()) for kind, make in gallery.kinds.items() if kind != "overview"
+        kind: list(make()) for kind, make in gallery.kinds.items() if not needless.get(kind)
     }
-    illustrations["overview"] = [] if gallery.shows_every_cell else list(gallery.overview())
     if conclusion and len(conclusion.checks):
         illustrations["check"] = list(conclusion.illustrations)
         sheets["checks"], tables["checks"] = conclusion.sheet, conclusion.checks

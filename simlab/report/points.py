@@ -16,6 +16,7 @@ BRACKETED = "optimal risk known only within its band"
 TRUNCATED = "optimal risk of a truncation, a lower end"
 UNCOVERED = "bound and risk not comparable"
 VIOLATED = "violated"
+UNJUDGED = "not judged"
 
 KINDS = ("estimator", "optimal", "bound", "claim", "limit")
 BEST = " (best)"
@@ -38,7 +39,7 @@ def with_optimal_flag(rows: pd.DataFrame, results: Results) -> "pd.Series[str]":
 
 def verdict_flags(rows: pd.DataFrame, results: Results) -> "pd.Series[str]":
     flags = with_optimal_flag(rows, results).where(rows["estimator"] == "optimal", "")
-    return pd.Series(np.where(rows["verdict"] == "violated", VIOLATED, flags), rows.index, str)
+    return flags.mask(rows["verdict"] == "violated", VIOLATED)
 
 
 def judged(results: Results) -> pd.DataFrame:
@@ -141,8 +142,10 @@ def tuning_points(results: Results) -> dict[tuple[str, str], pd.DataFrame]:
 def _estimators(results: Results) -> pd.DataFrame:
     rows = results.summary
     some_covered = rows["cell"].isin(judged(results)["cell"])
-    flags = np.where(some_covered & (rows["verdict"] == "not_comparable"), UNCOVERED, "")
-    points = _points(rows, "estimator", _names(results), "risk", pd.Series(flags, rows.index))
+    uncovered = some_covered & (rows["verdict"] == "not_comparable")
+    points = _points(
+        rows, "estimator", _names(results), "risk", uncovered.map({True: UNCOVERED, False: ""})
+    )
     points["minor"] = ~rows.index.isin(competitors(results).index)
     # The standard estimator comes first, and so has the same colour in every study.
     standard = rows["label"].isin(results.risks["reference"])

@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from simlab.base.arrays import Floats
 from simlab.report.labels import as_power, typeset
-from simlab.report.points import BRACKETED, TRUNCATED, UNCONVERGED, UNCOVERED, VIOLATED
+from simlab.report.points import BRACKETED, TRUNCATED, UNCONVERGED, UNCOVERED, UNJUDGED, VIOLATED
 
 Style = dict[str, Any]
 
@@ -39,6 +39,7 @@ FLAGS: dict[str, Style] = {
     BRACKETED: {"marker": "s", "markersize": 6, "markerfacecolor": "none"},
     TRUNCATED: {"marker": "^", "markersize": 8, "markerfacecolor": "none"},
     UNCOVERED: {"marker": "o", "markersize": 3, "markerfacecolor": "white"},
+    UNJUDGED: {"marker": "o", "markersize": 4.4, "markerfacecolor": "white", "color": "#777777"},
     VIOLATED: {"marker": "x", "markersize": 7, "markeredgewidth": 1.4},
 }
 
@@ -125,13 +126,17 @@ def set_ticks(axis: Axis, values: Iterable[float] = (), most: int = 6) -> None:
     swept = sorted(set(values))
     longest = max((len(typeset(value)) for value in swept), default=0)
     if swept and len(swept) <= most and longest * len(swept) <= 4 * most and _apart(axis, swept):
-        axis.set_ticks(swept)
-    elif axis.get_scale() == "linear":
+        axis.set_ticks(swept, [typeset(value) for value in swept])
+        axis.set_minor_locator(NullLocator())
+        return
+    if axis.get_scale() == "linear":
         whole = bool(swept) and all(value == round(value) for value in swept)
         axis.set_major_locator(MaxNLocator(most - 1, steps=[1, 2, 5, 10], integer=whole))
     elif axis.get_scale() == "log":
         decades = math.log10(high / low)
-        steps = next(s for s in ((1, 2, 5), (1, 3), (1,)) if decades * len(s) < most or s == (1,))
+        steps = next(
+            s for s in ((1, 2, 5), (1, 3), (1,)) if decades * len(s) < most + 0.5 or s == (1,)
+        )
         axis.set_major_locator(LogLocator(subs=steps, numticks=most + 1 if steps == (1,) else 99))
     axis.set_minor_locator(NullLocator())
     logarithmic = axis.get_scale() == "log"

@@ -155,3 +155,11 @@ def test_bad_requests_are_explained(everything, arguments, message):
 def test_the_terminal_does_not_wait_for_matplotlib():
     code = "import sys, simlab.cli.sweep, simlab.cli.report; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_random_design_from_a_table_gets_no_curves(study):
+    rng = np.random.default_rng(0)
+    design = pd.DataFrame({"n": rng.permutation(20) + 20, "floor": rng.uniform(0, 0.05, 20)})
+    gallery = Gallery(study(cells=design, reps=16))
+    assert [chart.x for chart in gallery.charts] == [None]
+    assert not gallery.shows_every_cell
