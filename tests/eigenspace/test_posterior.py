@@ -293,3 +293,10 @@ def test_a_boundary_inside_the_noise_is_sampled_beside_a_sharp_eigenvalue():
 def test_what_is_finer_than_double_precision_is_refused(settings):
     with pytest.raises(Unsupported, match="double precision"):
         simlab.problem(**settings).simulation(Method("bayes_projection"))
+
+
+def test_the_best_projection_is_no_worse_than_pca_near_a_tie():
+    """Chains of four sweeps, which a pilot would accept, lose 1.1% here."""
+    cell = {"spectrum": "polynomial", "p": 6, "d": 3, "n": 20}
+    row = simlab.run(**cell, estimators=["bayes_projection"], reps=20_000, n_jobs=1).risks.iloc[0]
+    assert abs(row["diff"]) < 4.5 * row["diff_se"] < 0.005 * row["risk"]

@@ -11,7 +11,7 @@ from simlab.montecarlo.protocol import Columns
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses import Loss
-from simlab.problems.eigenspace.posterior.rules import Decision, Rule
+from simlab.problems.eigenspace.posterior.rules import BestProjection, Decision, Rule
 from simlab.problems.eigenspace.posterior.samplers import Average, Sampler
 
 FIRST_SWEEPS = 4
@@ -54,7 +54,10 @@ class Bracket:
 
     def tune(self, pilot: Pilot, size: int, sweeps: int | None = None) -> dict[str, Any]:
         """Lengthen the chains on pilot draws until the bracket is narrow, unless fixed."""
-        chunk, length = pilot.chunk("chains", size), FIRST_SWEEPS if sweeps is None else sweeps
+        chunk, length = (
+            pilot.chunk("chains", size),
+            self._least(pilot) if sweeps is None else sweeps,
+        )
         while True:
             first = self.sampler.from_truth(chunk, length)
             second = self.sampler.from_data(chunk, length)
@@ -68,6 +71,14 @@ class Bracket:
                 break
             length = longer
         return {"sweeps": length, "coefficient": coefficient, "detail": f"{length} sweeps"}
+
+    def _least(self, pilot: Pilot) -> int:
+        """Short chains now and then rank two directions wrongly, too rarely for a pilot to see.
+        Near a tie that costs a projection about 5% of its risk, divided by the sweeps."""
+        if not isinstance(self.rule, BestProjection):
+            return FIRST_SWEEPS
+        rtol = pilot.rtol or 0.4 / math.sqrt(pilot.reps or 1)
+        return int(np.clip(2 ** math.ceil(math.log2(0.05 / (_AIM * rtol))), FIRST_SWEEPS, 128))
 
     def _ends(self, unbiased: Floats, decision: Decision) -> tuple[Floats, Floats]:
         upper = self.rule.risk(decision, unbiased)
