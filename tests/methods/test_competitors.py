@@ -183,12 +183,15 @@ def test_sparse_methods_win_at_a_sparse_truth_and_lose_under_haar(name):
         ("oja", {"n": 10**9}, "needs the sample's rows"),
         ("sparse_pca", {"spectrum": "polynomial", "target": "single", "d": 2}, "in no order"),
         ("spatial_sign", {"spectrum": "exponential", "p": 70, "d": 40, "n": 1000}, "precision"),
-        ("shrunk_pca", {"p": 10**7}, "lower p"),
     ],
 )
 def test_a_cell_that_it_cannot_run_gives_the_reason(name, settings, reason):
     with pytest.raises(Unsupported, match=reason):
         simlab.problem(**settings).simulation(Method(name))
+
+
+def test_matrices_too_large_to_hold_are_declared_without_being_built():
+    assert simlab.problem(p=10**7).simulation(Method("shrunk_pca")).memory > 8 * 10**14
 
 
 def test_bad_parameters_are_refused_before_running():

@@ -20,6 +20,7 @@ from simlab.problems.eigenspace.model import Model
 _BATCH_ENTRIES = 2**18
 # From here on, solving for a few eigenvectors one matrix at a time beats a batched full solve.
 _PARTIAL_P = 32
+_AMPLE_SPARE_ROWS = 8
 _LOG_EPSILON = math.log(np.finfo(float).eps)
 _LOG_NEGLIGIBLE = math.log(1e-3)
 
@@ -185,6 +186,11 @@ class SubspaceMethod(Competitor):
             leading = (p - self.depth, p - 1)
             vectors = np.array([eigh(matrix, subset_by_index=leading)[1] for matrix in matrices])
         return vectors[..., -1 - self.model.indices]
+
+
+def has_ample_rows(model: Model, n: int) -> bool:
+    """Whether n rows are so rarely near singular that PCA's loss on them has a fourth moment."""
+    return bool(n >= model.boundaries[-1] + _AMPLE_SPARE_ROWS)
 
 
 def carries_target(model: Model, *, squares: bool) -> bool:

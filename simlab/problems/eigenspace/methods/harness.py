@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from simlab.base.errors import Unsupported
-from simlab.base.limits import memory_budget
 from simlab.montecarlo.controls import Controlled, pilot_chunks
 from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses import Loss
-from simlab.problems.eigenspace.methods.estimator import Estimator
+from simlab.problems.eigenspace.methods.estimator import Estimator, has_ample_rows
 from simlab.problems.eigenspace.methods.placements import Placement
 from simlab.problems.eigenspace.methods.worst_case import describe, search
 from simlab.problems.eigenspace.pairs import PairLosses
@@ -28,8 +27,6 @@ def plan_simulation(
     memory = 2 * draws.dense_memory(model)
     if route is not None and route.address != dense.address:
         raise Unsupported(f"it cannot run on the draws of the route {route.name}")
-    if memory > memory_budget():
-        raise Unsupported(f"p = {model.p} needs {memory / 2**30:,.0f} GiB of matrices; lower p")
     estimator.check()
     draws.require_range(model)
 
@@ -56,8 +53,8 @@ def plan_simulation(
         traits=estimator.traits,
         tune=tune or (partial(_remark, estimator.detail) if estimator.detail else None),
     )
-    controlled = constant and estimator.follows_pca and model.df is None
-    return _with_controls(plain, loss) if controlled else plain
+    steady = model.sigma is not None or (model.df is None and has_ample_rows(model, model.n))
+    return _with_controls(plain, loss) if constant and steady and estimator.follows_pca else plain
 
 
 def _with_controls(plain: Simulation, loss: Loss) -> Simulation:

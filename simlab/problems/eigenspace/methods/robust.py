@@ -5,7 +5,12 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Settings
-from simlab.problems.eigenspace.methods.estimator import Data, SubspaceMethod, carries_target
+from simlab.problems.eigenspace.methods.estimator import (
+    Data,
+    SubspaceMethod,
+    carries_target,
+    has_ample_rows,
+)
 from simlab.problems.eigenspace.model import Model
 
 _MAX_ITERATIONS = 5000
@@ -47,7 +52,7 @@ class Tyler(SubspaceMethod):
         # The scatter follows any linear map of the rows, and white ones start near the solution.
         white, mixing = data.row_factors()
         factors = mixing.mT @ tyler_factor(white)
-        if carries_target(self.model, squares=True):
+        if carries_target(self.model, squares=True) and has_ample_rows(self.model, self.model.n):
             return self.eigenvectors(factors @ factors.mT)
         vectors: Floats = np.linalg.svd(factors)[0]
         return vectors[..., self.model.indices]

@@ -6,7 +6,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Settings
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.methods.estimator import Data, SubspaceMethod
+from simlab.problems.eigenspace.methods.estimator import Data, SubspaceMethod, has_ample_rows
 from simlab.problems.eigenspace.model import Model
 
 # With fewer spare columns a sketch can nearly miss a direction, and its error has heavy tails.
@@ -77,13 +77,13 @@ class DivideAndConquer(SubspaceMethod):
     """PCA on each machine's share of the rows, then PCA of the mean of their projectors."""
 
     equivariant = True
-    follows_pca = True
     parameters = ("machines",)
 
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
         self.machines = settings.integer("machines", 4)
         self.needs_rows = not draws.can_compress(model, self.machines)
+        self.follows_pca = has_ample_rows(model, model.n // self.machines)
         self.seconds *= self.machines + 1
 
     @property

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dgesvd
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, BadOutput
@@ -51,7 +52,7 @@ class UsersOwn(Estimator):
         else:
             adapter, parameters = _Function(code, model), dict(method.parameters)
             self.knows_target = "indices" in code.signature.parameters
-        # A spiked model's p can be far too large to list; `check` refuses it.
+        # A spiked model's p can be far too large to list, and is refused for its memory.
         offered["eigenvalues"] = model.spectrum.eigenvalues if model.p < 10**6 else None
         adapted = Method(
             method.name, parameters, _Adapted(code.name, code.version, adapter=adapter)
@@ -177,8 +178,8 @@ class _Transformer:
 def _projector(basis: Floats) -> Floats:
     """The projector on the columns' span, which must have their full dimension."""
     scales = np.abs(basis).max(axis=0)
-    span, lengths, _ = np.linalg.svd(basis / np.where(scales, scales, 1), full_matrices=False)
-    rank = int((lengths > 1e-10 * lengths[0]).sum())
+    span, lengths, _, _ = dgesvd(basis / (scales + (scales == 0)), full_matrices=False)
+    rank = np.count_nonzero(lengths > 1e-10 * lengths[0])
     if rank < len(lengths):
         raise BadOutput(
             f"its {len(lengths)} vectors span only {rank} dimensions; complete them, or return "

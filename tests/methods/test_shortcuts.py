@@ -1,0 +1,114 @@
+"""The competitors' shortcuts, each against the plain computation."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import simlab
+from simlab.base.usercode import UserCode
+from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.methods import COMPETITORS
+from simlab.problems.eigenspace.methods.estimator import Data
+from simlab.problems.eigenspace.methods.oja_kernel import oja_pass
+from simlab.problems.eigenspace.pca.plain import PlainPCA
+from tests.support import assert_close, mean_and_se, simulate
+
+CELL = {"spectrum": "polynomial", "p": 5, "d": 2, "n": 120}
+ALPHA = 1e-5
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("shrunk_pca", CELL),
+        ("shrunk_pca", {"model": "denoising", "p": 5, "d": 2, "height": 9}),
+        ("divide_and_conquer", CELL | {"loss": "excess"}),
+        ("spatial_sign", CELL | {"n": 40, "loss": "operator"}),
+    ],
+)
+def test_controls_lower_the_variance_and_keep_the_mean(name, settings):
+    columns = simulate(simlab.problem(**settings), name, 10_000)
+    loss, estimate = columns["loss"], columns["estimate"]
+    assert estimate.std() < 0.95 * loss.std()
+    assert_close(estimate.mean(), mean_and_se(estimate - loss)[1], loss.mean())
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [
+        (Method("mine", code=UserCode.load(lambda X, d: np.linalg.svd(X)[2][:d].T)), {}),
+        (Method("oja"), {}),
+        (Method("randomized", {"oversamples": 1}), {}),
+        (Method("divide_and_conquer", {"machines": 20}), {}),
+        (Method("shrunk_pca"), {"n": 4}),
+        (Method("tyler"), {"df": 5}),
+    ],
+)
+def test_what_can_fail_rarely_gets_no_controls(method, settings):
+    assert simlab.problem(**CELL | settings).simulation(method).tune is None
+
+
+def test_intervals_cover_with_controls_and_adaptive_stopping():
+    request = CELL | {"n": 40, "estimators": ["shrunk_pca"], "n_jobs": 1, "out": None}
+    truth = simlab.run(**request, reps=20_000, seed=100).risks.risk.item()
+    risks = simlab.run(**request, rtol=0.04, seed=list(range(100))).risks
+    assert (risks.detail == "control variates").mean() > 0.5
+    covered = ((risks.ci_low <= truth) & (truth <= risks.ci_high)).sum()
+    assert covered >= stats.binom.ppf(1e-4, 100, 0.93)
+
+
+def test_compressed_shares_have_the_law_of_the_rows_shares():
+    model, chunk = simlab.problem(**CELL | {"p": 3, "n": 17}).model, Chunk("shares", 8000)
+    compressed = draws.compressed_shares(model, chunk, range(chunk.size), 3)
+    np.testing.assert_allclose(compressed.mT @ compressed, draws.observed(model, chunk), atol=1e-11)
+    rows = np.random.default_rng(0).standard_normal((chunk.size, 17, 3)) * model.spectrum.roots
+
+    def statistics(sample):
+        first, _, last = (share.mT @ share for share in np.array_split(sample, 3, axis=1))
+        return first[:, 0, 0], last[:, 2, 2], last[:, 0, 1], np.linalg.det(first - last)
+
+    for ours, direct in zip(statistics(compressed), statistics(rows), strict=True):
+        assert stats.ks_2samp(ours, direct).pvalue > ALPHA
+
+
+def test_dividing_a_sample_too_long_to_write_out_costs_nothing():
+    problem, chunk = simlab.problem(**CELL | {"n": 10**12}), Chunk("long", 5)
+    divided = problem.simulation(Method("divide_and_conquer")).run(chunk)["loss"]
+    plain = PlainPCA(problem.model).columns(chunk, problem.loss, None)["loss"]
+    np.testing.assert_allclose(divided, plain, rtol=1e-3)
+
+
+@pytest.mark.parametrize("step", [0.1, 3.0, 300.0])
+def test_ojas_rule_is_as_if_orthonormalised_after_each_row(step):
+    rng = np.random.default_rng(0)
+    rows, plain = rng.standard_normal((200, 6)), np.linalg.qr(rng.standard_normal((6, 3)))[0]
+    vectors = plain.T[None].copy()
+    oja_pass(rows[None], vectors, step)
+    for t, row in enumerate(rows, start=1):
+        plain = np.linalg.qr(plain + step / t * np.outer(row, row @ plain))[0]
+    np.testing.assert_allclose(np.abs(vectors[0] @ plain), np.eye(3), atol=1e-9)
+
+
+@pytest.mark.parametrize("settings", [{"n": 300}, {"n": 50}, {"n": 100, "df": 1}])
+def test_tyler_from_white_rows_equals_the_long_iteration_on_the_sample(settings):
+    problem, chunk = simlab.problem(**CELL | {"p": 40} | settings), Chunk("tyler", 3)
+    tyler = COMPETITORS["tyler"](problem.model, simlab.Settings({}))
+    rows, scatter = Data(problem.model, chunk, range(3), None).rows(), np.eye(40)
+    for _ in range(150):
+        lengths = (rows @ np.linalg.inv(scatter) * rows).sum(axis=2, keepdims=True)
+        scatter = rows.mT @ (rows / lengths) * 40 / settings["n"]
+    plain = problem.loss.of_basis(np.linalg.eigh(scatter)[1][..., -2:], chunk)
+    np.testing.assert_allclose(tyler.columns(chunk, problem.loss, None)["loss"], plain, rtol=1e-3)
+
+
+@pytest.mark.parametrize("settings", [{}, {"n": 20}, {"df": 4}])
+def test_the_partial_replay_of_pca_equals_the_full_one(settings):
+    problem = simlab.problem(**CELL | {"p": 70} | settings)
+    route = problem.simulation(Method("spatial_sign")).route
+    chunk = Chunk("replay", 4)
+    replayed = problem.simulation(Method("pca"), route).run(chunk)["loss"]
+    assert "decomposition" not in chunk.memo
+    plain = PlainPCA(problem.model).columns(chunk, problem.loss, None)["loss"]
+    np.testing.assert_allclose(replayed, plain, rtol=1e-5)
