@@ -154,7 +154,7 @@ class Dense(Shortcut):
             scales,
             model.sigma is None,
             self.unseen,
-            chunk.rng("unseen"),
+            chunk.rng("unseen") if self.unseen else None,
             max(_FROM_STOPPING * self.sampling_error, self.rounding),
             values,
             rows,

@@ -1,10 +1,15 @@
 """The leading eigenpairs of a dense observed matrix, by the Lanczos method."""
 
+from typing import cast
+
 import numpy as np
 
 from simlab.base.arrays import Booleans, Floats
 from simlab.base.compiled import vector_kernel
 from simlab.problems.eigenspace.pca.banded import leading_pairs
+
+# numba compiles a callee again for each plain integer constant that is passed to it.
+_ZERO, _ONE = cast(int, np.int64(0)), cast(int, np.int64(1))
 
 
 @vector_kernel
@@ -13,7 +18,7 @@ def leading_vectors(
     scales: Floats,
     is_factor: bool,
     unseen: int,
-    rng: np.random.Generator,
+    rng: np.random.Generator | None,
     tolerance: float,
     values: Floats,
     vectors: Floats,
@@ -22,8 +27,8 @@ def leading_vectors(
 
     With D = diag(scales), a draw is an upper-triangular R that stands for D RᵀR D if `is_factor`,
     and else a symmetric W that stands for D + W. R may lack the rows of `unseen` observations,
-    which are then drawn as needed. Residuals end below `tolerance`, which for a factor is relative
-    to the last value.
+    which are then drawn as needed; with no `rng`, that part is not even compiled. Residuals end
+    below `tolerance`, which for a factor is relative to the last value.
     """
     size, count, p = vectors.shape
     most = min(p, 20 * count + 1000 if unseen else 2 * draws.shape[1] + 2)
@@ -37,7 +42,7 @@ def leading_vectors(
         for j in range(p):
             krylov[0, j] = 1 / max(j - count + 1.0, 1.0)
         _normalise(krylov[0])
-        band[0, 1], steps, exhausted = 0, 0, False
+        band[0, 1], steps, exhausted = 0, _ZERO, False
 
         while not exhausted:
             while steps < planned and not exhausted:
@@ -45,10 +50,10 @@ def leading_vectors(
                 if is_factor:
                     for j in range(p):
                         scaled[j], image[j] = scales[j] * vector[j], 0
-                    if steps < missing:
+                    if rng is not None and steps < missing:
                         _reveal(rng, scratch, len(draw), unseen, steps, directions, revealed)
-                    _add_projection(draw, len(draw), 1, scaled, image)
-                    _add_projection(revealed, min(steps + 1, missing), 0, scaled, image)
+                    _add_projection(draw, len(draw), _ONE, scaled, image)
+                    _add_projection(revealed, min(steps + 1, missing), _ZERO, scaled, image)
                     for j in range(p):
                         image[j] *= scales[j]
                 else:
@@ -122,7 +127,7 @@ def _normalise(vector: Floats) -> float:
 def _remove_projection(rows: Floats, count: int, vector: Floats, known: Floats) -> None:
     for j in range(len(vector)):
         known[j] = 0
-    _add_projection(rows, count, 0, vector, known)
+    _add_projection(rows, count, _ZERO, vector, known)
     for j in range(len(vector)):
         vector[j] -= known[j]
 
