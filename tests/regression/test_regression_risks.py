@@ -13,7 +13,8 @@ from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.regression import draws
-from simlab.problems.regression.estimators import SMOOTHERS
+from simlab.problems.regression.estimators import SMOOTHERS, Smoother
+from simlab.problems.regression.smoothers import smooth
 from tests.support import assert_close, assert_mean, mean_and_se, simulate
 
 HARDEST = {"pointwise": "two_point", "l2": "hypercube", "empirical": "hypercube", "sup": "signs"}
@@ -66,6 +67,20 @@ def test_smoothers_match_their_plain_statements(design, d, loss):
         own = simulate(problem, Method("plain", {"kind": name, **parameters}, PLAIN), 2)
         built_in = simulate(problem, Method(name, parameters), 2, route)
         np.testing.assert_allclose(built_in["loss"], own["loss"], rtol=1e-8)
+
+
+@pytest.mark.parametrize("design", ["random", "fixed"])
+@pytest.mark.parametrize("loss", ["l2", "empirical", "sup"])
+@pytest.mark.parametrize("bandwidth", [0.05, 0.9])
+def test_binned_sums_on_a_line_equal_the_sums_over_points(design, loss, bandwidth):
+    model, chunk = regression(n=6000, design=design, loss=loss, resolution=21).model, Chunk(0, 2)
+    smoother, sample = Smoother(model, bandwidth), draws.full_sample(model, chunk)
+    assert smoother.is_binned
+    points, at = sample.points.copy(), draws.places(model, chunk, sample, None).copy()
+    signal = np.sin(9 * points[..., 0])
+    direct = smooth(points, signal, sample.noise, at, np.array([1, 1, 9]), bandwidth, 0, False)
+    binned = smoother._apply(sample, signal, at)
+    np.testing.assert_allclose(binned, np.moveaxis(direct, -1, 0), rtol=1e-9, atol=1e-14)
 
 
 @pytest.mark.parametrize("design", ["random", "fixed"])

@@ -79,6 +79,14 @@ class Smoother:
     def tuning(self) -> str:
         return f"k={self.neighbours}; " if self.neighbours else f"bandwidth={self.radius:.4g}; "
 
+    @property
+    def is_binned(self) -> bool:
+        """Whether points so outnumber places that `smooth_line` pays, and no window is empty."""
+        model = self.model
+        if model.d > 1 or model.loss == "pointwise" or self.linear or self.neighbours:
+            return False
+        return 200 / model.n < self.radius < 1 and model.n > 5000 + 20 * model.resolution
+
     def __call__(self, chunk: Chunk, sample: Sample, family: Family | None) -> Outcome:
         model = self.model
         at = places(model, chunk, sample, family)
@@ -102,17 +110,20 @@ class Smoother:
         return Outcome({"loss": loss, "estimate": estimate}, reach.max(axis=1))
 
     def _apply(self, sample: Sample, signal: Floats, at: Floats) -> Floats:
+        from simlab.problems.regression.line import smooth_line
         from simlab.problems.regression.smoothers import smooth
 
         _, count, d = sample.points.shape
-        # Each run of cells along the last axis is one stretch of memory, so those can be thin.
-        per_radius = np.array([2.5 * (d > 2), 2.5 * (d > 1), 8])
-        most = count ** (1 / d) if at.shape[1] > 1 else 1
-        sides = np.clip(per_radius / self.radius, 1, most).astype(np.int64)
         points, signal, noise, at = (
             np.require(array, float, ["C", "W"])
             for array in (sample.points, signal, sample.noise, at)
         )
+        if self.is_binned:
+            return np.moveaxis(smooth_line(points, signal, noise, at, self.radius), -1, 0)
+        # Each run of cells along the last axis is one stretch of memory, so those can be thin.
+        per_radius = np.array([2.5 * (d > 2), 2.5 * (d > 1), 8])
+        most = count ** (1 / d) if at.shape[1] > 1 else 1
+        sides = np.clip(per_radius / self.radius, 1, most).astype(np.int64)
         result = smooth(points, signal, noise, at, sides, self.radius, self.neighbours, self.linear)
         return np.moveaxis(result, -1, 0)
 

@@ -14,6 +14,9 @@ from simlab.problems.regression.model import Model, cone_integral, lattice
 Law = Literal["signs", "bits", "one"]
 """Independent ±1, independent 0 or 1, or a single 1 in a uniformly random place."""
 
+# Long samples are evaluated in pieces of this size, whose temporary arrays stay in the cache.
+_CACHED_POINTS = 2**13
+
 
 @dataclass(frozen=True)
 class Cones:
@@ -82,10 +85,15 @@ class Cones:
         return owner, self.model.lipschitz * np.maximum(self.radius - np.sqrt(squares), 0)
 
     def values(self, coefficients: Floats, points: Floats) -> Floats:
-        owner, heights = self.locate(points)
-        if self.count > 1:
-            coefficients = np.take_along_axis(coefficients, owner, axis=1)
-        return coefficients * heights
+        values = np.empty(points.shape[:-1])
+        step = max(_CACHED_POINTS // len(points), 256)
+        for start in range(0, points.shape[1], step):
+            owner, heights = self.locate(points[:, start : start + step])
+            if self.count > 1:
+                owner += self.count * np.arange(len(points))[:, None]
+            heights *= coefficients.take(owner) if self.count > 1 else coefficients
+            values[:, start : start + step] = heights
+        return values
 
 
 @dataclass(frozen=True)
