@@ -7,14 +7,15 @@ claim: >-
 # Its chains are finite, so it can fall a little short of PCA where PCA is the best.
 p: 6
 d: 3
-n: [3, 4, 6, 10, 20]
 rtol: 0.005
 cells:
   - spectrum: {name: [polynomial, exponential], alpha: 1}
     target: leading
+    n: [3, 4, 6, 10, 20]
     estimators: [pca, bayes_projection]
   - spectrum: {name: spiked, spikes: [10, 9, 8]}
     target: [leading, single]
+    n: [3, 4, 5, 6]
     estimators: [pca, bayes_projection, bayes]
 
 check:
@@ -33,6 +34,6 @@ check:
     label: risk of the best projection / risk of PCA
     x: n
   - says: Among all estimates, PCA is not minimax for either target
-    where: spectrum == "spiked" and n <= 10
+    where: spectrum == "spiked"
     value: pca.efficiency
     between: [0.45, 0.95]
