@@ -33,7 +33,7 @@ BOUND_COLOURS = (
 CLAIM_COLOURS = ("#CC3311", "#009988", "#EE7733", "#AA3377")
 LIMIT_COLOURS = ("#999999", "#DDAA33")
 MARKERS = "os^vDP<>ph"
-DASHES = ((5, 2), (10, 2), (3, 1.5), (9, 1.5, 3, 1.5))
+DASHES = ((5, 2), (10, 2), (3, 1.5), (6, 4))
 FLAGS: dict[str, Style] = {
     UNCONVERGED: {"marker": "o", "markersize": 9, "markerfacecolor": "none"},
     BRACKETED: {"marker": "s", "markersize": 6, "markerfacecolor": "none"},
