@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 
 import simlab
-from simlab.experiments.conclusion import conclude
 
 HERE = Path(__file__).resolve().parent
 INTRODUCTION = """\
@@ -27,7 +26,7 @@ def publish(name: str, folder: Path) -> str:
         if run.returncode:
             sys.exit(f"{run.stdout}{run.stderr}{name} ended with status {run.returncode}.")
         results = simlab.load(Path(scratch, "results", name))
-        conclusion = conclude(results)
+        conclusion = simlab.conclude(results)
         assert conclusion is not None
         shutil.rmtree(folder / name, ignore_errors=True)
         simlab.write_report(results, folder / name, conclusion=conclusion, compact=True)

@@ -3,6 +3,7 @@ from .base.errors import BadInput as BadInput
 from .base.errors import InvalidCell as InvalidCell
 from .base.errors import Unsupported as Unsupported
 from .base.settings import Settings as Settings
+from .experiments.conclusion import conclude as conclude
 from .groups.trace_prior import TracePrior as TracePrior
 from .montecarlo.protocol import Bound as Bound
 from .montecarlo.protocol import Method as Method
