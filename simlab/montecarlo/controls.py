@@ -96,5 +96,5 @@ def _regress(losses: Floats, controls: Floats) -> Floats:
     centred = controls - controls.mean(axis=0)
     spans = np.abs(centred).max(axis=0)
     spans[spans == 0] = 1
-    slopes: Floats = np.linalg.lstsq(centred / spans, losses - losses.mean())[0]
-    return slopes / spans
+    slopes: Floats = np.linalg.lstsq(centred / spans, losses - losses.mean())[0] / spans
+    return slopes

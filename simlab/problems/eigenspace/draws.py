@@ -77,8 +77,7 @@ def white_factor(model: Model, chunk: Chunk) -> Floats:
         sample = _white_t_rows(model, chunk)
         if model.df >= 3 and _is_tall(model):
             return np.linalg.cholesky(sample.mT @ sample).astype(float, copy=False)
-        upper: Floats = np.linalg.qr(sample, mode="r")
-        return upper.mT
+        return np.asarray(np.linalg.qr(sample, mode="r"), dtype=float).mT
 
     return chunk.shared("white factor", draw)
 

@@ -212,5 +212,4 @@ def _total(entries: Floats) -> Floats:
 
 
 def _squared_norm(matrices: Floats) -> Floats:
-    largest: Floats = np.linalg.eigvalsh(matrices.mT @ matrices)[:, -1]
-    return largest
+    return np.asarray(np.linalg.eigvalsh(matrices.mT @ matrices)[:, -1], dtype=float)
