@@ -226,4 +226,4 @@ def _parameter(values: list[Any]) -> "pd.Series[Any]":
         return pd.Series(values, dtype="int64" if kinds == {int} else "float64")
     if kinds <= {bool, type(None)}:
         return pd.Series(values, dtype="bool" if kinds == {bool} else "boolean")
-    return pd.Series([None if value is None else str(value) for value in values], dtype=object)
+    return pd.Series([None if value is None else str(value) for value in values])
