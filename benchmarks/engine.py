@@ -46,10 +46,18 @@ def rows():
         resumed = at_the_prompt(*same, f"n=[{','.join(map(str, range(1, 10_001)))}]", f"out={out}")
         yield "Resuming them, with start-up", f"{resumed:.1f} s", "5 s"
 
-        peaks = [in_python(**TINY | {"reps": reps}, out=next(folders))[1] for reps in (1e5, 1e7)]
+        grid = ["spectrum=polynomial", "p=4", "estimators=[pca]", "reps=32", f"out={next(folders)}"]
+        grid += ["alpha={from:0.1,to:2,points:100}", "n={from:1e3,to:1e6,points:100}"]
+        first, again = at_the_prompt(*grid), at_the_prompt(*grid)
+        yield "10,000 cells of PCA at p=4, with their bounds", f"{first:.0f} s", ""
+        yield "Resuming those", f"{again:.1f} s", "5 s"
+
+        peaks = [
+            in_python(**TINY | {"reps": reps}, out=next(folders))[1] for reps in (1e5, 1e7, 1e8)
+        ]
         yield (
-            "Peak memory at 1e5 and 1e7 replicates",
-            "{:.0f} and {:.0f} MiB".format(*peaks),
+            "Peak memory at 1e5, 1e7 and 1e8 replicates",
+            "{:.0f}, {:.0f} and {:.0f} MiB".format(*peaks),
             "flat",
         )
 

@@ -27,10 +27,8 @@ check:
   - says: Away from the transition, the risk of PCA is within 5% of its limit 2(1 − c²)
     where: d == 1
     once: p >= 400 and not 0.4 < gamma / theta**2 < 3
-    let:
-      theta: height / noise - 1
-      overlap: max(1 - gamma / theta**2, 0) / (1 + gamma / theta)
-    value: pca / (2 * (1 - overlap))
+    let: {theta: height / noise - 1}
+    value: pca / large_p_pca
     between: [0.95, 1.05]
     label: risk of PCA / limit
     x: gamma

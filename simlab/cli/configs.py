@@ -20,6 +20,9 @@ from simlab.base.catalogue import CONFIGS, experiment_files, read_experiment
 from simlab.base.errors import BadInput, unknown
 
 _ASSIGNMENT = re.compile(r"(?P<key>[A-Za-z_][\w.]*)=(?P<value>.*)", re.DOTALL)
+_LONG_LIST = re.compile(
+    r"(?P<key>\w+)=\[(?P<value>(?:-?\d+(?:\.\d*)?(?:e[-+]?\d+)?(?:, ?|(?=]))){100,})]"
+)
 _GROUPS = ("model", "spectrum", "prior")
 
 
@@ -56,10 +59,16 @@ def launch(
     def task(config: DictConfig) -> None:
         settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         keys = [text.lstrip("+").partition("=")[0] for text in HydraConfig.get().overrides.task]
-        perform(HydraJob(settings, HydraConfig.get().runtime.choices.get("experiment"), keys))
+        experiment = HydraConfig.get().runtime.choices.get("experiment")
+        perform(HydraJob(settings | long_lists, experiment, keys))
 
     experiments = _register_experiments(arguments)
-    overrides = [_widen(argument, experiments) for argument in arguments]
+    # Hydra would spend 2 ms on each number of a long list, so those go around it.
+    long_lists, overrides = {}, []
+    for argument in arguments:
+        if match := _LONG_LIST.fullmatch(argument):
+            long_lists[match["key"]] = [_number(text) for text in match["value"].split(",")]
+        overrides.append(_widen(f"{match['key']}=null" if match else argument, experiments))
     program, given = sys.argv[:1], sys.argv
     sys.argv = [*program, *_flags_first(overrides), f"hydra.sweep.dir='{sweep_folder}'"]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Or else Hydra prints the error and exits with 1.
@@ -99,6 +108,10 @@ def _widen(argument: str, in_experiment: bool) -> str:
     if in_experiment or not re.fullmatch(r"[A-Za-z][\w,*()-]*", value) or value == "null":
         return f"++{key}.name={value}"
     return argument
+
+
+def _number(text: str) -> float:
+    return float(text) if "." in text or "e" in text else int(text)
 
 
 def _flags_first(arguments: Sequence[str]) -> list[str]:

@@ -29,7 +29,7 @@ from simlab.montecarlo.protocol import Columns
 
 FORMAT = 1
 FLUSH_SECONDS = 1.0
-FILE_BYTES = 4 * 2**20
+FILE_BYTES = 2**20
 _NAME = re.compile(r"v(?P<format>\d+)-[0-9a-f]+-(?P<checksum>[0-9a-f]{8})\.parquet")
 
 

@@ -28,6 +28,12 @@ def test_lists_axes_and_multirun_add_up_in_one_folder(command):
     assert sorted(table("risks")["n"]) == [1, 2, 3, 3, 4, 4, 10, 100, 1000]
 
 
+def test_a_long_list_means_what_a_short_one_does(command):
+    sizes = ",".join(map(str, range(20, 140)))
+    assert command(*COIN, "estimators=[]", f"n=[{sizes},1e3, 2000.0]")[0] == 0
+    assert table("cells")["n"].tolist() == [*range(20, 140), 1000, 2000]
+
+
 def test_a_list_of_group_names_is_an_axis(command):
     assert command("spectrum=[polynomial,exponential]", "estimators=[]")[0] == 0
     assert set(table("bounds")["spectrum"]) == {"polynomial", "exponential"}

@@ -78,7 +78,7 @@ def test_each_bound_covers_only_the_risks_that_it_bounds(loss):
     haar, trace = cell(loss=loss), cell(loss=loss, prior="trace", h=4)
     assert list(haar) == list(trace)
     for name, bound in trace.items():
-        assert bound.proven == (name not in ("asymptotic", "large_p"))
+        assert bound.proven == (name not in ("asymptotic", "large_p", "large_p_pca"))
         assert bound.needs == (("projection",) if loss != "hs" and bound.proven else ())
         assert bool(bound.reason) == math.isnan(bound.value)
         if name in ("laplacian", "corollary4", "projection"):

@@ -139,4 +139,5 @@ def test_paths_reach_the_large_p_limit_through_the_phase_transition(model, stren
         overlap = max(1 - 1 / strength, 0)
     bounds = {b.name: b.value for b in simlab.problem(model=model, p=p, d=3, **settings).bounds()}
     assert bounds["large_p"] == pytest.approx(3 * (1 - overlap**2))
+    assert bounds["large_p_pca"] == pytest.approx(6 * (1 - overlap))
     assert 0.98 < bounds["paths"] / bounds["large_p"] < 1

@@ -36,9 +36,10 @@ def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
         proven = _for_projections(model, parts, loss, proven)
     asymptotic = _bound("asymptotic", model, lambda: limits.asymptotic(model, parts, loss))
     large_p = _bound("large_p", model, lambda: limits.large_p(model, loss))
+    of_pca = _bound("large_p_pca", model, lambda: limits.large_p_pca(model, loss))
     return [
         *(dataclasses.replace(bound, value=bound.value * _SAFETY) for bound in proven),
-        *(dataclasses.replace(limit, proven=False) for limit in (asymptotic, large_p)),
+        *(dataclasses.replace(limit, proven=False) for limit in (asymptotic, large_p, of_pca)),
     ]
 
 

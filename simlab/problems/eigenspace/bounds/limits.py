@@ -1,8 +1,8 @@
-"""Limits of the optimal risk. They are not bounds at any finite size."""
+"""Limits of risks. They are not bounds at any finite size."""
 
 import numpy as np
 
-from simlab.base.arrays import Booleans, Floats
+from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.eigenspace.bounds.found import Found, Inapplicable
 from simlab.problems.eigenspace.bounds.nodes import Nodes, tail_factor
 from simlab.problems.eigenspace.model import Model
@@ -36,10 +36,20 @@ def asymptotic(model: Model, parts: list[Nodes], loss: str) -> Found:
 
 
 def large_p(model: Model, loss: str) -> Found:
-    """The minimax risk Σ(1 − c⁴) of a fixed number of spikes as p grows, at this signal strength.
+    """The minimax risk Σ(1 − c⁴) of a fixed number of spikes as p grows, at this strength."""
+    counts, missed = _missed_overlaps(model, loss)
+    return Found(float(counts @ (missed * (2 - missed))))
 
-    c² is the limiting squared overlap of a spike's eigenvector with its sample version.
-    """
+
+def large_p_pca(model: Model, loss: str) -> Found:
+    """PCA's risk Σ 2(1 − c²) in the same limit."""
+    counts, missed = _missed_overlaps(model, loss)
+    return Found(float(2 * counts @ missed))
+
+
+def _missed_overlaps(model: Model, loss: str) -> tuple[Integers, Floats]:
+    """How many spikes each level has, and 1 − c² for it, where c² is the limiting squared overlap
+    of a spike's eigenvector with its sample version."""
     spectrum = model.spectrum
     bulk = int(spectrum.counts.argmax())
     if 2 * spectrum.counts[bulk] <= model.p:
@@ -56,4 +66,4 @@ def large_p(model: Model, loss: str) -> Found:
             leak = np.zeros(len(spikes))
     above = weakness < 1
     missed = np.divide(weakness + leak, 1 + leak, out=np.ones(len(spikes)), where=above)
-    return Found(float(spectrum.counts[spikes] @ (missed * (2 - missed))))
+    return spectrum.counts[spikes], missed
