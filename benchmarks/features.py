@@ -93,4 +93,4 @@ if __name__ == "__main__":
             if word in name:
                 simlab.run(**small | {"reps": 64, "n_jobs": 1})
                 times = (f"{value:.2g}" for cell in (small, large) for value in seconds(cell))
-                print("", name, *times, "", sep=" | ", flush=True)
+                print("|", " | ".join([name, *times]), "|", flush=True)

@@ -26,7 +26,7 @@ class Settings:
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._values = {key: value for key, value in values.items() if value is not None}
-        self._formulas: set[str] = set()
+        self.formulas: set[str] = set()
         self._evaluating: set[str] = set()
         self.used: set[str] = set()
         self.rounded: dict[str, int] = {}
@@ -119,11 +119,11 @@ class Settings:
         return value
 
     def _rounds(self, key: str) -> bool:
-        return key in self._formulas or isinstance(self._values.get(key), AxisPoint)
+        return key in self.formulas or isinstance(self._values.get(key), AxisPoint)
 
     def _refusal(self, key: str) -> type[BadInput]:
         # A formula that leaves the range is a corner of the grid, not a typing error.
-        return InvalidCell if key in self._formulas else BadInput
+        return InvalidCell if key in self.formulas else BadInput
 
     def _evaluate(self, key: str, formula: str) -> Any:
         try:
@@ -132,7 +132,7 @@ class Settings:
             pass
         if key in self._evaluating:
             raise BadInput(f"{key}={formula} depends on itself. Give one of its keys a number.")
-        self._formulas.add(key)
+        self.formulas.add(key)
         self._evaluating.add(key)
         try:
             return simpleeval.simple_eval(formula, functions=_FUNCTIONS, names=self._named)

@@ -141,11 +141,11 @@ def _problems(
         reader = Settings(point)
         try:
             problem = kind(reader)
-            if reader.rounded:
+            rounded = {key: n for key, n in reader.rounded.items() if key not in reader.formulas}
+            if rounded and reader.formulas:
                 # A formula must see the whole number that an axis point became, not the point.
-                fixed = {k: v for k, v in reader.rounded.items() if not isinstance(point[k], str)}
-                point |= fixed
-                problem = kind(Settings(point))
+                problem = kind(Settings(point | rounded))
+            point |= rounded
         except InvalidCell as error:
             swept = [f"{key}={point[key]}" for key in point if point[key] is not settings[key]]
             use.skipped.append(f"{' '.join(swept)}: {error}" if swept else str(error))

@@ -140,7 +140,9 @@ class Results:
 
     def _is_whole(self) -> bool:
         keys = (key for kind in ("cell", "request", "claim") for key in self._store.keys(kind))
-        return self._only is None or all(key in self._only for key in keys)
+        return self._only is None or all(
+            key in self._only or key.endswith("/evidence") for key in keys
+        )
 
     def overview(self) -> pd.DataFrame:
         """The summary, or else the bounds, without the parameters that all cells share."""

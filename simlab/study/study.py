@@ -110,17 +110,9 @@ class Study:
         try:
             with Workers(options.n_jobs, options.backend, options.scheduler, models) as workers:
                 scheduler = Scheduler(store, workers, options.time_limit, progress)
-
-                def simulate(jobs: list[Job]) -> list[Job]:
-                    asked.update(_request(store, jobs))
-                    scheduler.simulate(jobs)
-                    return jobs
-
                 scheduler.compute_facts(self.cells)
                 scheduler.simulate(self.jobs)
-                best = simulate(list(followups.winners(store, self.jobs)))
-                claims = {cell: list(named.values()) for cell, named in self._claims.items()}
-                simulate(list(followups.evidence(store, self.jobs + best, claims)))
+                self._follow_up(store, scheduler, asked)
             ending = "finished"
         finally:
             # The tables too, so that an interrupted run leaves none that is stale.
@@ -130,6 +122,21 @@ class Study:
             if options.out is not None:
                 results.save()
         return results
+
+    def _follow_up(self, store: Store, scheduler: Scheduler, asked: set[str]) -> None:
+        best = list(followups.winners(store, self.jobs))
+        asked |= _request(store, best)
+        scheduler.simulate(best)
+
+        claims = {cell: list(named.values()) for cell, named in self._claims.items()}
+        doubted = self.jobs + best
+        while longer := list(followups.evidence(store, doubted, claims)):
+            _request(store, longer)
+            scheduler.simulate(longer)
+            extended = {
+                job.request.source for job in longer if store.has("result", job.request.key)
+            }
+            doubted = [job for job in doubted if job.request.source in extended]
 
     def collect(self) -> Results:
         """This study's results, after other processes have run it."""

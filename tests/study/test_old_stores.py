@@ -31,6 +31,7 @@ def test_it_opens_whole(old):
         then = pd.read_parquet(file)
         assert len(then)
         now = results.tables[file.stem][then.columns]
+        now, then = (table.astype(object).where(table.notna(), None) for table in (now, then))
         pd.testing.assert_frame_equal(now, then, check_dtype=False, rtol=1e-12)
 
     row = results.risks.query("model == 'toy:Coin' and label == 'flip'").iloc[0]

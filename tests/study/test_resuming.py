@@ -49,6 +49,13 @@ def test_only_what_is_missing_is_computed(simulated):
     assert not loose & simulated()
 
 
+def test_a_chance_dip_below_a_true_bound_is_not_chased_far(simulated):
+    """Among 300 rows of four replicates, some lie far below a bound that is attained."""
+    results = coin(n=range(20, 320), estimators=["bayes"], reference="bayes", floor=1 / 18, reps=4)
+    assert results.violations.empty
+    assert 0 < max(index for *_, index in simulated()) < 16
+
+
 def test_a_refined_study_equals_a_direct_one():
     for rtol in (0.1, 0.01, 0.03):
         coin("steps", rtol=rtol, estimators=["flip", "bayes"])

@@ -39,8 +39,8 @@ def require_identifiable(spectrum: Spectrum, indices: Integers) -> None:
             "and leave some of it out (d < p). Lower d or indices, or raise p."
         )
     ends = np.cumsum(spectrum.counts)
-    levels, taken = np.unique(np.searchsorted(ends, indices, side="right"), return_counts=True)
-    for level in levels[taken < spectrum.counts[levels]][:1]:
+    taken = np.bincount(ends.searchsorted(indices, side="right"))
+    for level in ((taken > 0) & (taken < spectrum.counts[: len(taken)])).nonzero()[0][:1]:
         raise InvalidCell(
             f"Eigenvalues {ends[level] - spectrum.counts[level] + 1} to {ends[level]} all equal "
             f"{spectrum.values[level]:g}, and the target takes only some of them: with a tie "
