@@ -10,6 +10,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses import LOSSES
 from simlab.problems.eigenspace.pca import band
+from simlab.problems.eigenspace.pca.dense import Dense
 from simlab.problems.functional.model import Model
 from simlab.problems.functional.posterior import Likelihood, posterior
 from simlab.problems.users import UserEstimator
@@ -19,10 +20,15 @@ def _angles(model: Model, chunk: Chunk) -> Floats:
     return model.draw_angles(chunk.rng("angle"), chunk.size)
 
 
+def solver(model: Model) -> Dense:
+    """PCA's way to the sample's leading eigenvectors, which skips the rest where it can."""
+    return Dense(LOSSES["hs"](model.rows), model.rows, log_scale=0.0, truncation=None)
+
+
 def plug_in(model: Model, chunk: Chunk) -> Columns:
     """⟨û_i, α⟩ for the sample's eigenvector, with the sign that makes its entry i positive."""
     angles, i = _angles(model, chunk), model.index
-    vectors = draws.decomposition(model.rows, chunk).vectors[:, :, i]
+    vectors = solver(model).eigenpairs(chunk)[1][:, :, i]
     estimates = model.turn(vectors, angles)
     errors = np.copysign(1, estimates[:, i]) * (estimates @ model.direction) - model.target(angles)
     if not _nearly_linear(model):

@@ -116,7 +116,7 @@ class Functional(Problem):
             run, seconds = estimators.users(model, method), 1e-4 + 3e-8 * rows.n * rows.p
             draws.require_rows(rows)
         elif plug_in:
-            run, seconds = partial(estimators.plug_in, model), 1.5e-7 * rows.p**2
+            run, seconds = partial(estimators.plug_in, model), estimators.solver(model).seconds
         else:
             run, seconds = partial(estimators.posterior_mean, model), 1e-5 + 1e-8 * rows.p**2
         route = route or draws.dense_route(rows, "bartlett")

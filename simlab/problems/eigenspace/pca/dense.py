@@ -62,13 +62,15 @@ class Dense(Shortcut):
         rows = row + np.arange(pivots.shape[1])
         draws.white_factor(self.loss.model, chunk)[:, rows, rows] = pivots
 
-    def losses(self, chunk: Chunk) -> Floats:
+    def eigenpairs(self, chunk: Chunk) -> tuple[Floats, Floats]:
+        """The leading eigenvalues and eigenvectors, at least up to the target's last."""
         if self.is_partial:
-            key = ("leading", self.count)
-            values, vectors = chunk.shared(key, lambda: self._leading(chunk))
-        else:
-            full = self.fallback(chunk)
-            values, vectors = full.values, full.vectors
+            return chunk.shared(("leading", self.count), lambda: self._leading(chunk))
+        full = self.fallback(chunk)
+        return full.values, full.vectors
+
+    def losses(self, chunk: Chunk) -> Floats:
+        values, vectors = self.eigenpairs(chunk)
         indices = self.loss.model.indices
         if self.truncation is None:
             return self.loss.of_basis(vectors[:, :, indices], chunk)
