@@ -86,7 +86,9 @@ def _show_ladder(results: Results) -> None:
         best = _records((shown if len(shown) else compared).sort_values("risk"))[0]
         (cell,) = results.findings
         bound = next(bound for bound in cell.bounds if bound.name == best["bound"])
-        sentence = f"No {' '.join(bound.needs) or 'method'} can beat {number(bound.value)} (proven)"
+        sentence = "Under this prior, no" if cell.under_an_easy_prior else "No"
+        who = " ".join(bound.needs) or "method"
+        sentence += f" {who} can beat {number(cell.quoted(bound))} (proven)"
         if not is_blank(best["optimal"]) and best["converged"] and not cell.truncated:
             sentence += f"; the best possible is {best['optimal']:.3g}"
         say(f"{sentence}; {best['label']} gets {best['risk']:.3g}.", "bold")

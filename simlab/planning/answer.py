@@ -75,7 +75,7 @@ class Plan:
             size = f"n = {n:,.0f}" if math.isfinite(n) else "n unknown"
             span = f"{low:,.0f} " + (f"to {high:,.0f}" if math.isfinite(high) else "or more")
             if name == "proven":
-                remark = f"proven for the estimated spectrum; {kind} {span}"
+                remark = f"proven for Gaussian rows with the estimated spectrum; {kind} {span}"
                 remark = remark if confidence else "proven"
             else:
                 remark = f"{kind} {span}"

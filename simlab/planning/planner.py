@@ -85,7 +85,7 @@ def prepare(given: Mapping[str, Any]) -> Callable[[], Plan]:
     source = _from_pilot if "data" in settings else _from_spectrum
     solve = source(settings, values, sizes)
     for key in sorted(values.keys() - settings.used):
-        if key in _KEYS or key in ("spectrum", "p"):
+        if key in _KEYS or key in ("spectrum", "p", "df"):
             needs = "without data" if "data" not in settings else "with data, which sets it"
             raise BadInput(f"{key}={values[key]} has no effect {needs}. Remove it.")
         raise unknown("key", key, settings.used | set(_KEYS))
@@ -96,7 +96,7 @@ def prepare(given: Mapping[str, Any]) -> Callable[[], Plan]:
                 answer = solve()
         except Unsupported as reason:
             raise BadInput(
-                f"PCA was not simulated: {reason}. Loosen the goal, or lower p."
+                f"PCA was not simulated: {reason}. Loosen the goal, lower p, or raise df."
             ) from None
         if out is not None:
             answer.save(out)
@@ -125,7 +125,7 @@ def _from_spectrum(
             SampleSize(*[sizes.proven] * 3),
             best,
             sizes.pca,
-            columns | sizes.goal.columns,
+            columns | sizes.goal.columns | {"seed": settings.integer("seed", 0, minimum=0)},
             tuple(filter(None, [*notes, note])),
         )
 
@@ -150,6 +150,7 @@ def _from_pilot(
         "p": pilot.p,
         **target,
         "confidence": confidence,
+        "seed": seed,
     }
 
     def sizes_for(eigenvalues: Floats) -> Sizes:

@@ -68,3 +68,11 @@ def generous_count(n: int, share: float) -> int:
     """How many of n uniform numbers to draw so that, nearly always, the last is above `share`."""
     mean = n * min(share, 1)
     return min(int(mean + 5 * mean**0.5) + 8, n)
+
+
+def cosine_squared_angles(rng: np.random.Generator, size: int) -> Floats:
+    """Draws with a density proportional to cos² on [−π/2, π/2]. The sine of such an angle is the
+    abscissa of a uniform point in the disc."""
+    radii, turns = rng.random((2, size))
+    angles: Floats = np.arcsin(np.sqrt(radii) * np.cos(np.pi * turns))
+    return angles

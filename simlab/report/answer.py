@@ -71,9 +71,11 @@ def _one_cell(results: Results) -> Iterator[str]:
 
 
 def _bound_clause(results: Results, row: dict[Any, Any]) -> str:
-    bound = next(bound for bound in results.findings[0].bounds if bound.name == row["bound"])
+    (cell,) = results.findings
+    bound = next(bound for bound in cell.bounds if bound.name == row["bound"])
+    where = "under this prior, " if cell.under_an_easy_prior else ""
     who = " ".join(bound.needs) or "method"
-    return f"no {who} can beat {typeset(bound.value)} (proven, by {bound.name})"
+    return f"{where}no {who} can beat {typeset(cell.quoted(bound))} (proven, by {bound.name})"
 
 
 def _optimal_clause(optimum: dict[Any, Any], flag: str) -> str:

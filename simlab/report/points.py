@@ -155,6 +155,9 @@ def _estimators(results: Results) -> pd.DataFrame:
 def _bounds(results: Results) -> pd.DataFrame:
     bounds = results.bounds[results.bounds["reason"] == ""]
     verdicts, pairs = results.verdicts, _pairs(bounds, "bound")
+    quoted = {(c.id, b.name): c.quoted(b) for c in results.findings for b in c.bounds + c.claims}
+    named = zip(bounds["cell"], bounds["bound"], strict=True)
+    bounds = bounds.assign(value=pd.Series([quoted[pair] for pair in named], bounds.index, float))
     beside_risks = bounds["proven"] & bounds["cell"].isin(verdicts["cell"])
     violated = pairs.isin(_pairs(verdicts[verdicts["verdict"] == "violated"], "bound"))
     # A minimax bound may cover an equivariant estimator, and yet lie above a Bayes risk.

@@ -55,7 +55,8 @@ def claim_sentence(claim: Mapping[str, Any]) -> str:
     if claim["violated"]:
         outcome = f"is refuted in {claim['violated']} of {cells} cells"
     elif claim["inconclusive"]:
-        outcome = f"is undecided in {claim['inconclusive']} of {cells} cells (lower rtol)"
+        outcome = f"is undecided in {claim['inconclusive']} of {cells} cells"
+        outcome += " (a refutation needs a bounded loss, and may need more replicates)"
     elif claim["with_optimal"] < cells:
         outcome = f"is not refuted in {cells} cells, but some lack the optimal risk"
     else:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from simlab.montecarlo.protocol import Bound, Scalar
-from simlab.montecarlo.verdicts import Evidence, Risk
+from simlab.montecarlo.verdicts import TIGHT, Evidence, Risk, judged_value
 from simlab.study.methods import label
 from simlab.study.series import Request, Series, stored_result
 from simlab.study.store import Store
@@ -79,6 +79,18 @@ class Findings:
     @cached_property
     def bounds(self) -> list[Bound]:
         return [Bound(**bound) for bound in self.facts["bounds"]] if self.facts else []
+
+    def quoted(self, bound: Bound) -> float:
+        """The value to set beside this cell's risks. Those of a truncation stand for the whole."""
+        return bound.value if self.truncated else judged_value(bound)
+
+    @property
+    def under_an_easy_prior(self) -> bool:
+        """Whether a proven bound lies above the optimal risk, which is then no minimax risk."""
+        minimax = (b for b in self.bounds if b.proven and b.applies_to == "minimax")
+        highest = max((bound.value for bound in minimax if not bound.reason), default=0)
+        below = (optimum.risk.high < (1 - TIGHT) * highest for optimum in self.optima.values())
+        return not self.truncated and any(below)
 
     @cached_property
     def optima(self) -> dict[int, Optimum]:

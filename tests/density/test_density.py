@@ -18,7 +18,7 @@ from simlab.problems.density.model import Family, Model
 from tests.support import assert_close, assert_mean, mean_and_se, simulate
 
 SMOOTH = {"smoothness": 2, "holder": 10}
-B2 = [
+REFERENCE = [
     ({"width": 0.1}, 2.097e-4, 4.239e-4),
     ({"loss": "l2", "bumps": 10}, 2.236e-4, 4.521e-4),
     ({**SMOOTH, "width": 1000**-0.2}, 9.94e-5, 1.728e-4),
@@ -34,8 +34,8 @@ def values(problem):
     return {bound.name: bound.value for bound in problem.bounds()}
 
 
-@pytest.mark.parametrize(("settings", "bound", "risk"), B2)
-def test_b2_two_point_and_hypercube_densities(settings, bound, risk):
+@pytest.mark.parametrize(("settings", "bound", "risk"), REFERENCE)
+def test_reference_two_point_and_hypercube_densities(settings, bound, risk):
     problem = density(n=1000, weight=0.75, **settings)
     assert values(problem)["chapman_robbins"] == pytest.approx(bound, rel=5e-4)
     assert problem.optimal().lower == problem.optimal().upper == pytest.approx(risk, rel=5e-4)
@@ -58,7 +58,7 @@ def test_a12_the_bayes_risk_is_symmetric_and_concave_in_the_weight():
 
 
 @pytest.mark.parametrize(("smoothness", "holder", "c0"), [(1, 1, 1 / 6), (2, 10, 2 / 15)])
-def test_b2_amplitudes(smoothness, holder, c0):
+def test_reference_amplitudes(smoothness, holder, c0):
     kernel_peak = 2 / special.beta(0.5, smoothness + 1)
     assert Model(1, smoothness, holder, "l2").peak == pytest.approx(c0 * kernel_peak)
 
@@ -262,3 +262,10 @@ def test_refusals():
     ]:
         with pytest.raises(Unsupported, match=words):
             density(**settings).simulation(Method(name))
+
+
+def test_the_answer_sets_a_bound_beside_the_hypotheses_that_are_drawn(command):
+    """At Fano's width the hypercube's bound is the Bayes risk, far below its best value."""
+    _, said = command("model=density", "loss=l2", "at=fano", "estimators=[bayes]", "reps=20")
+    optimal = simlab.load("results/default").optimal["risk"].item()
+    assert f"Under this prior, no method can beat {optimal:.4g} (proven)" in said

@@ -27,7 +27,7 @@ def values(problem):
 
 
 @pytest.mark.parametrize(("n", "bound", "risk"), [(20, 0.01324, 0.01670), (50, 0.01101, 0.01344)])
-def test_b1_in_the_plane(n, bound, risk):
+def test_reference_values_in_the_plane(n, bound, risk):
     problem = functional(**PLANE, n=n)
     assert values(problem)["van_trees"] == pytest.approx(bound, abs=5e-6)
     assert problem.optimal().lower == problem.optimal().upper == pytest.approx(risk, abs=5e-6)
@@ -36,7 +36,7 @@ def test_b1_in_the_plane(n, bound, risk):
     assert_mean(columns["estimate"], problem.optimal().lower, detects=0.01)
 
 
-def test_b1_in_three_dimensions():
+def test_reference_values_in_three_dimensions():
     problem = functional(**SPACE)
     assert values(problem)["van_trees"] == pytest.approx(0.00744, abs=5e-6)
     assert problem.optimal() is None

@@ -46,13 +46,13 @@ def values(**settings):
         ),
     ],
 )
-def test_b3_bounds(settings, expected):
+def test_reference_bounds(settings, expected):
     found = values(n=1000, **settings)
     assert {name: found[name] for name in expected} == pytest.approx(expected, rel=2.5e-3)
 
 
 @pytest.mark.parametrize(("point", "constant"), [("corner", 1.1006), ("centre", 0.6934)])
-def test_b3_donohos_bracket(point, constant):
+def test_reference_donohos_bracket(point, constant):
     n, lipschitz, sigma = 10**6, 3, 2
     problem = regression(n=n, design="fixed", point=point, lipschitz=lipschitz, sigma=sigma)
     optimal = problem.optimal()

@@ -140,7 +140,7 @@ def test_the_worst_case_of_nearest_neighbours_has_a_closed_form():
         pytest.param({"loss": "l2"}, 7.2e-3, 5e-5, id="Example 4"),
     ],
 )
-def test_b3_achievable_risks(settings, expected, digits):
+def test_reference_achievable_risks(settings, expected, digits):
     problem = regression(n=1000, at="envelope", **settings)
     columns = simulate(problem, "kernel", 6000 if "resolution" in settings else 500)
     assert_mean(risk(columns), expected, digits / 3)

@@ -30,6 +30,12 @@ class DirichletMultinomial(Family):
         self.prior, self.columns = {"shapes": shapes}, len(shapes)
         return shapes
 
+    @property
+    def rarity(self) -> float:
+        # The likeliest category only takes what the others leave.
+        rest = float(averages.others(self.shapes).min())
+        return min(rest, self.n * rest / self.total)
+
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         truths = rng.dirichlet(self.shapes, size)
         means = rng.multinomial(self.n, truths) / self.n

@@ -55,6 +55,11 @@ class Family(ABC):
     def weighted_trace(self, matrix: Floats) -> float:
         return float(self.weights @ np.diagonal(matrix))
 
+    @property
+    def rarity(self) -> float:
+        """Roughly the chance of a draw that carries the risk, where that is well under 1."""
+        return 1.0
+
     @abstractmethod
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Parameters from the prior, and the sample mean under each."""

@@ -29,6 +29,10 @@ class GammaPoisson(Family):
                 f"{_LARGEST_COUNT:g}. Lower n, or raise rate."
             )
 
+    @property
+    def rarity(self) -> float:
+        return min(self.shape, self.n * self.mean)
+
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         truths = rng.gamma(self.shape, 1 / self.rate, (size, 1))
         return truths, rng.poisson(self.n * truths) / self.n

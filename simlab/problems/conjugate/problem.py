@@ -1,11 +1,12 @@
 """Estimate the mean θ of a conjugate family, under its prior and a weighted squared error."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import unknown
+from simlab.base.errors import Unsupported, unknown
 from simlab.base.settings import Settings
 from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
@@ -29,6 +30,8 @@ RULES: dict[str, Callable[[Family, Floats], Floats]] = {
     "mle": lambda family, means: means,
     "bayes": lambda family, means: family.posterior_mean(means),
 }
+# How many of the draws that carry the risk a row must expect to meet.
+_RARE_DRAWS = 100
 
 
 class Conjugate(Problem):
@@ -67,6 +70,12 @@ class Conjugate(Problem):
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         family = self.family
         estimator = self._users(method) if method.code else self._built_in(method)
+        min_reps = max(128, math.ceil(_RARE_DRAWS / family.rarity))
+        if min_reps > 10**6:
+            raise Unsupported(
+                f"the risk lies in about one draw in {1 / family.rarity:.0e}, which a simulation "
+                "would miss; the optimal risk and the bounds are exact"
+            )
 
         def run(chunk: Chunk) -> Columns:
             truths, means = chunk.shared(
@@ -84,6 +93,7 @@ class Conjugate(Problem):
             seconds=2e-7 * family.columns + (2e-5 + 3e-8 * sample_size if method.code else 0),
             memory=48 * (sample_size + family.columns * best_route.largest_chunk),
             ceiling=family.ceiling,
+            min_reps=min_reps,
         )
 
     def _built_in(self, method: Method) -> Callable[[Floats, Chunk], Floats]:

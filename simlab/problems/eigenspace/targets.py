@@ -44,7 +44,8 @@ def require_identifiable(spectrum: Spectrum, indices: Integers) -> None:
         raise InvalidCell(
             f"Eigenvalues {ends[level] - spectrum.counts[level] + 1} to {ends[level]} all equal "
             f"{spectrum.values[level]:g}, and the target takes only some of them: with a tie "
-            "across its boundary it is not identifiable. Change d or indices to take all or none."
+            "across its boundary it is not identifiable. Change the target or the spectrum, so "
+            "that it takes all or none."
         )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.inequalities import van_trees
 from simlab.problems.eigenspace.model import Model as Rows
-from simlab.problems.univariate import maximise
+from simlab.problems.univariate import cosine_squared_angles, maximise
 
 MAX_CONCENTRATION = 1e9
 
@@ -88,8 +88,7 @@ class Model:
         return values
 
     def draw_angles(self, rng: np.random.Generator, size: int) -> Floats:
-        """sin(kt) follows the semicircle law."""
-        return np.arcsin(2 * rng.beta(1.5, 1.5, size) - 1) / self.concentration
+        return cosine_squared_angles(rng, size) / self.concentration
 
     def turn(self, vectors: Floats, angles: Floats) -> Floats:
         """U(t)·v for vectors on the last axis: `axis_rotation` without its p × p matrix."""

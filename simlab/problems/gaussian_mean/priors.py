@@ -12,6 +12,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.inequalities import van_trees
 from simlab.problems.gaussian_mean.atoms import AtomicPrior, solve
+from simlab.problems.univariate import cosine_squared_angles
 
 # Beyond this reach, two closed forms are within 0.1% of each other.
 LARGEST_SOLVED = 100
@@ -37,10 +38,7 @@ class CosinePrior:
         self.width = min(reach, WIDEST)
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
-        # An angle has density cos² when its sine is the abscissa of a uniform point in the disc.
-        radii, turns = rng.random((2, size))
-        angles: Floats = np.arcsin(np.sqrt(radii) * np.cos(np.pi * turns))
-        return angles * (2 * self.width / np.pi)
+        return cosine_squared_angles(rng, size) * (2 * self.width / np.pi)
 
     def posterior_mean(self, means: Floats) -> Floats:
         if self.width == WIDEST:

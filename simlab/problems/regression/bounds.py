@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import erf, log_ndtr
+from scipy.special import log_ndtr
 
 from simlab.base.arrays import Floats
-from simlab.inequalities import assouad, fano, le_cam_kl, le_cam_tv
+from simlab.inequalities import assouad, fano, gaussian_tv, le_cam_kl, le_cam_tv
 from simlab.problems.hypotheses import Construction
 from simlab.problems.regression.families import Cones, Family, Law, Wave
 from simlab.problems.regression.model import Model, cone_integral
@@ -69,7 +69,9 @@ def _le_cam_kl(model: Model) -> Construction[Family]:
 
 def _le_cam_tv(model: Model) -> Construction[Family]:
     return _best_single(
-        model, "bits", lambda gap, energy: le_cam_tv(separation=gap, tv=erf(np.sqrt(energy / 8)))
+        model,
+        "bits",
+        lambda gap, energy: le_cam_tv(separation=gap, tv=gaussian_tv(np.sqrt(energy))),
     )
 
 
@@ -126,7 +128,7 @@ def _testing_energies(cones: Cones, energies: Floats) -> Floats:
 
 def _assouad(model: Model) -> Construction[Family]:
     def bound(cones: Cones, energies: Floats, counts: Floats) -> float:
-        tv = erf(np.sqrt(_testing_energies(cones, energies) / 2))
+        tv = gaussian_tv(2 * np.sqrt(_testing_energies(cones, energies)))
         separation = 4 * cones.norms(energies)
         return float(np.sum(assouad(separation=separation, tv=tv, signs=counts)))
 

@@ -60,6 +60,11 @@ class Regression(Problem):
             most = int(MAX_PLACES ** (1 / d) + 1e-9)
             usual = _usual_resolution(self.model)
             resolution = settings.integer("resolution", usual, minimum=2, maximum=most)
+            if settings.get("at") == "envelope" and resolution < usual:
+                raise InvalidCell(
+                    f"at=envelope would miss the worst places at resolution={resolution}. Raise it "
+                    f"to {usual} or more."
+                )
             self.model = replace(self.model, resolution=resolution)
         self.at = read_at(settings, BUILDERS, loss, _WHOLE_CLASS, "worst")
         self.parameters = {
