@@ -85,13 +85,12 @@ def _show_ladder(results: Results) -> None:
         shown = compared[compared["label"] != "bayes"]
         best = _records((shown if len(shown) else compared).sort_values("risk"))[0]
         (cell,) = results.findings
-        bound = next(bound for bound in cell.bounds if bound.name == best["bound"])
-        sentence = "Under this prior, no" if cell.under_an_easy_prior else "No"
+        bound, where = cell.floor(best["bound"])
         who = " ".join(bound.needs) or "method"
-        sentence += f" {who} can beat {number(cell.quoted(bound))} (proven)"
+        sentence = f"{where}no {who} can beat {number(cell.quoted(bound))} (proven)".capitalize()
         if not is_blank(best["optimal"]) and best["converged"] and not cell.truncated:
-            sentence += f"; the best possible is {best['optimal']:.3g}"
-        say(f"{sentence}; {best['label']} gets {best['risk']:.3g}.", "bold")
+            sentence += f"; the best possible is {with_error(best['optimal'], best['optimal_se'])}"
+        say(f"{sentence}; {best['label']} gets {_risk(best)}.", "bold")
 
 
 def _show_risks(results: Results) -> None:

@@ -72,8 +72,7 @@ def _one_cell(results: Results) -> Iterator[str]:
 
 def _bound_clause(results: Results, row: dict[Any, Any]) -> str:
     (cell,) = results.findings
-    bound = next(bound for bound in cell.bounds if bound.name == row["bound"])
-    where = "under this prior, " if cell.under_an_easy_prior else ""
+    bound, where = cell.floor(row["bound"])
     who = " ".join(bound.needs) or "method"
     return f"{where}no {who} can beat {typeset(cell.quoted(bound))} (proven, by {bound.name})"
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from simlab.montecarlo.protocol import Bound, Scalar
-from simlab.montecarlo.verdicts import TIGHT, Evidence, Risk, judged_value
+from simlab.montecarlo.verdicts import TIGHT, Evidence, Risk, comparable, judged_value
 from simlab.study.methods import label
 from simlab.study.series import Request, Series, stored_result
 from simlab.study.store import Store
@@ -84,13 +84,25 @@ class Findings:
         """The value to set beside this cell's risks. Those of a truncation stand for the whole."""
         return bound.value if self.truncated else judged_value(bound)
 
-    @property
-    def under_an_easy_prior(self) -> bool:
-        """Whether a proven bound lies above the optimal risk, which is then no minimax risk."""
-        minimax = (b for b in self.bounds if b.proven and b.applies_to == "minimax")
-        highest = max((bound.value for bound in minimax if not bound.reason), default=0)
-        below = (optimum.risk.high < (1 - TIGHT) * highest for optimum in self.optima.values())
-        return not self.truncated and any(below)
+    def floor(self, name: str) -> tuple[Bound, str]:
+        """The bound to quote for a cell whose headline risk has the best bound `name`, and the words
+        that say where it holds, if that is not plain.
+
+        An equivariant estimator's best bound is a minimax bound, which the optimal risk under an
+        easier prior may well beat.
+        """
+        proven = [bound for bound in self.bounds if bound.proven and not bound.reason]
+        best = next(bound for bound in proven if bound.name == name)
+        for optimum in self.optima.values():
+            under_it = [b for b in proven if comparable(optimum.risk, b.covers, b.needs)]
+            if under_it and best not in under_it:
+                best = max(under_it, key=self.quoted)
+        highest = max((b.value for b in proven if b.applies_to == "minimax"), default=0)
+        local = best.applies_to == "bayes" or (bool(self.optima) and not self.truncated)
+        if local and self.quoted(best) < (1 - TIGHT) * highest:
+            return best, "under this prior, "
+        drawn = {row.request.truths[0] for row in self.rows if row.result}
+        return best, "" if drawn <= set(best.covers) else "in the worst case, "
 
     @cached_property
     def optima(self) -> dict[int, Optimum]:

@@ -21,6 +21,14 @@ def test_no_arguments_gives_the_answer(command):
     assert table("optimal")["risk"].item() == pytest.approx(0.7044, rel=0.045)
 
 
+def test_under_the_trace_prior_the_answer_quotes_that_priors_bound(command):
+    _, said = command("prior=trace", "h=1e4", "p=5", "n=5", "estimators=[pca,bayes]", "reps=50")
+    bound = table("bounds").query("applies_to == 'bayes'")["value"].max()
+    assert f"Under this prior, no method can beat {bound:.4g} (proven)" in said
+    _, said = command("prior=trace", "h=1e4", "p=5", "n=5", "estimators=[pca]", "reps=50")
+    assert "In the worst case, no method can beat" in said
+
+
 def test_lists_axes_and_multirun_add_up_in_one_folder(command):
     assert command(*COIN, "n=[1,2]")[0] == 0
     assert command(*COIN, "n={from:10,to:1e3,points:3}")[0] == 0
