@@ -85,8 +85,8 @@ class Findings:
         return bound.value if self.truncated else judged_value(bound)
 
     def floor(self, name: str) -> tuple[Bound, str]:
-        """The bound to quote for a cell whose headline risk has the best bound `name`, and the words
-        that say where it holds, if that is not plain.
+        """The bound to quote for a cell whose headline risk has the best bound `name`, and the
+        words that say where it holds, if that is not plain.
 
         An equivariant estimator's best bound is a minimax bound, which the optimal risk under an
         easier prior may well beat.
