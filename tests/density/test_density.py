@@ -212,9 +212,9 @@ def test_drawing_only_the_nearest_points_keeps_the_law_of_the_loss():
     full = problem.simulation(Method("own", code=UserCode.load(epanechnikov))).route
     for name in ("kde", "bayes"):
         assert problem.simulation(Method(name)).route.name == "nearest"
-        near, plain = (simulate(problem, name, 10_000, route)["loss"] for route in (None, full))
+        near, plain = (simulate(problem, name, 16_000, route)["loss"] for route in (None, full))
         assert stats.ks_2samp(near, plain).pvalue > 1e-5
-    assert_close(*mean_and_se(near), problem.optimal().lower, detects=0.06)
+    assert_close(*mean_and_se(near), problem.optimal().lower)
 
 
 @pytest.mark.parametrize("loss", ["pointwise", "l2"])

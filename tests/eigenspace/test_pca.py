@@ -73,12 +73,14 @@ def test_reference_risks(settings, risk, se):
 def test_shortcuts_keep_the_law_and_controls_keep_the_mean(route, settings):
     problem = simlab.problem(**settings)
     assert problem.simulation(Method("pca")).route.name == route
-    fast = simulate(problem, "pca", 6000)
-    plain = simulate(problem, "pca", 3000, draws.dense_route(problem.model, "plain"))
+    dense = draws.dense_route(problem.model, "plain")
+    trial = simulate(problem, "pca", 1000, dense)["loss"]
+    reps = max(6000, int(22_000 * trial.var() / trial.mean() ** 2))  # Enough to show 5%.
+    fast, plain = simulate(problem, "pca", reps), simulate(problem, "pca", reps, dense)
     assert "estimate" not in plain
-    assert stats.ks_2samp(fast["loss"], plain["loss"]).pvalue > ALPHA
+    assert stats.ks_2samp(fast["loss"], plain["loss"], method="asymp").pvalue > ALPHA
     estimate = fast.get("estimate", fast["loss"])
-    assert_close(*mean_and_se(estimate), *mean_and_se(plain["loss"]), detects=0.15)
+    assert_close(*mean_and_se(estimate), *mean_and_se(plain["loss"]))
 
     source = shortcut(problem.loss)
     controls = source.controls(Chunk("controls", 4000))

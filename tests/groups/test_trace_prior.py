@@ -73,14 +73,14 @@ def test_no_concentration_is_the_haar_measure():
 @pytest.mark.parametrize(("p", "h"), [(2, 1), (3, 1), (4, 0.5), (5, 0.4), (11, 4), (12, 1e6)])
 def test_draws_have_the_exact_moments(p, h):
     prior = TracePrior(p, h)
-    draws = prior.sample(30_000, np.random.default_rng(p))
+    draws = prior.sample(130_000, np.random.default_rng(p))
     assert np.allclose(draws[:99] @ draws[:99].swapaxes(1, 2), np.eye(p), atol=1e-13)
     assert np.allclose(np.linalg.det(draws[:99]), 1)
 
     traces = np.einsum("bii->b", draws)
     assert_mean(p - traces, p - prior.mean_trace)
     variance = 4 * Eigenangles.of(p, h).variance_of_sum
-    assert_mean((traces - prior.mean_trace) ** 2, variance, detects=0.1)
+    assert_mean((traces - prior.mean_trace) ** 2, variance)
     # Lemma 7: any pair of different indices has the same moments.
     for i, j in [(0, 1), (p - 1, 0)]:
         products = draws[:, i, i] * draws[:, j, j] + draws[:, i, j] * draws[:, j, i]

@@ -85,10 +85,10 @@ def test_equality_in_logit_coordinates_for_any_shape():
 
 
 def test_errors_allow_for_a_markov_chain():
-    noise = np.random.default_rng(2).normal(size=200_000) * math.sqrt(1 - 0.9**2)
+    noise = np.random.default_rng(2).normal(size=500_000) * math.sqrt(1 - 0.9**2)
     chain = signal.lfilter([1], [1, -0.9], noise)
     found = ineq.ghosh_from_draws(draws=chain, scores=-chain)
-    assert_close(*found.trace, 1.0, detects=0.07)
+    assert_close(*found.trace, 1.0)
     assert found.trace.se > 2 * math.sqrt(2 / len(chain))
 
 

@@ -123,8 +123,8 @@ def test_spatial_sign_has_its_limiting_risk_in_the_plane():
 def test_ojas_rule_loses_the_known_factor():
     """With step c/(gap·t) the risk tends to c²/(2c − 1) times PCA's."""
     problem = simlab.problem(height=6, p=8, d=2, n=1000)
-    ratio, se = ratio_and_se(losses(problem, "oja", 1500, rate=3), pca_losses(problem, 1500))
-    assert_close(ratio, se, 9 / 5, detects=0.06)
+    ratio, se = ratio_and_se(losses(problem, "oja", 2400, rate=3), pca_losses(problem, 2400))
+    assert_close(ratio, se, 9 / 5)
 
 
 def test_dividing_costs_nothing_until_the_shares_are_small():

@@ -114,13 +114,13 @@ def test_the_winning_parameter_is_measured_again_on_fresh_draws():
 
 
 def test_claims_get_the_evidence_that_they_need():
-    results = coin(n=[1, 4], claims=["toy:too_high", "toy:modest"], reps=10_000)
+    results = coin(n=[1, 4], claims=["toy:too_high", "toy:modest"], reps=13_000)
     claims = results.claims.set_index("bound")
     assert claims["violated"].to_dict() == {"toy:modest": 0, "toy:too_high": 2}
     modest = claims.loc["toy:modest"]
-    assert_close(modest["constant"], modest["constant_se"], 1 / 0.8, detects=0.06)
+    assert_close(modest["constant"], modest["constant_se"], 1 / 0.8)
     assert results.violations.empty
-    assert set(results.risks["reps"]) == {10_000}
+    assert set(results.risks["reps"]) == {13_000}
 
 
 def test_a_failure_names_its_replicate_and_spares_the_rest():
