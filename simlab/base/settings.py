@@ -1,17 +1,117 @@
-"""One cell's settings, read through getters that validate them and note which were used."""
+"""Settings: how each is declared, and how one cell's are read, validated and noted as used."""
 
 import math
 import numbers
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import simpleeval
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, InvalidCell, unknown
+from simlab.base.usercode import UserCode, is_user_code
+
+T = TypeVar("T")
 
 _FUNCTIONS = {"log": math.log, "sqrt": math.sqrt, "round": round, "min": min, "max": max}
+
+
+@dataclass(frozen=True, eq=False)
+class Setting(Generic[T]):
+    """One setting, declared once. Validation, `--help`, the manual and configs/ follow from it.
+
+    Make one with `integer`, `number`, `numbers`, `choice`, `flag`, `code` or `value`, list it in
+    the problem's `declared`, and read it as `settings[N]`.
+
+    Parameters
+    ----------
+    key
+        Its name on the command line, in Python and in the tables.
+    default
+        None if it is required, is optional, or has a default that depends on other settings.
+    meaning
+        A sentence or two for the reader. The first should make sense alone.
+    unset
+        What holds when it is not set, in words, where no constant default says so.
+    when
+        The choice under which it is read, as in `"spectrum=polynomial,exponential"`.
+    limits
+        Passed to the getter of `Settings`: `minimum`, `maximum`, `positive` or `options`.
+
+    Examples
+    --------
+    >>> N = Setting.integer("n", 100, "The number of rows.", maximum=1e6)
+    >>> K = Setting.integer("k", None, "The number of neighbours.", unset="√n")
+    >>> settings = Settings({"n": 400})
+    >>> settings[N], settings.read(K, default=20), settings.optional(K)
+    (400, 20, None)
+    """
+
+    getter: Callable[..., T]
+    key: str
+    default: Any
+    meaning: str
+    unset: str = ""
+    when: str = ""
+    limits: Mapping[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def integer(key: str, default: int | None, meaning: str, **more: Any) -> "Setting[int]":
+        """A whole number or a formula, from `minimum` (1) to `maximum`."""
+        return _declare(Settings.integer, key, default, meaning, **more)
+
+    @staticmethod
+    def number(key: str, default: float | None, meaning: str, **more: Any) -> "Setting[float]":
+        """A finite number or a formula, with any of `minimum`, `maximum` and `positive`."""
+        return _declare(Settings.number, key, default, meaning, **more)
+
+    @staticmethod
+    def numbers(
+        key: str, default: Collection[float] | None, meaning: str, **more: Any
+    ) -> "Setting[Floats]":
+        """A list of numbers, each from `minimum` to `maximum`. It sweeps as a list of lists."""
+        return _declare(Settings.numbers, key, default, meaning, **more)
+
+    @staticmethod
+    def choice(key: str, default: str | None, meaning: str, **more: Any) -> "Setting[str]":
+        """One of the names in `options`."""
+        return _declare(Settings.choice, key, default, meaning, **more)
+
+    @staticmethod
+    def flag(key: str, default: bool, meaning: str, **more: Any) -> "Setting[bool]":
+        """True or false."""
+        return _declare(Settings.flag, key, default, meaning, **more)
+
+    @staticmethod
+    def code(key: str, default: str | None, meaning: str, **more: Any) -> "Setting[str | UserCode]":
+        """Users' code, loaded, or else one of the names in `options`."""
+        return _declare(Settings.code, key, default, meaning, **more)
+
+    @staticmethod
+    def value(key: str, default: Any, meaning: str, **more: Any) -> "Setting[Any]":
+        """Anything, such as a path: its reader checks it. `holds_list=True` if a list is one."""
+        return _declare(Settings.value, key, default, meaning, **more)
+
+    @property
+    def holds_list(self) -> bool:
+        """Whether a list is one value, and not an axis of the sweep."""
+        return self.getter is Settings.numbers or self.limits.get("holds_list", False)
+
+    def but(self, **changes: Any) -> "Setting[T]":
+        """The same setting with another default, meaning or limit, as in `N.but(default=10)`."""
+        own = {key: changes.pop(key) for key in _DESCRIPTION if key in changes}
+        return replace(self, **own, limits={**self.limits, **changes})
+
+
+_DESCRIPTION = ("default", "meaning", "unset", "when")
+
+
+def _declare(
+    getter: Callable[..., T], key: str, default: Any, meaning: str, **more: Any
+) -> Setting[T]:
+    return Setting(getter, key, default, meaning).but(**more)
 
 
 class Settings:
@@ -31,9 +131,26 @@ class Settings:
         self.used: set[str] = set()
         self.rounded: dict[str, int] = {}
 
-    def __contains__(self, key: str) -> bool:
+    def __contains__(self, key: str | Setting[Any]) -> bool:
         """Whether the user set this key. Asking does not count as using it."""
-        return key in self._values
+        return (key if isinstance(key, str) else key.key) in self._values
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        """The validated value of a declared setting, or its default."""
+        return setting.getter(self, setting.key, default=setting.default, **setting.limits)
+
+    def read(self, setting: Setting[T], default: Any) -> T:
+        """The value of a setting whose default depends on other settings."""
+        return setting.getter(self, setting.key, default=default, **setting.limits)
+
+    def optional(self, setting: Setting[T]) -> T | None:
+        """The value of a setting, or None if the user did not set it."""
+        self.used.add(setting.key)
+        return self[setting] if setting.key in self._values else None
+
+    def is_infinite(self, setting: Setting[Any]) -> bool:
+        """Whether the user wrote `inf`, which the getters of numbers refuse."""
+        return str(self.get(setting.key)).lower() in ("inf", ".inf", "infinity")
 
     def get(self, key: str, default: Any = None) -> Any:
         """The value as given, unchecked."""
@@ -50,10 +167,10 @@ class Settings:
         positive: bool = False,
     ) -> float:
         """A finite number within the limits."""
-        value = self._required(key, default)
+        value = self.value(key, default)
         if isinstance(value, str):
             value = self._evaluate(key, value)
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        if isinstance(value, bool) or not isinstance(value, (int, float, numbers.Real)):
             raise BadInput(f"{key} must be a number, got {value!r}.")
         number = float(value)
         if not math.isfinite(number):
@@ -81,26 +198,35 @@ class Settings:
             self.rounded[key] = round(number)
         return round(number)
 
-    def numbers(self, key: str, default: Collection[float] | None = None) -> Floats:
+    def numbers(
+        self,
+        key: str,
+        default: Collection[float] | None = None,
+        *,
+        minimum: float = -math.inf,
+        maximum: float = math.inf,
+    ) -> Floats:
         """A non-empty list of finite numbers. Name the key in the problem's `vector_keys`."""
-        given = self._required(key, default)
+        given = self.value(key, default)
         try:
             values = np.array(given, dtype=float, ndmin=1)
         except (TypeError, ValueError):
             raise BadInput(f"{key} must be a list of numbers, got {given!r}.") from None
         if values.ndim != 1 or not values.size:
             raise BadInput(f"{key} must be a non-empty list of numbers, got {given!r}.")
-        if not np.isfinite(values).all():
-            position = int(np.argmin(np.isfinite(values)))
+        valid = np.isfinite(values) & (values >= minimum) & (values <= maximum)
+        if not valid.all():
+            position = int(np.argmin(valid))
+            within = f" from {minimum:g} to {maximum:g}" if np.isfinite(values[position]) else ""
             raise BadInput(
-                f"{key} must hold finite numbers, but entry {position + 1} is "
+                f"{key} must hold finite numbers{within}, but entry {position + 1} is "
                 f"{values[position]}. Correct or remove it."
             )
         return values
 
     def choice(self, key: str, options: Collection[str], default: str | None = None) -> str:
         """One of the given names."""
-        value = self._required(key, default)
+        value = self.value(key, default)
         if not isinstance(value, str) or value not in options:
             raise unknown(key, value, options)
         return value
@@ -112,7 +238,21 @@ class Settings:
             raise BadInput(f"{key} must be true or false, got {value!r}.")
         return value
 
-    def _required(self, key: str, default: Any) -> Any:
+    def code(
+        self, key: str, default: str | None = None, *, options: Collection[str] = ()
+    ) -> str | UserCode:
+        """Users' code, given as a callable or as `module:callable`, or one of the given names."""
+        value = self.value(key, default)
+        if isinstance(value, str) and value in options:
+            return value
+        if is_user_code(value):
+            return UserCode.load(value)
+        if not options:
+            raise BadInput(f"{key} must name your code, as module:callable; got {value!r}.")
+        raise unknown(key, value, options, "your own as module:callable")
+
+    def value(self, key: str, default: Any = None, *, holds_list: bool = False) -> Any:
+        """The value as given, which is required unless there is a default."""
         value = self.get(key, default)
         if value is None:
             raise BadInput(f"{key} is missing, and has no default here. Set it.")
