@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import simlab
 from simlab.cli import main, plan, report
 
 ROOT = Path(__file__).parents[1]
@@ -56,6 +57,21 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [page.name for page in PAGES if f"docs/{page.name}" not in readme] == []
+def test_the_navigation_lists_every_page():
+    listed = (ROOT / "docs/index.md").read_text(encoding="utf-8").splitlines()
+    assert [page.name for page in PAGES if page.stem not in (*listed, "index")] == []
+
+
+def test_the_site_builds_strictly_and_loads_nothing_from_other_hosts(tmp_path):
+    for package in ("sphinx", "myst_parser", "furo"):
+        pytest.importorskip(package, reason="needs the extra `docs`")
+    command = [sys.executable, "-m", "sphinx", "-q", "-W", ROOT / "docs", tmp_path]
+    built = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert built.returncode == 0, built.stderr
+
+    reference = (tmp_path / "api.html").read_text(encoding="utf-8")
+    assert [name for name in simlab.__all__ if f'simlab.{name}"' not in reference] == []
+    assert "write_report" in (tmp_path / "searchindex.js").read_text(encoding="utf-8")
+    remote = re.compile(r"""(\bsrc=|<link[^>]*href=|url\(|@import )["']?(https?:)?//""")
+    files = [*tmp_path.glob("*.html"), *tmp_path.rglob("*.css")]
+    assert [file.name for file in files if remote.search(file.read_text(encoding="utf-8"))] == []
