@@ -4,6 +4,7 @@ import ast
 import importlib
 import importlib.util
 import inspect
+import math
 import pickle
 import pickletools
 import pkgutil
@@ -101,10 +102,26 @@ class UserCode:
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.target)
 
+    @cached_property
+    def names(self) -> list[str]:
+        """Its parameters in order, without `*args` and `**kwargs`."""
+        parameters = self.signature.parameters.values()
+        return [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+    @cached_property
+    def required(self) -> list[str]:
+        """Those of its parameters that have no default."""
+        parameters = self.signature.parameters
+        return [name for name in self.names if parameters[name].default is inspect.Parameter.empty]
+
+    @property
+    def is_object(self) -> bool:
+        """Whether it is a class or an instance in scikit-learn's style, and not a function."""
+        return inspect.isclass(self.target) or hasattr(self.target, "fit")
+
     def call(self, *arguments: Any, offered: Mapping[str, Any], **keywords: Any) -> Any:
         """Call with the arguments and keywords, and those of `offered` that the code names."""
-        names = list(self.signature.parameters)[len(arguments) :]
-        wanted = {name: offered[name] for name in names if name in offered}
+        wanted = {name: offered[name] for name in self.names[len(arguments) :] if name in offered}
         return self.target(*arguments, **(wanted | keywords))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -112,7 +129,10 @@ class UserCode:
 
 
 def checked_array(output: Any, *shapes: tuple[int, ...]) -> np.ndarray[Any, np.dtype[np.float64]]:
-    """Users' output as finite real numbers in one of the shapes, or else `BadOutput`."""
+    """Users' output as finite real numbers in one of the shapes, or else `BadOutput`.
+
+    An output of the same size as the first shape is given that shape.
+    """
     array = np.asarray(output)
     if array.dtype.kind not in "fiub":
         found = "complex numbers" if array.dtype.kind == "c" else type(output).__name__
@@ -120,9 +140,16 @@ def checked_array(output: Any, *shapes: tuple[int, ...]) -> np.ndarray[Any, np.d
     if array.shape not in shapes:
         expected = " or ".join(map(str, shapes))
         raise BadOutput(f"it returned shape {array.shape}, expected {expected}")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         raise BadOutput("it returned NaN or infinity")
+    if array.shape != shapes[0] and array.size == math.prod(shapes[0]):
+        array = array.reshape(shapes[0])
     return array.astype(float)
+
+
+def explained(error: Exception) -> str:
+    """What went wrong in users' code, in a few words."""
+    return str(error) if isinstance(error, BadOutput) else f"{type(error).__name__}: {error}"
 
 
 def _import(module: str, directory: str) -> str:

@@ -1,0 +1,1 @@
+"""Running users' code: estimators, losses, metrics, and functions whose parameters are settings."""

@@ -1,0 +1,160 @@
+"""The one adapter for users' estimators: functions, classes and scikit-learn objects."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadInput, BadOutput
+from simlab.base.usercode import checked_array
+from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.streams import Chunk
+from simlab.users.objects import Blueprint
+from simlab.users.seeding import each_replicate, generators
+
+Value = TypeVar("Value")
+Data = Callable[[int], Sequence[Any]]
+"""From a replicate's position in its chunk to the arguments that the estimator gets."""
+Extras = Mapping[str, Any]
+"""What an estimator returned beside its estimate, as in `return estimate, {"radius": r}`."""
+
+
+class UserEstimator:
+    """A user's estimator, whose signature is checked once and whose output is checked always.
+
+    It runs on a copy of its data, with NumPy's and Python's global generators seeded if it draws
+    from them. A failure ends the row, and names its replicate.
+
+    Parameters
+    ----------
+    method
+        The estimator, with its parameters.
+    data
+        The names of the arguments that every call passes by position, such as `("X",)`.
+    offered
+        What a function may also ask for by name, beside `rng` and the method's parameters.
+    shapes
+        The shapes that an estimate may have, as finite real numbers. One of the same size as the
+        first is reshaped to it. With none, the output is not checked.
+    fit
+        Without it, only functions are accepted. `fit(estimator, *data)` fits a new object of the
+        user's class, or a clone of their instance, and returns the estimate.
+    required
+        Parameters that such an object is always given, such as `n_components`.
+
+    Examples
+    --------
+    >>> from simlab.base.usercode import UserCode
+    >>> method = Method("mine", code=UserCode.load(lambda X, scale: X.min() - scale))
+    >>> user = UserEstimator(method, ["X"], offered={"n": 2, "scale": 1}, shapes=[()])
+    >>> user.estimates(Chunk("example", 3), lambda position: [np.array([position, 5])]).tolist()
+    [-1.0, 0.0, 1.0]
+    """
+
+    def __init__(
+        self,
+        method: Method,
+        data: Sequence[str],
+        offered: Mapping[str, Any],
+        shapes: Sequence[tuple[int, ...]] = (),
+        *,
+        fit: Callable[..., Any] | None = None,
+        required: Mapping[str, Any] | None = None,
+    ) -> None:
+        assert method.code is not None
+        self.code, self.shapes, self.fit = method.code, tuple(shapes), fit
+        self.blueprint: Blueprint | None = None
+        self.keywords: dict[str, Any] = {}
+        self.wants_rng = False
+        usage = (
+            f"Write it as a function f({', '.join(data)}) that returns the estimate. "
+            f"It may also name any of: {', '.join(['rng', *offered])}."
+        )
+        if self.code.is_object and fit:
+            for key in method.parameters.keys() & (required or {}):
+                raise BadInput(f"{key} of {method.name} follows from the target. Set d instead.")
+            self.blueprint = Blueprint(self.code, {**(required or {}), **method.parameters})
+            return
+        if self.code.is_object:
+            raise BadInput(f"{method.name} is a class, which this problem cannot run. {usage}")
+        try:
+            names = self.code.names[len(data) :]
+            self.keywords = {name: offered[name] for name in names if name in offered}
+            self.keywords |= method.parameters
+            self.wants_rng = "rng" in names
+            self.code.signature.bind(*data, **self.keywords, **dict.fromkeys({"rng"} & {*names}))
+        except (TypeError, ValueError) as error:
+            raise BadInput(f"Cannot call {method.name}: {error}. {usage}") from None
+
+    def estimates(self, chunk: Chunk, data: Data) -> Floats:
+        """Stack the estimates from `data(position)`, the arguments of each replicate."""
+        return np.array(self.outputs(chunk, data)[0], dtype=float)
+
+    def outputs(self, chunk: Chunk, data: Data) -> tuple[list[Any], list[Extras]]:
+        """The estimates, whose shapes may vary, and their extras."""
+        pairs = self.each(chunk, data, lambda _, estimate, extras: (estimate, extras))
+        return [estimate for estimate, _ in pairs], [extras for _, extras in pairs]
+
+    def each(
+        self, chunk: Chunk, data: Data, then: Callable[[int, Any, Extras], Value]
+    ) -> list[Value]:
+        """List `then(position, estimate, extras)`, so that large estimates need not be kept.
+
+        `then` may raise `BadOutput`. Neither it nor `data` may have side effects.
+        """
+        call, shapes = self._caller(chunk), self.shapes
+
+        def replicate(position: int) -> Value:
+            estimate, extras = call(position, data(position)), {}
+            if type(estimate) is tuple and len(estimate) == 2 and isinstance(estimate[1], Mapping):
+                estimate, extras = estimate[0], dict(estimate[1])
+            if shapes:
+                estimate = checked_array(estimate, *shapes)
+            return then(position, estimate, extras)
+
+        return each_replicate(chunk, self.code, replicate)
+
+    def _caller(self, chunk: Chunk) -> Callable[[int, Sequence[Any]], Any]:
+        blueprint, fit = self.blueprint, self.fit
+        if blueprint and fit:
+            seeds = chunk.rng("estimator").integers(2**32, size=chunk.size).tolist()
+            return lambda at, data: _on_copies(fit, data, {}, blueprint.make(seeds[at]))
+        function = self.code.target
+        streams = generators(chunk, "estimator") if self.wants_rng else None
+
+        def call(position: int, data: Sequence[Any]) -> Any:
+            keywords = {name: own_copy(value) for name, value in self.keywords.items()}
+            if streams:
+                keywords["rng"] = streams(position)
+            return _on_copies(function, data, keywords)
+
+        return call
+
+
+def own_copy(value: Any) -> Any:
+    """A copy for users' code, so that it cannot spoil what other calls share."""
+    if isinstance(value, int | float | str):
+        return value
+    return value.copy() if type(value) is np.ndarray else copy.deepcopy(value)
+
+
+def _on_copies(
+    function: Callable[..., Any], data: Sequence[Any], keywords: Mapping[str, Any], *first: Any
+) -> Any:
+    """Call with copies of the data. Arrays are then compared as bytes, so that NaN equals NaN."""
+    arguments, watched = [*first], []
+    for value in data:
+        if type(value) is np.ndarray and value.dtype.kind in "fiubc":
+            original = np.ascontiguousarray(value).data
+            copied = bytearray(original)
+            arguments.append(np.ndarray(value.shape, value.dtype, copied))
+            watched.append((copied, original))
+        else:
+            arguments.append(own_copy(value))
+    output = function(*arguments, **keywords)
+    for copied, original in watched:
+        if copied != original:
+            raise BadOutput("it changed its input; make it work on a copy")
+    return output

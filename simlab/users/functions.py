@@ -1,0 +1,93 @@
+"""A user's function that describes part of a model, and whose further parameters are settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadInput
+from simlab.base.settings import Settings
+from simlab.base.usercode import UserCode, checked_array, explained
+from simlab.montecarlo.protocol import Scalar
+from simlab.users.estimator import own_copy
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    """The function that the setting `key` names, with the values of the settings that it names.
+
+    >>> settings = Settings({"spectrum": lambda p, rate, top=8: top / rate ** np.arange(p)})
+    >>> readers = {"p": lambda: 3, "rate": lambda: 2}
+    >>> spectrum = UserFunction.read(settings, "spectrum", readers=readers)
+    >>> spectrum.vector("the p eigenvalues", 3).tolist(), spectrum.columns
+    ([8.0, 4.0, 2.0], {'spectrum': '<lambda>', 'p': 3, 'rate': 2})
+    """
+
+    key: str
+    code: UserCode
+    arguments: Mapping[str, Any]
+
+    @classmethod
+    def read(
+        cls,
+        settings: Settings,
+        key: str,
+        *,
+        data: Sequence[str] = (),
+        readers: Mapping[str, Callable[[], Any]] | None = None,
+    ) -> "UserFunction":
+        """Load the function, and read the settings that it names.
+
+        Parameters
+        ----------
+        data
+            The names of the arguments that every call passes by position.
+        readers
+            For settings that the problem validates or has defaults for, such as `p`: how to read
+            each. Any other is passed as the user wrote it.
+        """
+        code, readers = UserCode.load(settings.get(key)), readers or {}
+        try:
+            code.signature.bind_partial(*data)
+        except (TypeError, ValueError) as error:
+            usage = ", ".join([*data, "..."])
+            raise BadInput(f"Cannot call {key}={code.name}: {error}. Write f({usage}).") from None
+        arguments = {}
+        for name in code.names[len(data) :]:
+            if name in readers:
+                arguments[name] = readers[name]()
+            elif name == "rng":
+                continue
+            elif name in settings:
+                arguments[name] = settings.get(name)
+            elif name in code.required:
+                raise BadInput(f"{key}={code.name} needs {name}, which is not set. Set {name}.")
+        return cls(key, code, arguments)
+
+    @property
+    def columns(self) -> dict[str, Scalar]:
+        """Its name and settings, for the tables and the law of the data.
+
+        A cell's identity needs `code.version` as well.
+        """
+        shown = {k: v if isinstance(v, int | float) else str(v) for k, v in self.arguments.items()}
+        return {self.key: self.code.name, **shown}
+
+    def __call__(self, *data: Any, rng: np.random.Generator | None = None) -> Any:
+        """Call it on copies. A function that draws at random belongs in `each_replicate`."""
+        keywords = {name: own_copy(value) for name, value in self.arguments.items()}
+        if "rng" in self.code.names[len(data) :]:
+            keywords["rng"] = rng
+        return self.code.target(*map(own_copy, data), **keywords)
+
+    def vector(self, meaning: str, length: int | None = None) -> Floats:
+        """Call it while planning, for a list of numbers such as "the p eigenvalues"."""
+        try:
+            output = self()
+            return checked_array(output, (np.size(output) if length is None else length,))
+        except Exception as error:
+            raise BadInput(
+                f"{self.key}={self.code.name} failed: {explained(error)}. It must return {meaning}."
+            ) from error
