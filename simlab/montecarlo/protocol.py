@@ -14,12 +14,15 @@ from typing import Any, ClassVar, Literal
 from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput
-from simlab.base.settings import Settings
+from simlab.base.settings import Setting, Settings
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.streams import Chunk, Pilot
 
 Scalar = str | int | float | bool | None
 Columns = Mapping[str, Floats]
+
+METRIC = "metric:"
+"""Starts the name of a metric's column."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,15 @@ class Bound:
         The free parameters that attain it, in a few words.
     judged
         Where a truncation is simulated, the bound for that truncation. Verdicts use it.
+    certified
+        For a bound found by simulation, the probability that it is wrong. `proven` is then false,
+        and verdicts use it like a proven one.
+
+    Examples
+    --------
+    >>> bound = Bound("sampled", 0.25, "minimax", covers=("haar",), certified=1e-6)
+    >>> bound.proven, bound.established
+    (False, True)
     """
 
     name: str
@@ -51,37 +63,72 @@ class Bound:
     detail: str = ""
     reason: str = ""
     judged: float | None = None
+    certified: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.certified is not None:
+            object.__setattr__(self, "proven", False)
+
+    @property
+    def established(self) -> bool:
+        """Whether it applies, and is proven or certified."""
+        return (self.proven or self.certified is not None) and not self.reason
 
     @classmethod
     def refused(
         cls, name: str, reason: str, applies_to: Literal["minimax", "bayes"] = "minimax"
     ) -> "Bound":
+        """A bound that does not apply to this cell, with the reason to show in the tables."""
         return cls(name, math.nan, applies_to, covers=(), reason=reason)
 
 
 @dataclass(frozen=True)
 class Optimal:
-    """An optimal risk found without simulation, between two ends that are equal if it is exact."""
+    """An optimal risk that needs no estimator's row, between two ends that are equal if exact.
+
+    Attributes
+    ----------
+    truths, traits
+        It is the least risk under these truths, among estimators with these traits.
+    se, reps
+        If the ends were measured by simulation, their standard error and the replicates.
+    """
 
     lower: float
     upper: float
     truths: tuple[str, ...]
     traits: tuple[str, ...] = ()
+    se: float = 0.0
+    reps: int = 0
 
 
 @dataclass(frozen=True)
 class Method:
-    """An estimator as the user asked for it: a built-in name, or `code`, with its parameters."""
+    """An estimator as the user asked for it.
+
+    Attributes
+    ----------
+    name
+        A built-in's own name, even if the user renamed it; or the name of the user's code.
+    parameters
+        One value for each. Formulas have been evaluated.
+    code
+        The user's function, class or instance. None for a built-in.
+    metrics
+        The user's metrics, each of which the simulation returns as the column `metric:NAME`.
+    """
 
     name: str
     parameters: Mapping[str, Scalar] = field(default_factory=dict)
     code: UserCode | None = None
+    metrics: tuple[UserCode, ...] = ()
 
-    def settings(self, *accepted: str) -> Settings:
+    def settings(self, *accepted: str | Setting[Any]) -> Settings:
         """A built-in estimator's parameters, refusing any but the accepted ones."""
+        keys = [key if isinstance(key, str) else key.key for key in accepted]
         for key in self.parameters:
-            if key not in accepted:
-                takes = ", ".join(accepted) or "none"
+            if key not in keys:
+                takes = ", ".join(keys) or "none"
                 raise BadInput(f"{self.name} has no parameter {key!r} (it takes {takes}).")
         return Settings(self.parameters)
 
@@ -127,6 +174,9 @@ class Simulation:
         - `estimate`, optionally: the same mean with less variance, used for the risk;
         - `paired`, optionally: the same mean again, used for differences between estimators;
         - `lower` and `upper`, if `optimal`: their means bracket the optimal risk;
+        - `standard`, optionally if `optimal`: the risk given the data of the problem's `reference`.
+          The optimal risk is then found from that estimator's risk and their small difference;
+        - `metric:NAME`, for each of the method's `metrics`: NaN where it cannot be computed;
         - `is_TRAIT`, optionally: the estimator has the trait if this is 1 throughout.
     seconds, memory
         Rough costs, from the parameters alone: of one replicate, and of the largest chunk (bytes).
@@ -136,8 +186,9 @@ class Simulation:
         that a bound is violated.
     tune
         Chooses on pilot draws what `run` finds in `chunk.tuning`, as JSON values: chain lengths,
-        control-variate coefficients, a worst case. A key `min_reps` raises that field, and a key
-        `detail` is shown in the tables.
+        control-variate coefficients, a worst case. A key `min_reps` raises that field, a key
+        `detail` is shown in the tables, and a key `risk_function` lists records for the table
+        `risk_functions`.
     min_reps
         Adaptive stopping draws at least this many.
     threads
@@ -173,18 +224,28 @@ class Problem(ABC):
         What the user should be told about how the settings were understood.
     least_favourable
         A truth under which the optimal risk is the minimax risk. Claims are judged there.
+        Leave it None wherever the prior is not least favourable.
+    lower_end
+        If the optimal risk is that of an easier problem, and so only a lower end for this one,
+        that problem in a few words, such as "the clean data".
     truncated
-        Whether a truncation is simulated, whose optimal risk is only a lower end for the whole.
+        Whether the easier problem is a truncation on which other estimators run too. Bounds and
+        claims are then judged there.
     """
 
     reference: ClassVar[str]
-    """The standard estimator, with which others are compared."""
+    """The standard estimator, with which others are compared: a name, or `module:callable`."""
+    optimal_estimator: ClassVar[str] = "bayes"
+    """The estimator whose simulation gives the optimal risk. Claims turn it on, if it runs."""
+    declared: ClassVar[tuple[Setting[Any], ...]] = ()
+    """The settings that it reads, for `--help` and the manual."""
     vector_keys: ClassVar[tuple[str, ...]] = ()
-    """The settings that hold a list, and so sweep as lists of lists."""
+    """Undeclared settings that hold a list, and so sweep as lists of lists."""
 
     parameters: dict[str, Scalar]
     notes: tuple[str, ...] = ()
     least_favourable: str | None = None
+    lower_end: str = ""
     truncated: bool = False
 
     @abstractmethod
@@ -203,10 +264,14 @@ class Problem(ABC):
         """
 
     def identity(self) -> Any:
-        """What the cell means: a file's values rather than its path, and users' code's version."""
+        """What the cell means: a file's values rather than its path, and users' code's version.
+
+        Build it from what the user wrote. Computed floats differ between processors.
+        """
         return self.parameters
 
     def default_estimators(self) -> Sequence[str]:
+        """What runs when `estimators` is not set."""
         return (self.reference,)
 
     def advice(self) -> Sequence[str]:
@@ -216,6 +281,10 @@ class Problem(ABC):
     def optimal(self) -> Optimal | None:
         """The optimal risk, where it needs no simulation."""
         return None
+
+    def atoms(self) -> Sequence[Mapping[str, float]]:
+        """The least favourable prior, for the table `priors`: `theta_1`, … and `weight`."""
+        return ()
 
     def details(self) -> Mapping[str, Scalar]:
         """Further columns for the cell that take time to compute."""

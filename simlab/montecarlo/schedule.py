@@ -15,13 +15,18 @@ class Precision:
     max_reps: int | None = None
 
     @property
+    def most(self) -> int:
+        """The largest number of replicates that may be drawn."""
+        most = self.reps or self.max_reps
+        assert most is not None
+        return most
+
+    @property
     def rough_reps(self) -> int:
         """For cost estimates: a loss's standard deviation is often about half its mean."""
-        if self.reps is not None:
-            return self.reps
-        assert self.rtol is not None
-        assert self.max_reps is not None
-        return min(self.max_reps, math.ceil((0.5 / self.rtol) ** 2))
+        if self.rtol is None:
+            return self.most
+        return min(self.most, math.ceil(0.25 / self.rtol / self.rtol))
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ def comparable(risk: Risk, covers: Collection[str], needs: Collection[str]) -> b
 def judge(risk: Risk, bound: Bound, *, claimed: bool = False) -> Verdict:
     """Judge a proven or claimed bound. A limit or a rate promises nothing at a finite n."""
     value = judged_value(bound)
-    promises = (bound.proven or claimed) and not math.isnan(value)
+    promises = (bound.established or claimed) and not math.isnan(value)
     if not promises or not comparable(risk, bound.covers, bound.needs):
         return "not_comparable"
     floor = value * (1 - ROUNDING)

@@ -137,7 +137,8 @@ def _problems(
     kind: type[Problem], settings: dict[str, Any], use: KeyUse
 ) -> Iterator[tuple[Problem, dict[str, Any]]]:
     use.given |= settings
-    for point in grid.expand(settings, kind.vector_keys):
+    vector_keys = {*kind.vector_keys, *(s.key for s in kind.declared if s.holds_list)}
+    for point in grid.expand(settings, vector_keys):
         reader = Settings(point)
         try:
             problem = kind(reader)

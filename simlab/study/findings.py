@@ -91,7 +91,7 @@ class Findings:
         An equivariant estimator's best bound is a minimax bound, which the optimal risk under an
         easier prior may well beat.
         """
-        proven = [bound for bound in self.bounds if bound.proven and not bound.reason]
+        proven = [bound for bound in self.bounds if bound.established]
         best = next(bound for bound in proven if bound.name == name)
         for optimum in self.optima.values():
             under_it = [b for b in proven if comparable(optimum.risk, b.covers, b.needs)]
@@ -196,7 +196,9 @@ def _simulated(row: Row, values: dict[str, Any]) -> Optimum:
     return Optimum(values | {"reps": row.result["reps"], "exact": False}, risk, row)
 
 
-def _computed(lower: float, upper: float, truths: list[str], traits: list[str]) -> Optimum:
+def _computed(
+    lower: float, upper: float, truths: list[str], traits: list[str], **_: float
+) -> Optimum:
     values = {
         "risk": (lower + upper) / 2,
         "se": 0.0,

@@ -1,5 +1,7 @@
 """From settings with lists in them to the settings of single cells."""
 
+import decimal
+import difflib
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -68,6 +70,27 @@ def expand(settings: Mapping[str, Any], vector_keys: Collection[str]) -> Iterato
     return (dict(zip(settings, point, strict=True)) for point in itertools.product(*axes))
 
 
+def require_used(
+    given: Mapping[str, Any], used: Collection[str], known: Mapping[str, str] | None = None
+) -> None:
+    """Refuse a key that the user set and nothing read, since it is most likely a mistake.
+
+    `known` holds further keys that exist, each with the words for when it has no effect, if any.
+    """
+    known = known or {}
+    for key, value in given.items():
+        if key in used:
+            continue
+        if known.get(key):
+            raise BadInput(f"{key}={value} has no effect {known[key]}. Remove it.")
+        nearest = difflib.get_close_matches(key, sorted({*used, *known} - {key}), n=1)
+        advice = f"Did you mean {nearest[0]!r}?" if nearest else "Remove it."
+        raise BadInput(
+            f"{key}={value} would have no effect: the key is unknown, or nothing here uses it. "
+            f"{advice} These keys were read: {', '.join(sorted(used))}."
+        )
+
+
 def require_few_cells(count: int) -> None:
     if count > MAX_CELLS:
         raise BadInput(
@@ -101,5 +124,8 @@ def _log_spaced(key: str, ends: Mapping[str, Any]) -> list[AxisPoint]:
     named = Settings({f"{key}.{name}": value for name, value in ends.items()})
     start, stop = (named.number(f"{key}.{end}", positive=True) for end in ("from", "to"))
     points = named.integer(f"{key}.points", minimum=2, maximum=MAX_CELLS)
-    # Twelve digits turn 999.9999999999998 into 1000, on any machine.
-    return [AxisPoint(f"{value:.12g}") for value in np.geomspace(start, stop, points)]
+    # Decimal arithmetic is the same on every processor. Twelve digits turn 999.99… into 1000.
+    with decimal.localcontext(decimal.Context(prec=30)):
+        first, last = decimal.Decimal(start), decimal.Decimal(stop)
+        ratio = (last / first) ** (1 / decimal.Decimal(points - 1))
+        return [AxisPoint(f"{first * ratio**step:.12g}") for step in range(points)]

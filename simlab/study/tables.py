@@ -22,7 +22,7 @@ _EFFICIENCY = {"efficiency": float, "efficiency_se": float}
 COLUMNS: dict[str, dict[str, type]] = {
     "cells": {"notes": str},
     "bounds": {"bound": str, "value": float, "applies_to": str, "proven": bool, "claim": bool}
-    | {"detail": str, "reason": str},
+    | {"certified": float, "detail": str, "reason": str},
     "risks": _WHO
     | _RISK
     | dict.fromkeys(QUANTILES, float)
@@ -134,6 +134,7 @@ def _bound(bound: Bound, claimed: bool) -> Record:
         "applies_to": bound.applies_to,
         "proven": bound.proven and not bound.reason,
         "claim": claimed,
+        "certified": math.nan if bound.certified is None else bound.certified,
         "detail": bound.detail,
         "reason": bound.reason,
     }
@@ -158,7 +159,7 @@ def _verdicts(
 
 
 def _best_bound(cell: Findings, risk: Risk, measured: Record) -> Record:
-    bounds = [b for b in cell.bounds if b.proven and comparable(risk, b.covers, b.needs)]
+    bounds = [b for b in cell.bounds if b.established and comparable(risk, b.covers, b.needs)]
     if not bounds:
         return {"verdict": "not_comparable"}
     best = max(bounds, key=judged_value)
