@@ -2,9 +2,12 @@ from . import inequalities as inequalities
 from .base.errors import BadInput as BadInput
 from .base.errors import InvalidCell as InvalidCell
 from .base.errors import Unsupported as Unsupported
+from .base.settings import Setting as Setting
 from .base.settings import Settings as Settings
 from .experiments.conclusion import conclude as conclude
 from .groups.trace_prior import TracePrior as TracePrior
+from .montecarlo.bounding import Inapplicable as Inapplicable
+from .montecarlo.bounding import find_bound as find_bound
 from .montecarlo.protocol import Bound as Bound
 from .montecarlo.protocol import Method as Method
 from .montecarlo.protocol import Optimal as Optimal
@@ -16,7 +19,6 @@ from .montecarlo.streams import Pilot as Pilot
 from .planning import Plan as Plan
 from .planning import SampleSize as SampleSize
 from .planning import plan as plan
-from .problems.users import UserEstimator as UserEstimator
 from .report.figures import plot as plot
 from .report.page import write_report as write_report
 from .study.cells import problem as problem
@@ -24,3 +26,4 @@ from .study.results import Results as Results
 from .study.results import load as load
 from .study.study import replay as replay
 from .study.study import run as run
+from .users.estimator import UserEstimator as UserEstimator

@@ -1,6 +1,7 @@
 """Stated limits, so that a request that is too big is refused at once."""
 
 import functools
+import math
 import os
 from pathlib import Path
 
@@ -13,20 +14,47 @@ MAX_ROWS = 1_000_000
 MAX_REPS = 10**9
 MAX_N = 10**18
 MAX_P = 10**9
+# The address space that the libraries and their threads take, which `ulimit` counts.
+LIBRARY_BYTES = 3 * 2**29
+
+
+def available_cores() -> int:
+    """The cores of the machine, container or Slurm job."""
+    import joblib
+
+    cores: int = joblib.cpu_count()
+    # joblib misses a Slurm allocation that sets no CPU affinity.
+    return min(cores, _slurm_cores() or cores)
 
 
 @functools.cache
 def memory_budget() -> int:
-    """The bytes that a study may plan to use: 3/4 of the machine, container or Slurm job."""
+    """The bytes that a study may plan to use: 3/4 of the machine, container, job or `ulimit`."""
     limits = [psutil.virtual_memory().total]
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (text := container.read_text().strip()).isdigit():
-        limits.append(int(text))
-    per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0))
-    cpus = int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", per_cpu * cpus)):
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        container = Path("/sys/fs/cgroup", name)
+        if container.exists() and (text := container.read_text().strip()).isdigit():
+            limits.append(int(text))
+    by_core = _slurm("MEM_PER_CPU") * max(_slurm_cores(), 1)
+    if megabytes := _slurm("MEM_PER_NODE") or by_core:
         limits.append(megabytes * 2**20)
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                limits.append(max(limit - LIBRARY_BYTES, limit // 4))
     return int(0.75 * min(limits))
+
+
+def _slurm_cores() -> int:
+    """This process's part of a Slurm job, or 0. A batch script has all of it on its node."""
+    tasks_on_node = math.ceil(_slurm("STEP_NUM_TASKS", 1) / _slurm("STEP_NUM_NODES", 1))
+    return _slurm("CPUS_PER_TASK") or math.ceil(_slurm("CPUS_ON_NODE") / tasks_on_node)
+
+
+def _slurm(name: str, default: int = 0) -> int:
+    text = os.environ.get(f"SLURM_{name}", "")
+    return int(text) if text.isdigit() else default
 
 
 def require_memory(needed: float, what: str, remedy: str) -> None:

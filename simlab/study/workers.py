@@ -1,62 +1,80 @@
 """Running tasks here, on threads, in processes or on Dask, always with one BLAS thread."""
 
-import os
+import logging
+import pickle
+import signal
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
-from typing import Any, Self
+from itertools import islice
+from typing import Any, Protocol, Self, TypeVar
 
 import cloudpickle
-from threadpoolctl import threadpool_limits
 
 from simlab.base.errors import BadInput
+from simlab.base.limits import available_cores, memory_budget
+from simlab.base.threads import one_blas_thread
 from simlab.base.usercode import UserCode
+from simlab.study.processes import Call, Processes, WorkerDied, can_fork
 from simlab.study.provenance import source_version
-from simlab.study.work import Outcome, Task
+
+__all__ = ["BACKENDS", "Load", "WorkerDied", "Workers", "one_blas_thread"]
 
 BACKENDS = ("auto", "loky", "threading", "dask")
-# Processes take about two seconds to start, which shorter studies cannot earn back.
-WORTH_PROCESSES_SECONDS = 4.0
+# The seconds of work that repay the start of forked processes, and of fresh ones.
+WORTH_FORKING_SECONDS = 0.3
+WORTH_SPAWNING_SECONDS = 4.0
 
-Finished = tuple[int, list[Outcome | None]]
+Result_co = TypeVar("Result_co", covariant=True)
+Result = TypeVar("Result")
+
+_dask_thread = threading.local()
+
+
+class Task(Protocol[Result_co]):
+    """Work that can be pickled."""
+
+    def perform(self) -> Result_co: ...
 
 
 @dataclass(frozen=True)
 class Load:
-    """A round of work: its size, whether threads will do, whether it is more than bounds, and
-    whether it runs a user's file, whose crash should cost only a worker."""
+    """A round of work, as the choice of workers needs to know it.
+
+    Attributes
+    ----------
+    tasks, seconds
+        How many tasks there are, and a rough total of their time.
+    threads
+        Whether they release the GIL, so that threads will do.
+    may_crash
+        Whether they run users' code, whose crash must cost only a worker.
+    memory
+        The bytes that the largest needs.
+    """
 
     tasks: int
     seconds: float
     threads: bool
-    simulates: bool
-    may_crash: bool
+    simulates: bool = False
+    may_crash: bool = False
+    memory: float = 0
 
 
-class WorkerDied(Exception):
-    """A worker was killed, and the tasks in flight are lost."""
-
-
-def available_cores() -> int:
-    import joblib
-
-    cores: int = joblib.cpu_count()
-    # joblib misses a Slurm allocation that sets no CPU affinity.
-    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK", cores)))
-
-
-def one_blas_thread() -> Any:
-    """More threads change the last bits, and are slower on small matrices."""
-    import scipy.linalg  # noqa: F401 (its BLAS is limited only if already loaded)
-
-    return threadpool_limits(1)
+class _Preempted(KeyboardInterrupt):
+    """Carries what a job launcher's signal handler raised past the code that catches failures."""
 
 
 class Workers:
-    """Does tasks in any order, and leaves no process behind."""
+    """Does tasks in any order, and leaves no process behind.
+
+    `models` are the users' problems, whose modules a worker imports before it unpickles a task.
+    """
 
     def __init__(
         self, n_jobs: int | None, backend: str, scheduler: str | None, models: Iterable[UserCode]
@@ -64,8 +82,9 @@ class Workers:
         self._n_jobs, self._backend, self._scheduler = n_jobs, backend, scheduler
         self._models = list(models)
         self._cleanup = ExitStack()
+        self._processes = Processes()
         self._client: Any = None
-        self._has_processes = False
+        self._preemption: BaseException | None = None
         self._seconds_here = 0.0
         self.count = n_jobs or available_cores()
 
@@ -73,72 +92,73 @@ class Workers:
         if self._backend == "dask":
             self._connect()
         self._cleanup.enter_context(one_blas_thread())
+        self._cleanup.callback(self._processes.stop)
+        if threading.current_thread() is threading.main_thread():
+            for name in ("SIGUSR1", "SIGUSR2"):
+                self._relay(getattr(signal, name, None))
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+        if self._preemption:
+            raise self._preemption from None
 
-    def run(self, tasks: Iterable[tuple[int, Task]], load: Load) -> Iterator[Finished]:
-        """Yield each task's number with its outcomes. The caller plans again for any left out."""
-        backend = self._choose(load)
-        if backend is not None:
-            yield from self._run_on_joblib(tasks, backend)
-            return
-        for number, task in tasks:
-            start = time.perf_counter()
-            yield number, task.perform()
-            self._seconds_here += time.perf_counter() - start
-            if self._choose(load) is not None:
-                return
+    def run(
+        self, tasks: Iterable[tuple[int, Task[Result]]], load: Load
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each task's number with its result. The caller plans again for any left out."""
+        for finished in self._dispatch(tasks, load):
+            if self._preemption:
+                raise _Preempted  # Some code swallowed it, so this result cannot be trusted.
+            yield finished
 
-    def _choose(self, load: Load) -> str | None:
-        """A joblib backend, or None to stay in this thread."""
-        if self._backend != "auto":
-            return self._backend
-        if self.count == 1:
-            return None
-        if self._has_processes:
-            return "loky"
-        if load.threads:
-            return "threading" if load.tasks > 1 else None
-        asked = self._n_jobs is not None and load.simulates
-        long = load.tasks > 1 and load.seconds + self._seconds_here > WORTH_PROCESSES_SECONDS
-        return "loky" if asked or long or load.may_crash else None
-
-    def _run_on_joblib(self, tasks: Iterable[tuple[int, Task]], backend: str) -> Iterator[Finished]:
-        from joblib import Parallel, delayed, parallel_config
-        from joblib.externals.loky import BrokenProcessPool
-
-        options: dict[str, Any] = {}
-        deaths: tuple[type[Exception], ...] = (BrokenProcessPool,)
-        if backend == "threading":
-            calls = (delayed(_perform_here)(*numbered) for numbered in tasks)
+    def _dispatch(self, tasks: Iterable[tuple[int, Task[Any]]], load: Load) -> Iterator[Any]:
+        width = int(max(1, min(self.count, memory_budget() // max(load.memory, 1))))
+        if self._backend == "dask":
+            yield from self._run_on_dask(tasks, load)
+        elif self._needs_processes(load, width):
+            yield from self._processes.map(((n, self._packed(task)) for n, task in tasks), width)
+        elif width > 1 and load.tasks > 1 and (load.threads or self._backend == "threading"):
+            threads = ThreadPoolExecutor(width)
+            try:
+                yield from _map(threads, ((n, task.perform) for n, task in tasks), width)
+            finally:
+                threads.shutdown(wait=False, cancel_futures=True)
         else:
-            calls = (
-                delayed(_perform_remotely)(n, source_version(), self._models, cloudpickle.dumps(t))
-                for n, t in tasks
-            )
-        if backend == "dask":
-            from distributed import KilledWorker
+            for number, task in tasks:
+                start = time.perf_counter()
+                yield number, task.perform()
+                self._seconds_here += time.perf_counter() - start
+                if self._needs_processes(load, width):
+                    return
 
-            options, deaths = {"client": self._client}, (KilledWorker,)
-        elif backend == "loky":
-            options = {
-                "inner_max_num_threads": 1,
-                "max_nbytes": None,
-                "initializer": _exit_with_parent,
-                "initargs": (os.getpid(),),
-            }
-            if not self._has_processes and self.count > 1:
-                self._has_processes = True
-                self._cleanup.callback(_stop_processes)
-        # With n_jobs=1 joblib would stay in this process, whatever the backend.
-        n_jobs = max(self.count, 2) if backend == "dask" else self.count
-        try:
-            with parallel_config(backend, **options):
-                yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(calls)
-        except deaths as error:
-            raise WorkerDied from error
+    def _needs_processes(self, load: Load, width: int) -> bool:
+        if self._backend != "auto":
+            return self._backend == "loky"
+        if load.may_crash or (self._processes and self.count > 1):
+            return True
+        if load.threads or width == 1 or load.tasks == 1:
+            return False
+        seconds = load.seconds + self._seconds_here
+        return seconds > WORTH_SPAWNING_SECONDS or (seconds > WORTH_FORKING_SECONDS and can_fork())
+
+    def _packed(self, task: Task[Any]) -> Call:
+        return partial(_unpack_and_perform, source_version(), self._models, cloudpickle.dumps(task))
+
+    def _relay(self, number: int | None) -> None:
+        """submitit's pre-emption handler raises, which must not pass for an estimator's fault."""
+        if number is None or not callable(handler := signal.getsignal(number)):
+            return
+
+        def relay(*arguments: Any) -> None:
+            try:
+                handler(*arguments)
+            except (Exception, SystemExit) as raised:
+                self._preemption = raised
+                raise _Preempted from None
+
+        signal.signal(number, relay)
+        self._cleanup.callback(signal.signal, number, handler)
 
     def _connect(self) -> None:
         if find_spec("distributed") is None:
@@ -151,36 +171,54 @@ class Workers:
             raise BadInput(
                 f"No Dask scheduler answers at {self._scheduler!r}: {error}. Check the address."
             ) from None
-        self.count = self._n_jobs or max(sum(self._client.nthreads().values()), 2)
+        if not self._count_dask_threads():
+            logging.getLogger("simlab").warning("Waiting for a worker to join %s.", self._scheduler)
+
+    def _count_dask_threads(self) -> int:
+        threads: int = sum(self._client.nthreads().values())
+        self.count = self._n_jobs or max(threads, 1)
+        return threads
+
+    def _run_on_dask(self, tasks: Iterable[tuple[int, Task[Any]]], load: Load) -> Iterator[Any]:
+        from distributed import KilledWorker
+
+        calls = ((n, partial(_on_dask, self._packed(task), load.may_crash)) for n, task in tasks)
+        self._count_dask_threads()  # Queued workers join as the study goes on.
+        try:
+            # A second task for each thread hides the network's delay.
+            yield from _map(self._client.get_executor(pure=False), calls, 2 * self.count)
+        except KilledWorker as error:
+            raise WorkerDied from error
 
 
-def _perform_here(number: int, task: Task) -> Finished:
-    return number, task.perform()
+def _map(
+    executor: Executor, calls: Iterator[tuple[int, Call]], width: int
+) -> Iterator[tuple[int, Any]]:
+    """Yield each call's number and result as it ends, taking calls only as there is room."""
+    running = {executor.submit(call): number for number, call in islice(calls, width)}
+    while running:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            running |= {executor.submit(call): number for number, call in islice(calls, 1)}
+            yield running.pop(future), future.result()
 
 
-def _perform_remotely(number: int, version: str, models: list[UserCode], task: bytes) -> Finished:
+def _unpack_and_perform(version: str, models: list[UserCode], task: bytes) -> Any:
     if version != source_version():
         raise BadInput("A worker has another version of simlab. Install the same one everywhere.")
     for model in models:
-        _ = model.target  # A user's problem cannot be unpickled until its module is imported.
-    loaded = cloudpickle.loads(task)
-    # Never restored: a Dask worker's other threads may be in the middle of a task.
-    one_blas_thread()
-    return number, loaded.perform()
+        _ = model.target
+    return pickle.loads(task).perform()
 
 
-def _exit_with_parent(parent: int) -> None:
-    """A parent that gets SIGKILL cannot stop its workers, so they watch for it."""
+def _on_dask(call: Call, in_own_process: bool) -> Any:
+    """Users' code gets a process for each of a Dask worker's threads.
 
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _stop_processes() -> None:
-    from joblib.externals.loky import get_reusable_executor
-
-    get_reusable_executor(reuse=True).shutdown(wait=True, kill_workers=True)
+    There it shares no global generator with other tasks, and a time limit can interrupt it.
+    """
+    if not hasattr(_dask_thread, "child"):
+        _dask_thread.child = Processes()
+        one_blas_thread()  # Never restored: other threads may be in the middle of a task.
+    if not in_own_process:
+        return call()
+    ((_, result),) = _dask_thread.child.map([(0, call)], 1)
+    return result

@@ -97,7 +97,7 @@ def test_dask(study):
     with LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster:
         study(f"scheduler={cluster.scheduler_address}", "out=out")
         with Client(cluster) as client:
-            assert all(client.run(lambda: "mine" in sys.modules).values())
+            assert all(client.run(lambda: "simlab.study.workers" in sys.modules).values())
     assert_same_tables("out", "serial")
 
 

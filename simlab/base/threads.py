@@ -1,0 +1,27 @@
+"""Holding BLAS and OpenMP to one thread. More change the last bits, and slow small matrices."""
+
+import os
+from typing import Any
+
+_VARIABLES = (
+    "OPENBLAS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
+
+
+def limit_new_libraries() -> None:
+    """Limit the libraries that load from now on. It lasts, so it is for our own processes."""
+    os.environ.update(dict.fromkeys(_VARIABLES, "1"))
+
+
+def one_blas_thread() -> Any:
+    """Limit the libraries that are loaded. As a context manager, it restores them at the end."""
+    from threadpoolctl import threadpool_limits
+
+    if any(os.environ.get(name) != "1" for name in _VARIABLES):
+        import scipy.linalg  # noqa: F401 (its BLAS would otherwise load later, with all its threads)
+    return threadpool_limits(1)
