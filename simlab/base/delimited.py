@@ -1,18 +1,28 @@
-"""Delimited text as rows of cells: finding its separator and its decimal mark."""
+"""A text file or a workbook as a grid of cells, and which of those cells are numbers.
 
-import csv
+CleverCSV finds the separator, and pandas reads. Ours is the decimal mark, which a cell must prove.
+"""
+
+import io
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+import pyarrow
+
+from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
 
-_SEPARATORS = "\t;|, "
-_SAMPLE_LINES = 200
-_MARKS = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "’": "'", "\ufeff": ""})
-_COMMENT = re.compile(r"#(?![,;\t]|[A-Z/0]+[!?A]([,;\t]|$))|sep=.$")  # but not #DIV/0! or #N/A
+# So many characters are read as text. Below them pandas converts the numbers, which is faster.
+_HEAD = 1_000_000
+_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f’", "--  '", "\n\x1a\ufeff")
+# Comments, GROMACS's plotting commands, Excel's hint and code fences, but not #DIV/0! or #N/A.
+_COMMENT = re.compile(r"#(?!$|[,;\t]|[A-Z/0]+[!?A]\B|N/A)|@( |$|TYPE)|sep=.?$|```")
+# R prints its summary of a PCA with spaces both between the cells and inside these labels.
+_R_LABEL = re.compile(r"^(Standard|Proportion|Cumulative) (?:of )?(?=[A-Za-z]+ +\d)")
 _SPELLINGS = {
     mark: re.compile(
         rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}([{group} '][0-9]{{3}})+)([{mark}][0-9]*)?"
@@ -22,22 +32,17 @@ _SPELLINGS = {
 }
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+class Sheet(NamedTuple):
+    """A file's non-empty rows. `values` is NaN where a cell is no number, and `text` says what it
+    is instead. Far down a long file, numbers have no text.
+    """
 
+    lines: Integers
+    text: Any
+    values: Floats
 
-@dataclass(frozen=True)
-class Sheet:
-    """A file's non-empty rows, all of one width, and the decimal mark of its numbers."""
-
-    rows: list[Row]
-    mark: str
-
-    def number(self, cell: str) -> float | None:
-        if not _SPELLINGS[self.mark].fullmatch(cell):
-            return None
-        return float(re.sub(rf"[^-+0-9eE{self.mark}]", "", cell).replace(",", "."))
+    def rows(self, chosen: Any) -> "Sheet":
+        return Sheet(*(part[chosen] for part in self))
 
 
 def is_number(cell: str) -> bool:
@@ -46,107 +51,90 @@ def is_number(cell: str) -> bool:
 
 
 def read_sheet(path: Path) -> Sheet:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadInput(
-            f"{path}, line {line}: byte {error.object[error.start]:#x} is not UTF-8 text. Save "
-            "the file as CSV in UTF-8, as Parquet or as .npy."
-        ) from None
-    if "\0" in text:
-        raise BadInput(f"{path} holds null bytes, so it is not UTF-8 text. Save it as UTF-8 CSV.")
-    lines = [line.strip(" \x1a") for line in text.translate(_MARKS).split("\n")]
-    lines = ["" if _COMMENT.match(line) else line for line in lines]
-    sample = [line for line in lines if line.strip()][:_SAMPLE_LINES]
-    separator = _separator(sample)
-    if separator == "," and _commas_are_decimal(path, lines):
-        separator = "\t"
-    try:
-        rows = list(_rows(lines, separator))
-    except csv.Error as error:
-        raise BadInput(f"{path} is not a table: {error}. Check its quotation marks.") from None
-    if not rows:
+    """The cells of delimited UTF-8 text, compressed or not, or of a workbook's first sheet."""
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        text = _tidy(
+            pd.read_excel(path, header=None, engine="calamine", na_filter=False, dtype=str)
+        )
+        values = _numbers(text, _decimal_mark(path, text))
+    else:
+        text, values = _read_text(path)
+    filled = ~np.isnan(values).all(axis=1)
+    filled[~filled] = (text[~filled] != "").any(axis=1)
+    if not filled.any():
         raise BadInput(f"{path} is empty. Give a file that holds the values.")
-    width = max(len(row.cells) for row in rows)
-    for row in rows:
-        row.cells.extend([""] * (width - len(row.cells)))
-    return Sheet(rows, _decimal_mark(path, rows, separator))
+    return Sheet(np.arange(len(text)) + 1, text, values).rows(filled)
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        if any(stripped := list(map(str.strip, cells))):
-            yield Row(reader.line_num, stripped)
+def _read_text(path: Path) -> tuple[Any, Floats]:
+    with io.TextIOWrapper(pyarrow.input_stream(path), encoding="utf-8-sig") as file:
+        head, is_long = file.readlines(_HEAD), bool(file.read(1))
+    lines = [_R_LABEL.sub(r"\1_", line.translate(_TYPOGRAPHY).strip(" ")) for line in head]
+    lines = ["" if _COMMENT.match(line) else line for line in lines]
+    separator = _separator(path, [line for line in lines if line.strip(",;\t")])
+    # A spare column shows a row further down that has too many cells.
+    names = range(max((line.count(separator) for line in lines), default=0) + 2)
+    read = partial(pd.read_csv, sep=separator.replace(" ", r"\s+"), names=names, index_col=False)
+    read = partial(read, skipinitialspace=True, skip_blank_lines=False, low_memory=False)
+    text = _tidy(read(io.StringIO("\n".join([*lines, ""])), dtype=object, na_filter=False))
+    mark = _decimal_mark(path, text, points_may_group=separator == ";")
+    if not is_long:
+        return text, _numbers(text, mark)
+    rest = read(path, skiprows=len(text), decimal=mark)
+    worded = np.array([dtype.kind not in "fiu" for dtype in rest.dtypes])
+    words, values = np.full(rest.shape, "", dtype=object), np.empty(rest.shape)
+    words[:, worded] = _tidy(rest.loc[:, worded])
+    values[:, worded], values[:, ~worded] = _numbers(words[:, worded], mark), rest.loc[:, ~worded]
+    return np.vstack([text, words]), np.vstack([_numbers(text, mark), values])
 
 
-def _separator(lines: list[str]) -> str:
-    """The separator that leaves the most digits inside numbers. One column counts as tabbed."""
-
-    def digits(separator: str) -> int:
-        total = 0
-        for _, cells in _rows(lines, separator):
-            numbers = list(filter(is_number, cells))
-            joined = "".join(numbers)
-            # "PC 1,5" is a label and a 5.
-            if separator != " " or "," not in joined or len(numbers) == len(cells):
-                total += sum(map(str.isdigit, joined))
-        return total
-
-    lines = [line[:20_000] for line in lines]
-    later = lines[len(lines) // 2 :]
-    present = [each for each in _SEPARATORS if 2 * sum(each in line for line in later) > len(later)]
-    return max([*present, "\t"], key=digits)
+def _tidy(cells: pd.DataFrame) -> Any:
+    return np.frompyfunc(lambda cell: str(cell).strip(), 1, 1)(cells.to_numpy(object, na_value=""))
 
 
-def _commas_are_decimal(path: Path, lines: list[str]) -> bool:
-    """Whether lines such as `3,5` are one column of numbers rather than two."""
-    numbered = [(at, line) for at, line in enumerate(lines, start=1) if line.strip(",")]
-    first = next((k for k, (_, line) in enumerate(numbered) if is_number(line)), None)
-    if first is None or not all(is_number(line) for _, line in numbered[first:]):
-        return False
-    body = [line for _, line in numbered[first:]]
-    if any("," not in line or re.search(r",0[0-9]", line) for line in body):
-        return True
-    if first and "," in numbered[first - 1][1]:
-        return False
-    counts = all(line.startswith(f"{k},") for k, line in enumerate(body, body[0][0] == "1"))
-    if first and not counts:
-        return True
-    if len(body) == 1 and body[0].count(",") > 1:
-        return False
-    at, line = numbered[first]
-    raise BadInput(
-        f"{path}, line {at}: {line!r} may be two values, or one with a comma in it. Use decimal "
-        "points, or put a header above that names each column."
-    )
+def _numbers(text: Any, mark: str) -> Floats:
+    spelling, plain = _SPELLINGS[mark], str.maketrans(dict.fromkeys(".,' ") | {mark: "."})
+    numbers = (cell.translate(plain) if spelling.fullmatch(cell) else "nan" for cell in text.flat)
+    return np.fromiter(map(float, numbers), float).reshape(text.shape)
 
 
-def _decimal_mark(path: Path, rows: list[Row], separator: str) -> str:
+def _separator(path: Path, lines: list[str]) -> str:
+    """A file of one column counts as tabbed, though lines such as `3,5` may leave that in doubt."""
+    first = next((at for at, line in enumerate(lines) if is_number(line)), len(lines))
+    header, body = "".join(lines[:first][-1:]), lines[first:]
+    if body and all(map(is_number, body)):
+        counts = all(line.startswith(f"{k},") for k, line in enumerate(body, body[0][0] == "1"))
+        if any("," not in line or re.search(r",0[0-9]", line) for line in body):
+            return "\t"
+        if "," not in header and (counts or not header) and body[0].count(",") == 1:
+            raise BadInput(
+                f"{path}: the line {body[0]!r} may be two values, or one with a comma in it. Use "
+                "decimal points, or put a header above that names each column."
+            )
+        return "\t" if header and "," not in header else ","
+    from clevercsv import Detector
+
+    sample = "\n".join(line[:1000] for line in lines[len(lines) // 2 :][:30])
+    dialect = Detector().detect(re.sub(" +", " ", sample), delimiters=list("\t;|, "))
+    return (dialect and dialect.delimiter) or "\t"
+
+
+def _decimal_mark(path: Path, text: Any, points_may_group: bool = False) -> str:
     """The mark that some cell proves. Without one, `1,234` is ambiguous."""
-    commas = any("," in "".join(cells) for _, cells in rows)
-    if not commas and separator != ";":
+    if not points_may_group and "," not in "".join(text.flat):
         return "."
-    proof: dict[str, tuple[int, str]] = {}
-    doubtful: dict[str, tuple[int, str]] = {}
-    for line, cells in rows:
-        for cell in cells:
-            if ("," in cell and "," not in proof) or ("." in cell and "." not in proof):
-                marks = [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(cell)]
-                if len(marks) == 1:
-                    proof.setdefault(marks[0], (line, cell))
-                elif marks and ("," in cell or separator == ";"):
-                    doubtful.setdefault("any", (line, cell))
-    if len(proof) == 2:
+    examples: dict[str, str] = {}
+    for (row, _), cell in np.ndenumerate(text):
+        marks = "".join(mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(cell))
+        if len(marks) == 1 or (marks and ("," in cell or ("." in cell and points_may_group))):
+            examples.setdefault(marks, f"{cell!r} on line {row + 1}")
+    if "." in examples and "," in examples:
         raise BadInput(
-            f"{path} mixes decimal marks: {proof['.'][1]!r} on line {proof['.'][0]} and "
-            f"{proof[','][1]!r} on line {proof[','][0]}. Use one of them throughout."
+            f"{path} mixes decimal marks: {examples['.']} and {examples[',']}. Use only one."
         )
-    if doubtful and not proof:
-        line, cell = doubtful["any"]
+    if list(examples) == [".,"]:
         raise BadInput(
-            f"{path}, line {line}: the mark in {cell!r} may be decimal or may group thousands. "
-            "Save the numbers without grouping, or with one more decimal place."
+            f"{path}: the mark in {examples['.,']} may be decimal or may group thousands. Save "
+            "the numbers without grouping, or with one more decimal place."
         )
-    return next(iter(proof), ".")
+    return "," if "," in examples else "."

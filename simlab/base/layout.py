@@ -1,190 +1,126 @@
 """The layout of a sheet: its titles, header, columns of numbers and columns of labels."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from simlab.base.arrays import Floats
-from simlab.base.delimited import Row, Sheet, is_number
+from simlab.base.arrays import Booleans
+from simlab.base.delimited import Sheet, is_number
 from simlab.base.errors import BadInput
 
-_MISSING = re.compile(r"|n/?a|nan|null|none|missing|[-+]?inf(inity)?|[-.?]+|#.+", re.I)
+_MISSING = re.compile(r"|n/?a|nan|null|none|missing|[-+]?inf(inity)?|[-.?]+|#[A-Z/0]+[!?A]", re.I)
 _DECORATED = re.compile(r"[$€£(<>~'=\"]* ?[-+]?\.?\d[\d.,' ]*(e[-+]?\d+)? ?[^\d\s]{0,4}", re.I)
 _MISTYPED = re.compile(r"^\W*\d\S*( \S{1,3})?$|^\D{0,8}\d+[.,．]\d+\D{0,8}$")
+_UNIT = re.compile(r"|[(\[].*[)\]]|%|-|units?|[kmcµ][gms]", re.I)
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.I)
 IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?id|id[ _.].*|index|idx|row|obs|no\.?|nr\.?|#|subject|sample|patient|case"
-    r"|participant|unnamed: \d+|__index_level_\d+__)|.*[a-z]I[Dd]"
+    r"|participant|unnamed: \d+)|.*[a-z]I[Dd]"
 )
 
-# A column's name, and its values if they are numbers.
-Column = tuple[str, Floats | None]
 
-
-def text_columns(path: Path, sheet: Sheet, drop: Collection[str]) -> list[Column]:
+def as_frame(path: Path, sheet: Sheet, drop: Collection[str]) -> pd.DataFrame:
+    """The sheet's table, indexed by line. Columns of labels, and those in `drop`, stay text."""
     header, body = _header_and_body(path, sheet)
-    lines = [row.line for row in body]
-    columns: list[Column] = []
-    for at, cells in enumerate(zip(*(row.cells for row in body), strict=True)):
-        name = header[at]
-        if (name or f"column {len(columns) + 1}") in drop:
-            columns.append((name, None))
-        elif any(cells):
-            columns.append((name, _numbers(path, sheet, name, cells, lines)))
-        elif name:
-            columns.append((name, None))
-    return columns
+    names = [name or f"column {at}" for at, name in enumerate(header, start=1)]
+    frame = pd.DataFrame(body.values, body.lines, names, copy=False)
+    used = np.ones(len(names), dtype=bool)
+    for at in np.flatnonzero(np.isnan(body.values).any(axis=0)):
+        column = Sheet(body.lines, body.text[:, at], body.values[:, at])
+        if names[at] in drop or not _holds_numbers(path, header[at], column):
+            frame.isetitem(int(at), column.text)
+            used[at] = bool(header[at] or any(column.text))
+    return frame.loc[:, used]
 
 
-def _header_and_body(path: Path, sheet: Sheet) -> tuple[list[str], list[Row]]:
+def _header_and_body(path: Path, sheet: Sheet) -> tuple[list[str], Sheet]:
     """The columns' names, empty if there are none, and the rows without titles and footnotes."""
-    rows = sheet.rows
-    width = len(rows[0].cells)
-    later = rows[len(rows) // 2 :][:50]
-    numeric = [
-        at for at in range(width) if 2 * sum(is_number(r.cells[at]) for r in later) >= len(later)
-    ] or [at for at in range(width) if any(is_number(row.cells[at]) for row in rows)]
-    if not numeric:
-        line, cells = rows[-1]
+    numbers = ~np.isnan(sheet.values)
+    if not numbers.any():
         raise BadInput(
-            f"{path} has no column of numbers: line {line} holds {max(cells, key=len)[:60]!r}. "
-            "Give plain numbers, without units."
+            f"{path} has no column of numbers: line {sheet.lines[-1]} holds "
+            f"{max(sheet.text[-1], key=len)[:60]!r}. Give plain numbers, without units."
         )
+    numeric = numbers[len(numbers) // 2 :].mean(axis=0) >= 0.5
+    numeric = numeric if numeric.any() else numbers.any(axis=0)
+    counts, several = numbers[:, numeric].sum(axis=1), bool(numeric.sum() > 1)
 
-    def holds_data(row: Row) -> bool:
-        cells = [row.cells[at] for at in numeric if row.cells[at]]
-        if len(numeric) == 1 and cells and _MISTYPED.search(cells[0]):
-            return True  # A mistyped first value must not pass for a header.
-        missing = cells and all(map(_MISSING.fullmatch, cells))
-        return bool(missing) or any(map(is_number, cells))
+    def holds_data(row: int) -> bool:
+        cells = list(filter(None, sheet.text[row, numeric]))
+        mistyped = not several and any(map(_MISTYPED.search, cells))  # This is no header.
+        return bool(counts[row] or mistyped or (cells and all(map(_MISSING.fullmatch, cells))))
 
-    def is_full(row: Row) -> bool:
-        return 2 * sum(is_number(row.cells[at]) for at in numeric) > len(numeric)
-
-    start = next((at for at, row in enumerate(rows) if is_full(row)), len(rows))
-    while start and holds_data(rows[start - 1]):
+    start, stop = int(np.argmax(2 * counts > counts.max())), len(counts)
+    while start and holds_data(start - 1):
         start -= 1
-    above, body = [row.cells for row in rows[:start]], rows[start:]
-    header = max(reversed(above), key=lambda cells: sum(map(bool, cells)), default=[""] * width)
-    if not all(header[at] for at in numeric[1:] or numeric):
-        if width > 1 and all(header[:-1]) and (width > 2 or not is_number(body[0].cells[0])):
+    while several and not holds_data(stop - 1):
+        stop -= 1
+    body, blank = sheet.rows(slice(start, stop)), [""] * len(numeric)
+    header = max(sheet.text[:start][::-1].tolist(), key=_likeness, default=blank)
+    width = np.flatnonzero(numeric | (body.text[:200] != "").any(axis=0))[-1] + 1
+    if any(header) and (repeats := counts[start:stop] == 0).any():
+        repeats[repeats] = (body.text[repeats] == header).all(axis=1)
+        body = body.rows(~repeats)
+    if not all(np.array(header)[numeric][several:]):
+        if width > 1 and all(header[: width - 1]) and (width > 2 or not numbers[start, 0]):
             header = ["", *header[:-1]]  # R gives the row names no header.
-        elif _is_numbered_header(path, sheet, body, numeric):
-            header, body = body[0].cells, body[1:]
+        elif len(body.lines) > 1 and _is_numbered_header(path, body, numeric):
+            header, body = body.text[0].tolist(), body.rows(slice(1, None))
         elif 2 * sum(map(bool, header)) <= width:
-            _refuse_outlying_first_row(path, sheet, body, numeric)
-            header = [""] * width
-    if above and any(header):
-        body = [row for row in body if row.cells != header]
-    while len(numeric) > 1 and len(body) > 1 and not holds_data(body[-1]):
-        body = body[:-1]
-    if width > 1 and body[0].cells[0] and not header[0] and all(header[1:]):
-        header = ["index", *header[1:]]
+            header = blank
+    if width > 1 and body.text[0, 0] and not header[0] and all(header[1:width]):
+        header[0] = "index"
     return header, body
 
 
-def _is_numbered_header(path: Path, sheet: Sheet, body: list[Row], numeric: list[int]) -> bool:
+def _likeness(cells: list[str]) -> tuple[bool, int]:
+    """How much a row looks like the header, rather than units, a title or names of groups."""
+    return not all(map(_UNIT.fullmatch, cells)), len(set(cells) - {""})
+
+
+def _is_numbered_header(path: Path, body: Sheet, numeric: Booleans) -> bool:
     """Whether a first row of numbers names the columns, as pandas' 0, 1, 2 or wavelengths do."""
-    if len(body) < 2:
-        return False
-    line, first = body[0]
-    if len(first) > 1 and (IDENTIFIER.fullmatch(first[0]) or (not first[0] and body[1].cells[0])):
+    first, rest = body.values[0, numeric], body.values[1:200, numeric]
+    corner, steps = body.text[0, 0], np.diff([first, rest[0]])
+    if numeric[1:].any() and (IDENTIFIER.fullmatch(corner) or (not corner and body.text[1, 0])):
         return True
-
-    def evenly_rising(cells: list[str]) -> bool:
-        steps = np.diff(np.array([sheet.number(cells[at]) for at in numeric], dtype=float))
-        return bool(steps[0] > 0 and np.allclose(steps, steps[0]))
-
-    if len(numeric) > 4:
-        return evenly_rising(first) and not evenly_rising(body[1].cells)
-    if first != [str(at) for at in range(len(first))]:
-        return False
-    if any(cell.lstrip("-").isdigit() for row in body[1:] for cell in row.cells):
-        return False
-    values = [sheet.number(row.cells[0]) or 0 for row in body]
-    if len(first) == 1 and values == sorted(values):
-        raise BadInput(
-            f"{path}, line {line}: '0' may be a value or the header that pandas writes. Make it "
-            "0.0, or a name."
-        )
-    return True
-
-
-def _refuse_outlying_first_row(
-    path: Path, sheet: Sheet, body: list[Row], numeric: list[int]
-) -> None:
-    """Numbers that name columns, such as wavelengths, would otherwise pass for an observation."""
-    if len(numeric) < 2 or len(body) < 8:
-        return
-    table = np.array([[sheet.number(row.cells[at]) for at in numeric] for row in body[:200]], float)
-    first, rest = table[0], table[1:]
-    ordered = (np.diff(first) > 0).all() or (np.diff(first) < 0).all()
+    even = (steps > 0).all(axis=1) & np.isclose(steps, steps[:, :1]).all(axis=1)
+    if len(first) > 4 and even[0] and not even[1]:
+        return True
+    counts = body.text[0, numeric].tolist() == [str(at) for at in range(len(first))]
+    counts &= not any(cell.lstrip("-").isdigit() for cell in body.text[1:200].flat)
     far = (np.abs(first - np.median(rest, axis=0)) > 3 * np.ptp(rest, axis=0)).all()
-    whole = not (first % 1).any() and (rest % 1 != 0).mean(axis=0).min() > 0.9
-    if ordered and (far or whole):
+    whole = (first == first.round()).all() and (rest != rest.round()).mean(axis=0).min() > 0.9
+    unlike = len(rest) > 6 and abs(np.sign(steps[0]).sum()) == len(first) - 1 and (far or whole)
+    if (counts and rest[0, 0] <= rest[-1, 0]) if len(first) == 1 else (unlike and not counts):
         raise BadInput(
-            f"{path}, line {body[0].line}: these numbers are unlike the rest, so they may name the "
-            "columns or be an observation. Give the columns names that are not numbers."
+            f"{path}, line {body.lines[0]}: these numbers may name the columns, or be values. Put "
+            "a header of words in their place, or above them."
         )
+    return bool(counts)
 
 
-def _numbers(
-    path: Path, sheet: Sheet, name: str, cells: Sequence[str], lines: list[int]
-) -> Floats | None:
-    """A column's values, or None if it holds labels."""
-    if re.fullmatch(rf"[-+{sheet.mark}0-9eE]*", "".join(cells)):
-        try:
-            return np.array([float(cell.replace(",", ".")) for cell in cells])
-        except ValueError:
-            pass  # The loop below finds the cell.
-    values = [sheet.number(cell) for cell in cells]
-    if None not in values:
-        return np.array(values, dtype=float)
+def _holds_numbers(path: Path, name: str, column: Sheet) -> bool:
+    """Whether a column holds numbers, perhaps with gaps, or labels. A mixture is refused."""
+    (lines, text, values), count = column, np.isfinite(column.values).sum()
 
-    def refuse(at: int, cause: str) -> BadInput:
-        where = f"{path}, line {lines[at]}" + (f", column {name!r}" if name else "")
-        return BadInput(f"{where}: {repr(cells[at]) if cells[at] else 'an empty cell'} {cause}")
+    def refuse(row: Any, cause: str) -> BadInput:
+        where = f"{path}, line {lines[row]}" + (f", column {name!r}" if name else "")
+        return BadInput(f"{where}: {text[row] or str(values[row])!r} {cause}")
 
-    for at, cell in enumerate(cells):
-        if _SUMMARY.fullmatch(cell):
-            raise refuse(at, "marks a summary of the other rows. Remove that line.")
-    present = [cell for cell in cells if not _MISSING.fullmatch(cell)]
-    numeric = [cell for cell in present if is_number(cell) or _DECORATED.fullmatch(cell)]
-    labels = 2 * len(numeric) < len(present) or all(map(_DATE.fullmatch, present))
-    if labels or IDENTIFIER.fullmatch(name):
-        return None
-    if not name and 2 * cells.count("") > len(cells):
-        raise refuse(next(at for at, cell in enumerate(cells) if cell), "is outside the table.")
-    raise refuse(values.index(None), "is not a plain number. Correct it or remove the line.")
-
-
-def text_records(path: Path, sheet: Sheet) -> tuple[list[str], list[list[Any]]]:
-    def value(cell: str) -> float | str | None:
-        number = sheet.number(cell)
-        if number is None:
-            return cell or None
-        return int(cell) if cell.lstrip("+-").isdigit() else number
-
-    def names(row: Row) -> int:
-        return 0 if any(map(is_number, row.cells)) else sum(map(bool, row.cells))
-
-    top = max(sheet.rows[:50], key=names)
-    if not names(top):
-        raise BadInput(f"{path} has no header. Name the columns on its first line.")
-    body = [row for row in sheet.rows if row.line > top.line and row.cells != top.cells]
-    for line, cells in sheet.rows:
-        if line < top.line and sum(map(bool, cells)) >= names(top):
-            raise BadInput(f"{path}, line {line} comes before the header. Name every column first.")
-    for line, cells in body:
-        # Only pandas' index, the first column, goes without a name.
-        for name, cell in zip(top.cells[1:], cells[1:], strict=True):
-            if cell and not name:
-                raise BadInput(
-                    f"{path}, line {line}: {cell!r} is under no header. Name its column, or put "
-                    "quotation marks around a value that holds the separator."
-                )
-    return top.cells, [[value(cell) for cell in row.cells] for row in body]
+    words = [row for row in np.flatnonzero(np.isnan(values)) if not _MISSING.fullmatch(text[row])]
+    for row in words[-5:]:
+        if _SUMMARY.fullmatch(text[row]) and (text == text[row]).sum() == 1:
+            raise refuse(row, "marks a summary of the other rows. Remove that line.")
+    if not (name or words) and 0 < count <= min(len(text) / 4, 3):
+        raise refuse(np.isfinite(values).argmax(), "is outside the table.")
+    nearly = sum(is_number(cell) or bool(_DECORATED.fullmatch(cell)) for cell in text[words])
+    labels = count + 2 * nearly < len(words) or IDENTIFIER.fullmatch(name)
+    if words and not labels and not all(map(_DATE.fullmatch, text[words])):
+        raise refuse(words[0], "is not a plain number. Correct it or remove the line.")
+    return bool(count and not words)

@@ -1,180 +1,166 @@
-"""Users' tables: CSV as people and spreadsheets save it, Parquet and `.npy`.
+"""Users' tables: text as people and programs save it, workbooks, Parquet and `.npy`.
 
 A file gives what its clean form would give, or `BadInput` with the line, the value and the cause.
 """
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from simlab.base.arrays import Floats
-from simlab.base.delimited import read_sheet
-from simlab.base.errors import BadInput, unknown
-from simlab.base.layout import IDENTIFIER, Column, text_columns, text_records
+from simlab.base.arrays import Booleans, Floats, Integers
+from simlab.base.errors import BadInput
 from simlab.base.limits import require_memory
 
-_PARQUET = (".parquet", ".pq")
-_EIGENVALUES = re.compile(r"eigen ?values?|lambdas?|λ", re.I)
-_NUMBERING = re.compile(r"component|pc|rank|index|id|[ijk]", re.I)
-_MULTIPLICITY = re.compile(r"mult|count|freq|times|repeat", re.I)
+PARQUET = (".parquet", ".pq")
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
+_NUMBERING = re.compile(r"comp(onent)?s?|pcs?|factor|mode|axis|dim|rank|number|[ijk]", re.I)
 
 
 @dataclass(frozen=True)
 class Table:
-    """A file's measurements, their columns' names, and the names of the columns left out."""
+    """The columns of numbers in a file, an array or a DataFrame, with NaN for a missing value.
 
+    `lines` says where each row is in the file. `labels` is the first column of text, if any, and
+    `left_out` names that column first, and then the others that are not in `values`.
+    """
+
+    source: str
     values: Floats
     names: tuple[str, ...]
+    lines: Integers
+    labels: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
 
+    def only(self, kept: Booleans) -> "Table":
+        """The table with just these columns."""
+        names, left_out = tuple(compress(self.names, kept)), compress(self.names, ~kept)
+        values = self.values[:, kept]
+        return replace(self, values=values, names=names, left_out=(*self.left_out, *left_out))
 
-def read_table(source: Any, drop: Collection[str] = ()) -> Table:
-    """The numeric columns of a file, an array or a DataFrame, without identifiers and `drop`."""
-    path = _existing(source) if isinstance(source, str | Path) else Path("The data")
-    is_frame = hasattr(source, "columns")
-    is_array = path.suffix.lower() == ".npy" or not (is_frame or isinstance(source, str | Path))
-    if is_array:
-        columns = _array_columns(path, _npy(path) if path.suffix else np.asarray(source))
-    elif is_frame:
-        import pyarrow
+    def transposed(self) -> "Table":
+        names = self.labels or tuple(f"row {at + 1}" for at in range(len(self.values)))
+        lines = np.arange(len(self.names)) + 1
+        return Table(self.source, self.values.T, names, lines, self.names, self.left_out)
 
-        columns = _arrow_columns(pyarrow.table(source))
-    elif path.suffix.lower() in _PARQUET:
-        columns = _arrow_columns(_parquet(path))
-    else:
-        columns = text_columns(path, read_sheet(path), drop)
+    def complete(self) -> Floats:
+        """The values, refused if any is missing."""
+        for row, column in np.argwhere(np.isnan(self.values))[:1]:
+            raise BadInput(
+                f"{self.source}, line {self.lines[row]}: the value under {self.names[column]!r} "
+                "is missing or not finite. Correct it or remove the line."
+            )
+        return self.values
 
-    names = [name or f"column {at}" for at, (name, _) in enumerate(columns, start=1)]
-    for name in set(drop) - set(names):
-        raise unknown(f"column of {path}", name, names[:30])
-    numeric = {at: values for at, (_, values) in enumerate(columns) if values is not None}
-    kept = [at for at in numeric if names[at] not in drop]
-    if len(kept) > 1 and not is_array:
-        kept = [at for at in kept if not _identifies(columns[at][0], numeric[at], at)] or kept[-1:]
-    if not kept or not len(numeric[kept[0]]):
-        raise BadInput(f"{path} has no column of numbers. Give a file that holds the values.")
-    values = np.column_stack([numeric[at] for at in kept])
-    for row, column in np.argwhere(~np.isfinite(values))[:1]:
-        raise BadInput(
-            f"{path}, row {row + 1} of {names[kept[column]]!r}: {values[row, column]} is not a "
-            "finite number. Correct it or remove the row."
-        )
-    left_out = tuple(names[at] for at in sorted(set(range(len(names))) - set(kept)))
-    return Table(values, tuple(names[at] for at in kept), left_out)
+
+def read_table(source: Any, drop: Collection[str] = (), keep: Collection[str] = ()) -> Table:
+    """The columns of numbers, but for `drop`, and for identifiers that are not in `keep`."""
+    # Imported here, so that a command that reads no file does not wait for pandas.
+    import pandas as pd
+
+    from simlab.base import delimited, layout
+
+    path = Path(source).expanduser() if isinstance(source, str | Path) else None
+    with reading(path):
+        if path and path.suffix.lower() == ".npy":
+            source = np.load(path)
+        elif path and path.suffix.lower() in PARQUET:
+            source = pd.read_parquet(path)
+        elif path:
+            source = layout.as_frame(path, delimited.read_sheet(path), drop)
+        if not hasattr(source, "columns"):
+            return _from_array(str(path or "The data"), np.asarray(source))
+        table = _from_frame(str(path or "The data"), source)
+
+    def identifies(at: int, name: str) -> bool:
+        """Whether a column labels the rows: whole numbers under such a name, or 1, 2, 3, …"""
+        values = table.values[:, at]
+        if layout.IDENTIFIER.fullmatch(name):
+            return not (values % 1 > 0).any()
+        numbering = _NUMBERING.fullmatch(name) or (at == 0 and len(values) > 2 and table.names[1:])
+        return bool(numbering and values[0] in (0, 1) and (np.diff(values) == 1).all())
+
+    kept = [
+        name not in drop and (name in keep or not identifies(at, name))
+        for at, name in enumerate(table.names)
+    ]
+    table = table.only(np.array(kept, dtype=bool))
+    if not table.values.size:
+        apart = f" apart from labels ({some(table.left_out)})" if table.left_out else ""
+        raise BadInput(f"{table.source} has no column of numbers{apart}. Add the values.")
+    return table
 
 
 def read_matrix(path: str | Path) -> Floats:
-    """The numbers of `read_table`, one row a line."""
-    return read_table(path).values
+    """The numbers of `read_table`, none of which may be missing."""
+    return read_table(path).complete()
 
 
 def read_column(path: str | Path) -> Floats:
-    """A list of eigenvalues, saved as one column or one row, in the file's order."""
+    """A list of numbers, saved as one column or one row, in the file's order."""
     table = read_table(path)
-    counted = any(map(_MULTIPLICITY.match, table.names))
-    named = [at for at, name in enumerate(table.names) if _EIGENVALUES.fullmatch(name)]
-    if len(named) == 1 and not counted:
-        return table.values[:, named[0]].copy()
-    numbering = table.left_out or _NUMBERING.fullmatch(table.names[0])
-    if numbering and table.values.ravel().tolist() == list(range(1, max(table.values.size, 2) + 1)):
+    if 1 not in table.values.shape:
         raise BadInput(
-            f"{path} has no numbers but {table.names[0]!r}, which counts the lines. Add the "
-            "values, under the header 'eigenvalue'."
+            f"{path} has {len(table.names)} columns of numbers ({some(table.names)}), so it is "
+            "unclear what the list is. Keep one column."
         )
-    if 1 in table.values.shape and not counted:
-        return table.values.ravel()
-    shown = ", ".join(table.names[:5]) + (", …" if len(table.names) > 5 else "")
-    raise BadInput(
-        f"{path} has {len(table.names)} columns of numbers ({shown}), so it is unclear what the "
-        "list is. Keep one column, headed 'eigenvalue', with a line for each repeat of a value."
-    )
+    return table.complete().ravel()
 
 
 def read_records(path: str | Path) -> list[dict[str, Any]]:
-    """One dictionary a row, under the lower-cased header: numbers, text, or None where empty."""
-    path = _existing(path)
-    if path.suffix.lower() in _PARQUET:
-        table = _parquet(path)
-        header, body = table.column_names, [list(row.values()) for row in table.to_pylist()]
-    else:
-        header, body = text_records(path, read_sheet(path))
-    keys = [name.strip().lower() for name in header]
-    for key in keys:
-        if key and keys.count(key) > 1:
-            raise BadInput(f"{path} has two columns named {key!r}. Remove one.")
-    if not body:
-        raise BadInput(f"{path} has no rows under its header. Add some.")
-    kept = [at for at, key in enumerate(keys) if key and not key.startswith("__index_level")]
-    return [{keys[at]: row[at] for at in kept} for row in body]
+    from simlab.base.design_files import read_design
+
+    return read_design(path)[0]
 
 
-def _existing(path: str | Path) -> Path:
-    path = Path(str(path)).expanduser()
+def some(names: Sequence[str], most: int = 8) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+@contextmanager
+def reading(path: Path | None) -> Iterator[None]:
+    """Refuse a file that is too large, and turn each library's own errors into `BadInput`."""
     try:
-        path.open("rb").close()
-    except OSError as error:
+        require_memory(8 * path.stat().st_size if path else 0, f"Reading {path}", "Shorten it.")
+        yield
+    except BadInput:
+        raise
+    except FileNotFoundError:
+        raise BadInput(f"Cannot read {path}: there is no such file, from {Path.cwd()}.") from None
+    except Exception as error:
         raise BadInput(
-            f"Cannot read {path}: {error.strerror}. Give a file's path, absolute or from "
-            f"{Path.cwd()}."
-        ) from None
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".npz", ".gz", ".zip"):
-        raise BadInput(f"{path} is a {path.suffix} file. Save it as CSV, Parquet or .npy.")
-    require_memory(12 * path.stat().st_size, f"Reading {path}", "Keep fewer rows.")
-    return path
+            f"Cannot read {path or 'the data'}: {str(error).strip().rstrip('.')}. Give a table as "
+            "UTF-8 text, .csv.gz, .xlsx, .parquet or .npy, under that ending."
+        ) from error
 
 
-def _identifies(name: str, values: Floats, position: int) -> bool:
-    """Whether a numeric column labels the rows: by its name, or by coming first and rising."""
-    if not (values == np.round(values)).all():
-        return False
-    steps = np.diff(values)
-    rises = (steps == 1).all() if len(values) < 8 else (steps > 0).all()
-    counts = position == 0 and len(values) > 2 and rises and not _EIGENVALUES.fullmatch(name)
-    return bool(counts or IDENTIFIER.fullmatch(name))
+def _from_array(source: str, array: Any) -> Table:
+    if array.dtype.kind not in "fiub" or array.ndim not in (1, 2) or not array.size:
+        raise ValueError(f"it holds {array.dtype} values in shape {array.shape}")
+    values = np.where(np.isinf(array), np.nan, array).astype(float).reshape(len(array), -1)
+    names = tuple(f"column {at + 1}" for at in range(values.shape[1]))
+    return Table(source, values, names, np.arange(len(values)) + 1)
 
 
-def _npy(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
-    except (ValueError, EOFError) as error:
-        raise BadInput(f"{path} is not a NumPy array: {error}. Write it with numpy.save.") from None
+def _from_frame(source: str, frame: Any) -> Table:
+    from pandas.api.types import infer_dtype
 
-
-def _array_columns(path: Path, array: Any) -> list[Column]:
-    if array.dtype.kind not in "fiub" or array.ndim not in (1, 2):
-        raise BadInput(
-            f"{path} holds {array.dtype} values in shape {array.shape}. Give real numbers, as a "
-            "vector or a matrix."
-        )
-    return [("", column) for column in np.atleast_2d(array.astype(float).T)]
-
-
-def _parquet(path: Path) -> Any:
-    import pyarrow.parquet
-
-    try:
-        return pyarrow.parquet.read_table(path)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise BadInput(f"{path} is not a Parquet file ({error}). Write it again.") from None
-
-
-def _arrow_columns(table: Any) -> list[Column]:
-    from pyarrow import float64, types
-
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    kinds = (types.is_integer, types.is_floating, types.is_decimal)
-    numeric = {
-        at: column.cast(float64(), safe=False).to_numpy()
-        for at, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True))
-        if any(kind(column.type) for kind in kinds) and name not in index
-    }
-    filled = np.any([~np.isnan(values) for values in numeric.values()], axis=0)
-    return [
-        (name, numeric[at][filled] if at in numeric else None)
-        for at, name in enumerate(table.column_names)
-    ]
+    frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
+    lines = frame.index if frame.index.dtype.kind == "i" else np.arange(len(frame)) + 1
+    if frame.index.inferred_type == "string":
+        frame = frame.reset_index(allow_duplicates=True)
+    numeric = np.array([dtype.kind in "fiu" for dtype in frame.dtypes], dtype=bool)
+    for at in np.flatnonzero(~numeric):
+        numeric[at] = infer_dtype(frame.iloc[:, at]) in _NUMERIC
+    values = frame.loc[:, numeric].to_numpy(dtype=float, na_value=np.nan)
+    values, names = np.where(np.isinf(values), np.nan, values), frame.columns.map(str)
+    labels = () if numeric.all() else tuple(map(str, frame.iloc[:, numeric.argmin()]))
+    left_out = tuple(names[~numeric])
+    return Table(source, values, tuple(names[numeric]), np.asarray(lines), labels, left_out)

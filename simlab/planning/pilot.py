@@ -46,7 +46,7 @@ class Components:
 
     @classmethod
     def of(cls, table: Table, standardize: bool) -> "Components":
-        rows = len(table.values)
+        rows = len(table.complete())
         if rows < MIN_ROWS:
             raise BadInput(
                 f"The pilot has {rows} rows, too few to say anything about gaps. Give at least "

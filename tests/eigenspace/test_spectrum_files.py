@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from simlab.base.errors import BadInput
+from simlab.problems.eigenspace.spectrum_files import read_spectrum_file
+
+VALUES = np.array([4, 2.5, 1.2, 0.7, 0.4, 0.2])
+SHARES = VALUES / VALUES.sum()
+NAMES = [f"PC{k}" for k in range(1, 7)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(content, name="file.csv", **settings):
+        text = content if isinstance(content, str) else content.to_csv(float_format="%.6f")
+        (tmp_path / name).write_text(text)
+        return read_spectrum_file(tmp_path / name, **settings)
+
+    return save_and_read
+
+
+def table(**columns):
+    return pd.DataFrame(columns, index=NAMES)
+
+
+def bare(values):
+    return "\n".join(map(str, values))
+
+
+def covariance():
+    frame = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 6)))[0]
+    return pd.DataFrame(frame * VALUES @ frame.T, list("uvwxyz"), list("uvwxyz"))
+
+
+SUMMARY = table(
+    **{"Standard deviation": VALUES**0.5, "Proportion of Variance": SHARES},
+    **{"Cumulative Proportion": SHARES.cumsum()},
+)
+SPSS = table(Total=VALUES, **{"% of Variance": 100 * SHARES, "Cumulative %": 100 * SHARES.cumsum()})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        bare(VALUES[::-1]),
+        bare(SHARES),
+        bare(SHARES.cumsum().round(6)),
+        table(sdev=VALUES**0.5),
+        table(singular_values=VALUES**0.5),
+        table(cumulative_variance=SHARES.cumsum()),
+        table(CumPercent=100 * SHARES.cumsum()),
+        table(percent=100 * SHARES),
+        table(eigenvalue=VALUES, cumulative=VALUES.cumsum()),
+        table(Eigenvalue=VALUES, Difference=np.r_[-np.diff(VALUES), np.nan], Proportion=SHARES),
+        SUMMARY,
+        SUMMARY.T,
+        "Importance of components:\n" + SUMMARY.T.to_string(),
+        SPSS,
+        covariance(),
+        covariance().where(np.tri(6, dtype=bool)),
+    ],
+)
+def test_every_form_of_a_spectrum_gives_its_eigenvalues(read, content):
+    found = read(content).eigenvalues
+    np.testing.assert_allclose(found / found.sum(), SHARES, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("content", "settings"),
+    [
+        (table(explained_variance_ratio_=SHARES)[:3], {}),
+        (table(cumulative=SHARES.cumsum())[:3], {}),
+        (table(cum_pct=100 * SHARES.cumsum())[:3], {}),
+        (table(cumulative=VALUES.cumsum())[:3], {"total": 9}),
+        (bare(SHARES[:3]), {}),
+        (SUMMARY.T.iloc[:, :3], {}),
+        (SPSS[:3], {}),
+        (bare(VALUES[:3]), {"name": "plink.eigenval", "total": 9}),
+        (bare(VALUES[:3] / 100), {"total": 0.09}),
+    ],
+)
+def test_leading_values_need_p_and_get_an_even_tail(read, content, settings):
+    with pytest.raises(BadInput, match=r"only the 3 leading values.*set p "):
+        read(content, settings.get("name", "file.csv"))
+    found, notes, _ = read(content, p=6, **settings)
+    np.testing.assert_allclose(9 * found / found.sum(), [4, 2.5, 1.2, *[1.3 / 3] * 3], rtol=1e-4)
+    assert "equal parts of the remaining 14.4%" in notes[0]
+    assert len(read(content, settings.get("name", "file.csv"), p=3).eigenvalues) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        (bare(VALUES), {"p": 9}, "Set total"),
+        (bare(VALUES), {"total": 20}, "set p to"),
+        (bare(VALUES), {"p": 4}, "more than p=4"),
+        (bare(VALUES), {"p": 6, "total": 20}, "not to total=20"),
+        (bare(VALUES), {"p": 9, "total": 5}, "leaves none"),
+        (bare(VALUES), {"p": 9, "total": 11.9}, "Raise p to at least 21"),
+        (bare(VALUES), {"p": 90, "total": 12, "reach": 6}, "gap below the target is unknown"),
+        (bare(SHARES.cumsum()[:4]), {}, "may be cumulative shares"),
+        (table(cumulative=VALUES), {}, "do not fall"),
+        (table(eigenvalue=VALUES, multiplicity=2.0), {}, "a line for each repeat"),
+        (table(a=VALUES, b=SHARES), {}, "simlab-plan data=FILE"),
+        (table(sd=[3, 2, 1, 1, 1, -1]), {}, "negative eigenvalue"),
+        ("a,b,c\n0,1.5,2.5\n1.5,0,1.5\n2.5,1.5,0\n", {}, "negative eigenvalue"),
+    ],
+)
+def test_doubtful_spectra_are_refused(read, content, settings, message):
+    with pytest.raises(BadInput, match=message):
+        read(content, **settings)
+
+
+def test_single_precision_noise_is_left_out(read):
+    values = 0.1 ** np.arange(0, 8, 0.5)
+    found, notes, _ = read(bare([*values, -2e-9, -7e-9]))
+    np.testing.assert_array_equal(found, values[values > 7e-8])
+    assert "rounding noise" in notes[0]
+
+
+def test_a_matrix_keeps_its_ties_and_loses_the_noise_of_its_digits(read):
+    equal = pd.DataFrame(0.3 + 0.7 * np.eye(6), NAMES, NAMES)
+    assert read(equal).eigenvalues.tolist() == [2.5] + [0.7] * 5
+    singular = np.corrcoef(np.random.default_rng(0).normal(size=(12, 4))).round(3)
+    assert len(read(pd.DataFrame(singular).add_prefix("x")).eigenvalues) == 3
+
+
+def test_the_singular_values_of_a_signal_stand(read):
+    assert read(table(singular=VALUES), covariance=False).eigenvalues.tolist() == VALUES.tolist()
