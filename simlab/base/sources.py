@@ -1,0 +1,103 @@
+"""Users' source files: which ones a module depends on, and importing them as they now are.
+
+Their contents give the code's version. Running a few stored replicates again would not do in its
+place, since an edit may show only in a rare branch.
+"""
+
+import ast
+import importlib
+import importlib.util
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+
+from simlab.base.digest import digest
+from simlab.base.folders import is_installed, own_folders, private_name
+
+_imported: dict[tuple[str, str, bool], tuple[ModuleType, str]] = {}
+_importing = threading.RLock()
+
+
+def import_current(module: str, directory: str, private: bool) -> tuple[ModuleType, str]:
+    """Import a module afresh if any of its files has changed, and give their version.
+
+    With `private`, the directory's modules are kept apart from others of the same name.
+    """
+
+    def imported_as(name: str) -> str:
+        return private_name(name, directory) if private else name
+
+    key = (module, directory, private)
+    with _importing:
+        importlib.invalidate_caches()
+        if not private:
+            # Plain names belong to one working directory at a time.
+            for other in [each for each in _imported if not each[2] and each[1] != directory]:
+                del _imported[other]
+            sys.path[:] = [directory, *(entry for entry in sys.path if entry != directory)]
+        elif directory not in sys.path:
+            sys.path.append(directory)  # Some libraries import users' files by their plain names.
+        sources = local_sources(module, directory)
+        if not sources:
+            library = importlib.import_module(module.partition(".")[0])
+            version = digest(module, str(getattr(library, "__version__", None)))
+            _imported[key] = importlib.import_module(module), version
+        elif key not in _imported or _imported[key][1] != version_of(sources):
+            # Notebooks outlive edits, and bytecode misses those made within a second.
+            for name, path in sources.items():
+                sys.modules.pop(imported_as(name), None)
+                Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
+            path_before = list(sys.path)
+            found = importlib.import_module(imported_as(module))
+            if private:  # Folders that it added must not hide the working directory's modules.
+                sys.path[:] = dict.fromkeys([*path_before, *sys.path])
+            # Those folders may have brought more files within reach.
+            _imported[key] = found, version_of(local_sources(module, directory))
+        return _imported[key]
+
+
+def import_version(module: str, directory: str, private: bool, version: str) -> ModuleType | None:
+    """The module at that version, or None if its files have changed and it is not in memory."""
+    found = _imported.get((module, directory, private))
+    if found is None or found[1] != version:
+        found = import_current(module, directory, private)
+    return found[0] if found[1] == version else None
+
+
+def version_of(sources: dict[str, Path]) -> str:
+    return digest({name: path.read_bytes() for name, path in sources.items()})
+
+
+def local_sources(module: str, directory: str) -> dict[str, Path]:
+    """The files of a module and of all that it imports, leaving out installed libraries."""
+    folders = [*own_folders(directory), *(Path(entry).absolute() for entry in sys.path)]
+    folders = [folder for folder in dict.fromkeys(folders) if not is_installed(folder)]
+    sources: dict[str, Path] = {}
+    waiting, seen = {module}, {"", *sys.stdlib_module_names - {module}}
+    while waiting := waiting - seen:
+        seen.add(name := waiting.pop())
+        waiting.add(name.rpartition(".")[0])
+        stem = name.replace(".", "/")
+        paths = (folder / f"{stem}{end}" for folder in folders for end in ("/__init__.py", ".py"))
+        if (path := next(filter(Path.is_file, paths), None)) and not is_installed(path):
+            sources[name] = path
+            waiting.update(_imports(name, path))
+    return sources
+
+
+def _imports(module: str, path: Path) -> Iterator[str]:
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError:
+        return  # It may never be imported. If it is, the import reports this.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+            yield from (str(name.value) for name in node.args[:1] if isinstance(name, ast.Constant))
