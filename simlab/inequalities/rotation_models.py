@@ -17,14 +17,26 @@ from simlab.inequalities.divergences import product_chi2, whitened_chi2
 def pca_information(eigenvalues: ArrayLike, n: int) -> Floats:
     """Lemma 2: n(λk − λl)² / (λk·λl), the information for turning axis k into axis l."""
     values = _positive("eigenvalues", shaped("eigenvalues", eigenvalues, None))
-    gaps = values[:, None] - values
-    return finite("n", n, 1) * (gaps / values) * (gaps / values[:, None])
+    excess = np.abs(values[:, None] - values) / np.minimum(values[:, None], values)
+    return pca_pair_information(np.log1p(excess), finite("n", n, 1))
 
 
 def denoising_information(eigenvalues: ArrayLike, sigma: float) -> Floats:
     """Lemma 4: (λk − λl)² / σ², the information for turning axis k into axis l."""
     values = shaped("eigenvalues", eigenvalues, None)
-    return ((values[:, None] - values) / _positive("sigma", sigma)) ** 2
+    return denoising_pair_information(values[:, None] - values, _positive("sigma", sigma))
+
+
+def pca_pair_information(log_ratio: Floats, n: Floats | float) -> Floats:
+    """`pca_information` from log(λk/λl), which stays finite where the eigenvalues underflow."""
+    with np.errstate(over="ignore"):
+        return np.asarray(4 * n * np.sinh(log_ratio / 2) ** 2)
+
+
+def denoising_pair_information(gap: Floats, sigma: Floats | float) -> Floats:
+    """`denoising_information` from λk − λl."""
+    with np.errstate(over="ignore"):
+        return np.asarray((gap / sigma) ** 2)
 
 
 def plane_generators(p: int) -> Floats:
