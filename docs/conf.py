@@ -60,7 +60,7 @@ def keep_bars(app, what, name, value, options, lines):
     for number, line in enumerate(lines):
         if not line.lstrip().startswith((">>>", "...", ":")):
             parts = line.split("`")
-            parts[::2] = [re.sub(r"\||(?<=\w)[*_](?!\w)", r"\\\g<0>", part) for part in parts[::2]]
+            parts[::2] = [re.sub(r"\||(?<=\b\w)\*(?!\w)", r"\\\g<0>", part) for part in parts[::2]]
             lines[number] = "`".join(parts)
 
 
