@@ -1,20 +1,28 @@
-"""What the nonparametric problems share: each bound has hypotheses of its own.
+"""What density estimation and regression share: each bound has hypotheses of its own.
 
 A risk under the truth `hypotheses` is the average over one bound's family. Under `searched` it is
 the worst found among candidates that include every bound's family. That may fall short of the
 worst case, so it gets no ceiling: it can confirm a bound, and never refute one.
 """
 
+import contextlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from functools import cached_property, partial
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
+from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell, Unsupported
-from simlab.base.settings import Settings
-from simlab.montecarlo.protocol import Bound, Columns, Route, Simulation
+from simlab.base.settings import Setting, Settings
+from simlab.base.usercode import UserCode, checked_array
+from simlab.montecarlo.bounding import Inapplicable, find_bound
+from simlab.montecarlo.protocol import Bound, Columns, Problem, Route, Simulation
 from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.search import worst_of
 from simlab.montecarlo.streams import Chunk, Pilot
+from simlab.users.estimator import Data, Extras, UserEstimator
+from simlab.users.measures import metric_columns
 
 Family = TypeVar("Family", bound=Hashable)
 
@@ -24,69 +32,129 @@ MAX_POINTS = 4 * 10**6
 _CHUNK_POINTS = 2**18
 
 
-@dataclass(frozen=True)
-class Construction(Generic[Family]):
-    """A bound on every estimator's risk, averaged over the family."""
+class CurveProblem(Problem, Generic[Family]):
+    """Estimate a function, where the setting `at` may name a bound whose hypotheses are drawn."""
 
-    value: float
-    family: Family
+    whole_class: ClassVar[tuple[str, ...]] = ()
+    """The truths that are at least the worst case, which every bound covers."""
+    at: str
+    builders: Mapping[str, Callable[[], tuple[float, Family]]]
+    """Each gives a bound's best value and its hypotheses, or raises `Inapplicable`."""
 
+    def read_at(self, settings: Settings, setting: Setting[str], default: str, loss: str) -> str:
+        at = settings.read(setting, default)
+        if at not in (choices := dict.fromkeys(["worst", *self.whole_class, *self.builders])):
+            raise InvalidCell(
+                f"at={at} is not a bound for loss={loss}. Choose from: {', '.join(choices)}."
+            )
+        return at
 
-@dataclass(frozen=True)
-class Constructions(Generic[Family]):
-    """A cell's bounds by name, with a reason in place of each one that does not apply."""
+    def bounds(self) -> list[Bound]:
+        """A bound covers the drawn hypotheses only if it was built from those very ones."""
 
-    built: Mapping[str, Construction[Family] | str]
+        def bound(name: str) -> Bound:
+            value, family = self.built(name)
+            drawn = ("hypotheses",) if family == self.drawn else ()
+            covers = (*self.whole_class, "searched", *drawn)
+            return Bound(name, value, "minimax", covers, detail=str(family))
 
-    def family(self, name: str) -> Family:
-        if isinstance(found := self.built[name], str):
-            raise Unsupported(f"at={name} has no hypotheses here: {found}")
-        return found.family
+        return [find_bound(name, partial(bound, name)) for name in self.builders]
 
-    def drawn(self, at: str) -> Family | None:
+    def built(self, name: str) -> tuple[float, Family]:
+        if name not in self._built:
+            self._built[name] = self.builders[name]()
+        return self._built[name]
+
+    @cached_property
+    def _built(self) -> dict[str, tuple[float, Family]]:
+        return {}
+
+    @property
+    def drawn(self) -> Family | None:
         """The family of the bound that `at` names, if it names one that applies."""
-        found = self.built.get(at)
-        return found.family if isinstance(found, Construction) else None
+        with contextlib.suppress(Inapplicable):
+            return self.built(self.at)[1] if self.at in self.builders else None
+        return None
+
+    def prior(self) -> Family:
+        """The drawn family, for a simulation that cannot do without one."""
+        if self.at not in self.builders:
+            raise Unsupported(f"it needs a prior; set at to one of {', '.join(self.builders)}")
+        try:
+            return self.built(self.at)[1]
+        except Inapplicable as refusal:
+            raise Unsupported(f"at={self.at} has no hypotheses here: {refusal}") from None
 
     def candidates(self, others: Sequence[Family]) -> list[Family]:
         """Every bound's family, and the others."""
-        own = [each.family for each in self.built.values() if not isinstance(each, str)]
+        own = [self.built(bound.name)[1] for bound in CurveProblem.bounds(self) if not bound.reason]
         return list(dict.fromkeys([*own, *others]))
 
-    def bounds(self, at: str, whole_class: Sequence[str] = ()) -> list[Bound]:
-        """A bound covers the drawn hypotheses only if it was built from those very ones."""
 
-        def bound(name: str, built: Construction[Family] | str) -> Bound:
-            if isinstance(built, str):
-                return Bound.refused(name, built)
-            drawn = ("hypotheses",) if built.family == self.drawn(at) else ()
-            covers = (*whole_class, "searched", *drawn)
-            return Bound(name, built.value, "minimax", covers, detail=str(built.family))
+class Fit(NamedTuple):
+    """An estimator's values at the places where the loss is taken, (size, places).
 
-        return [bound(name, built) for name, built in self.built.items()]
+    Attributes
+    ----------
+    risk
+        Where the estimator knows one, a column with the loss's mean and less variance.
+    reach
+        How far from its place each replicate's estimate looked.
+    """
+
+    values: Floats
+    risk: Floats | None = None
+    extras: Sequence[Extras] = ()
+    reach: Floats | float = np.inf
+
+    @classmethod
+    def by_user(cls, user: UserEstimator, chunk: Chunk, data: Data, places: int) -> "Fit":
+        shapes = [(places,), (places, 1), *[()] * (places == 1)]
+        pairs = user.each(chunk, data, lambda _, got, extras: (checked_array(got, *shapes), extras))
+        values, extras = zip(*pairs, strict=True)
+        return cls(np.array(values), extras=extras)
+
+    def columns(self, loss: Floats) -> dict[str, Floats]:
+        return {"loss": loss} if self.risk is None else {"loss": loss, "estimate": self.risk}
 
 
-def read_at(
-    settings: Settings,
-    bounds: Mapping[str, Mapping[str, Any]],
-    loss: str,
-    others: Sequence[str],
-    default: str,
-) -> str:
-    """The setting `at`: one of this loss's bounds, whose hypotheses are drawn, or another truth."""
-    known = {*others, *(name for names in bounds.values() for name in names)}
-    at = settings.choice("at", known, default)
-    if at not in (choices := (*others, *bounds[loss])):
-        raise InvalidCell(
-            f"at={at} is not a bound for loss={loss}. Choose from: {', '.join(choices)}."
+class Metrics(NamedTuple):
+    """Users' metrics, which compare the two functions' values and may name the cell's settings."""
+
+    functions: Sequence[UserCode]
+    settings: Mapping[str, Any]
+
+    def columns(self, chunk: Chunk, fit: Fit, truths: Floats, **more: Any) -> dict[str, Floats]:
+        """`more` holds further arrays that they may name, with a row for each replicate."""
+        if not self.functions:
+            return {}
+        known = [
+            {name: rows[at] for name, rows in more.items()} | dict(extras)
+            for at, extras in enumerate(fit.extras or [{}] * chunk.size)
+        ]
+        return metric_columns(
+            self.functions, chunk, lambda at: (fit.values[at], truths[at]), self.settings, known
         )
-    return at
 
 
-def sample_route(name: str, law: Sequence[Any], points: int) -> Route:
-    """A route whose replicates usually hold this many observations."""
-    largest = min(max(_CHUNK_POINTS // points, 1), 2048)
-    return Route(name, [name, *law], min(largest, 32), largest)
+def settled(value: float) -> float:
+    """Round off the digits that differ between processors, before a count is taken from it."""
+    return float(f"{value:.6g}")
+
+
+def best_route(law: Sequence[Any], n: int, nearest: Sequence[int] | None) -> Route:
+    """Draw only the observations near the point where that will do, and otherwise all n.
+
+    `nearest` holds how many the standard estimator needs, and how many this one does.
+    """
+
+    def route(name: str, points: int) -> Route:
+        largest = min(max(_CHUNK_POINTS // points, 1), 2048)
+        return Route(name, [name, *law], min(largest, 32), largest)
+
+    if nearest and nearest[1] * (near := route("nearest", nearest[0])).largest_chunk <= MAX_POINTS:
+        return near
+    return route("full", n)
 
 
 def worst_simulation(

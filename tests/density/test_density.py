@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
+from sklearn.neighbors import KernelDensity
 
 import simlab
 from simlab.base.errors import BadInput, Unsupported
@@ -41,6 +42,7 @@ def test_reference_two_point_and_hypercube_densities(settings, bound, risk):
     assert problem.optimal().lower == problem.optimal().upper == pytest.approx(risk, rel=5e-4)
     columns = simulate(problem, "bayes", 4000 if "loss" in settings else 16_000)
     assert_mean(columns["loss"], risk)
+    assert_mean(columns["estimate"], risk, detects=0.02)
 
 
 def test_a12_equation_3_8_is_true_but_weak():
@@ -91,11 +93,11 @@ def test_divergences_match_direct_integration():
 
         return integrate.quad(at, -1, 1, points=[-0.5, 0, 0.5])[0]
 
-    assert flip.cost == pytest.approx(integral(lambda f, g: (f - g) ** 2))
+    assert flip.separation == pytest.approx(integral(lambda f, g: (f - g) ** 2))
     assert flip.chi2 == pytest.approx(integral(lambda f, g: (f - g) ** 2 / g))
-    assert flip.kl == pytest.approx(integral(lambda f, g: f * np.log(f / g)))
+    assert flip.kl == pytest.approx(3 * integral(lambda f, g: f * np.log(f / g)))
     assert flip.hellinger == pytest.approx(1 - integral(lambda f, g: np.sqrt(f * g)))
-    assert 2 * flip.kl_to_uniform == pytest.approx(integral(lambda f, g: f * np.log(2 * f)))
+    assert flip.information == pytest.approx(3 * integral(lambda f, g: f * np.log(2 * f)))
 
 
 @pytest.mark.parametrize(("width", "q"), [(1, 0.5), (0.9, 0.9), (0.2, 0.3)])
@@ -105,7 +107,7 @@ def test_the_bayes_risk_of_one_observation(width, q):
     plus, minus = Family.of(model, width, q).density(np.array([[1.0], [-1.0]]), x)
     variance = np.trapezoid(q * (1 - q) * plus * minus / (q * plus + (1 - q) * minus), x)
     flip = Flip(model, np.array(width))
-    assert flip.bayes_risk(q) == pytest.approx(flip.cost * variance, rel=1e-8)
+    assert flip.bayes_risk(q) == pytest.approx(flip.separation * variance, rel=1e-8)
 
 
 def test_the_bayes_risk_keeps_its_digits_when_the_test_is_easy():
@@ -114,7 +116,9 @@ def test_the_bayes_risk_keeps_its_digits_when_the_test_is_easy():
     energy = 10**15 * flip.chi2 / 4
     assert energy > 100
     tail = integrate.quad(lambda z: stats.norm.pdf(z) / np.cosh(energy**0.5 * z), 0, 10)[0]
-    assert flip.bayes_risk(0.5) == pytest.approx(flip.cost * np.exp(-energy / 2) * tail / 2, 1e-6)
+    assert flip.bayes_risk(0.5) == pytest.approx(
+        flip.separation * np.exp(-energy / 2) * tail / 2, 1e-6
+    )
 
 
 @pytest.mark.parametrize("case", range(20))
@@ -136,9 +140,9 @@ def test_no_bound_exceeds_the_bayes_risk_of_its_hypotheses(case):
 def test_a_rare_wrong_sign_is_not_missed():
     problem = density(n=1000, loss="l2", bumps=1)
     assert 0 < problem.optimal().lower < 1e-30
-    assert simulate(problem, "bayes", 50)["estimate"] == pytest.approx(
-        problem.optimal().lower, abs=0
-    )
+    assert problem.default_estimators() == ("kde",)
+    with pytest.raises(Unsupported, match="too rarely"):
+        problem.simulation(Method("bayes"))
     assert values(density(n=1e12, width=1, weight=0.8))["chapman_robbins"] == 0
 
 
@@ -148,11 +152,11 @@ def test_free_parameters_are_optimised():
     for name, value in best.items():
         assert value == pytest.approx(max(each[name] for each in grid), rel=2e-3)
     flip = Flip(Model(5000, 1, 1, "pointwise"), np.array(0.05))
-    at_best_weight = two_point_chapman_robbins(separation=flip.cost, chi2=flip.sample_chi2)
+    at_best_weight = two_point_chapman_robbins(separation=flip.separation, chi2=flip.sample_chi2)
     assert values(density(n=5000, width=0.05))["chapman_robbins"] == pytest.approx(at_best_weight)
     cubes = [values(density(n=5000, loss="l2", bumps=bumps)) for bumps in range(1, 60)]
     for name, value in values(density(n=5000, loss="l2")).items():
-        assert value == np.nanmax([each[name] for each in cubes])
+        assert value == pytest.approx(np.nanmax([each[name] for each in cubes]), rel=1e-12)
 
 
 def test_samples_follow_the_density():
@@ -269,3 +273,39 @@ def test_the_answer_sets_a_bound_beside_the_hypotheses_that_are_drawn(command):
     _, said = command("model=density", "loss=l2", "at=fano", "estimators=[bayes]", "reps=20")
     optimal = simlab.load("results/default").optimal["risk"].item()
     assert f"Under this prior, no method can beat {optimal:.4g} (proven)" in said
+
+
+def test_the_bayes_row_would_expose_a_wrong_bayes_risk(monkeypatch):
+    right = density().optimal().lower
+    formula = Flip.bayes_risk
+    monkeypatch.setattr(Flip, "bayes_risk", lambda flip, weight: 1.1 * formula(flip, weight))
+    assert values(density())["two_point"] == pytest.approx(1.1 * right)
+    assert_mean(simulate(density(), "bayes", 6000)["estimate"], right)
+
+
+def test_scikit_learns_kernel_density_is_the_built_in_one_away_from_the_ends():
+    problem = density(n=200)
+    own = Method("own", {"bandwidth": 0.25}, UserCode.load(KernelDensity(kernel="epanechnikov")))
+    route = problem.simulation(own).route
+    built_in = simulate(problem, Method("kde", {"bandwidth": 0.25}), 10, route)
+    np.testing.assert_allclose(simulate(problem, own, 10)["loss"], built_in["loss"], 1e-6)
+
+
+@pytest.mark.parametrize("margin", [0.03, 0.003, 0.0003])
+def test_the_l2_loss_finds_a_narrow_error_at_the_ends(margin):
+    def leaky(sample, points):
+        return 0.5 - np.exp((np.abs(points) - 1) / margin)
+
+    problem = density(n=10, loss="l2", holder=1e-3)
+    loss = simulate(problem, Method("own", code=UserCode.load(leaky)), 2)["loss"]
+    assert loss == pytest.approx(margin, rel=0.01)
+
+
+@pytest.mark.parametrize("code", [None, UserCode.load(epanechnikov)])
+def test_a_metric_may_name_the_rule_and_the_settings(code):
+    def scaled(estimate, truth, weights, n):
+        return n * weights @ (estimate - truth) ** 2
+
+    method = Method("kde", code=code, metrics=(UserCode.load(scaled),))
+    columns = simulate(density(n=50, loss="l2"), method, 4)
+    np.testing.assert_allclose(columns["metric:scaled"], 50 * columns["loss"])

@@ -72,10 +72,12 @@ def test_donohos_radius_maximises_the_affine_risk(settings):
 
 def test_a6_example_3_needs_n_squared():
     for n in (10, 1000):
-        sine = BUILDERS["sup"]["le_cam_sine"](regression(n=n, design="fixed", loss="sup").model)
-        assert n**2 * sine.value == pytest.approx(1 / (32 * math.pi**2))
+        value, sine = BUILDERS["sup"]["le_cam_sine"](
+            regression(n=n, design="fixed", loss="sup").model
+        )
+        assert n**2 * value == pytest.approx(1 / (32 * math.pi**2))
         design = np.arange(1, n + 1).reshape(1, n, 1) / n
-        assert np.abs(sine.family.values(np.ones((1, 1)), design)).max() < 1e-15
+        assert np.abs(sine.values(np.ones((1, 1)), design)).max() < 1e-15
 
 
 def test_a7_example_4s_printed_rule_breaks_corollary_2():
@@ -145,7 +147,7 @@ def test_sign_variance(energy):
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_every_family_is_lipschitz(loss, d):
     model = regression(n=64, d=d, design="fixed", loss=loss, lipschitz=3).model
-    families = [build(model).family for build in BUILDERS[loss].values()]
+    families = [build(model)[1] for build in BUILDERS[loss].values()]
     rng = stream("lipschitz")
     for family in families + hard_for_smoothers(model):
         coefficients, first = family.draw(rng, 16), rng.random((16, 1000, d))
@@ -162,8 +164,9 @@ def test_the_number_of_cones_is_optimised(design, d, n, sigma):
     model = regression(**settings).model
 
     def assouad(per_axis):
-        energies, repeats = model.grid_energies(per_axis)
         norm = (2 * per_axis) ** -(d + 2.0) * cone_integral(d, 2)
+        mean = n * norm / sigma**2, per_axis**d
+        energies, repeats = model.grid_energies(per_axis) if model.side else mean
         return 2 * norm * repeats * stats.norm.cdf(-np.sqrt(energies)).sum()
 
     assert values(**settings)["assouad"] == pytest.approx(max(map(assouad, range(1, 100))))

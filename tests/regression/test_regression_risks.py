@@ -162,7 +162,8 @@ def test_the_posterior_mean_attains_the_exact_bound_or_its_jensen_form(design, l
     value, se = mean_and_se(columns["estimate"])
     assert_mean(columns["loss"], value, se)
     if design == "fixed":
-        assert value == pytest.approx(bound)
+        assert se > 0
+        assert_close(value, se, bound, detects=0.01)
     else:
         assert bound < value - 4 * se < 1.15 * bound
 
@@ -174,7 +175,7 @@ def posterior_mean(design, y, points, radius):
 
 def test_the_bayes_rule_for_le_cams_pair_is_the_plain_one():
     problem = regression(n=60, at="le_cam_kl")
-    radius = problem._constructions.family("le_cam_kl").radius
+    radius = problem.prior().radius
     own = Method("own", {"radius": radius}, UserCode.load(posterior_mean))
     built_in = simulate(problem, "bayes", 30, problem.simulation(own).route)
     np.testing.assert_allclose(built_in["loss"], simulate(problem, own, 30)["loss"])
@@ -184,7 +185,7 @@ def test_the_bayes_rule_for_le_cams_pair_is_the_plain_one():
 def test_section_1_2_integrated_losses_of_the_zero_estimate(loss):
     problem = regression(n=3000, d=2, loss=loss, at="assouad", resolution=6)
     zero = Method("zero", code=UserCode.load(lambda design, y, points: np.zeros(len(points))))
-    radius = problem._constructions.family("assouad").radius
+    radius = problem.prior().radius
     assert_mean(simulate(problem, zero, 2000)["loss"], radius**2 * math.pi / 24)
 
 
@@ -273,3 +274,32 @@ def test_a_scikit_learn_regressor_is_paired_with_the_built_in_one():
 def test_refusals(settings, method, error, words):
     with pytest.raises(error, match=words):
         regression(**settings).simulation(method)
+
+
+def test_the_default_sup_loss_finds_the_peaks_between_its_places():
+    """The grid alone understates the risk of nearest neighbours by about 8%."""
+
+    def losses(**settings):
+        problem = regression(n=300, loss="sup", at="signs", **settings)
+        return simulate(problem, "nearest_neighbours", 60)["loss"]
+
+    assert losses().mean() == pytest.approx(losses(resolution=4000).mean(), rel=0.02)
+
+
+def test_metrics_read_the_places_and_an_estimators_extras():
+    def banded(design, y, points):
+        return np.full(len(points), y.mean()), {"radius": 0.5}
+
+    def width(estimate, truth, points, radius, d):
+        assert points.shape == (len(truth), d)
+        return 2 * radius
+
+    def squared(estimate, truth):
+        return np.mean((estimate - truth) ** 2)
+
+    problem = regression(n=40, d=2, loss="l2", at="assouad")
+    metrics = (UserCode.load(width), UserCode.load(squared))
+    for name, code, expected in [("own", UserCode.load(banded), 1), ("bayes", None, np.nan)]:
+        columns = simulate(problem, Method(name, code=code, metrics=metrics), 3)
+        np.testing.assert_array_equal(columns["metric:width"], expected)
+        np.testing.assert_allclose(columns["metric:squared"], columns["loss"])

@@ -2,23 +2,34 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.density.model import POINT, Family
+from simlab.problems.hypotheses import settled
 from simlab.problems.univariate import generous_count, quadrature, smallest_uniforms
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The true signs, (size, bumps), and observations, (size, count), with their bumps' values."""
+    """The true signs, (size, bumps), and the observations, (size, count).
+
+    Each has an `owner` among the bumps, which adds `excess` to the density 1/2 at its magnitude.
+    It is positive if its uniform coin falls below that sum.
+    """
 
     signs: Floats
-    points: Floats
+    magnitudes: Floats
+    coins: Floats
     owner: Integers
-    heights: Floats
+    excess: Floats
+
+    @cached_property
+    def points(self) -> Floats:
+        return np.copysign(self.magnitudes, 0.5 + self.excess - self.coins)
 
 
 def sample(family: Family, chunk: Chunk, reach: float | None) -> Sample:
@@ -31,11 +42,11 @@ def sample(family: Family, chunk: Chunk, reach: float | None) -> Sample:
     signs = family.draw(chunk.rng("truth"), chunk.size)
     owner, heights = family.locate(magnitudes)
     own = signs if family.bumps == 1 else np.take_along_axis(signs, owner, axis=1)
-    return Sample(signs, np.copysign(magnitudes, 0.5 + own * heights - coins), owner, heights)
+    return Sample(signs, magnitudes, coins, owner, own * heights)
 
 
 def nearest_count(n: int, reach: float) -> int:
-    return generous_count(n, reach / POINT)
+    return generous_count(n, settled(reach / POINT))
 
 
 def _nearest(n: int, chunk: Chunk, reach: float) -> tuple[Floats, Floats]:
@@ -50,7 +61,7 @@ def _nearest(n: int, chunk: Chunk, reach: float) -> tuple[Floats, Floats]:
     return magnitudes.T, chunk.rng("coins").random(distances.shape).T
 
 
-def places(family: Family, bandwidth: float = math.inf) -> tuple[Floats, Floats]:
+def places(family: Family, bandwidth: float) -> tuple[Floats, Floats]:
     """Increasing nodes and their weights, so that the loss is Σ weight·error(node)².
 
     Under the L² loss the rule is exact for the family's members, so every bound holds for it.
@@ -59,6 +70,9 @@ def places(family: Family, bandwidth: float = math.inf) -> tuple[Floats, Floats]
         return np.array([POINT]), np.ones(1)
     per_bump = math.ceil(family.width / min(family.width / 2, bandwidth, 1 / 16))
     edges = np.linspace(-1, 1, 2 * family.bumps * per_bump + 1)
-    if bandwidth < 2:
-        edges = np.sort(np.r_[edges, bandwidth - 1, 1 - bandwidth])
-    return quadrature(edges, max(2 * family.model.order + 1, 5))
+    # The error changes within a bandwidth of the ends. An unknown one may be of any size.
+    margins = np.array([bandwidth]) if bandwidth < math.inf else (edges[1] + 1) / 4 ** np.r_[1:5]
+    margins = margins[margins < 2]
+    return quadrature(
+        np.sort(np.r_[edges, margins - 1, 1 - margins]), max(2 * family.model.order + 1, 5)
+    )

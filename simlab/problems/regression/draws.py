@@ -7,6 +7,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.streams import Chunk
+from simlab.problems.hypotheses import settled
 from simlab.problems.regression.families import Family
 from simlab.problems.regression.model import Model, lattice
 from simlab.problems.univariate import generous_count, smallest_uniforms
@@ -23,9 +24,6 @@ class Sample:
     noise: Floats
     complete: Floats | float = math.inf
 
-    def covers(self, reach: Floats | float) -> bool:
-        return bool(np.all(reach <= self.complete))
-
 
 def full_sample(model: Model, chunk: Chunk) -> Sample:
     def draw() -> Sample:
@@ -41,7 +39,7 @@ def full_sample(model: Model, chunk: Chunk) -> Sample:
 
 def nearest_count(model: Model, radius: float) -> int:
     """How many of the nearest points nearly always include all those within `radius`."""
-    share = min(radius / model.extent, 1) ** model.d
+    share = settled(min(radius / model.extent, 1) ** model.d)
     return generous_count(model.n, share) if model.side is None else int(model.n * share) + 1
 
 
@@ -70,7 +68,7 @@ def _nearest_random(model: Model, chunk: Chunk, count: int) -> tuple[Floats, Flo
 
 def _nearest_fixed(model: Model, chunk: Chunk, count: int) -> tuple[Floats, Floats | float]:
     assert model.side is not None
-    kept = min(math.ceil(count ** (1 / model.d)) + 1, model.side)
+    kept = min(math.ceil(settled(count ** (1 / model.d))) + 1, model.side)
     first = max(round(model.point * model.side) - kept - 1, 1)
     near = np.arange(first, min(first + 2 * kept + 2, model.side) + 1)
     axis = near[np.argsort(np.abs(near - model.point * model.side), kind="stable")] / model.side
@@ -102,3 +100,11 @@ def places(model: Model, chunk: Chunk, sample: Sample, family: Family | None) ->
     chosen = (np.arange(count) + rng.random((chunk.size, count))) * (model.n / count)
     positions = np.minimum(chosen.astype(np.int64), model.n - 1)
     return np.take_along_axis(sample.points, positions[..., None], axis=1)
+
+
+def near_peaks(model: Model, places: Floats, errors: Floats) -> Floats:
+    """Fine grids over the cells of the places whose errors are largest."""
+    peaks, per_axis = [(12, 33), (12, 9), (8, 5)][model.d - 1]
+    centres = np.take_along_axis(places, np.argsort(np.abs(errors))[:, -peaks:, None], axis=1)
+    offsets = lattice(np.linspace(-0.5, 0.5, per_axis), model.d) / (model.resolution - 1)
+    return np.clip(centres[:, :, None] + offsets, 0, 1).reshape(len(places), -1, model.d)

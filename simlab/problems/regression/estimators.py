@@ -1,49 +1,55 @@
-"""The regression estimators. Each turns a chunk's data under a family into columns of losses."""
+"""The regression estimators. Each turns a chunk's replicates into values at their places."""
 
-import copy
-import inspect
 import math
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.special import expit, ndtr, ndtri
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import BadInput, InvalidCell
-from simlab.base.usercode import UserCode
-from simlab.montecarlo.protocol import Columns, Method
+from simlab.base.errors import InvalidCell
+from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.regression.bounds import sign_variance
-from simlab.problems.regression.draws import Sample, places
+from simlab.problems.hypotheses import Fit
+from simlab.problems.regression.draws import Sample
 from simlab.problems.regression.families import Cones, Family
 from simlab.problems.regression.model import Model
 from simlab.problems.univariate import sums_by
-from simlab.problems.users import UserEstimator
+from simlab.users.estimator import UserEstimator
 
 SMOOTHERS = ("kernel", "local_linear", "nearest_neighbours")
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Columns of losses, and how far from its place each replicate's estimate looked."""
+class Replicates:
+    """A chunk's samples, with their true functions and the places where the loss is taken.
 
-    columns: Columns
-    reach: Floats | float = math.inf
+    With no family the truth counts as 0, and a smoother is charged its largest bias at each place.
+    """
+
+    chunk: Chunk
+    sample: Sample
+    family: Family | None
+    places: Floats
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        assert self.family is not None
+        return self.family.draw(self.chunk.rng("truth"), self.chunk.size)
+
+    @cached_property
+    def truths(self) -> Floats:
+        return self.at(self.places)
+
+    def at(self, points: Floats) -> Floats:
+        if self.family is None:
+            return np.zeros(points.shape[:-1])
+        return self.family.values(self.coefficients, points)
 
 
-class Estimator(Protocol):
-    @property
-    def radius(self) -> float:
-        """How far it usually looks."""
-
-    @property
-    def tuning(self) -> str:
-        """Its parameters, as the start of a row's detail."""
-
-    def __call__(self, chunk: Chunk, sample: Sample, family: Family | None) -> Outcome: ...
-
-
-def _loss(model: Model, errors: Floats) -> Floats:
+def losses(model: Model, errors: Floats) -> Floats:
     squares = errors**2
     loss: Floats = squares.max(axis=-1) if model.loss == "sup" else squares.mean(axis=-1)
     return loss
@@ -51,7 +57,7 @@ def _loss(model: Model, errors: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Smoother:
-    """A weighted sum of the responses. With no family, each place gets its largest bias."""
+    """A weighted sum of the responses near each place. `radius` is how far it usually looks."""
 
     model: Model
     radius: float
@@ -87,27 +93,20 @@ class Smoother:
             return False
         return 200 / model.n < self.radius < 1 and model.n > 5000 + 20 * model.resolution
 
-    def __call__(self, chunk: Chunk, sample: Sample, family: Family | None) -> Outcome:
-        model = self.model
-        at = places(model, chunk, sample, family)
-        if family is None:
-            _, noise, squares, moment, reach = self._apply(sample, np.zeros_like(sample.noise), at)
-            bias = model.lipschitz * moment
-            noise = np.abs(noise) if model.loss == "sup" else noise
-        else:
-            coefficients = family.draw(chunk.rng("truth"), chunk.size)
-            signal = family.values(coefficients, sample.points)
-            fit, noise, squares, _, reach = self._apply(sample, signal, at)
-            bias = fit - family.values(coefficients, at)
-        loss = _loss(model, bias + model.sigma * noise)
+    def __call__(self, drawn: Replicates) -> Fit:
+        model, sample = self.model, drawn.sample
+        signal = drawn.at(sample.points)
+        fit, noise, squares, moment, reach = self._apply(sample, signal, drawn.places)
+        noise = model.sigma * noise
+        bias = fit - drawn.truths if drawn.family else model.lipschitz * moment
         if model.loss != "sup":
-            estimate = np.mean(bias**2 + model.sigma**2 * squares, axis=1)
-        elif family is not None:
+            risk = np.mean(bias**2 + model.sigma**2 * squares, axis=1)
+        elif drawn.family:
             # The opposite noise is as likely, and mostly puts the maximum elsewhere.
-            estimate = (loss + _loss(model, bias - model.sigma * noise)) / 2
+            risk = (losses(model, bias + noise) + losses(model, bias - noise)) / 2
         else:
-            estimate = loss
-        return Outcome({"loss": loss, "estimate": estimate}, reach.max(axis=1))
+            noise, risk = np.abs(noise), None
+        return Fit(drawn.truths + bias + noise, risk, reach=reach.max(axis=1))
 
     def _apply(self, sample: Sample, signal: Floats, at: Floats) -> Floats:
         from simlab.problems.regression.line import smooth_line
@@ -133,77 +132,50 @@ class PosteriorMean:
     """The Bayes estimator for cones with independent coefficients, under a quadratic loss."""
 
     model: Model
-    prior: Family
+    radius: float
     tuning = ""
 
-    @property
-    def radius(self) -> float:
-        assert isinstance(self.prior, Cones)
-        return self.prior.radius
-
-    def __call__(self, chunk: Chunk, sample: Sample, family: Family | None) -> Outcome:
-        assert isinstance(family, Cones)
-        owner, heights = family.locate(sample.points)
+    def __call__(self, drawn: Replicates) -> Fit:
+        cones, sample = drawn.family, drawn.sample
+        assert isinstance(cones, Cones)
+        owner, heights = cones.locate(sample.points)
         heights /= self.model.sigma
-        energy = sums_by(owner, heights**2, family.count)
-        noise = sums_by(owner, heights * sample.noise, family.count)
-        # A coefficient is its prior mean plus `half` times a fair sign.
-        half = 1.0 if family.law == "signs" else 0.5
-        signs = np.where(family.draw(chunk.rng("truth"), chunk.size) == 1, 1, -1)
-        log_odds = 2 * half * (half * energy + signs * noise)
-        doubt = np.exp(-np.logaddexp(0, log_odds))
-        weights = family.norms(energy) * half**2
-        risk = np.sum(weights * sign_variance(energy * half**2), axis=1)
-        columns = {"loss": np.sum(weights * (2 * doubt) ** 2, axis=1), "estimate": risk}
-        return Outcome(columns | {"lower": risk, "upper": risk}, self.radius)
+        energy = sums_by(owner, heights**2, cones.count)
+        noise = sums_by(owner, heights * sample.noise, cones.count)
+        # A coefficient is 1 − half, plus `half` times a fair sign.
+        half = 1.0 if cones.law == "signs" else 0.5
+        signs = np.where(drawn.coefficients == 1, 1, -1)
+        means = 1 - half + half * np.tanh(half * (half * energy * signs + noise))
+        # Turning the noise's quantile round in 16 steps keeps its law, and removes most variance.
+        quantiles = ndtr(noise / np.sqrt(energy + 1e-300)) + np.arange(16)[:, None, None] / 16
+        doubt = expit(-2 * half * (half * energy + energy**0.5 * ndtri(quantiles % 1).clip(-9, 9)))
+        variances = 4 * half**2 * np.mean(doubt * (1 - doubt), axis=0)
+        risk = np.vecdot(self.model.norms(cones.radius, energy), variances)
+        return Fit(cones.values(means, drawn.places), risk, reach=self.radius)
 
 
 class UsersRegression:
-    """A function f(X, y, points), or a scikit-learn style class with `fit` and `predict`."""
+    """A function f(X, y, points), or a scikit-learn style regressor with `fit` and `predict`."""
 
     radius = math.inf
     tuning = ""
 
     def __init__(self, model: Model, method: Method) -> None:
-        self.model, self.method = model, _as_function(method)
-        self._user(1)  # A wrong signature is refused while planning.
+        offered = {"lipschitz": model.lipschitz, "sigma": model.sigma}
+        self.user = UserEstimator(method, ("X", "y", "points"), offered, fit=_fit_and_predict)
+        self.sigma = model.sigma
 
-    def __call__(self, chunk: Chunk, sample: Sample, family: Family | None) -> Outcome:
-        assert family is not None
-        at = places(self.model, chunk, sample, family)
-        coefficients = family.draw(chunk.rng("truth"), chunk.size)
-        responses = family.values(coefficients, sample.points) + self.model.sigma * sample.noise
-        estimates = self._user(at.shape[1]).estimates(
-            chunk, lambda position: (sample.points[position], responses[position], at[position])
+    def __call__(self, drawn: Replicates) -> Fit:
+        design, places = drawn.sample.points, drawn.places
+        y = drawn.at(design) + self.sigma * drawn.sample.noise
+        return Fit.by_user(
+            self.user, drawn.chunk, lambda at: (design[at], y[at], places[at]), places.shape[1]
         )
-        return Outcome({"loss": _loss(self.model, estimates - family.values(coefficients, at))})
-
-    def _user(self, count: int) -> UserEstimator:
-        offered = {"lipschitz": self.model.lipschitz, "sigma": self.model.sigma}
-        shapes = [(count,), (count, 1), *[()] * (count == 1)]
-        return UserEstimator(self.method, ("X", "y", "points"), offered, shapes)
 
 
-def _as_function(method: Method) -> Method:
-    """Wrap a regressor, given as a class or as an instance. Leave a function as it is."""
-    code, parameters = method.code, dict(method.parameters)
-    assert code is not None
-    if not hasattr(code.target, "predict"):
-        return method
+def _fit_and_predict(regressor: Any, design: Floats, responses: Floats, places: Floats) -> Any:
+    regressor.fit(design, responses)
+    return regressor.predict(places)
 
-    def build() -> Any:
-        if inspect.isclass(code.target):
-            return code.target(**parameters)
-        regressor = copy.deepcopy(code.target)
-        return regressor.set_params(**parameters) if parameters else regressor
 
-    def fit_and_predict(points: Floats, responses: Floats, at: Floats) -> Any:
-        regressor = build()
-        regressor.fit(points, responses)
-        return regressor.predict(at)
-
-    try:
-        build()
-    except (TypeError, ValueError) as error:
-        raise BadInput(f"Cannot build {method.name}: {error}. Correct its parameters.") from None
-    return replace(method, parameters={}, code=UserCode.load(fit_and_predict))
+Estimator = Smoother | PosteriorMean | UsersRegression

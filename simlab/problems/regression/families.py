@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
-from simlab.problems.regression.model import Model, cone_integral, lattice
+from simlab.problems.regression.model import Model, lattice
 
 Law = Literal["signs", "bits", "one"]
 """Independent ±1, independent 0 or 1, or a single 1 in a uniformly random place."""
@@ -58,14 +58,6 @@ class Cones:
     def peaks(self) -> Floats:
         """Where members differ most."""
         return lattice(self.first_centre + np.arange(self.per_axis) / self.per_axis, self.model.d)
-
-    def norms(self, energies: Floats) -> Floats:
-        """The quadratic loss between 0 and each cone, given its energy."""
-        model = self.model
-        if model.loss == "empirical":
-            return model.sigma**2 * energies / model.n
-        volume = self.radius**model.d * cone_integral(model.d, 2) if model.loss == "l2" else 1
-        return np.full_like(energies, self.height**2 * volume)
 
     def draw(self, rng: np.random.Generator, size: int) -> Floats:
         if self.law == "one":

@@ -43,6 +43,8 @@ class Model:
         Every coordinate of the point where the pointwise loss is taken: 0 or 1/2.
     resolution
         The number of places along each axis at which the other losses are taken.
+    refined
+        Whether a maximum over those places is followed by a closer look at its peaks.
     """
 
     n: int
@@ -53,6 +55,7 @@ class Model:
     loss: str
     point: float
     resolution: int = 1
+    refined: bool = False
 
     @property
     def snr(self) -> float:
@@ -102,12 +105,17 @@ class Model:
         along = (end / lengths) ** d * (h**2 - 2 * h * end * d / (d + 1) + end**2 * d / (d + 2))
         return np.asarray(self.n * self.snr * (along @ weights))
 
+    def norms(self, radius: Floats | float, energies: Floats) -> Floats:
+        """The quadratic loss between 0 and each cone of a grid, given its energy."""
+        if self.loss == "empirical":
+            return self.sigma**2 * energies / self.n
+        volume = radius**self.d * cone_integral(self.d, 2) if self.loss == "l2" else 1
+        return (self.lipschitz * radius) ** 2 * volume * np.ones_like(energies)
+
     def grid_energies(self, per_axis: int) -> tuple[Floats, int]:
-        """The energies of the per_axisᵈ touching cones, and how many cones have each."""
+        """The energies on a lattice of per_axisᵈ touching cones, and how many cones have each."""
+        assert self.side is not None
         radius = 1 / (2 * per_axis)
-        if self.side is None:
-            energy = self.n * self.snr * radius ** (self.d + 2) * cone_integral(self.d, 2)
-            return np.array([energy]), per_axis**self.d
         repeats = math.gcd(self.side, per_axis)
         side, cells = self.side // repeats, per_axis // repeats
         cell, within = np.divmod(np.arange(side) * cells, side)

@@ -7,13 +7,15 @@ and `envelope` is at least that.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 from simlab.base.errors import BadInput, InvalidCell, Unsupported, unknown
-from simlab.base.settings import Settings
-from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
-from simlab.problems.hypotheses import Constructions, read_at
-from simlab.problems.regression.bounds import AFFINE_PENALTY, BUILDERS, affine_minimax_risk
+from simlab.base.settings import Setting, Settings
+from simlab.montecarlo.bounding import find_bound
+from simlab.montecarlo.protocol import Bound, Method, Optimal, Route, Simulation
+from simlab.problems.hypotheses import CurveProblem, Metrics, settled
+from simlab.problems.regression.bounds import BUILDERS, affine_minimax_risk, donoho
 from simlab.problems.regression.estimators import (
     SMOOTHERS,
     Estimator,
@@ -21,92 +23,141 @@ from simlab.problems.regression.estimators import (
     Smoother,
     UsersRegression,
 )
-from simlab.problems.regression.families import Family, hard_for_smoothers
+from simlab.problems.regression.families import Cones, Family, hard_for_smoothers
 from simlab.problems.regression.model import Model
 from simlab.problems.regression.simulations import simulation
 
 MAX_LATTICE = 10**7
 MAX_PLACES = 10**6
 
-_POINTS = {"corner": 0.0, "centre": 0.5}
-_WHOLE_CLASS = ("worst", "envelope")
+N = Setting.integer("n", 1000, "The number of observations.", maximum=1e15)
+D = Setting.integer("d", 1, "The dimension of the cube.", maximum=3)
+LIPSCHITZ = Setting.number("lipschitz", 1, "The Lipschitz constant L.", minimum=1e-30, maximum=1e30)
+SIGMA = Setting.number(
+    "sigma", 1, "The noise level σ. L/σ must lie between 1e-5 and 1e5.", minimum=1e-30, maximum=1e30
+)
+DESIGN = Setting.choice(
+    "design",
+    "random",
+    "Uniform points, or the `fixed` lattice {1/m, …, 1}ᵈ. On a lattice n is rounded to mᵈ.",
+    options=("random", "fixed"),
+)
+LOSS = Setting.choice(
+    "loss",
+    "pointwise",
+    "Where the squared error is taken. `empirical` is its mean over the design points.",
+    options=BUILDERS,
+)
+POINT = Setting.choice(
+    "point",
+    "corner",
+    "Where the pointwise loss is taken. The `corner` is the origin.",
+    options=("corner", "centre"),
+    when="loss=pointwise",
+)
+RESOLUTION = Setting.integer(
+    "resolution",
+    None,
+    "The number of places along each axis at which the loss is taken.",
+    unset="several to a bandwidth, and more around the peaks of a maximum",
+    minimum=2,
+    when="loss=l2,empirical,sup",
+)
+AT = Setting.choice(
+    "at",
+    "worst",
+    "The functions that a risk is taken at. A bound's name draws its hypotheses, and `envelope` "
+    "charges each place its largest bias.",
+    options=dict.fromkeys(["worst", "envelope", *BUILDERS["l2"], *BUILDERS["sup"]]),
+)
 
 
-class Regression(Problem):
+class Regression(CurveProblem[Family]):
+    """Estimate a Lipschitz function on a cube from noisy values."""
+
     reference = "kernel"
     least_favourable = "worst"
+    whole_class = ("worst", "envelope")
+    declared = (N, D, LIPSCHITZ, SIGMA, DESIGN, LOSS, POINT, RESOLUTION, AT)
 
     def __init__(self, settings: Settings) -> None:
-        asked = settings.integer("n", 1000, maximum=1e15)
-        d = settings.integer("d", 1, maximum=3)
-        lipschitz = settings.number("lipschitz", 1, minimum=1e-30, maximum=1e30)
-        sigma = settings.number("sigma", 1, minimum=1e-30, maximum=1e30)
+        asked, d, loss = settings[N], settings[D], settings[LOSS]
+        lipschitz, sigma = settings[LIPSCHITZ], settings[SIGMA]
         if not 1e-5 <= lipschitz / sigma <= 1e5:
             raise InvalidCell(
                 f"lipschitz/sigma must lie between 1e-5 and 1e5, got {lipschitz / sigma:g}. "
                 "Bring the two closer."
             )
-        design = settings.choice("design", ("random", "fixed"), "random")
-        loss = settings.choice("loss", BUILDERS, "pointwise")
-        point = settings.choice("point", _POINTS, "corner") if loss == "pointwise" else None
-        side = _lattice_side(asked, d) if design == "fixed" else None
+        point = settings[POINT] if loss == "pointwise" else None
+        side = _lattice_side(asked, d) if settings[DESIGN] == "fixed" else None
         n = asked if side is None else side**d
         if n != asked:
             self.notes = (f"A fixed design is a lattice, so n={asked} became {side}^{d} = {n}.",)
-
-        self.model = Model(n, d, lipschitz, sigma, side, loss, _POINTS[point or "corner"])
-        resolution = None
+        model = Model(n, d, lipschitz, sigma, side, loss, 0.5 if point == "centre" else 0.0)
+        self.written_resolution = written = None
         if loss != "pointwise":
-            most = int(MAX_PLACES ** (1 / d) + 1e-9)
-            usual = _usual_resolution(self.model)
-            resolution = settings.integer("resolution", usual, minimum=2, maximum=most)
-            if settings.get("at") == "envelope" and resolution < usual:
+            most = int(settled(MAX_PLACES ** (1 / d)))
+            self.written_resolution = written = settings.optional(RESOLUTION.but(maximum=most))
+            usual = _usual_resolution(model)
+            if settings[AT] == "envelope" and written and written < usual:
                 raise InvalidCell(
-                    f"at=envelope would miss the worst places at resolution={resolution}. Raise it "
+                    f"at=envelope would miss the worst places at resolution={written}. Raise it "
                     f"to {usual} or more."
                 )
-            self.model = replace(self.model, resolution=resolution)
-        self.at = read_at(settings, BUILDERS, loss, _WHOLE_CLASS, "worst")
+            model = replace(
+                model, resolution=written or usual, refined=loss == "sup" and not written
+            )
+        self.model = model
+        self.builders = {name: partial(build, model) for name, build in BUILDERS[loss].items()}
+        self.at = self.read_at(settings, AT, "worst", loss)
         self.parameters = {
             "n": n,
             "d": d,
             "lipschitz": lipschitz,
             "sigma": sigma,
-            "design": design,
+            "design": settings[DESIGN],
             "loss": loss,
             "point": point,
-            "resolution": resolution,
+            "resolution": None if point else model.resolution,
             "at": self.at,
         }
 
+    def identity(self) -> Any:
+        return self.parameters | {"resolution": self.written_resolution}
+
     def bounds(self) -> list[Bound]:
-        bounds = self._constructions.bounds(self.at, _WHOLE_CLASS)
-        return [*bounds, self._donoho()] if self.model.loss == "pointwise" else bounds
+        if self.model.loss != "pointwise":
+            return super().bounds()
+        affine = find_bound("donoho", partial(donoho, self.model), covers=self.whole_class)
+        return [*super().bounds(), affine]
 
     def optimal(self) -> Optimal | None:
         """Donoho's bracket for the minimax risk, with its lower end raised to the best bound."""
-        if self.model.loss != "pointwise" or self.model.side is None or self.at not in _WHOLE_CLASS:
+        if self.model.loss != "pointwise" or self.model.side is None or self.at in self.builders:
             return None
         lower = max(bound.value for bound in self.bounds())
         return Optimal(lower, max(affine_minimax_risk(self.model), lower), ("worst",))
 
     def default_estimators(self) -> Sequence[str]:
-        return ("kernel", "bayes") if self._has_bayes_rule else ("kernel",)
+        has_bayes_rule = self.model.loss != "sup" and self.at in self.builders
+        return ("kernel", "bayes") if has_bayes_rule else ("kernel",)
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model, estimator = self.model, self._estimator(method)
-        if self.at not in _WHOLE_CLASS:
-            family = self._constructions.family(self.at)
-            ceiling = family.spread**2
-            return simulation(model, estimator, route, "hypotheses", lambda: [family], ceiling)
+        plan = partial(
+            simulation, model, estimator, Metrics(method.metrics, self.parameters), route
+        )
+        if self.at in self.builders:
+            family = self.prior()
+            return plan("hypotheses", lambda: [family], family.spread**2)
         # Positive weights are all biased the same way by the one function L·|x − point|.
         if isinstance(estimator, Smoother) and not estimator.linear and model.loss == "pointwise":
-            return simulation(model, estimator, route, "worst", lambda: [None])
+            return plan("worst", lambda: [None])
         if self.at == "worst":
-            return simulation(model, estimator, route, "searched", lambda: self._candidates)
+            return plan("searched", lambda: self._searched)
         if not isinstance(estimator, Smoother):
             raise Unsupported("at=envelope needs a built-in smoother's weights; use at=worst")
-        return simulation(model, estimator, route, "envelope", lambda: [None])
+        return plan("envelope", lambda: [None])
 
     def _estimator(self, method: Method) -> Estimator:
         if method.code is not None:
@@ -119,30 +170,13 @@ class Regression(Problem):
         method.settings()
         if self.model.loss == "sup":
             raise Unsupported("the posterior mean is not the Bayes rule under the sup loss")
-        if not self._has_bayes_rule:
-            priors = ", ".join(BUILDERS[self.model.loss])
-            raise Unsupported(f"it needs a prior; set at to one of {priors}")
-        return PosteriorMean(self.model, self._constructions.family(self.at))
-
-    @property
-    def _has_bayes_rule(self) -> bool:
-        return self.model.loss != "sup" and self.at not in _WHOLE_CLASS
+        cones = self.prior()
+        assert isinstance(cones, Cones)
+        return PosteriorMean(self.model, cones.radius)
 
     @cached_property
-    def _constructions(self) -> Constructions[Family]:
-        builders = BUILDERS[self.model.loss]
-        return Constructions({name: build(self.model) for name, build in builders.items()})
-
-    @cached_property
-    def _candidates(self) -> list[Family]:
-        return self._constructions.candidates(hard_for_smoothers(self.model))
-
-    def _donoho(self) -> Bound:
-        if self.model.side is None:
-            return Bound.refused("donoho", "it needs a fixed design; set design=fixed")
-        value = affine_minimax_risk(self.model) / AFFINE_PENALTY
-        detail = f"a cone of radius {self.model.bandwidth:.4g}, times any number in [−1, 1]"
-        return Bound("donoho", value, "minimax", _WHOLE_CLASS, detail=detail)
+    def _searched(self) -> list[Family]:
+        return self.candidates(hard_for_smoothers(self.model))
 
 
 def _lattice_side(n: int, d: int) -> int:
@@ -159,4 +193,4 @@ def _usual_resolution(model: Model) -> int:
     fine, coarse = [(12, 2**14), (6, 200), (3, 33)], [(8, 2**12), (3, 64), (1.5, 16)]
     per_bandwidth, most = (fine if model.loss == "sup" else coarse)[model.d - 1]
     scale = min(max(model.bandwidth, 2 * model.n ** (-1 / model.d)), 0.5)
-    return min(math.ceil(per_bandwidth / scale) + 1, most)
+    return min(math.ceil(settled(per_bandwidth / scale)) + 1, most)

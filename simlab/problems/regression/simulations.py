@@ -1,14 +1,23 @@
-"""Planning a regression simulation: its route and its cost."""
+"""A regression simulation: its replicates, its route and its cost."""
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.hypotheses import MAX_POINTS, sample_route, worst_simulation
+from simlab.problems.hypotheses import Metrics, best_route, worst_simulation
 from simlab.problems.regression import draws
-from simlab.problems.regression.estimators import Estimator, PosteriorMean
+from simlab.problems.regression.estimators import (
+    Estimator,
+    PosteriorMean,
+    Replicates,
+    Smoother,
+    losses,
+)
 from simlab.problems.regression.families import Family
 from simlab.problems.regression.model import Model
 
@@ -19,17 +28,21 @@ MAX_PAIRS = 4 * 10**9
 def simulation(
     model: Model,
     estimator: Estimator,
+    metrics: Metrics,
     route: Route | None,
     truth: str,
     candidates: Callable[[], Sequence[Family | None]],
     ceiling: float = math.inf,
 ) -> Simulation:
     """The candidate None charges each place the largest bias of any Lipschitz function."""
-    route = route or _best_route(model, estimator)
+    law, counts = ["regression", model.n, model.d, model.side, model.point], None
+    if model.loss == "pointwise" and estimator.radius < math.inf:
+        counts = [draws.nearest_count(model, each) for each in (model.bandwidth, estimator.radius)]
+    route = route or best_route(law, model.n, counts)
     nearest = route.name == "nearest"
     points = draws.nearest_count(model, estimator.radius) if nearest else model.n
     places = model.resolution**model.d
-    local = estimator.radius < math.inf and not isinstance(estimator, PosteriorMean)
+    local, optimal = isinstance(estimator, Smoother), isinstance(estimator, PosteriorMean)
     pairs = places * model.n * min(model.share(estimator.radius), 1) if local else 0
     if pairs > MAX_PAIRS:
         raise Unsupported(
@@ -37,16 +50,28 @@ def simulation(
             f"{MAX_PAIRS:.0e}; lower n, resolution or the bandwidth"
         )
 
-    def run(family: Family | None, chunk: Chunk) -> Columns:
-        if not nearest:
-            return estimator(chunk, draws.full_sample(model, chunk), family).columns
-        count = points
-        while True:
-            sample = draws.nearest_sample(model, chunk, count)
-            outcome = estimator(chunk, sample, family)
-            if sample.covers(outcome.reach):
-                return outcome.columns
-            count *= 2
+    # A kernel's estimate is smooth enough for the grid. Any other may peak between its places.
+    rough = not isinstance(estimator, Smoother) or estimator.neighbours
+
+    def run(family: Family | None, chunk: Chunk, count: int = points) -> Columns:
+        sample = (
+            draws.nearest_sample(model, chunk, count)
+            if nearest
+            else draws.full_sample(model, chunk)
+        )
+        drawn = Replicates(chunk, sample, family, draws.places(model, chunk, sample, family))
+        fit = estimator(drawn)
+        if np.any(fit.reach > sample.complete):
+            return run(family, chunk, 2 * count)
+        errors = fit.values - drawn.truths
+        columns = fit.columns(losses(model, errors))
+        if model.refined and rough:
+            closer = replace(drawn, places=draws.near_peaks(model, drawn.places, errors))
+            peaks = losses(model, estimator(closer).values - closer.truths)
+            columns = {"loss": np.maximum(columns["loss"], peaks)}
+        if optimal:
+            columns["lower"] = columns["upper"] = columns["estimate"]
+        return columns | metrics.columns(chunk, fit, drawn.truths, points=drawn.places)
 
     return worst_simulation(
         route,
@@ -58,15 +83,5 @@ def simulation(
         seconds=4e-8 * model.d * points + 2e-7 * places + 2e-9 * pairs,
         memory=160.0 * route.largest_chunk * (points + places),
         ceiling=ceiling,
-        optimal=isinstance(estimator, PosteriorMean),
+        optimal=optimal,
     )
-
-
-def _best_route(model: Model, estimator: Estimator) -> Route:
-    law = ["regression", model.n, model.d, model.side]
-    if model.loss == "pointwise" and estimator.radius < math.inf:
-        usual = draws.nearest_count(model, model.bandwidth)
-        route = sample_route("nearest", [*law, model.point], usual)
-        if draws.nearest_count(model, estimator.radius) * route.largest_chunk <= MAX_POINTS:
-            return route
-    return sample_route("full", law, model.n)
