@@ -1,6 +1,6 @@
 """The `simlab-plan` command."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.cli.terminal import exit_with, progress_bar, say, say_some
@@ -39,6 +39,7 @@ def _command(arguments: list[str]) -> int:
         return 0
     # Imported late: help should not wait for them.
     from simlab.cli.configs import read_jobs
+    from simlab.planning import Accuracy
     from simlab.planning.planner import VECTOR_KEYS, prepare
     from simlab.report.words import describe
     from simlab.study import grid
@@ -51,24 +52,32 @@ def _command(arguments: list[str]) -> int:
     keys = dict.fromkeys(key for point in points for key in point)
     swept = [key for key in keys if any(point.get(key) != points[0].get(key) for point in points)]
     works, skipped = [], []
+    pilots: dict[str, Any] = {}
     for point in points:
         label = describe(point, [key for key in swept if key in point])
         try:
-            works.append((label, prepare(point)))
+            works.append((label, point.get("out"), prepare(point, pilots)))
         except InvalidCell as error:
             skipped.append(f"{label}: {error}" if label else str(error))
     if not works:
         raise BadInput(skipped[0])
     say_some([f"Skipped {line}" for line in skipped], "yellow")
-    for done, (label, work) in enumerate(works):
+    stored = []
+    for done, (label, out, work) in enumerate(works):
         with progress_bar() as progress:
             progress("planning", done, len(works))
             answer = work()
         if label:
             say(label, "bold")
         say(f"{answer}\n")
-    for out in dict.fromkeys(point["out"] for point in points if "out" in point):
-        say(f"Stored in {out}/plan.parquet.")
+        if out is not None:
+            stored.append(answer.path_in(out))
+            if isinstance(answer, Accuracy) and answer.angles["angle"].notna().any():
+                from simlab.report.components import save_components
+
+                stored += save_components(answer, stored[-1].parent)
+    if stored:
+        say(f"Stored in {', '.join(map(str, dict.fromkeys(stored)))}.")
     return 0
 
 

@@ -1,7 +1,7 @@
-"""How many samples an eigenspace needs, from a spectrum or from pilot data."""
+"""How many samples an eigenspace needs, and how good it is with those at hand."""
 
-from simlab.planning.answer import Plan
+from simlab.planning.answer import Accuracy, Plan
 from simlab.planning.crossing import SampleSize
 from simlab.planning.planner import plan
 
-__all__ = ["Plan", "SampleSize", "plan"]
+__all__ = ["Accuracy", "Plan", "SampleSize", "plan"]

@@ -16,7 +16,22 @@ _REFINEMENTS = 6
 
 
 class SampleSize(NamedTuple):
-    """A number of rows, with the ends of its range. Each is whole, or infinite."""
+    """A number of rows, with the ends of its range. Each is whole, or infinite.
+
+    Attributes
+    ----------
+    n
+        The best estimate. It is infinite if a pilot suggests a tie, or is not stationary.
+    low, high
+        From a spectrum, the simulation's 95% interval. From a pilot, a range that covers the
+        true size in the share `confidence` of pilots. To be safe, plan for `high`.
+
+    Examples
+    --------
+    >>> n, low, high = SampleSize(120, 60, math.inf)
+    >>> low <= n <= high
+    True
+    """
 
     n: float
     low: float

@@ -9,10 +9,31 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
-from simlab.base.settings import Settings
+from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Scalar
 from simlab.planning.crossing import Estimate
 from simlab.problems.eigenspace.model import Model
+
+TOLERANCE = Setting.number(
+    "tolerance",
+    0.05,
+    "The goal for the risk per direction, E‖P̂ − P‖²/d. For a subspace this is twice the mean "
+    "squared sine of its angles.",
+    positive=True,
+    maximum=2,
+)
+ANGLE = Setting.number(
+    "angle",
+    None,
+    "A goal for the largest angle, in degrees, in place of `tolerance`. With `n`, the largest "
+    "angle that is still trusted.",
+    unset="none, or 20 with `n`",
+    positive=True,
+    maximum=85,
+)
+PROBABILITY = Setting.number(
+    "probability", 0.9, "The chance with which `angle` must be met.", minimum=0.1, maximum=0.999
+)
 
 
 class Goal(ABC):
@@ -39,7 +60,7 @@ class Goal(ABC):
     def statistic(self, losses: Floats) -> Estimate: ...
 
     @abstractmethod
-    def is_impossible(self, model: Model, bound: float) -> bool:
+    def is_impossible(self, model: Model, n: int, bound: float) -> bool:
         """Whether every method provably fails, given a lower bound on the minimax risk."""
 
 
@@ -66,7 +87,7 @@ class RiskGoal(Goal):
     def statistic(self, losses: Floats) -> Estimate:
         return Estimate(float(losses.mean()), float(losses.std(ddof=1)) / math.sqrt(len(losses)))
 
-    def is_impossible(self, model: Model, bound: float) -> bool:
+    def is_impossible(self, model: Model, n: int, bound: float) -> bool:
         return bound > self.level(model.d)
 
 
@@ -101,14 +122,14 @@ class AngleGoal(Goal):
         below, quantile, above = np.quantile(losses, [q - reach, q, q + reach])
         return Estimate(float(quantile), float(above - below) / 4)
 
-    def is_impossible(self, model: Model, bound: float) -> bool:
+    def is_impossible(self, model: Model, n: int, bound: float) -> bool:
         level = self.level(model.d)
         # The loss is at most `level` on success and 1 on failure.
         from_risk = (bound - level) / (1 - level)
-        return max(from_risk, plane_failure(model, self.angle)) > 1 - self.probability
+        return max(from_risk, plane_failure(model, n, self.angle)) > 1 - self.probability
 
 
-def plane_failure(model: Model, angle: float) -> float:
+def plane_failure(model: Model, n: int, angle: float) -> float:
     """Lower-bound any method's chance of missing the target by more than `angle` degrees.
 
     Reveal all of U but its turn t in the plane of two eigenvectors across the target's boundary.
@@ -123,20 +144,18 @@ def plane_failure(model: Model, angle: float) -> float:
         return 0.0
     above = np.flatnonzero(np.diff(model.in_target))
     # t rows are a garbling of Gaussian ones, so the Gaussian bound holds for them too.
-    gaussian = Model(model.spectrum, model.indices, model.n)
-    information = gaussian.information(above, above + 1).min()
-    tail = stdtr(model.n, -math.sqrt(information) * math.sin(math.radians(2 * angle)) / 2)
+    root_information = (
+        2 * math.sqrt(n) * np.sinh(model.spectrum.log_ratio(above, above + 1).min() / 2)
+    )
+    tail = stdtr(n, -root_information * math.sin(math.radians(2 * angle)) / 2)
     return float(2 * tail * (1 - angle / 90))
 
 
 def read_goal(settings: Settings) -> Goal:
-    if "angle" not in settings:
-        if "probability" in settings:
+    if ANGLE not in settings:
+        if PROBABILITY in settings:
             raise BadInput("probability belongs to a goal for the angle. Set angle too.")
-        return RiskGoal(settings.number("tolerance", 0.05, positive=True, maximum=2))
-    if "tolerance" in settings:
+        return RiskGoal(settings[TOLERANCE])
+    if TOLERANCE in settings:
         raise BadInput("tolerance and angle are two different goals. Set only one.")
-    return AngleGoal(
-        settings.number("angle", positive=True, maximum=85),
-        settings.number("probability", 0.9, minimum=0.1, maximum=0.999),
-    )
+    return AngleGoal(settings[ANGLE], settings[PROBABILITY])

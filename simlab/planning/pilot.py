@@ -1,33 +1,52 @@
-"""What a pilot table says: its plausible spectra, and how far its rows are from Gaussian."""
+"""What a pilot says: its plausible spectra, and how far its rows are from independent Gaussians."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
-from simlab.base.tabular import Table
+from simlab.base.tabular import Table, some
 from simlab.montecarlo.streams import stream
-from simlab.planning.spectrum_range import SpectrumRange, pair_difficulties, plausible_spectra
+from simlab.planning.dependence import Dependence, block_variances, find_dependence
+from simlab.planning.spectrum_range import (
+    SpectrumRange,
+    is_tied,
+    pair_difficulties,
+    plausible_spectra,
+)
 
-MIN_ROWS = 8
 MAX_RANK = 1000
 
 _NOTABLE = 0.15
 _SIGMAS = 4.0
+_SAMPLED_PAIRS = 32
 
 
 @dataclass(frozen=True)
-class PilotFindings:
-    """`margins` is None if PCA may be planned as on Gaussian rows. Otherwise it says how far, on
-    a log scale, the effect of the rows' law may lie below and above its effect in the pilot.
+class Findings:
+    """What is known of one target. The defaults describe independent Gaussian rows.
+
+    Attributes
+    ----------
+    tied
+        Whether the pilot could have come from a tie at the target's boundary.
+    factor, gap_factor
+        How many rows are worth one independent Gaussian row, for the target and for its gap.
+    margins
+        How far, on a log scale, the population's factor may lie below and above the pilot's.
     """
 
     spectra: SpectrumRange
-    margins: tuple[float, float] | None
-    notes: tuple[str, ...]
+    tied: bool = False
+    factor: float = 1.0
+    gap_factor: float = 1.0
+    margins: tuple[float, float] | None = None
+    kurtosis: float | None = None
+    dependence: Dependence | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,7 @@ class Components:
     """The PCA of a centred pilot, without directions in which it does not vary.
 
     `scores`, (rows, rank), have mean square 1. `p` counts the directions that the population has.
+    `notes` say what was read.
     """
 
     values: Floats
@@ -46,33 +66,29 @@ class Components:
 
     @classmethod
     def of(cls, table: Table, standardize: bool) -> "Components":
-        rows = len(table.complete())
-        if rows < MIN_ROWS:
-            raise BadInput(
-                f"The pilot has {rows} rows, too few to say anything about gaps. Give at least "
-                f"{MIN_ROWS}, with one observation a row."
-            )
-        varies = np.ptp(table.values, axis=0) > 1e-14 * np.abs(table.values).max(axis=0)
-        names = np.array(table.names)
-        centred = table.values[:, varies] - table.values[:, varies].mean(axis=0)
-        columns = centred.shape[1]
+        highest, lowest = table.values.max(axis=0), table.values.min(axis=0)
+        varies = highest - lowest > 1e-14 * np.maximum(highest, -lowest)
+        names, centred = list(compress(table.names, varies)), table.values[:, varies]
+        centred -= centred.mean(axis=0)
+        rows, columns = centred.shape
         if min(rows - 1, columns) > MAX_RANK:
             raise BadInput(
                 f"The pilot has {rows:,} rows and {columns:,} columns, and the smaller number is "
                 f"limited to {MAX_RANK:,}. Use fewer of either."
             )
         deviations = centred.std(axis=0, ddof=1)
-        left, roots, right = np.linalg.svd(
-            centred / deviations if standardize else centred, full_matrices=False
-        )
-        rank = min(int((roots > 1e-6 * roots[:1]).sum()), rows - 1)
+        centred /= deviations if standardize else 1
+        # The smaller Gram matrix is several times quicker than an SVD, and exact enough.
+        tall = centred if rows > columns else centred.T
+        squares, short = (part[..., ::-1] for part in np.linalg.eigh(tall.T @ tall))
+        rank = min(int((squares > 1e-12 * squares[:1]).sum()), rows - 1)
         if rank < 2:
             raise BadInput(
                 f"The pilot varies in only {rank} direction(s) of comparable size, so there is "
                 "nothing to estimate. Give more columns, or set standardize=true if units differ."
             )
         # With fewer rows than columns, only repeated rows or a true dependence lose more rank.
-        distinct = len(np.unique(centred, axis=0)) if rank < columns else rows
+        distinct = len({hash(row.tobytes()) for row in centred}) if rank < columns else rows
         p = columns if rank >= distinct - 1 else rank
         if distinct < rows and rank < p:
             raise BadInput(
@@ -81,89 +97,100 @@ class Components:
             )
 
         treatment = "centred and standardised" if standardize else "centred"
-        notes = [f"The pilot has {rows:,} rows and {columns:,} columns, which were {treatment}."]
-        if table.left_out:
-            notes.append(f"Left out as identifiers, text or dropped: {_some(table.left_out)}.")
+        notes = [
+            f"Read {rows:,} observations of {columns:,} variables, which were {treatment}: "
+            f"{some(names, 15)}."
+        ]
         if not varies.all():
-            notes.append(f"Left out as constant: {_some(names[~varies])}.")
+            notes.append(f"Left out as constant: {some(list(compress(table.names, ~varies)))}.")
         if p < columns:
             notes.append(f"The columns vary in only {p} directions, so p is {p}.")
         if not standardize and deviations.max() ** 2 > 0.9 * (deviations**2).sum():
             notes.append(
-                f"{names[varies][deviations.argmax()]} holds over 90% of the variance. If the "
+                f"{names[deviations.argmax()]} holds over 90% of the variance. If the "
                 "columns have different units, set standardize=true."
             )
-        values, scores = roots[:rank] ** 2 / (rows - 1), left[:, :rank] * np.sqrt(rows)
-        return cls(values, scores, right[:rank].T, p, standardize, tuple(notes))
+        short = short[:, :rank].copy()
+        long = tall @ (short / np.sqrt(squares[:rank]))
+        left, right = (long, short) if rows > columns else (short, long)
+        values = squares[:rank] / (rows - 1)
+        return cls(values, left * np.sqrt(rows), right, p, standardize, tuple(notes))
+
+    @property
+    def usable(self) -> int:
+        """How many leading directions can be judged."""
+        rank = len(self.values)
+        return rank if rank == self.p else rank // 2
+
+    @cached_property
+    def rows(self) -> Floats:
+        """The centred, and perhaps standardised, observations."""
+        return np.asarray((self.scores * np.sqrt(self.values)) @ self.vectors.T)
+
+    def influences(self, first: Integers, second: Integers, standardized: bool) -> Floats:
+        """Each row's influence on the correlation between pairs of components, (rows, pairs)."""
+        influences: Floats = self.scores[:, first] * self.scores[:, second]
+        if standardized:
+            # A row also moves the standard deviations by which the columns are divided.
+            ratios = np.sqrt(self.values[first] / self.values[second])
+            shared = self.rows**2 @ (self.vectors[:, first] * self.vectors[:, second])
+            influences -= (ratios + 1 / ratios) / 2 * shared
+        return influences
 
 
-def examine(pilot: Components, indices: Integers, confidence: float, seed: int) -> PilotFindings:
+def examine(
+    pilot: Components, indices: Integers, confidence: float, seed: int, independent: bool = False
+) -> Findings:
+    """Raises `NotStationary` if the rows' order matters so much that nothing can be found."""
     rows, rank = pilot.scores.shape
-    usable = rank if rank == pilot.p else rank // 2
-    if indices[-1] >= usable or len(indices) >= rank:
-        raise BadInput(
-            f"The target reaches direction {indices[-1] + 1}, but a pilot of {rows} rows in "
-            f"p = {pilot.p} can judge only {min(usable, rank - 1)}. Lower d, or give more data."
-        )
-    notes = list(pilot.notes)
+    others = np.delete(np.arange(rank), indices)
     weights = pair_difficulties(pilot.values, indices)
     weights /= weights.sum()
 
+    def squared_influences(standardized: bool) -> Floats:
+        pairs = zip(indices[:, None], weights, strict=True)
+        total = sum(pilot.influences(i, others, standardized) ** 2 @ row for i, row in pairs)
+        return np.asarray(total * (rows + 1) / (rows - 1) + 1e-12)
+
+    # Pairs at even steps of the cumulative weight stand for all, each with an equal share.
+    steps = (np.arange(_SAMPLED_PAIRS) + 0.5) / _SAMPLED_PAIRS
+    pairs, counts = np.unique(np.searchsorted(weights.cumsum(), steps), return_counts=True)
+    first, second = indices[pairs // len(others)], others[pairs % len(others)]
+    products = pilot.influences(first, second, pilot.standardized) * np.sqrt(counts)
+    inside, outside = np.unravel_index(weights.argmax(), weights.shape)
+    gaps = pilot.scores[:, [indices[inside]]] ** 2 - pilot.scores[:, [others[outside]]] ** 2
+    # In a wide series the next components are often just the slowest directions of the noise.
+    leading = pilot.scores[:, : indices[-1] + (3 if rows > 4 * pilot.p else 1)]
+    dependence = None if independent else find_dependence(leading, products, gaps)
+    serial = dependence or Dependence()
+
     # Gaussian rows have uniformly distributed scores, so these ratios have mean 1 at any p.
-    coupling = _pair_products(pilot, indices, weights, standardized=False).mean()
-    lengths = (pilot.scores[:, : rows // 4] ** 2).sum(axis=1)
-    width = min(rank, rows // 4)
+    squares = squared_influences(standardized=False)
+    coupling, width = float(squares.mean()), min(rank, rows // 4)
+    lengths = (pilot.scores[:, :width] ** 2).sum(axis=1)
     kurtosis = (lengths**2).mean() / (width * (width + 2)) * (rows + 1) / (rows - 1)
-    far = _is_notable(coupling, 2 * np.sqrt((weights**2).sum() / rows)) or _is_notable(
-        kurtosis, np.sqrt(8 / (width * (width + 2) * rows))
+    worth = rows / serial.factor
+    far = _is_notable(coupling, 2 * np.sqrt((weights**2).sum() / worth)) or _is_notable(
+        kurtosis, np.sqrt(8 / (width * (width + 2) * worth))
     )
 
-    margins = None
-    if far or pilot.standardized:
-        products = _pair_products(pilot, indices, weights, standardized=pilot.standardized)
-        margins = _margins(products, confidence, seed)
-    if far:
-        notes.append(
-            f"The pilot is far from Gaussian: its kurtosis is {kurtosis:.2f} times a Gaussian's, "
-            f"and its fourth moments across the target's boundary are {coupling:.2f} times."
+    factor, margins = 1.0, None
+    if far or pilot.standardized or dependence:
+        squares = squared_influences(standardized=True) if pilot.standardized else squares
+        factor = float(squares.mean()) * serial.factor
+        margins = _margins(
+            block_variances(products, serial) if dependence else squares, confidence, seed
         )
-    # Heavy tails shake the eigenvalues as much as a smaller Gaussian pilot would.
-    shaking = max(1.0, float(coupling), _gap_variance(pilot, indices, weights)) if far else 1.0
-    effective = max(round((rows - 1) / shaking), rank)
-    spectra = plausible_spectra(pilot.values, pilot.p, effective, indices, confidence, seed)
-    if spectra.hard is None:
-        other = _clearer_target(pilot.values[:usable], indices)
-        notes.append(
-            "The pilot cannot tell the gap at the target's boundary from zero, so the range has "
-            f"no upper end. Collect a larger pilot{other}."
-        )
-    return PilotFindings(spectra, margins, tuple(notes))
-
-
-def _pair_products(
-    pilot: Components, indices: Integers, weights: Floats, *, standardized: bool
-) -> Floats:
-    """Each row's weighted squared influence on the covariances across the target's boundary."""
-    rows = len(pilot.scores)
-    others = np.delete(np.arange(len(pilot.values)), indices)
-    roots, total = np.sqrt(pilot.values), np.zeros(rows)
-    squares = ((pilot.scores * roots) @ pilot.vectors.T) ** 2 if standardized else None
-    for index, row in zip(indices, weights, strict=True):
-        influence = pilot.scores[:, [index]] * pilot.scores[:, others]
-        if squares is not None:
-            # A row also moves the standard deviations by which the columns are divided.
-            ratios = roots[index] / roots[others]
-            shared = (squares * pilot.vectors[:, index]) @ pilot.vectors[:, others]
-            influence -= (ratios + 1 / ratios) / 2 * shared
-        total += influence**2 @ row
-    return total * (rows + 1) / (rows - 1) + 1e-12
-
-
-def _gap_variance(pilot: Components, indices: Integers, weights: Floats) -> float:
-    """The variance of the gap that matters most, over its variance for Gaussian rows."""
-    inside, outside = np.unravel_index(weights.argmax(), weights.shape)
-    other = np.delete(np.arange(len(pilot.values)), indices)[outside]
-    return float(np.var(pilot.scores[:, indices[inside]] ** 2 - pilot.scores[:, other] ** 2) / 4)
+    # Heavy tails and dependence shake the eigenvalues as much as a smaller Gaussian pilot would.
+    tails, gap_tails = (coupling, float(gaps.var()) / 4) if far else (1.0, 1.0)
+    shaking = max(1.0, tails * serial.factor, gap_tails * serial.gap_factor)
+    fewest = min(rank, 2 * indices[-1] + 8) if dependence else rank
+    effective = int(max(round((rows - 1) / shaking), fewest))
+    # A pilot of so few rows would have all the variance in as many eigenvalues.
+    values = pilot.values[:effective] + pilot.values[effective:].sum() / effective
+    spectra = plausible_spectra(values, pilot.p, effective, indices, confidence, seed)
+    tied = is_tied(spectra.hard, indices)
+    return Findings(spectra, tied, factor, shaking, margins, kurtosis if far else None, dependence)
 
 
 def _is_notable(ratio: float, se: float) -> bool:
@@ -183,14 +210,3 @@ def _margins(products: Floats, confidence: float, seed: int) -> tuple[float, flo
     # Where one row decides the mean, resamples without it give absurd pivots.
     below, above = se * np.abs(tails).clip(max=2 * NormalDist().inv_cdf((1 + confidence) / 2))
     return float(below), float(above)
-
-
-def _clearer_target(values: Floats, indices: Integers) -> str:
-    ratios = (values[:-1] / values[1:])[: min(indices[-1] + 5, len(values) // 2)]
-    if indices[-1] >= len(indices) or not len(ratios) or ratios.argmax() == indices[-1]:
-        return ""
-    return f", or consider d = {ratios.argmax() + 1}, where the pilot's gap is widest"
-
-
-def _some(names: Any) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

@@ -1,96 +1,157 @@
-"""From settings to a plan."""
+"""From settings to an answer: a plan, or with `n` the components' accuracy."""
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
-import numpy as np
+import pandas as pd
 
-from simlab.base.arrays import Floats
-from simlab.base.digest import digest
-from simlab.base.errors import BadInput, Unsupported, unknown
-from simlab.base.settings import Settings
-from simlab.base.tabular import read_table
+from simlab.base.errors import BadInput, Unsupported
+from simlab.base.limits import MAX_N
+from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Scalar
-from simlab.planning.answer import Plan
+from simlab.planning.accuracy import Angles, angles, leading_targets
+from simlab.planning.answer import Accuracy, Plan
 from simlab.planning.crossing import SampleSize
-from simlab.planning.goals import read_goal
-from simlab.planning.pilot import Components, examine
-from simlab.planning.resampling import resampled_size, resolved_values
+from simlab.planning.dependence import NotStationary
+from simlab.planning.goals import ANGLE, PROBABILITY, TOLERANCE, AngleGoal, read_goal
+from simlab.planning.pilot_sizes import row_notes
 from simlab.planning.sizes import Sizes
+from simlab.planning.sources import CONFIDENCE, DATA, OF_PILOT, KnownSpectrum, PilotData
 from simlab.problems.eigenspace.problem import PCA
-from simlab.problems.eigenspace.targets import read_target
 from simlab.study import grid
-from simlab.study.methods import listed
 from simlab.study.workers import one_blas_thread
 
-VECTOR_KEYS = (*PCA.vector_keys, "drop")
+N = Setting.value(
+    "n",
+    None,
+    "Report the components' angles at this size, in place of finding a size. `pilot` is the "
+    "pilot's own.",
+)
+RTOL = Setting.number(
+    "rtol",
+    None,
+    "The simulations' relative error, as far as a few seconds allow.",
+    unset="0.01, or 0.03 for a pilot",
+    minimum=1e-4,
+    maximum=0.1,
+)
+SEED = Setting.integer("seed", 0, "The simulations' seed.", minimum=0)
+PATIENT = Setting.flag("patient", False, "Spend minutes where seconds will not do.")
+OUT = Setting.value(
+    "out", None, "The folder for the answers.", unset="results/plan; none in Python"
+)
+
+DECLARED: tuple[Setting[Any], ...] = (
+    *(DATA, *OF_PILOT, TOLERANCE, ANGLE, PROBABILITY, N, CONFIDENCE, RTOL, SEED, PATIENT, OUT),
+)
+VECTOR_KEYS = (*PCA.vector_keys, *(s.key for s in (*PCA.declared, *DECLARED) if s.holds_list))
 
 _FIXED = {
-    "n": "The planner finds n",
-    "gamma": "The planner finds n",
+    "gamma": "The planner finds n, or is given it",
     "loss": "The goal (tolerance or angle) sets the loss",
-    "prior": "A plan holds for every U",
-    "at": "A plan holds for every U",
+    **dict.fromkeys(("prior", "at"), "A plan holds for every U"),
+    **dict.fromkeys(
+        ("observed", "variances", "corrupt"), "A plan is for complete rows without added noise"
+    ),
 }
-_KEYS = ("tolerance", "angle", "probability", "data", "standardize", "drop", "confidence", "out")
+_TRUSTED_ANGLE = 20
+
+Source = KnownSpectrum | PilotData
 
 
-def plan(**settings: Any) -> Plan:
-    """How many rows an eigenspace needs: at least, with the best method, and with PCA.
+@overload
+def plan(*, n: float | str, **settings: Any) -> Accuracy: ...  # type: ignore[overload-overlap]
+@overload
+def plan(**settings: Any) -> Plan: ...
+def plan(**settings: Any) -> Plan | Accuracy:
+    """Find how many rows an eigenspace needs or, given `n`, how good its components are.
 
     Parameters
     ----------
-    spectrum, p, d, target, indices, df, ...
+    spectrum, path, p, total, d, target, indices, df, ...
         The problem, as in `run`.
-    data
-        In place of a spectrum, a pilot table with a row for each observation: a path, an array or
-        a DataFrame. It is centred, and `standardize=True` also scales it. `drop` names columns
-        to leave out, and `confidence` (0.9) is the share of pilots whose range should cover.
-    tolerance
-        The goal for the risk per direction, E‖P̂ − P‖²_HS / d (0.05).
-    angle, probability
+    data : path, array or DataFrame
+        In place of a spectrum, a pilot with a row for each observation. It is centred.
+    standardize, transpose : bool
+        Whether to scale the pilot's variables, and whether they are its rows.
+    drop, columns : list of str
+        The pilot's columns to leave out, or those to use.
+    independent : bool
+        Whether to ignore the order of the pilot's rows. By default, dependence is allowed for.
+    tolerance : float, default 0.05
+        The goal for the risk per direction, E‖P̂ − P‖²_HS / d.
+    angle, probability : float
         Or else: the largest principal angle is under `angle` degrees with this probability (0.9).
+    n : int or "pilot"
+        Report the angles of the first d components and subspaces at this size. Those that stay
+        under `angle` (20) are trusted.
+    confidence : float, default 0.9
+        How often a range should cover the truth.
     rtol, seed, patient, out
         The simulations' precision and seed, whether to spend minutes where seconds will not do,
-        and a folder to store the plan in.
+        and a folder to store the answer in.
+
+    Returns
+    -------
+    Plan or Accuracy
+        The least size with any method, with the best one and with PCA; or, given `n`, the angles.
+
+    Raises
+    ------
+    BadInput
+        If a setting is wrong or a file is ambiguous. The message names the remedy.
 
     Examples
     --------
     >>> answer = plan(spectrum="explicit", values=[2, 1], d=1, tolerance=0.02)
-    >>> answer.proven.n <= answer.best.n <= answer.pca.n, round(answer.pca.n, -1)
-    (True, 210)
+    >>> answer.proven.n <= answer.best.n <= answer.pca.n, 195 < answer.pca.n < 220
+    (True, True)
     """
     return prepare(settings)()
 
 
-def prepare(given: Mapping[str, Any]) -> Callable[[], Plan]:
-    """Check the settings, and return the work that remains."""
+def prepare(
+    given: Mapping[str, Any], pilots: dict[str, Any] | None = None
+) -> Callable[[], Plan | Accuracy]:
+    """Check the settings, and return the work that remains. A sweep shares its `pilots`."""
     values = grid.flatten(given)
     for key in _FIXED.keys() & values.keys():
         raise BadInput(f"{_FIXED[key]}, so {key}={values[key]} would have no effect. Remove it.")
     settings = Settings(values)
     settings.choice("model", ["pca"], "pca")
-    goal = read_goal(settings)
-    rtol = settings.number("rtol", 0.03 if "data" in settings else 0.01, minimum=1e-4, maximum=0.1)
-    seed = settings.integer("seed", 0, minimum=0)
-    patient, out = settings.flag("patient"), settings.get("out")
+    out = settings.optional(OUT)
     if not isinstance(out, str | Path | None):
         raise BadInput(f"out must be one folder, got {out!r}.")
+    if out is not None:
+        (Accuracy if N in settings else Plan).path_in(out)
+    goal = (
+        AngleGoal(settings.read(ANGLE, _TRUSTED_ANGLE), 0.9)
+        if N in settings
+        else read_goal(settings)
+    )
+    rtol = settings.read(RTOL, 0.03 if DATA in settings else 0.01)
+    problem = {key: value for key, value in values.items() if key != N.key}
+    sizes = Sizes(problem, goal, rtol, settings[SEED], settings[PATIENT])
+    source: Source
+    if DATA in settings:
+        source = PilotData(settings, sizes, {} if pilots is None else pilots)
+    else:
+        source = KnownSpectrum(settings, sizes)
+    solve: Callable[[], Plan | Accuracy] = partial(_plan, source)
+    if N in settings:
+        solve = _prepare_accuracy(settings, source)
+    known = dict.fromkeys((setting.key for setting in DECLARED), "")
+    if DATA in settings:
+        known |= dict.fromkeys(("spectrum", "p", "total", "df"), "with data, which sets it")
+    else:
+        known |= dict.fromkeys((s.key for s in (*OF_PILOT, CONFIDENCE)), "without data")
+    known |= dict.fromkeys(("tolerance", "probability"), "with n, where only angle does")
+    grid.require_used(values, settings.used, known)
 
-    def sizes(problem: Mapping[str, Any]) -> Sizes:
-        return Sizes(problem, goal, rtol, seed, patient)
-
-    source = _from_pilot if "data" in settings else _from_spectrum
-    solve = source(settings, values, sizes)
-    for key in sorted(values.keys() - settings.used):
-        if key in _KEYS or key in ("spectrum", "p", "df"):
-            needs = "without data" if "data" not in settings else "with data, which sets it"
-            raise BadInput(f"{key}={values[key]} has no effect {needs}. Remove it.")
-        raise unknown("key", key, settings.used | set(_KEYS))
-
-    def work() -> Plan:
+    def work() -> Plan | Accuracy:
         try:
             with one_blas_thread():
                 answer = solve()
@@ -105,107 +166,59 @@ def prepare(given: Mapping[str, Any]) -> Callable[[], Plan]:
     return work
 
 
-def _from_spectrum(
-    settings: Settings,
-    values: Mapping[str, Any],
-    sizes_of: Callable[[Mapping[str, Any]], Sizes],
-) -> Callable[[], Plan]:
-    problem, sizes = PCA(settings), sizes_of(values)
-    settings.used -= _FIXED.keys()
-    columns = {key: value for key, value in problem.parameters.items() if key not in _FIXED}
-    # Notes on what `run` would simulate do not concern a plan.
-    notes = [note for note in problem.notes if note.startswith("Left out")]
-    if problem.truncated:
-        notes.append(f"The best method was simulated on the first {problem.model.p} directions.")
-
-    def solve() -> Plan:
-        best, note = sizes.best()
-        return Plan(
-            sizes.goal.words(problem.model.d),
-            SampleSize(*[sizes.proven] * 3),
-            best,
-            sizes.pca,
-            columns | sizes.goal.columns | {"seed": settings.integer("seed", 0, minimum=0)},
-            tuple(filter(None, [*notes, note])),
-        )
-
-    return solve
+def _plan(source: Source) -> Plan:
+    try:
+        sizes, notes = source.three_sizes()
+    except NotStationary as reason:
+        unknown = SampleSize(math.inf, math.inf, math.inf)
+        sizes, notes = (unknown, unknown, unknown), [_no_promise("size", reason)]
+    goal = source.sizes.goal
+    return Plan(
+        goal.words(len(source.indices)),
+        *sizes,
+        parameters=source.parameters | goal.columns,
+        read=source.read,
+        notes=tuple(filter(None, notes)),
+    )
 
 
-def _from_pilot(
-    settings: Settings,
-    values: Mapping[str, Any],
-    sizes_of: Callable[[Mapping[str, Any]], Sizes],
-) -> Callable[[], Plan]:
-    data, drop = settings.get("data"), [str(name) for name in listed(settings.get("drop", []))]
-    confidence = settings.number("confidence", 0.9, minimum=0.5, maximum=0.99)
-    seed = settings.integer("seed", 0, minimum=0)
-    indices, target = read_target(settings, default_d=1)
-    pilot = Components.of(read_table(data, drop), settings.flag("standardize"))
-    columns: dict[str, Scalar] = {
-        "data": str(data) if isinstance(data, str | Path) else digest(pilot.values)[:16],
-        "drop": " ".join(drop),
-        "standardize": pilot.standardized,
-        "rows": len(pilot.scores),
-        "p": pilot.p,
-        **target,
-        "confidence": confidence,
-        "seed": seed,
-    }
+def _prepare_accuracy(settings: Settings, source: Source) -> Callable[[], Accuracy]:
+    if "target" in settings or "indices" in settings:
+        raise BadInput("With n, the first d components are reported. Remove target and indices.")
+    if str(settings[N]).lower() != "pilot":
+        n = settings.integer(N.key, minimum=1 + source.centring, maximum=MAX_N)
+    elif isinstance(source, PilotData):
+        n = len(source.pilot.scores)
+    else:
+        raise BadInput("n=pilot is the size of a pilot. Set data, or give n as a number.")
+    d = len(source.indices) if "d" in settings else source.default_components
+    limit, confidence = settings.read(ANGLE, _TRUSTED_ANGLE), settings[CONFIDENCE]
+    parameters: dict[str, Scalar] = {**source.parameters, "d": d, "n": n}
+    parameters |= {"trusted_angle": limit, "confidence": confidence}
 
-    def sizes_for(eigenvalues: Floats) -> Sizes:
-        return sizes_of({"spectrum": "explicit", "values": eigenvalues, "indices": indices + 1})
-
-    def solve() -> Plan:
-        findings = examine(pilot, indices, confidence, seed)
-        easy = sizes_for(findings.spectra.easy)
-        central, hard = (None if s is None else sizes_for(s) for s in findings.spectra[1:])
-
-        def spanning(size: Callable[[Sizes], float]) -> SampleSize:
-            low, n, high = np.sort([size(s) if s else math.inf for s in (easy, central, hard)])
-            return SampleSize(n, low, high)
-
-        proven, pca = spanning(lambda s: s.proven), spanning(lambda s: s.pca.n)
-        # The best method's share of PCA's rows hardly moves within the range, so it is found once.
-        typical = central or easy
-        found, note = typical.best()
-        shares = np.array(found) / typical.pca.n if note else found.n / typical.pca.n
-        best = np.clip(np.array(pca) * shares, proven, np.maximum(pca, proven))
-        notes = [*findings.notes, note]
-        if findings.margins:
-            gaussian = sizes_for(resolved_values(pilot, indices)).pca.n
-            resampled = resampled_size(pilot, indices, easy.goal, int(gaussian) + 1, seed)
-            factor = max(resampled.n - 1, 1) / gaussian
-            pca = _widened(SampleSize(*np.multiply(pca, factor)), *findings.margins)
-            # What PCA can do, the best method can. And a lower bound stays one when lowered.
-            best = np.minimum(best * min(factor, 1), pca)
-            proven = SampleSize(*np.minimum(np.multiply(proven, min(factor, 1)), best))
-            notes.append(
-                f"On resamples of the pilot PCA needs {factor:.2g} times as many rows as on "
-                "Gaussian ones, which its size allows for. The other two sizes are "
-                + ("scaled alike." if factor < 1 else "those for Gaussian rows.")
-            )
-        return Plan(
-            easy.goal.words(len(indices)),
-            _with_centring(proven),
-            _with_centring(best),
-            _with_centring(pca),
-            columns | easy.goal.columns,
-            tuple(filter(None, notes)),
-        )
+    def solve() -> Accuracy:
+        targets = leading_targets(d)
+        try:
+            found = list(map(source.findings, targets.values()))
+        except NotStationary as reason:
+            rows, notes = [Angles()] * len(targets), [_no_promise("angle", reason)]
+        else:
+            notes = row_notes(found)
+            rows = [
+                angles(findings, indices, n - source.centring, confidence, source.sizes)
+                for findings, indices in zip(found, targets.values(), strict=True)
+            ]
+        table = pd.DataFrame(list(targets), columns=["kind", "k"]).join(pd.DataFrame(rows))
+        table["trusted"] = table["resolved"] & (table["high"] <= limit)
+        return Accuracy(table, parameters=parameters, read=source.read, notes=tuple(notes))
 
     return solve
 
 
-def _widened(size: SampleSize, below: float, above: float) -> SampleSize:
-    """Add independent errors, on a log scale, to the two sides of a range."""
-    if math.isinf(size.n):
-        return size
-    below = math.hypot(math.log(size.n / size.low), below)
-    above = math.hypot(math.log(size.high / size.n), above)
-    return SampleSize(size.n, size.n / math.exp(below), size.n * math.exp(above))
-
-
-def _with_centring(size: Any) -> SampleSize:
-    """Whole numbers of rows, with one more for estimating the mean."""
-    return SampleSize(*(n if math.isinf(n) else math.ceil(n - 1e-9) + 1 for n in map(float, size)))
+def _no_promise(what: str, reason: NotStationary) -> str:
+    return (
+        f"No {what} can be promised: {reason}, so the series is not stationary, or is too short to "
+        "show that it is. Use changes in place of levels (returns, not prices), remove trends, or "
+        "give a longer pilot. If the rows are independent and were only sorted, as by a group, set "
+        "independent=true."
+    )

@@ -1,4 +1,4 @@
-"""How many rows PCA needs when they are drawn from the pilot itself, whatever their law."""
+"""How many rows PCA needs when they are drawn from the pilot itself, singly or in blocks."""
 
 import math
 
@@ -13,6 +13,7 @@ from simlab.planning.pilot import Components
 
 _SPARE_DIRECTIONS = 30
 _RTOL = 0.03
+_FEWEST = 50
 _WORK_A_POINT = 4e9
 
 
@@ -21,23 +22,47 @@ def resolved_values(pilot: Components, indices: Integers) -> Floats:
     return pilot.values[: indices[-1] + 1 + _SPARE_DIRECTIONS]
 
 
+def is_affordable(pilot: Components, indices: Integers, n: float) -> bool:
+    """Whether enough resamples of n rows take a second or so."""
+    return _work(pilot, indices, n) * _FEWEST <= _WORK_A_POINT
+
+
+def _work(pilot: Components, indices: Integers, n: float) -> float:
+    width = len(resolved_values(pilot, indices))
+    columns = len(pilot.vectors) if pilot.standardized else width
+    return min(n, len(pilot.scores)) * columns * (width + 30)
+
+
 def resampled_size(
-    pilot: Components, indices: Integers, goal: Goal, start: int, seed: int
+    pilot: Components, indices: Integers, goal: Goal, start: int, seed: int, block: int
 ) -> SampleSize:
-    """The pilot's own PCA is the truth. Each resample is centred and scaled as the pilot was."""
+    """The pilot's own PCA is the truth. Each resample is centred and scaled as the pilot was.
+
+    It is made of runs of `block` neighbouring rows, which wrap round the pilot's end.
+    """
     width = len(resolved_values(pilot, indices))
     # In the truth's own frame, a resample of low rank would be completed by the truth.
     frame = TracePrior(width, 0.0).sample(1, stream("frame", seed))[0]
     basis, outside = pilot.vectors[:, :width] @ frame, np.delete(frame, indices, axis=0)
-    rows = (pilot.scores * np.sqrt(pilot.values)) @ pilot.vectors.T
-    if not pilot.standardized:
-        rows, basis = rows @ basis, np.eye(width)
+    if pilot.standardized:
+        rows = pilot.rows
+    else:
+        rows, basis = (
+            (pilot.scores[:, :width] * np.sqrt(pilot.values[:width])) @ frame,
+            np.eye(width),
+        )
 
     def loss(n: int, rng: np.random.Generator) -> float:
         if n < len(rows):
-            sample, weights = rows[rng.integers(len(rows), size=n)], np.full(n, 1 / n)
+            starts = rng.integers(len(rows), size=(math.ceil(n / block), 1))
+            sample = rows[(starts + np.arange(block)).ravel()[:n] % len(rows)]
+            weights = np.full(n, 1 / n)
         else:
-            sample, weights = rows, rng.multinomial(n, np.full(len(rows), 1 / len(rows))) / n
+            starts = rng.multinomial(n // block, np.full(len(rows), 1 / len(rows)))
+            covered = np.r_[0, starts, starts[: block - 1]].cumsum()
+            counts = np.roll(covered[block:] - covered[:-block], block - 1)
+            counts[(rng.integers(len(rows)) + np.arange(n % block)) % len(rows)] += 1
+            sample, weights = rows, counts / n
         centred = (sample - weights @ sample) * np.sqrt(weights)[:, None]
         if pilot.standardized:
             centred /= np.linalg.norm(centred, axis=0).clip(1e-6)
@@ -47,8 +72,8 @@ def resampled_size(
 
     def measure(n: int, rtol: float) -> Estimate:
         rng = stream("resamples", seed, n, str(rtol))
-        affordable = _WORK_A_POINT / (min(n, len(rows)) * rows.shape[1] * (width + 30))
-        reps = max(goal.min_reps, 50, math.ceil(min(rtol**-2, affordable)))
+        affordable = _WORK_A_POINT / _work(pilot, indices, n)
+        reps = max(goal.min_reps, _FEWEST, math.ceil(min(rtol**-2, affordable)))
         value, se = goal.statistic(np.array([loss(n, rng) for _ in range(reps)]))
         # Two standardised columns always have the same eigenvectors, and so no loss at all.
         return Estimate(max(value, 1e-300), se)

@@ -1,19 +1,20 @@
-"""The three sample sizes of one known spectrum."""
+"""The three sample sizes of one known spectrum, and PCA's losses at a given size."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import Unsupported
 from simlab.base.limits import require_memory
 from simlab.base.settings import Settings
+from simlab.montecarlo.measure import measure
 from simlab.montecarlo.protocol import Method
-from simlab.montecarlo.risk import optimal_column, risk_column
-from simlab.montecarlo.streams import Chunk, Pilot
+from simlab.montecarlo.schedule import Precision
 from simlab.planning.crossing import Estimate, SampleSize, crossing, first_success
 from simlab.planning.goals import Goal, RiskGoal
 from simlab.problems.eigenspace.problem import PCA
@@ -34,24 +35,40 @@ class Sizes:
     seed: int
     patient: bool
 
+    def of(self, eigenvalues: Floats, indices: Integers) -> "Sizes":
+        """The same goal and rows, for another spectrum and target."""
+        problem = {"spectrum": "explicit", "values": eigenvalues, "indices": indices + 1}
+        return replace(self, problem=problem | {"df": self.problem.get("df")})
+
     def at(self, n: int) -> PCA:
         return PCA(Settings({**self.problem, "n": n, "loss": self.goal.loss}))
+
+    def bound(self, n: int) -> float:
+        """The best proven lower bound on the minimax risk."""
+        bounds = [b for b in self.at(n).bounds() if b.proven and not b.reason]
+        return max((b.value for b in bounds if "haar" in b.covers), default=0.0)
+
+    def losses(self, n: int) -> Floats:
+        """PCA's losses on enough samples to give their mean to twice `rtol`."""
+        seen = []
+
+        def mean(losses: Floats) -> Estimate:
+            seen.append(losses)
+            return RiskGoal(0).statistic(losses)
+
+        self._measure("pca", n, 2 * self.rtol, mean)
+        return seen[-1]
 
     @cached_property
     def proven(self) -> int:
         """With fewer rows every method fails for some U, as more rows never hurt the best one."""
-
-        def may_succeed(n: int) -> bool:
-            problem = self.at(n)
-            bounds = [b for b in problem.bounds() if b.proven and not b.reason]
-            best = max((b.value for b in bounds if "haar" in b.covers), default=0.0)
-            return not self.goal.is_impossible(problem.model, best)
-
-        return first_success(may_succeed)
+        model = self.at(1).model
+        return first_success(lambda n: not self.goal.is_impossible(model, n, self.bound(n)))
 
     @cached_property
     def pca(self) -> SampleSize:
-        return self._crossing("pca", round(1.2 * self.proven), self.rtol)
+        found = self._crossing("pca", round(1.2 * self.proven), self.rtol)
+        return SampleSize(*(max(n, self.proven) for n in found))
 
     def best(self) -> tuple[SampleSize, str]:
         """The best method's size, and what to know about it if it is not the optimum itself."""
@@ -72,20 +89,22 @@ class Sizes:
             found = found._replace(low=self.proven)
             note += " Its range reaches down to the proven size."
         # The true sizes are in order, whatever the noise does.
-        ordered = np.clip(found, self.proven, np.maximum(self.pca, self.proven))
+        ordered = np.clip(found, self.proven, self.pca)
         return SampleSize(*map(int, ordered)), note
 
     def _crossing(self, name: str, start: int, rtol: float) -> SampleSize:
         level = self.goal.level(self.at(start).model.d)
-        return crossing(partial(self._measure, name), level, start, rtol)
+        statistic = None if isinstance(self.goal, RiskGoal) else self.goal.statistic
+        return crossing(partial(self._measure, name, statistic=statistic), level, start, rtol)
 
-    def _measure(self, name: str, n: int, rtol: float) -> Estimate:
-        problem = self.at(n)
-        simulation = problem.simulation(Method(name))
+    def _measure(
+        self, name: str, n: int, rtol: float, statistic: Callable[[Floats], Estimate] | None
+    ) -> Estimate:
+        simulation = self.at(n).simulation(Method(name))
         require_memory(simulation.memory, f"Simulating {name}", "Lower p.")
         # A slow simulation is a large one, whose loss is a sum of many terms and varies little,
         # unless single rows with heavy tails decide it.
-        fewest = max(self.goal.min_reps, 0 if problem.model.df is None or name != "pca" else 400)
+        fewest = max(self.goal.min_reps, 400 if self.problem.get("df") and name == "pca" else 0)
         seconds = simulation.seconds * fewest
         if seconds > (_SLOWEST_PCA if name == "pca" else _SLOWEST_BAYES) and not self.patient:
             raise Unsupported(
@@ -93,24 +112,8 @@ class Sizes:
             )
         affordable = max(fewest, round(_SECONDS_A_POINT / simulation.seconds))
         most = _MAX_REPS if self.patient else min(affordable, _MAX_REPS)
-
-        address = ["plan", self.seed, name, simulation.route.address, rtol]
-        pilot = Pilot(address, rtol=rtol if simulation.tunes_to_precision else None)
-        tuning = simulation.tune(pilot) if simulation.tune else {}
-        wanted = max(fewest, min(max(simulation.min_reps, tuning.get("min_reps", 0)), affordable))
-        values, slack = np.empty(0), 0.0
-        while True:
-            while len(values) < wanted:
-                size = min(wanted - len(values), simulation.route.largest_chunk)
-                columns = simulation.run(Chunk([address, len(values)], size, tuning))
-                if simulation.optimal:
-                    slack += float((columns["upper"] - columns["lower"]).sum()) / 2
-                    fresh = optimal_column(columns)
-                else:
-                    fresh = risk_column(columns) if self.goal.loss == "hs" else columns["loss"]
-                values = np.r_[values, fresh]
-            value, se = self.goal.statistic(values)
-            if se <= rtol * value or len(values) >= most:
-                # The bracket's half-width bounds the bias of its midpoint.
-                return Estimate(value, se + slack / len(values) / 2)
-            wanted = min(math.ceil(len(values) * min(1.1 * (se / value / rtol) ** 2, 8)), most)
+        simulation = replace(simulation, min_reps=max(fewest, min(simulation.min_reps, affordable)))
+        seed = ["plan", self.seed, name, rtol]
+        found = measure(simulation, Precision(None, rtol, most), seed, statistic)
+        # The bracket's half-width bounds the bias of its midpoint.
+        return Estimate(found.risk, found.se + found.half_width / 2)

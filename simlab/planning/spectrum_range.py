@@ -12,8 +12,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.model import Model, Spectrum
+from simlab.problems.eigenspace.draws import bartlett
 
 _FITTING_STEPS = 24
 _STRIDES_AN_ERROR = 8
@@ -22,29 +21,33 @@ _TIE = 1e-9
 
 
 class SpectrumRange(NamedTuple):
-    """Eigenvalues that need few, a median number of, and many rows. None stands for a tie."""
+    """Eigenvalues that need few, a median number of, and many rows. The last two may be tied."""
 
     easy: Floats
-    central: Floats | None
-    hard: Floats | None
+    central: Floats
+    hard: Floats
 
 
 def plausible_spectra(
     sample: Floats, p: int, rows: int, indices: Integers, confidence: float, seed: int
 ) -> SpectrumRange:
     """`sample` holds the min(rows, p) positive eigenvalues of a Wishart matrix over its rows."""
+    # With fewer rows than columns the lower half says little but its sum, so it shares a level.
     rank = len(sample)
-    count = int(np.clip(2e8 / (p * rank**2), 40, 400))
-    white = Model(Spectrum.of(np.ones(p)), indices, rows)
-    factors = draws.white_factor(white, Chunk(["simulated pilots", seed], count)) / np.sqrt(rows)
+    free = p if rank == p else rank // 2
+    count = int(np.clip(2e8 / (min(p, free + rank) * rank**2), 40, 400))
+    rng = Chunk(["simulated pilots", seed], count).rng("factor")
+    factors = (
+        bartlett(rng, count, rows, p, p).mT if free == p else _wide_factors(rng, count, p, rank)
+    )
 
     def simulate(logs: Floats, size: int = count) -> Floats:
-        scaled = np.exp(logs / 2)[:, None] * factors[:size]
-        values: Floats = np.linalg.eigvalsh(scaled.mT @ scaled)[:, ::-1]
+        scaled = np.exp(logs[: factors.shape[1], None] / 2) * factors[:size]
+        values: Floats = np.linalg.eigvalsh(scaled.mT @ scaled / rows)[:, ::-1]
         return values.clip(1e-16 * values[:, :1])
 
     unit = sample / sample[0]
-    fitted = _fit(unit, p, lambda logs: simulate(logs, count // 10))
+    fitted = _fit(unit, p, free, lambda logs: simulate(logs, count // 10))
     observed = _ease(unit, indices)
     levels = [(1 + confidence) / 2, 0.5, (1 - confidence) / 2]
     roots = _invert(
@@ -53,17 +56,44 @@ def plausible_spectra(
         indices,
         stride=np.sqrt(2 / rows) / _STRIDES_AN_ERROR,
     )
-    hard, central, easy = (None if logs is None else sample[0] * np.exp(logs) for logs in roots)
-    if easy is None:
+    hard, central, easy = (sample[0] * np.exp(logs) for logs in roots)
+    if is_tied(easy, indices):
         # Even a tie would usually show a wider gap. The pilot's own is then the hopeful end.
-        easy = sample[0] * np.exp(_padded(unit, p))
+        easy = untied(sample[0] * np.exp(_padded(unit, p)), indices)
     return SpectrumRange(easy, central, hard)
 
 
-def _fit(sample: Floats, p: int, simulate: Callable[[Floats], Floats]) -> Floats:
+def boundary_gap(values: Floats, indices: Integers) -> float:
+    """The least log ratio of two neighbouring eigenvalues, of which one is in the target."""
+    before = _boundaries(len(values), indices)
+    return float(np.log(values[before] / values[before + 1]).min())
+
+
+def is_tied(values: Floats, indices: Integers) -> bool:
+    return boundary_gap(values, indices) < _TIE
+
+
+def untied(values: Floats, indices: Integers) -> Floats:
+    """The spectrum with any tie at the target's boundary opened a little, to define the target."""
+    crossed = np.searchsorted(_boundaries(len(values), indices), np.arange(len(values)))
+    return values * (1 - 1e-7 * crossed) if is_tied(values, indices) else values
+
+
+def _boundaries(p: int, indices: Integers) -> Integers:
+    """The indices after which the target begins or ends."""
+    before = np.setxor1d(indices, indices - 1)
+    return before[(before >= 0) & (before < p - 1)]
+
+
+def _wide_factors(rng: np.random.Generator, count: int, p: int, rows: int) -> Floats:
+    """White pilots, transposed. The directions that share a level are reduced to a triangle."""
+    free = rows // 2
+    shared = bartlett(rng, count, p - free, rows, min(rows, p - free))
+    return np.concatenate([rng.standard_normal((count, free, rows)), shared], axis=1)
+
+
+def _fit(sample: Floats, p: int, free: int, simulate: Callable[[Floats], Floats]) -> Floats:
     """Log eigenvalues whose simulated pilots have, on average, the sample's."""
-    # With fewer rows than columns the lower half says little but its sum, so it shares a level.
-    free = p if len(sample) == p else len(sample) // 2
     logs = previous = _padded(sample, p)
     for _ in range(_FITTING_STEPS):
         ahead = _decreasing(logs + 0.7 * (logs - previous))
@@ -114,34 +144,28 @@ def _easing_direction(logs: Floats, indices: Integers) -> Floats:
     return gradient / float(np.linalg.norm(gradient))
 
 
-def _is_tied(logs: Floats, indices: Integers) -> bool:
-    boundaries = np.diff(np.isin(np.arange(len(logs)), indices))
-    return bool(np.diff(logs)[boundaries].max() > -_TIE)
-
-
 def _invert(
     excess: Callable[[Floats], Floats], start: Floats, indices: Integers, stride: float
-) -> list[Floats | None]:
-    """Where on the steepest path through `start` each rising curve is zero; None if at a tie."""
+) -> list[Floats]:
+    """Where on the steepest path through `start` each rising curve is zero, or a tie is met."""
     path, curves = {0: start}, {0: excess(start)}
     for sign in (1, -1):
         at = 0
         while (sign * curves[at]).min() < 0 and abs(at) < _MAX_STRIDES:
-            if sign < 0 and _is_tied(path[at], indices):
+            if sign < 0 and is_tied(np.exp(path[at]), indices):
                 break
             for _ in range(max(3 * _STRIDES_AN_ERROR // 2, abs(at) // 3)):
                 move = sign * stride * _easing_direction(path[at], indices)
                 path[at + sign] = _decreasing(path[at] + move)
                 at += sign
-                if sign < 0 and _is_tied(path[at], indices):
+                if sign < 0 and is_tied(np.exp(path[at]), indices):
                     break
             curves[at] = excess(path[at])
 
     places = sorted(curves)
-    roots: list[Floats | None] = []
+    roots = []
     for curve in np.maximum.accumulate([curves[at] for at in places]).T:
         root = float(np.interp(0, curve, places))
         before, after = path[math.floor(root)], path[math.ceil(root)]
-        logs = before + root % 1 * (after - before)
-        roots.append(None if _is_tied(logs, indices) else logs)
+        roots.append(before + root % 1 * (after - before))
     return roots

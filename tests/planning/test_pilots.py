@@ -25,7 +25,7 @@ def findings(rows, d, confidence=0.9, seed=0):
 
 def difficulty(eigenvalues, d):
     """Proportional to the n that a tight tolerance needs."""
-    return math.inf if eigenvalues is None else pair_difficulties(eigenvalues, np.arange(d)).sum()
+    return pair_difficulties(eigenvalues, np.arange(d)).sum()
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_ranges_cover_at_their_stated_rate(eigenvalues, d, rows, pilots):
     too_low = (ratios < difficulty(eigenvalues, d)).mean(axis=0)
     nominal = np.array([0.85, 0.5, 0.15])
     assert (abs(too_low - nominal) < SIGMAS * np.sqrt(nominal * (1 - nominal) / pilots)).all()
-    assert np.mean(["far from Gaussian" in " ".join(each.notes) for each in found]) < 0.03
+    assert np.mean([bool(each.kurtosis or each.dependence) for each in found]) < 0.03
 
 
 def test_a_large_pilot_gives_the_plan_of_its_spectrum():
@@ -115,3 +115,9 @@ def test_dependent_columns_lower_the_dimension():
 def test_unusable_pilots_are_refused(settings, message):
     with pytest.raises(BadInput, match=message):
         plan(**settings)
+
+
+def test_the_three_sizes_are_in_order_at_a_coarse_precision():
+    for seed in range(4):
+        answer = plan(data=gaussian(30, [100, 9, 1], seed), rtol=0.1, seed=seed)
+        assert (np.diff([answer.proven, answer.best, answer.pca], axis=0) >= 0).all()

@@ -24,7 +24,7 @@ def largest_angles(eigenvalues, d, n, reps):
 
 def test_known_risks_give_back_their_sample_size():
     """For λ_j = j⁻², p = 20, d = 5 and n = 50, the minimax risk is 0.6933 and PCA's is 0.8423."""
-    cell = {"spectrum": "polynomial", "alpha": 1, "p": 20, "d": 5, "rtol": 0.005}
+    cell = {"spectrum": "polynomial", "alpha": 1, "p": 20, "d": 5, "rtol": 0.003}
     assert covers(plan(**cell, tolerance=0.8423 / 5).pca, 50)
     answer = plan(**cell, tolerance=0.6933 / 5)
     assert covers(answer.best, 50)
@@ -58,7 +58,7 @@ def test_the_planned_size_meets_the_angle_with_its_probability():
 def test_the_plane_bound_is_just_below_the_best_chance_of_failure(n, angle):
     reps = 10_000
     failure = np.mean(largest_angles([2, 1], 1, n, reps) > angle)
-    bound = plane_failure(simlab.problem(spectrum="explicit", values=[2, 1], n=n).model, angle)
+    bound = plane_failure(simlab.problem(spectrum="explicit", values=[2, 1], n=n).model, n, angle)
     error = SIGMAS * np.sqrt(failure * (1 - failure) / reps)
     assert (1 - angle / 90) * (failure - error) < bound < failure + error
 
@@ -66,7 +66,10 @@ def test_the_plane_bound_is_just_below_the_best_chance_of_failure(n, angle):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"n": 100}, "The planner finds n"),
+        ({"gamma": 2}, "The planner finds n"),
+        ({"n": "pilot"}, "Set data"),
+        ({"n": 100, "tolerance": 0.1}, "no effect with n"),
+        ({"n": 100, "target": "single"}, "first d components"),
         ({"tolerance": 0}, "must be positive"),
         ({"tolerance": 0.1, "angle": 5}, "two different goals"),
         ({"probability": 0.9}, "Set angle too"),
@@ -97,3 +100,9 @@ def test_the_command_prints_and_stores_each_plan(command, workdir):
 
     status, said = command("data=absent.csv", program=simlab.cli.plan)
     assert (status, said[:29]) == (2, "Error: Cannot read absent.csv")
+
+
+def test_a_file_that_is_no_plan_is_never_replaced(tmp_path):
+    pd.DataFrame({"plan": ["mine"]}).to_parquet(tmp_path / "plan.parquet")
+    with pytest.raises(BadInput, match="did not write"):
+        plan(out=tmp_path)

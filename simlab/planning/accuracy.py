@@ -1,0 +1,76 @@
+"""How far PCA's leading components and subspaces are from the truth, at a given number of rows."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from simlab.base.arrays import Floats, Integers
+from simlab.planning.goals import RiskGoal
+from simlab.planning.pilot import Findings
+from simlab.planning.sizes import Sizes
+from simlab.planning.spectrum_range import boundary_gap, untied
+
+# A normal variable's mean and variance are matched by its 5%, 50% and 95% points, weighted thus.
+_WEIGHTS = (0.185, 0.63, 0.185)
+
+
+class Angles(NamedTuple):
+    """One row of `Accuracy.table`, in degrees."""
+
+    angle: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    least: float = math.nan
+    resolved: bool = False
+
+
+def leading_targets(d: int) -> dict[tuple[str, int], Integers]:
+    """The indices of each of the first d components, and of each subspace of two or more."""
+    components = {("component", k): np.array([k - 1]) for k in range(1, d + 1)}
+    return components | {("subspace", k): np.arange(k) for k in range(2, d + 1)}
+
+
+def angles(
+    findings: Findings,
+    indices: Integers,
+    n: int,
+    confidence: float,
+    sizes: Sizes,
+) -> Angles:
+    """The range covers one sample's angle, allowing for what a pilot leaves uncertain."""
+    spectra, (below, above) = findings.spectra, findings.margins or (0.0, 0.0)
+    effective = n / findings.factor
+    central = sizes.of(untied(spectra.central, indices), indices)
+
+    def rows(size: float) -> int:
+        return max(round(size), 1)
+
+    losses = [central.losses(rows(effective))] * 3
+    if spectra.easy is not spectra.hard:
+        for at, size in ((0, effective * math.exp(below)), (2, effective / math.exp(above))):
+            losses[at] = sizes.of(untied(spectra[at], indices), indices).losses(rows(size))
+    weights = np.repeat(np.divide(_WEIGHTS, list(map(len, losses))), list(map(len, losses)))
+    tails = [(1 - confidence) / 2, (1 + confidence) / 2]
+    ends = np.quantile(np.concatenate(losses), tails, weights=weights, method="inverted_cdf")
+    # Other methods may do as well on the pilot's rows as on independent Gaussian ones.
+    expected, most = losses[1].mean(), rows(max(n, effective))
+    least = min(
+        max(central.bound(most), _plane_bound(spectra.central, indices, most, sizes)), expected
+    )
+    # The log of the ratio of two sample eigenvalues has the standard error 2/√n.
+    gap_error = 2 * math.sqrt(findings.gap_factor / n)
+    resolved = not findings.tied and boundary_gap(spectra.central, indices) > 2 * gap_error
+    degrees = np.degrees(np.arcsin(np.sqrt(np.clip([expected, *ends, least], 0, 1))))
+    return Angles._make([*degrees, bool(resolved)])
+
+
+def _plane_bound(values: Floats, indices: Integers, n: int, sizes: Sizes) -> float:
+    """Reveal every eigenvector but the two at the narrowest boundary, which leaves a plane.
+
+    The squared sine of the largest angle is at least half the Hilbert–Schmidt loss in that plane.
+    """
+    pair = np.array([math.exp(max(boundary_gap(values, indices), 1e-7)), 1])
+    gaussian = replace(sizes, problem={}, goal=RiskGoal(0))
+    return gaussian.of(pair, np.array([0])).bound(n) / 2

@@ -1,0 +1,158 @@
+"""Which of a pilot's numbers are observations of variables. Doubt is never settled silently."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadInput, unknown
+from simlab.base.tabular import Table, read_table, some
+from simlab.problems.eigenspace.spectrum_files import as_symmetric
+
+MIN_ROWS = 8
+
+_LABEL = re.compile(
+    r"\b(year|yr|date|timestamp|code|zip|postcode|no|nr|class|label|target|group|site|batch|cluster"
+    r"|category|type)$|^(time|day|week|month|quarter|sex|gender|region|species)$"
+    r"|(?<!ac)(?<!lip)(?<!flu)(?<!sol)(?<!hum)(?<!liqu)id$"
+)
+_OBSERVATION = re.compile(
+    r"(sample|subj(ect)?|patient|donor|case|obs|cell|rep(licate)?|gsm|[se]rr|s)[ _.-]?\d+.*"
+    r"|tcga-.+|[acgt]{12,}.*|x?\d{4}[-/.]\d\d?.*|\d\d?[-/.]\d\d?[-/.]\d{2,4}.*",
+    re.I,
+)
+_VARIABLE = re.compile(
+    r"(gene|probe|feature|var(iable)?|protein|metabolite|transcript|otu|asv|snp|rs|ens[a-z]*[gt])"
+    r"s?[ _.-]?(\d.*|ids?|names?|symbol)?",
+    re.I,
+)
+
+
+def read_pilot(
+    source: Any, drop: Sequence[str], columns: Sequence[str], transpose: bool | None
+) -> tuple[Table, list[str]]:
+    """The complete observations of the variables, and notes on what was left out.
+
+    `columns` names the variables, or is `["all"]`, which takes every doubtful column for one.
+    """
+    table, notes = read_table(source, drop, keep=columns), []
+    if as_symmetric(table) is not None and len(table.values) > 2:
+        raise BadInput(
+            f"{table.source} is a symmetric matrix, such as a covariance, and not a table of "
+            "observations. Give its file as spectrum=file spectrum.path=FILE."
+        )
+    if transpose:
+        table = table.transposed()
+    elif transpose is None and (clue := _sign_of_transposition(table)):
+        raise BadInput(
+            f"{table.source} may have its variables in rows: {clue}. Set transpose=true if so, "
+            "or transpose=false if each row is an observation."
+        )
+    chosen = [] if list(columns) == ["all"] else columns
+    for name in set(drop).difference(table.names, table.left_out):
+        raise unknown(f"column of {table.source}", name, [*table.left_out, *table.names][:30])
+    for name in set(chosen).difference(table.names):
+        raise unknown(f"column of numbers in {table.source}", name, table.names[:30])
+    wanted = np.isin(table.names, chosen) if chosen else ~np.isnan(table.values).all(axis=0)
+    table = table.only(wanted & ~np.isin(table.names, drop))
+    if table.left_out:
+        notes.append(f"Left out as identifiers, text or dropped: {some(table.left_out)}.")
+    # A bare matrix has no labels to tell from its measurements.
+    if not (columns or transpose or (table.names[:1] == ("column 1",) and _is_array(source))):
+        table = _without_labels(table, notes)
+    return _complete_rows(table, notes), notes
+
+
+def _is_array(source: Any) -> bool:
+    return isinstance(source, np.ndarray | list | tuple) or str(source).lower().endswith(".npy")
+
+
+def _sign_of_transposition(table: Table) -> str:
+    def mostly(pattern: re.Pattern[str], names: Sequence[str]) -> bool:
+        return 2 * sum(bool(pattern.fullmatch(name)) for name in names[:200]) > len(names[:200])
+
+    distinct = len(set(table.labels)) > 0.9 * len(table.values)
+    if mostly(_OBSERVATION, table.labels) or mostly(_VARIABLE, table.names):
+        return ""
+    if distinct and (mostly(_VARIABLE, table.labels) or _VARIABLE.fullmatch(table.left_out[0])):
+        return f"its rows are named like variables ({some(table.labels, 3)})"
+    # S1, S2, … may as well be sensors, unless the rows have names of their own.
+    if mostly(_OBSERVATION, table.names) and (distinct or len(table.names[0]) > 4):
+        return f"its columns are named like observations ({some(table.names, 3)})"
+    values = table.values[:2000][~np.isnan(table.values[:2000]).any(axis=1)]
+    if distinct and min(values.shape) > 3:
+        between_rows, between_columns = values.mean(axis=1).var(), values.mean(axis=0).var()
+        if between_rows > max(0.6 * values.var(), 10 * between_columns):
+            return "each named row has a level of its own, while the columns are all alike"
+    return ""
+
+
+def _without_labels(table: Table, notes: list[str]) -> Table:
+    """Leave out a column whose name and values both mark it as a label. Refuse on one sign."""
+    whole = ~(table.values != table.values.round()).any(axis=0, where=~np.isnan(table.values))
+    steps = np.diff(table.values, axis=0)
+    ordered = ~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0)
+    signs: dict[str, list[str]] = {}
+    for at in np.flatnonzero(whole | ordered):
+        name, column = table.names[at], table.values[:, at]
+        column = column[~np.isnan(column)]
+        if np.ptp(column) == 0:
+            continue
+        words = re.sub(r"[_.-]|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+        found = [
+            "named like a label" * bool(_LABEL.search(words)),
+            # In a wide table of counts, some columns lie in any range by chance.
+            _range_of_labels(column) * bool(whole[at] and whole.sum() <= 50),
+            "in order" * bool(ordered[at] and _log_orders(column) > math.log(1e3 * len(whole))),
+        ]
+        if any(found):
+            signs[name] = list(filter(None, found))
+    said = [f"{name} ({', '.join(found)})" for name, found in signs.items()]
+    if not all(len(found) > 1 and "named" in found[0] for found in signs.values()):
+        raise BadInput(
+            f"{table.source} has columns that may be labels, and not measurements: {some(said)}. "
+            f"Leave labels out, as in 'drop=[{','.join(list(signs)[:8])}]', or name the "
+            "measurements in columns; columns=all takes all that are not dropped."
+        )
+    if said:
+        notes.append(f"Left out as labels: {some(said)}. To use one, name it in columns.")
+    return table.only(~np.isin(table.names, list(signs)))
+
+
+def _range_of_labels(column: Floats) -> str:
+    low, high = column.min(), column.max()
+    if low >= 1850 and high <= 2100:
+        return "looks like years"
+    # Spreadsheets count days from 1900. Others write 20240131, or count seconds from 1970.
+    if any(a <= low and high <= b for a, b in [(25e3, 55e3), (19e6, 21e6), (9e8, 22e8)]):
+        return "looks like dates"
+    return "looks like codes" * bool(low >= 1e4 and high < 1.5 * low)
+
+
+def _log_orders(column: Floats) -> float:
+    """The log of the number of orders in which these values could have come."""
+    counts = np.unique(column, return_counts=True)[1]
+    return math.lgamma(len(column) + 1) - sum(map(math.lgamma, counts + 1))
+
+
+def _complete_rows(table: Table, notes: list[str]) -> Table:
+    gaps = np.isnan(table.values)
+    complete, worst = ~gaps.any(axis=1), ""
+    if not complete.all():
+        counts = gaps.sum(axis=0)
+        names = tuple(compress(table.names, counts >= counts.max() / 2))
+        worst = f" Most gaps are in {some(names, 4)}: to keep those rows, use drop."
+        notes.append(f"Left out {(~complete).sum():,} of {len(gaps):,} rows as incomplete.{worst}")
+        table = replace(table, values=table.values[complete])
+    if len(table.values) < MIN_ROWS:
+        raise BadInput(
+            f"The pilot has {len(table.values)}{' complete' * bool(worst)} rows, too few to say "
+            f"anything about gaps. Give at least {MIN_ROWS}, with one observation a row, or set "
+            f"transpose=true if the observations are the columns.{worst}"
+        )
+    return table

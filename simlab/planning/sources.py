@@ -1,0 +1,158 @@
+"""What the planner is asked about: a known spectrum, or a pilot. Both offer the same members."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simlab.base.arrays import Integers
+from simlab.base.digest import digest
+from simlab.base.errors import BadInput
+from simlab.base.limits import require_memory
+from simlab.base.settings import Setting, Settings
+from simlab.montecarlo.protocol import Scalar
+from simlab.planning.crossing import SampleSize
+from simlab.planning.pilot import Components, Findings, examine
+from simlab.planning.pilot_sizes import Three, pilot_sizes
+from simlab.planning.pilot_table import read_pilot
+from simlab.planning.sizes import Sizes
+from simlab.planning.spectrum_range import SpectrumRange
+from simlab.problems.eigenspace.problem import PCA
+from simlab.problems.eigenspace.targets import read_target
+from simlab.study.methods import listed
+
+DATA = Setting.value(
+    "data",
+    None,
+    "A pilot table with a row for each observation, in place of a spectrum. It is centred, and "
+    "sizes include a row for that.",
+)
+STANDARDIZE = Setting.flag("standardize", False, "Scale the pilot's variables to unit variance.")
+DROP = Setting.value("drop", None, "The pilot's columns to leave out.", holds_list=True)
+COLUMNS = Setting.value(
+    "columns",
+    None,
+    "The pilot's columns to use. `all` takes those that may be labels for measurements too.",
+    unset="all but labels",
+    holds_list=True,
+)
+TRANSPOSE = Setting.flag(
+    "transpose", False, "Whether the pilot has its variables in rows.", unset="refused if in doubt"
+)
+INDEPENDENT = Setting.flag(
+    "independent",
+    False,
+    "Take the pilot's rows for independent whatever their order, as when sorted.",
+)
+CONFIDENCE = Setting.number(
+    "confidence", 0.9, "How often a range should cover the truth.", minimum=0.5, maximum=0.99
+)
+OF_PILOT: tuple[Setting[Any], ...] = (STANDARDIZE, DROP, COLUMNS, TRANSPOSE, INDEPENDENT)
+
+_COMPONENTS = 5
+
+
+class KnownSpectrum:
+    """A problem as `simlab` reads it, but without a size.
+
+    Attributes
+    ----------
+    indices, parameters, read
+        The target, the answer's columns, and sentences that say what was read.
+    default_components
+        How many components to report on, if d is not set.
+    centring
+        The number of rows that estimating the mean costs.
+    """
+
+    centring = 0
+
+    def __init__(self, settings: Settings, sizes: Sizes) -> None:
+        own = Settings(sizes.problem)
+        problem, self.sizes = PCA(own), sizes
+        settings.used |= own.used - {"n", "gamma", "loss", "prior", "at"}
+        self._truncated = problem.truncated
+        self.indices, self._spectrum = problem.model.indices, problem.model.spectrum
+        columns = problem.parameters.items()
+        self.parameters = {
+            key: value for key, value in columns if key not in ("n", "loss", "prior")
+        }
+        self.parameters["seed"] = sizes.seed
+        # Notes on what `run` would simulate do not concern a plan.
+        notes = (
+            note
+            for start in ("Read ", "Left out")
+            for note in problem.notes
+            if note.startswith(start)
+        )
+        self.read = tuple(notes) or (
+            f"The spectrum is {self.parameters['spectrum']}, with p = {self.parameters['p']:,}.",
+        )
+        # A flat tail may be a guess, so the component just above it is not reported unasked.
+        tail = int(self._spectrum.counts[-1])
+        above_tail = self._spectrum.p - tail - (tail > 1)
+        self.default_components = max(len(self.indices), min(above_tail, _COMPONENTS))
+
+    def three_sizes(self) -> tuple[Three, list[str]]:
+        best, note = self.sizes.best()
+        notes = [f"The best method was simulated on the first {self._spectrum.p} directions."]
+        proven = SampleSize(*[self.sizes.proven] * 3)
+        return (proven, best, self.sizes.pca), [*notes * self._truncated, note]
+
+    def findings(self, indices: Integers) -> Findings:
+        require_memory(64 * self._spectrum.p, "A table of the components", "Lower p.")
+        return Findings(SpectrumRange(*[self._spectrum.eigenvalues] * 3))
+
+
+class PilotData:
+    """A pilot. `pilots` keeps those that were read, for the other points of a sweep."""
+
+    centring = 1
+
+    def __init__(self, settings: Settings, sizes: Sizes, pilots: dict[str, Components]) -> None:
+        data, standardize = settings[DATA], settings[STANDARDIZE]
+        drop, columns = (list(map(str, listed(settings.read(key, [])))) for key in (DROP, COLUMNS))
+        transpose = settings.optional(TRANSPOSE)
+        self.indices, target = read_target(settings, default_d=1)
+        self._confidence, self._independent = settings[CONFIDENCE], settings[INDEPENDENT]
+        name = str(data) if isinstance(data, str | Path) else ""
+        if (key := digest(name, drop, columns, transpose, standardize)) not in pilots:
+            table, notes = read_pilot(data, drop, columns, transpose)
+            pilot = Components.of(table, standardize)
+            pilots[key] = replace(pilot, notes=(pilot.notes[0], *notes, *pilot.notes[1:]))
+        self.pilot, self.sizes = pilots[key], sizes
+        self.read, (rows, rank) = self.pilot.notes, self.pilot.scores.shape
+        most = min(self.pilot.usable, rank - 1)
+        if self.indices[-1] >= self.pilot.usable or len(self.indices) >= rank:
+            raise BadInput(
+                f"The target reaches direction {self.indices[-1] + 1}, but a pilot of {rows} rows "
+                f"in p = {self.pilot.p} can judge only {most}. Lower d, or give more data."
+            )
+        self.default_components = min(most, _COMPONENTS)
+        self.parameters: dict[str, Scalar] = {
+            "data": name or digest(self.pilot.values)[:16],
+            "drop": " ".join(drop),
+            "standardize": standardize,
+            "rows": rows,
+            "p": self.pilot.p,
+            **target,
+            "confidence": self._confidence,
+            "seed": sizes.seed,
+        }
+        optional = {
+            "columns": " ".join(columns),
+            "transpose": transpose,
+            "independent": self._independent,
+        }
+        self.parameters |= {key: value for key, value in optional.items() if value}
+
+    def three_sizes(self) -> tuple[Three, list[str]]:
+        sizes, notes = pilot_sizes(
+            self.pilot, self.indices, self.findings(self.indices), self.sizes
+        )
+        return sizes, [
+            *notes,
+            "To see how far the pilot's own components can be trusted, set n=pilot.",
+        ]
+
+    def findings(self, indices: Integers) -> Findings:
+        return examine(self.pilot, indices, self._confidence, self.sizes.seed, self._independent)

@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from simlab.base.errors import BadInput
+from simlab.planning import plan
+from simlab.planning.pilot_table import read_pilot
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(RNG.normal(size=(40, 3)) * [3, 2, 1], columns=list("abc"))
+YEARS, SERIALS = RNG.integers(2018, 2022, 40), 44256 + 5 * np.arange(40)
+GENES = pd.DataFrame(RNG.normal(size=(30, 10)) + 4 * RNG.normal(size=(30, 1)))
+
+
+@pytest.fixture(params=["file", "frame"])
+def read(request, tmp_path):
+    def save_and_read(frame, drop=(), columns=(), transpose=None):
+        frame.to_csv(tmp_path / "pilot.csv")
+        source = frame if request.param == "frame" else tmp_path / "pilot.csv"
+        table, notes = read_pilot(source, drop, columns, transpose)
+        return table, " ".join(notes)
+
+    return save_and_read
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("Year", YEARS), ("visit_date", SERIALS), ("sample_no", range(1, 41))]
+)
+def test_a_label_by_name_and_values_is_left_out_and_named(read, name, values):
+    table, notes = read(FRAME.assign(**{name: values}))
+    assert table.names == ("a", "b", "c")
+    assert f"labels: {name} (" in notes
+    assert read(FRAME.assign(**{name: values}), columns=["a", name])[0].names == ("a", name)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "cause"),
+    [
+        ("when", YEARS, "looks like years"),
+        ("x", RNG.permutation(SERIALS), "looks like dates"),
+        ("x", RNG.integers(60000, 70000, 40), "looks like codes"),
+        ("hospid", RNG.integers(600, 1500, 40), "named like a label"),
+        ("age", np.sort(RNG.integers(20, 70, 40)), "in order"),
+        ("t", np.arange(40) / 10, "in order"),
+    ],
+)
+def test_one_sign_of_a_label_is_refused_until_a_key_settles_it(read, name, values, cause):
+    frame = FRAME.copy()
+    frame.insert(0, name, values)
+    with pytest.raises(BadInput, match=rf"{name} \({cause}\).*drop=\[{name}\].*columns"):
+        read(frame)
+    assert read(frame, drop=[name])[0].names == ("a", "b", "c")
+    assert read(frame, columns=["all"])[0].names == (name, "a", "b", "c")
+
+
+def test_counts_are_measurements(read):
+    counts = pd.DataFrame(RNG.poisson(np.geomspace(0.1, 1e5, 2000), (9, 2000))).add_prefix("g")
+    assert read(counts.assign(lipid=RNG.integers(5, 90, 9)))[0].values.shape == (9, 2001)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "clue"),
+    [
+        ("ENSG000{}", "x{}", "rows are named like variables"),
+        ("ABC{}", "GSM10{}", "columns are named like observations"),
+        ("ABC{}", "liver{}", "a level of its own"),
+    ],
+)
+def test_variables_in_rows_are_refused_until_transpose_is_set(read, rows, columns, clue):
+    frame = GENES.rename(index=rows.format, columns=columns.format)
+    with pytest.raises(BadInput, match=f"{clue}.*transpose=true"):
+        read(frame)
+    table, _ = read(frame, transpose=True, drop=[rows.format(0), columns.format(9)])
+    np.testing.assert_allclose(table.values, GENES.T.iloc[:9, 1:], rtol=1e-12)
+    assert table.names[0] == rows.format(1)
+    assert read(frame, transpose=False)[0].values.shape == (30, 10)
+    assert read(frame.T)[0].values.shape == (10, 30)
+
+
+def test_incomplete_rows_are_left_out_and_counted(read):
+    frame = FRAME.assign(empty=np.nan)
+    frame.loc[[0, 7, 39], "b"] = [np.nan, np.inf, np.nan]
+    table, notes = read(frame)
+    np.testing.assert_allclose(table.values, FRAME.drop([0, 7, 39]), rtol=1e-12)
+    assert "3 of 40 rows as incomplete. Most gaps are in b" in notes
+    with pytest.raises(BadInput, match=r"5 complete rows.*gaps are in c"):
+        read(FRAME.assign(c=FRAME["c"][:5]))
+
+
+def test_wrong_names_and_covariance_matrices_are_refused(read):
+    with pytest.raises(BadInput, match="Did you mean 'weight'"):
+        read(FRAME.assign(weight=1.5), drop=["weigt"])
+    with pytest.raises(BadInput, match="Unknown column of numbers"):
+        read(FRAME.assign(site="x"), columns=["a", "site"])
+    with pytest.raises(BadInput, match="spectrum=file"):
+        read(GENES.add_prefix("x").cov())
+
+
+def test_a_plan_begins_with_what_was_read_and_points_to_the_angles():
+    lines = str(plan(data=FRAME, rtol=0.1)).splitlines()
+    assert lines[0] == "Read 40 observations of 3 variables, which were centred: a, b, c."
+    assert "n=pilot" in lines[-1]
