@@ -1,13 +1,21 @@
-"""Whether plans made from pilots come true: on simulated rows, and on two real data sets.
+"""Whether plans made from pilots come true, and how long large pilots take.
 
-Usage: python benchmarks/planning.py [coverage] [real] [--pilots N]
+Usage: python benchmarks/planning.py [coverage] [series] [real] [speed] [--pilots N]
+
+The default is a quick look. The manual's figures use 100, 200 and 50 pilots.
 """
 
 import argparse
 import math
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from functools import partial
 
 import numpy as np
+from scipy.signal import lfilter
 from sklearn.datasets import load_breast_cancer, load_digits
 from threadpoolctl import threadpool_limits
 
@@ -56,6 +64,96 @@ def coverage(pilots):
         )
 
 
+def autoregressive(coefficient, noise):
+    return lfilter([math.sqrt(1 - coefficient**2)], [1, -coefficient], noise, axis=0)
+
+
+def clustered(shared, noise):
+    """GARCH(1, 1) with α = 0.1 and β = 0.88: one volatility for all components, or one each."""
+    variance = 1.0
+    for row in noise:
+        row *= np.sqrt(variance)
+        variance = 0.02 + 0.1 * (row[..., :1] if shared else row) ** 2 + 0.88 * variance
+    return noise
+
+
+# What is done to white noise, d, and the pilot's rows.
+SERIES = {
+    "AR(1), 0.5": (partial(autoregressive, 0.5), 2, 300),
+    "AR(1), 0.9": (partial(autoregressive, 0.9), 1, 600),
+    "GARCH, shared": (partial(clustered, True), 2, 1000),
+    "GARCH, separate": (partial(clustered, False), 1, 1000),
+}
+SERIES_VALUES = np.array([6, 2.5, 1, 0.6, 0.3])
+
+
+def stretches(colour, n, count, rng):
+    """`count` series of n rows, after a start that is thrown away."""
+    noise = rng.normal(size=(n + 300, count, len(SERIES_VALUES)))
+    return (colour(noise)[300:] * np.sqrt(SERIES_VALUES)).swapaxes(0, 1)
+
+
+def squared_sines(samples, indices):
+    """Of the angles between PCA's components and the true ones, the largest first."""
+    centred = samples - samples.mean(axis=1, keepdims=True)
+    vectors = np.linalg.eigh(centred.mT @ centred)[1][:, :, ::-1][:, :, indices]
+    return np.linalg.svd(np.delete(vectors, indices, axis=1), compute_uv=False) ** 2
+
+
+def series(pilots):
+    print("Dependent rows. Angles are those of components 1 and 2 and their span, at n=pilot.")
+    for name, (colour, d, rows) in SERIES.items():
+        rng = np.random.default_rng(0)
+
+        def risk(n, rtol, colour=colour, d=d, rng=rng):
+            samples = stretches(colour, n, round(2 / rtol**2), rng)
+            losses = 2 * squared_sines(samples, np.arange(d)).mean(axis=1)
+            return Estimate(losses.mean(), losses.std() / math.sqrt(len(losses)))
+
+        true = crossing(risk, TOLERANCE, 100, 0.025).n
+        samples = stretches(colour, rows, 2000, rng)
+        losses = np.array([squared_sines(samples, at)[:, 0] for at in ([0], [1], [0, 1])]).T
+        own, expected = (np.degrees(np.arcsin(x**0.5)) for x in (losses, losses.mean(axis=0)))
+        sizes, tables = [], []
+        for seed, data in enumerate(samples[:pilots]):
+            sizes.append(plan(data=data, d=d, tolerance=TOLERANCE, seed=seed).pca)
+            tables.append(
+                plan(data=data, d=2, n="pilot", seed=seed).angles[["low", "angle", "high"]]
+            )
+        n, low, high = np.array(sizes).T
+        lows, angles, highs = np.moveaxis(tables, 2, 0)
+        covers = [((lows <= x) & (x <= highs)).mean(axis=0) for x in (own[:pilots], expected)]
+        print(
+            f"{name}, d={d}, {rows} rows: true n {true}, median plan {np.median(n):.0f}, covers "
+            f"{np.mean((low <= true) & (true <= high)):.1%} (too low {np.mean(high < true):.1%}, "
+            f"no promise {np.isinf(low).mean():.1%}), median range {np.median(low):.0f} to "
+            f"{np.median(high):.0f}\n  expected angles {expected.round(1)}, median answer "
+            f"{np.nanmedian(angles, axis=0).round(1)}; ranges cover the pilot's own angle "
+            f"{covers[0].round(3)} and the expected one {covers[1].round(3)}",
+            flush=True,
+        )
+
+
+def speed(_):
+    print("The whole command, from a CSV file with six digits a value.")
+    for rows, columns in ((100_000, 200), (500, 30_000)):
+        spikes = np.r_[3, 2, np.zeros(columns - 2)] * math.sqrt(columns)
+        data = np.random.default_rng(0).normal(size=(rows, columns)) * np.sqrt(1 + spikes)
+        header = ",".join(f"x{k}" for k in range(columns))
+        with tempfile.TemporaryDirectory() as folder:
+            np.savetxt(f"{folder}/pilot.csv", data, "%.6g", ",", header=header, comments="")
+            command = [sys.executable, "-m", "simlab.cli.plan", "data=pilot.csv", "d=2"]
+            start = time.perf_counter()
+            child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0
+        print(
+            f"{rows:,} rows of {columns:,} columns: {time.perf_counter() - start:.1f} s, "
+            f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss / 2**20:.2f} GiB",
+            flush=True,
+        )
+
+
 def leading(rows, d, standardize):
     centred = rows - rows.mean(axis=0)
     if standardize:
@@ -100,10 +198,10 @@ def real(pilots):
 
 
 if __name__ == "__main__":
-    parts = {"coverage": coverage, "real": real}
+    parts = {"coverage": coverage, "series": series, "real": real, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--pilots", type=int, default=100)
+    parser.add_argument("parts", nargs="*", default=["series", "speed"])
+    parser.add_argument("--pilots", type=int, default=5)
     arguments = parser.parse_args()
     with threadpool_limits(1):
         for part in arguments.parts:

@@ -173,7 +173,7 @@ class Accuracy(Answer):
         return list(self.angles.query("trusted and (kind == 'subspace' or k == 1)")["k"])
 
     def _rows(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.angles, row, strict=True)) for row in self.angles.to_numpy()]
+        return [dict(zip(self.angles.columns, row, strict=True)) for row in self.angles.to_numpy()]
 
     def __str__(self) -> str:
         if self.angles["angle"].isna().all():

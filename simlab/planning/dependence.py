@@ -117,7 +117,7 @@ def _long_run(series: Floats) -> tuple[float, int]:
     sums = (2 * np.cumsum(_autocorrelations(series)[: len(lags)]) - 1) / (1 - 2 * lags / rows)
     tried = np.unique(np.r_[0, np.geomspace(1, lags[-1], 24).round().astype(int)])
     for first in tried:
-        longer, base = tried[tried >= first], max(sums[first], 1)
+        longer, base = tried[tried >= first], max(float(sums[first]), 1)
         errors = 2 * base * np.sqrt((longer - first) * noise) / (1 - 2 * longer / rows)
         # Far windows are many and their noise is skewed, so they need stronger evidence.
         sigmas = np.where(longer <= 4 * first + 4, 2, _SIGMAS)

@@ -94,7 +94,7 @@ def _sign_of_transposition(table: Table) -> str:
 
 def _without_labels(table: Table, notes: list[str]) -> Table:
     """Leave out a column whose name and values both mark it as a label. Refuse on one sign."""
-    whole = ~(table.values != table.values.round()).any(axis=0, where=~np.isnan(table.values))
+    whole = np.count_nonzero(np.abs(table.values - table.values.round()) > 0, axis=0) == 0
     steps = np.diff(table.values, axis=0)
     ordered = ~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0)
     signs: dict[str, list[str]] = {}

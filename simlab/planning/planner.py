@@ -63,7 +63,7 @@ Source = KnownSpectrum | PilotData
 
 
 @overload
-def plan(*, n: float | str, **settings: Any) -> Accuracy: ...  # type: ignore[overload-overlap]
+def plan(*, n: float | str, **settings: Any) -> Accuracy: ...
 @overload
 def plan(**settings: Any) -> Plan: ...
 def plan(**settings: Any) -> Plan | Accuracy:

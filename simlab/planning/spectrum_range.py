@@ -42,8 +42,8 @@ def plausible_spectra(
     )
 
     def simulate(logs: Floats, size: int = count) -> Floats:
-        scaled = np.exp(logs[: factors.shape[1], None] / 2) * factors[:size]
-        values: Floats = np.linalg.eigvalsh(scaled.mT @ scaled / rows)[:, ::-1]
+        scaled: Floats = np.exp(logs[: factors.shape[1], None] / 2) * factors[:size]
+        values: Floats = np.linalg.eigvalsh(scaled.mT @ scaled)[:, ::-1] / rows
         return values.clip(1e-16 * values[:, :1])
 
     unit = sample / sample[0]

@@ -9,7 +9,7 @@ from simlab.base.outputs import write_atomically
 from simlab.planning import Accuracy
 from simlab.report.drawing import WIDTH
 from simlab.report.export import figure_files
-from simlab.report.style import COLOURS, Plot, house_style
+from simlab.report.style import COLOURS, Plot, Style, house_style
 
 
 def draw_components(result: Accuracy) -> Plot:
@@ -22,7 +22,7 @@ def draw_components(result: Accuracy) -> Plot:
         "dimension of the leading subspace": table.query("kind == 'subspace' or k == 1"),
     }
     dot = {"linestyle": "none", "marker": "o", "markersize": 5, "color": COLOURS[0]}
-    looks = {
+    looks: dict[str, Style] = {
         f"PCA, expected at n = {settings['n']:,}": dot,
         "the same, gap not resolved": dot | {"markerfacecolor": "white"},
         "least for any method": dot | {"marker": "_", "markersize": 13, "color": COLOURS[1]},
@@ -43,7 +43,7 @@ def draw_components(result: Accuracy) -> Plot:
                 xlabel=name, xlim=(0.5, len(rows) + 0.5), xticks=rows["k"][:: len(rows) // 12 + 1]
             )
         both[0].set(ylabel="largest angle to the truth (degrees)", ylim=(0, None))
-        handles = [Line2D([], [], **look) for look in looks.values()]  # type: ignore[arg-type]
+        handles = [Line2D([], [], **look) for look in looks.values()]
         figure.legend(handles, list(looks), loc="outside lower center", ncols=3)
     return figure
 
