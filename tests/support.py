@@ -5,8 +5,23 @@ import pandas as pd
 
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, Pilot
+from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
+from simlab.problems.eigenspace.priors.haar import Haar
+from simlab.problems.eigenspace.priors.trace import Trace
+from simlab.problems.eigenspace.spectrum import Spectrum
 
 SIGMAS = 4.5
+
+
+def eigenspace_model(spectrum, indices, n=1, sigma=None, h=None, df=None):
+    """A model from its eigenvalues or `Spectrum`, its indices from 0, and its settings."""
+    if not isinstance(spectrum, Spectrum):
+        spectrum = Spectrum.of(np.array(spectrum, dtype=float))
+    sample = StudentSample(n, df) if df else GaussianSample(n)
+    observation = NoisyMatrix(sigma) if sigma else sample
+    return Model(spectrum, np.array(indices), observation, Haar() if h is None else Trace(h))
 
 
 def assert_close(value, se, expected, expected_se=0.0, *, detects=0.05):
@@ -29,6 +44,11 @@ def assert_mean(values, expected, expected_se=0.0, *, detects=0.05):
 def simulate(problem, method, reps, route=None):
     """An estimator's per-replicate columns, without the engine."""
     simulation = problem.simulation(Method(method) if isinstance(method, str) else method, route)
+    return replicates(simulation, reps)
+
+
+def replicates(simulation, reps):
+    """A simulation's per-replicate columns."""
     address = simulation.route.address
     pilot = Pilot(address, reps=reps if simulation.tunes_to_precision else None)
     tuning = simulation.tune(pilot) if simulation.tune else {}

@@ -6,12 +6,16 @@ The paper leaves its constants open. These have the ones that docs/bounds.md der
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace import bounds
-from simlab.problems.eigenspace.model import Model, Spectrum
+from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import GaussianSample
+from simlab.problems.eigenspace.priors.trace import Trace
+from simlab.problems.eigenspace.spectrum import Spectrum
 
 
 def theorem1_sum(eigenvalues: Floats, indices: Integers, n: int) -> float:
     """Theorem 1 with c = 1."""
-    return bounds.theorem1_sum(Model(Spectrum.of(eigenvalues), indices - 1, n))
+    return bounds.theorem1_sum(Model(Spectrum.of(eigenvalues), indices - 1, GaussianSample(n)))
 
 
 def corollary2(eigenvalues: Floats, n: int, p: int, d: int) -> float:
@@ -23,5 +27,6 @@ def theorem2(
     eigenvalues: Floats, indices: Integers, n: int, sigma: float | None, h: float
 ) -> Bound:
     """Theorem 2 or, for denoising, its like in §4.4, with c = 2h²/(h² + 2h + 2)."""
-    model = Model(Spectrum.of(eigenvalues), indices - 1, n, sigma, h)
-    return Bound("theorem2", bounds.theorem2(model).bound, "bayes", covers=(model.prior,))
+    observation = NoisyMatrix(sigma) if sigma else GaussianSample(n)
+    model = Model(Spectrum.of(eigenvalues), indices - 1, observation, Trace(h))
+    return Bound("theorem2", bounds.theorem2(model).bound, "bayes", covers=("trace",))

@@ -9,7 +9,8 @@ from scipy import optimize
 import simlab
 from simlab.problems.eigenspace import plane
 from simlab.problems.eigenspace.bounds import all_bounds, excess, nodes
-from simlab.problems.eigenspace.model import Model, Spectrum
+from simlab.problems.eigenspace.spectrum import Spectrum
+from tests.support import eigenspace_model
 
 POLYNOMIAL = {"spectrum": "polynomial", "alpha": 1}
 EXPONENTIAL = {"spectrum": "exponential", "alpha": 1}
@@ -42,7 +43,9 @@ def cell(**settings):
 
 
 def values(eigenvalues, indices, loss="hs", **data):
-    model = Model(Spectrum.of(np.array(eigenvalues, dtype=float)), np.array(indices), **data)
+    model = eigenspace_model(
+        Spectrum.of(np.array(eigenvalues, dtype=float)), np.array(indices), **data
+    )
     return {bound.name: bound.value for bound in all_bounds(model, loss)}
 
 
@@ -129,7 +132,7 @@ def test_ratios_of_eigenvalues_outlive_their_underflow():
 @pytest.mark.parametrize("data", [{"n": 1}, {"n": 3}, {"n": 10**7}, {"sigma": 0.3}, {"sigma": 1e3}])
 @pytest.mark.parametrize("ratio", [1.001, 2.54, 1e8])
 def test_matched_is_the_minimax_risk_in_two_dimensions(data, ratio):
-    model = Model(Spectrum.of(np.array([ratio, 1.0])), np.array([1]), **data)
+    model = eigenspace_model(Spectrum.of(np.array([ratio, 1.0])), np.array([1]), **data)
     exact = plane.minimax_risks(model, np.array([0]), np.array([1]))[0]
     bounds = {bound.name: bound.value for bound in all_bounds(model) if bound.proven}
     assert bounds["matched"] == pytest.approx(exact, rel=1e-8, abs=0)
@@ -139,7 +142,7 @@ def test_matched_is_the_minimax_risk_in_two_dimensions(data, ratio):
 @pytest.mark.parametrize(("indices", "n"), [([0, 1], 30), ([2], 60), ([0, 3], 15)])
 def test_matched_is_near_the_best_fractional_matching(indices, n):
     eigenvalues, (first, second) = np.arange(1.0, 6) ** -2, np.triu_indices(5, 1)
-    model = Model(Spectrum.of(eigenvalues), np.array(indices), n=n)
+    model = eigenspace_model(Spectrum.of(eigenvalues), np.array(indices), n=n)
     risks, plain = plane.minimax_risks(model, first, second), inverse_information(eigenvalues, n)
 
     def energy(shares):
@@ -202,7 +205,9 @@ def test_binning_a_long_spectrum_loses_little_and_gains_nothing(monkeypatch, dat
 @pytest.mark.parametrize("data", [{"n": 50}, {"sigma": 0.01}])
 @pytest.mark.parametrize("eigenvalues", [np.arange(1.0, 901) ** -2, 1 + 1e-12 * np.arange(900)])
 def test_bins_hold_the_mean_information_of_their_pairs(data, eigenvalues):
-    model = Model(Spectrum.of(eigenvalues.repeat(1 + np.arange(900) % 3)), np.arange(3), **data)
+    model = eigenspace_model(
+        Spectrum.of(eigenvalues.repeat(1 + np.arange(900) % 3)), np.arange(3), **data
+    )
     (bins,) = nodes.split(model)
     levels, counts = np.arange(900), model.spectrum.counts
     totals = model.information(levels[:, None], levels) * np.outer(counts, counts)
@@ -231,7 +236,7 @@ def test_the_excess_projection_bound_solves_its_convex_program(d, n):
     least = optimize.minimize(
         lambda b: eigenvalues @ (y - b), start, constraints=constraints, tol=1e-12
     ).fun
-    model = Model(Spectrum.of(eigenvalues), np.arange(d), n=n)
+    model = eigenspace_model(Spectrum.of(eigenvalues), np.arange(d), n=n)
     assert 0.99 * least < excess.projection(model, *nodes.split(model)).value < least * (1 + 1e-7)
 
 
@@ -267,7 +272,7 @@ def test_extreme_inputs_give_ordered_finite_bounds(seed):
         data = {"n": int(10 ** rng.uniform(0, rng.choice([2, 18])))}
     else:
         spectrum, data = Spectrum(logs, logs - np.inf, counts), {"sigma": 10 ** rng.uniform(-9, 9)}
-    model = Model(spectrum, np.flatnonzero(inside.repeat(counts)), **data)
+    model = eigenspace_model(spectrum, np.flatnonzero(inside.repeat(counts)), **data)
 
     bounds = {b.name: b.value for b in all_bounds(model) if b.proven and not b.reason}
     assert all(0 <= value <= model.d * (1 - model.d / model.p) for value in bounds.values())

@@ -12,12 +12,14 @@ from simlab.groups.rotations import plane_rotation
 from simlab.inequalities import pca_kl
 from simlab.problems.eigenspace import bounds, plane
 from simlab.problems.eigenspace.bounds import hypotheses, windows
-from simlab.problems.eigenspace.model import Model, Spectrum
-from tests.support import assert_mean
+from simlab.problems.eigenspace.spectrum import Spectrum
+from tests.support import assert_mean, eigenspace_model
 
 
 def model_of(eigenvalues, indices, **data):
-    return Model(Spectrum.of(np.array(eigenvalues, dtype=float)), np.array(indices), **data)
+    return eigenspace_model(
+        Spectrum.of(np.array(eigenvalues, dtype=float)), np.array(indices), **data
+    )
 
 
 def found(model, name):

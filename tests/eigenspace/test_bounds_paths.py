@@ -11,8 +11,8 @@ import simlab
 from simlab.problems.eigenspace.bounds.matching import best_matching
 from simlab.problems.eigenspace.bounds.nodes import split
 from simlab.problems.eigenspace.bounds.paths import path_energy
-from simlab.problems.eigenspace.model import Model, Spectrum
-from tests.support import assert_mean
+from simlab.problems.eigenspace.spectrum import Spectrum
+from tests.support import assert_mean, eigenspace_model
 
 
 def variance_bound(n, edges):
@@ -73,7 +73,9 @@ def least_energy_over_all_sets(model, between):
     ],
 )
 def test_the_energy_is_the_minimum_over_all_sets(eigenvalues, indices, data):
-    model = Model(Spectrum.of(np.array(eigenvalues, dtype=float)), np.array(indices), **data)
+    model = eigenspace_model(
+        Spectrum.of(np.array(eigenvalues, dtype=float)), np.array(indices), **data
+    )
     (nodes,) = split(model)
     matched, between = best_matching(model, nodes)
     with mp.workdps(300):

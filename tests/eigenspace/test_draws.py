@@ -9,6 +9,7 @@ import simlab
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.frames import Identity
 from tests.support import assert_mean
 
 ALPHA = 1e-5
@@ -23,8 +24,8 @@ def test_observed_matrix_has_the_law_of_sampled_rows(settings):
     model = model_of(spectrum="explicit", values=[5, 2, 1, 0.3], **settings)
     rng = np.random.default_rng(0)
     rows = rng.standard_normal((6000, model.n, 4)) * np.sqrt([5, 2, 1, 0.3])
-    if model.df:
-        rows /= np.sqrt(rng.chisquare(model.df, (6000, model.n, 1)) / model.df)
+    if df := settings.get("df"):
+        rows /= np.sqrt(rng.chisquare(df, (6000, model.n, 1)) / df)
     ours, direct = draws.observed(model, Chunk("law", 6000)), rows.mT @ rows
     for i, j in zip(*np.triu_indices(4), strict=True):
         assert stats.ks_2samp(ours[:, i, j], direct[:, i, j]).pvalue > ALPHA
@@ -43,9 +44,9 @@ def test_noise_has_variance_two_on_the_diagonal_and_one_off_it():
 def test_rows_are_honest_and_match_the_factor(settings):
     model = model_of(spectrum="explicit", values=[9, 4, 1], **settings)
     chunk = Chunk("rows", 1000)
-    rows = np.array([draws.rows(model, chunk, at) for at in range(chunk.size)])
+    rows = draws.rows(model, chunk, range(chunk.size), Identity(chunk.size, 3))
     np.testing.assert_allclose(rows.mT @ rows, draws.observed(model, chunk), atol=1e-8)
-    law = stats.t(model.df) if model.df else stats.norm()
+    law = stats.t(settings["df"]) if "df" in settings else stats.norm()
     for row, column in [(0, 0), (0, 2), (-1, 1)]:
         assert stats.kstest(rows[:, row, column] / (3 - column), law.cdf).pvalue > ALPHA
 
@@ -76,7 +77,7 @@ def test_the_route_ignores_target_loss_and_prior():
 def test_graded_eigenvectors_are_accurate_entry_by_entry(settings):
     model, chunk = model_of(p=8, **settings), Chunk("graded", 1)
     with mpmath.workdps(300):
-        if model.sigma:
+        if "sigma" in settings:
             matrix = mpmath.matrix(draws.observed(model, chunk)[0].tolist())
         else:
             lower = mpmath.matrix(draws.factor(model, chunk)[0].tolist())

@@ -7,14 +7,15 @@ from scipy.linalg import expm
 import simlab
 from simlab.base.errors import ReplicateFailed
 from simlab.groups.haar import haar
-from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace.estimates import Weighted
 from tests.support import simulate
 
 VALUES = np.array([7.0, 4, 4, 2, 1, 0.5])
-CHUNK = Chunk("losses", 20)
 DEFINITIONS = {
     "hs": lambda error: np.linalg.norm(error, axis=(1, 2)) ** 2,
     "operator": lambda error: np.linalg.norm(error, 2, axis=(1, 2)) ** 2,
+    "sin_theta": lambda error: np.linalg.norm(error, axis=(1, 2)) / np.sqrt(2),
+    "sin_theta_operator": lambda error: np.linalg.norm(error, 2, axis=(1, 2)),
     "excess": lambda error: -np.einsum("bkk,k->b", error, VALUES),
 }
 CASES = [(name, [1, 2, 3, 4]) for name in DEFINITIONS] + [("hs", [1, 5]), ("operator", [2, 3, 6])]
@@ -32,18 +33,21 @@ def test_all_forms_agree_with_the_definition(name, indices):
     basis, weighted = vectors[:, :, : len(indices)], (vectors * weights[:, None]) @ vectors.mT
 
     expected = DEFINITIONS[name](basis @ basis.mT - target)
-    np.testing.assert_allclose(loss.of_basis(basis, CHUNK), expected)
-    np.testing.assert_allclose(loss.of_matrix(basis @ basis.mT, CHUNK), expected)
+    np.testing.assert_allclose(loss.of_basis(basis), expected)
+    np.testing.assert_allclose(loss.of_matrix(basis @ basis.mT), expected)
     expected = DEFINITIONS[name](weighted - target)
-    np.testing.assert_allclose(loss.of_weights(vectors, weights, CHUNK), expected)
-    np.testing.assert_allclose(loss.of_matrix(weighted, CHUNK), expected)
+    np.testing.assert_allclose(loss.of(Weighted(vectors, weights)), expected)
+    np.testing.assert_allclose(loss.of_matrix(weighted), expected)
+    for width in (1, 4):
+        thin = Weighted(vectors[:, :, :width], weights[:, :width], rest=weights[:, -1])
+        np.testing.assert_allclose(loss.of(thin), DEFINITIONS[name](thin.matrices() - target))
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)
 @pytest.mark.parametrize("d", [1, 3, 4])
 def test_the_ceiling_is_the_loss_of_the_worst_projection(name, d):
     loss = loss_of(name, list(range(1, d + 1)))
-    assert loss.of_basis(np.eye(6)[None, :, -d:], CHUNK) == pytest.approx(loss.ceiling)
+    assert loss.of_basis(np.eye(6)[None, :, -d:]) == pytest.approx(loss.ceiling)
 
 
 @pytest.mark.parametrize(("name", "weight"), [("hs", 2), ("operator", 1), ("excess", 5)])
@@ -53,20 +57,20 @@ def test_tiny_losses_keep_their_digits(name, weight):
     vectors = expm(turn - turn.T)[None]
     basis, weights = vectors[:, :, :3], np.array([[1.0, 1, 1, 0, 0, 0]])
     expected = pytest.approx(weight * 1e-24, rel=1e-6, abs=0)
-    assert loss.of_basis(basis, CHUNK)[0] == expected
-    assert loss.of_weights(vectors, weights, CHUNK)[0] == expected
-    assert loss.of_matrix(basis @ basis.mT, CHUNK)[0] == expected
+    assert loss.of_basis(basis)[0] == expected
+    assert loss.of(Weighted(vectors, weights))[0] == expected
+    assert loss.of_matrix(basis @ basis.mT)[0] == expected
 
 
 def test_huge_eigenvalues_do_not_magnify_rounding_in_the_excess():
     loss = loss_of("excess", [1, 2], [1e40, 1e40, 1])
     basis = np.concatenate([haar(2, 20, np.random.default_rng(0)), np.full((20, 1, 2), 1e-20)], 1)
-    np.testing.assert_allclose(loss.of_basis(basis, CHUNK), 2)
+    np.testing.assert_allclose(loss.of_basis(basis), 2)
 
 
 def test_a_slightly_shrunk_projector_is_not_taken_for_a_projection():
     shrunk = (1 - 1e-9) * np.diag([1.0, 0, 0, 0, 0, 0])[None]
-    assert loss_of("excess", [1]).of_matrix(shrunk, CHUNK)[0] == pytest.approx(7e-9, rel=1e-6)
+    assert loss_of("excess", [1]).of_matrix(shrunk)[0] == pytest.approx(7e-9, rel=1e-6)
 
 
 def test_a_users_loss_sees_the_rotated_truth_and_has_no_bounds():

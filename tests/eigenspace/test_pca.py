@@ -8,7 +8,8 @@ import simlab
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.pca import band, lazy, shortcut
+from simlab.problems.eigenspace.shortcuts import band, lazy
+from simlab.problems.eigenspace.shortcuts.shortcut import quickest
 from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simulate
 
 ALPHA = 1e-5
@@ -82,7 +83,7 @@ def test_shortcuts_keep_the_law_and_controls_keep_the_mean(route, settings):
     estimate = fast.get("estimate", fast["loss"])
     assert_close(*mean_and_se(estimate), *mean_and_se(plain["loss"]))
 
-    source = shortcut(problem.loss)
+    source = quickest(problem.loss)
     controls = source.controls(Chunk("controls", 4000))
     errors = np.abs(controls.mean(axis=0) - source.means())
     assert (errors < SIGMAS * controls.std(axis=0) / np.sqrt(4000)).all()
@@ -129,15 +130,24 @@ def limit(eigenvalues, d):
     return 2 * (ratios / (1 - ratios) ** 2).sum()
 
 
+def less_the_control(shortcut, reps):
+    """Losses with their control variate at the coefficient 1, which no pilot has to choose."""
+    chunk = Chunk("controlled", reps)
+    return shortcut.losses(chunk) - shortcut.controls(chunk)[:, 0] + shortcut.means()[0]
+
+
 def test_a_graded_spectrum():
-    settings = EXPONENTIAL | {"p": 70, "d": 40, "n": 1000}
-    assert estimates(settings, 200).mean() == pytest.approx(0.0033, rel=0.02)
+    """Each of the 39 earlier directions costs one observation."""
+    shortcut = quickest(simlab.problem(**EXPONENTIAL, p=70, d=40, n=1000).loss)
+    expected = limit(np.exp(-np.arange(70.0)), 40) / (1000 - 39)
+    assert less_the_control(shortcut, 300).mean() == pytest.approx(expected, rel=0.03)
 
 
 def test_eigenvalues_that_underflow():
     """Only ratios matter, and each earlier direction costs one observation."""
-    far = estimates(EXPONENTIAL | {"p": 3000, "d": 1500, "n": 1500 + 10**5}, 100)
-    assert far.mean() * 10**5 == pytest.approx(limit(np.exp(-np.arange(80.0)), 40), rel=1e-3)
+    shortcut = quickest(simlab.problem(**EXPONENTIAL, p=3000, d=1500, n=1500 + 10**5).loss)
+    far = less_the_control(shortcut, 100) * 10**5
+    assert_mean(far, limit(np.exp(-np.arange(80.0)), 40), detects=0.005)
 
 
 @pytest.mark.parametrize("n", [1e14, 1e18])

@@ -6,9 +6,9 @@ import pytest
 import simlab
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.pca import lanczos, shortcut
-from simlab.problems.eigenspace.pca.banded import leading_pairs
-from simlab.problems.eigenspace.pca.plain import PlainPCA
+from simlab.problems.eigenspace.kernels import lanczos
+from simlab.problems.eigenspace.kernels.banded import leading_pairs
+from simlab.problems.eigenspace.shortcuts.shortcut import quickest
 
 
 @pytest.mark.parametrize("width", [1, 2, 5])
@@ -49,8 +49,9 @@ def test_lanczos_losses_equal_plain_ones_on_random_problems():
         else:
             settings |= {"model": "denoising", "sigma": 10 ** rng.uniform(-10, 0)}
         problem, chunk = simlab.problem(**settings), Chunk(trial, 20)
-        fast = shortcut(problem.loss)
-        plain = PlainPCA(fast.loss.model).columns(chunk, fast.loss, None)["loss"]
+        fast = quickest(problem.loss)
+        vectors = draws.decomposition(fast.loss.model, chunk).vectors
+        plain = fast.loss.of_basis(vectors[:, :, fast.loss.model.indices])
         # Near n = 1e16, rounding rather than stopping limits the accuracy.
         share = max(1e-4, 10 * fast.is_partial * fast.rounding / fast.sampling_error)
         np.testing.assert_allclose(fast.losses(chunk), plain, atol=share * plain.mean())
@@ -67,4 +68,4 @@ def test_an_untrusted_replicate_is_decomposed_in_full(monkeypatch):
     solve, problem, chunk = lanczos.leading_vectors, simlab.problem(), Chunk("spoiled", 10)
     monkeypatch.setattr(lanczos, "leading_vectors", spoiled)
     overlaps = draws.decomposition(problem.model, chunk).vectors[:, 0, 0] ** 2
-    np.testing.assert_allclose(shortcut(problem.loss).losses(chunk), 2 - 2 * overlaps, rtol=1e-5)
+    np.testing.assert_allclose(quickest(problem.loss).losses(chunk), 2 - 2 * overlaps, rtol=1e-5)

@@ -6,14 +6,15 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from simlab.problems.eigenspace.model import Model, Spectrum
 from simlab.problems.eigenspace.plane import minimax_risks, pca_risks
+from simlab.problems.eigenspace.spectrum import Spectrum
+from tests.support import eigenspace_model
 
 FIRST, SECOND = np.array([0]), np.array([1])
 
 
 def risks(large, small, **noise):
-    model = Model(Spectrum.of(np.array([large, small])), FIRST, **noise)
+    model = eigenspace_model(Spectrum.of(np.array([large, small])), FIRST, **noise)
     return pca_risks(model, FIRST, SECOND)[0], minimax_risks(model, FIRST, SECOND)[0]
 
 
@@ -84,7 +85,7 @@ def test_huge_samples_are_denoising(n, information):
 
 def test_pairs_broadcast_in_either_order_and_past_underflow():
     logs = -np.array([0.0, 1, 2, 2000, 2001])
-    model = Model(Spectrum(np.exp(logs), logs, np.ones(5, dtype=int)), FIRST, n=2, df=5)
+    model = eigenspace_model(Spectrum(np.exp(logs), logs, np.ones(5, dtype=int)), FIRST, n=2, df=5)
     levels = np.arange(5)
     table = pca_risks(model, levels[:, None], levels)
     assert table == pytest.approx(table.T)

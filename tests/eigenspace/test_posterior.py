@@ -226,7 +226,7 @@ def test_the_best_projection_beats_pca_inside_an_unresolved_spectrum():
     problem = simlab.problem(**explicit([2.01, 2, 1, 1, 1, 1, 1, 1], indices=[2], n=20))
     chunk = Chunk("projection", 3000, {"sweeps": 32, "coefficient": 0.25})
     best = problem.simulation(Method("bayes_projection")).run(chunk)["loss"]
-    pca = problem.loss.of_basis(draws.decomposition(problem.model, chunk).vectors[:, :, [1]], chunk)
+    pca = problem.loss.of_basis(draws.decomposition(problem.model, chunk).vectors[:, :, [1]])
     gain, se = mean_and_se(pca - best)
     assert gain > SIGMAS * se
 

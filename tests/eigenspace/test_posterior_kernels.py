@@ -6,8 +6,8 @@ import pytest
 from scipy import integrate, stats
 
 from simlab.montecarlo.streams import stream
-from simlab.problems.eigenspace.posterior import circle
-from simlab.problems.eigenspace.posterior.contour_kernel import bingham_moments
+from simlab.problems.eigenspace.kernels import circle
+from simlab.problems.eigenspace.kernels.contour import bingham_moments
 
 FALSE_ALARM = 1e-6
 

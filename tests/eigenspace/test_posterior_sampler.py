@@ -8,19 +8,22 @@ from simlab.groups.haar import haar
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, stream
 from simlab.problems.eigenspace import draws, posterior
-from simlab.problems.eigenspace.losses import LOSSES
-from simlab.problems.eigenspace.model import Model, Spectrum
+from simlab.problems.eigenspace.choices import LOSSES
+from simlab.problems.eigenspace.frames import Identity
 from simlab.problems.eigenspace.posterior.bracket import Bracket
 from simlab.problems.eigenspace.posterior.rules import BestProjection, LeastExcess, PosteriorMean
 from simlab.problems.eigenspace.posterior.samplers import ColumnSampler, choose_sampler
-from tests.support import assert_close, mean_and_se
+from simlab.problems.eigenspace.spectrum import Spectrum
+from tests.support import assert_close, eigenspace_model, mean_and_se
 
 FALSE_ALARM = 1e-6
 DRAWS = 7
 
 
 def model_of(eigenvalues, indices=(0, 1), **settings):
-    return Model(Spectrum.of(np.array(eigenvalues, dtype=float)), np.array(indices), **settings)
+    return eigenspace_model(
+        Spectrum.of(np.array(eigenvalues, dtype=float)), np.array(indices), **settings
+    )
 
 
 def sampler_of(model, rule=PosteriorMean):
@@ -46,7 +49,7 @@ def calibration(sampler, size=1500):
     """The least p-value, over several statistics, of the truth's rank among posterior draws."""
     model, chunk = sampler.model, Chunk("calibration", size)
     sample = draws.decomposition(model, chunk)
-    eigenvectors = draws.rotations(model, chunk) @ sample.vectors
+    eigenvectors = draws.frames(model, chunk).matrices @ sample.vectors
 
     def statistics(states):
         offsets = sampler.offsets(states).reshape(size, -1)
@@ -82,12 +85,12 @@ def weighed_means(model, chunk, weights):
     power = -1 if model.sigma is None else 1
     forms = ((proposals * eigenvalues**power) @ proposals.mT).reshape(len(proposals), -1)
     prior = (model.h or 0) * model.p * np.trace(proposals, axis1=1, axis2=2)
-    for at, truth in enumerate(draws.rotations(model, chunk)):
+    for at, truth in enumerate(draws.frames(model, chunk).matrices):
         if model.sigma is not None:
             data = truth @ draws.observed(model, chunk)[at] @ truth.T
             logs = forms @ data.ravel() / (2 * model.sigma**2)
         else:
-            rows = draws.rows(model, chunk, at) @ truth.T
+            rows = draws.rows(model, chunk, range(at, at + 1), Identity(1, model.p))[0] @ truth.T
             norms = forms @ np.einsum("ni,nj->ijn", rows, rows).reshape(-1, model.n)
             if model.df is not None:
                 norms = (model.df + model.p) * np.log1p(norms / model.df)
@@ -108,7 +111,9 @@ def test_the_optimal_risk_matches_importance_sampling(eigenvalues, settings, los
     """On the same data. Sharing 20,000 proposals adds an error of about 0.2%."""
     model = model_of(eigenvalues, [0], **settings)
     chunk = Chunk("importance", 60, {"sweeps": 512, "coefficient": 0.75})
-    columns = posterior.simulation(model, LOSSES[loss](model), Method("bayes")).run(chunk)
+    columns = posterior.simulation(model, LOSSES["subspace", loss](model), Method("bayes")).run(
+        chunk
+    )
     if loss == "hs":
         expected = 1 - (weighed_means(model, chunk, np.eye(3)[0]) ** 2).sum(axis=(1, 2))
     else:
@@ -128,5 +133,5 @@ def test_the_loss_column_is_the_loss_of_the_estimate(case, rule, loss):
         model = model_of(model.spectrum.eigenvalues, n=model.n, sigma=model.sigma)
     bracket = Bracket(rule(model), sampler_of(model, rule))
     chunk = Chunk("loss", 20, {"sweeps": 3, "coefficient": 0.5})
-    written_out = bracket.run_with(LOSSES[loss](model), chunk)["loss"]
+    written_out = bracket.run_with(LOSSES["subspace", loss](model), chunk)["loss"]
     np.testing.assert_allclose(bracket.run(chunk, ends=True)["loss"], written_out, rtol=1e-7)

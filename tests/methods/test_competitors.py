@@ -6,11 +6,19 @@ from simlab.base.errors import BadInput, Unsupported
 from simlab.groups import TracePrior
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.methods import COMPETITORS
-from simlab.problems.eigenspace.methods.estimator import Data
-from simlab.problems.eigenspace.methods.robust import tyler_factor
-from simlab.problems.eigenspace.methods.shrinkage import overlaps
+from simlab.problems.eigenspace.choices import ESTIMATORS
+from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod
+from simlab.problems.eigenspace.estimators.robust import tyler_factor
+from simlab.problems.eigenspace.estimators.shrinkage import overlaps
+from simlab.problems.eigenspace.placements import Placement
+from simlab.problems.eigenspace.plain import Trial
 from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simulate
+
+COMPETITORS = {
+    kind.name: kind
+    for kind in ESTIMATORS
+    if "subspace" in kind.targets and kind.name not in ("constant", "prior_mean")
+}
 
 
 def losses(problem, name, reps, **parameters):
@@ -34,7 +42,11 @@ def assert_less(smaller, larger):
 
 
 def built(name, problem, **parameters):
-    return COMPETITORS[name](problem.model, simlab.Settings(parameters))
+    return COMPETITORS[name](problem.loss, simlab.Settings(parameters))
+
+
+class Unaligned(Trial):
+    aligned = False
 
 
 @pytest.mark.parametrize("name", COMPETITORS)
@@ -44,7 +56,7 @@ def test_contract(name):
     cells = {"pca": {"n": 120, "height": 3}, "denoising": {"height": 12}}
     for model, settings in cells.items():
         problem = simlab.problem(model=model, p=10, d=2, **settings)
-        if model not in kind.models:
+        if model == "denoising" and not kind.takes_symmetric:
             with pytest.raises(Unsupported, match="model=pca"):
                 problem.simulation(Method(name))
             continue
@@ -55,19 +67,16 @@ def test_contract(name):
         assert (first <= simulation.ceiling).all()
         under_trace = simlab.problem(model=model, p=10, d=2, prior="trace", **settings)
         assert ("haar" in under_trace.simulation(Method(name)).truths) == kind.equivariant
-        if not hasattr(kind, "basis"):
+        if not issubclass(kind, SubspaceMethod):
             continue
 
         size = {"sparse_pca": 12, "oja": 10_000, "randomized": 1500}.get(name, 300)
         parameters = {"oversamples": 1, "iterations": 1} if name == "randomized" else {}
         method, chunk = built(name, problem, **parameters), Chunk("contract", size)
-        frames = np.tile(TracePrior(10, 0).sample(1, chunk.rng("frame")), (size, 1, 1))
-        plain, turned = (
-            method.basis(Data(problem.model, chunk, range(size), each)) for each in (None, frames)
+        frames = np.eye(10), TracePrior(10, 0).sample(1, chunk.rng("frame"))[0]
+        before, after = (
+            Unaligned(method, Placement("fixed", frame.copy)).run(chunk)["loss"] for frame in frames
         )
-        np.testing.assert_allclose(turned.mT @ turned, np.tile(np.eye(2), (size, 1, 1)), atol=1e-10)
-        before = problem.loss.of_basis(plain, chunk)
-        after = problem.loss.of_basis(frames.mT @ turned, chunk)
         if not kind.equivariant:
             assert_less(before, after)
         elif name in ("oja", "randomized"):
@@ -161,8 +170,8 @@ def test_shrunk_pca_lies_between_the_optimum_and_pca():
 def test_shrinking_splits_a_tie_evenly_and_ignores_the_spectrum():
     models = [simlab.problem(spectrum="explicit", values=[top, 1], n=50).model for top in (2, 99)]
     for model in models:
-        np.testing.assert_allclose(overlaps(model, np.array([[1.0, 1.0]])), [[0.5, 0.5]])
-    assert len({overlaps(model, np.array([[3.0, 1.0]])).tobytes() for model in models}) == 1
+        np.testing.assert_allclose(overlaps(model, np.array([[1.0, 1.0]]), 50)[0], [[0.5, 0.5]])
+    assert len({overlaps(model, np.array([[3.0, 1.0]]), 50)[0].tobytes() for model in models}) == 1
 
 
 @pytest.mark.parametrize("name", ["sparse_pca", "diagonal_thresholding"])
@@ -191,7 +200,7 @@ def test_a_cell_that_it_cannot_run_gives_the_reason(name, settings, reason):
 
 
 def test_matrices_too_large_to_hold_are_declared_without_being_built():
-    assert simlab.problem(p=10**7).simulation(Method("shrunk_pca")).memory > 8 * 10**14
+    assert simlab.problem(p=10**7, n=10**7).simulation(Method("shrunk_pca")).memory > 8 * 10**14
 
 
 def test_bad_parameters_are_refused_before_running():

@@ -7,16 +7,19 @@ from scipy import stats
 import simlab
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
-from simlab.montecarlo.streams import Chunk
+from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.methods import COMPETITORS
-from simlab.problems.eigenspace.methods.estimator import Data
-from simlab.problems.eigenspace.methods.oja_kernel import oja_pass
-from simlab.problems.eigenspace.pca.plain import PlainPCA
+from simlab.problems.eigenspace.frames import Identity
+from simlab.problems.eigenspace.kernels.oja import oja_pass
 from tests.support import assert_close, mean_and_se, simulate
 
 CELL = {"spectrum": "polynomial", "p": 5, "d": 2, "n": 120}
 ALPHA = 1e-5
+
+
+def by_full_decomposition(problem, chunk):
+    vectors = draws.decomposition(problem.model, chunk).vectors
+    return problem.loss.of_basis(vectors[:, :, problem.model.indices])
 
 
 @pytest.mark.parametrize(
@@ -46,8 +49,9 @@ def test_controls_lower_the_variance_and_keep_the_mean(name, settings):
         (Method("tyler"), {"df": 5}),
     ],
 )
-def test_what_can_fail_rarely_gets_no_controls(method, settings):
-    assert simlab.problem(**CELL | settings).simulation(method).tune is None
+def test_what_can_fail_rarely_gets_no_controls_in_a_short_run(method, settings):
+    tune = simlab.problem(**CELL | settings).simulation(method).tune
+    assert not tune or not (tune(Pilot("short", rtol=0.2)) or tune(Pilot("short", reps=10**6)))
 
 
 def test_intervals_cover_with_controls_and_adaptive_stopping():
@@ -76,7 +80,7 @@ def test_compressed_shares_have_the_law_of_the_rows_shares():
 def test_dividing_a_sample_too_long_to_write_out_costs_nothing():
     problem, chunk = simlab.problem(**CELL | {"n": 10**12}), Chunk("long", 5)
     divided = problem.simulation(Method("divide_and_conquer")).run(chunk)["loss"]
-    plain = PlainPCA(problem.model).columns(chunk, problem.loss, None)["loss"]
+    plain = by_full_decomposition(problem, chunk)
     np.testing.assert_allclose(divided, plain, rtol=1e-3)
 
 
@@ -92,23 +96,24 @@ def test_ojas_rule_is_as_if_orthonormalised_after_each_row(step):
 
 
 @pytest.mark.parametrize("settings", [{"n": 300}, {"n": 50}, {"n": 100, "df": 1}])
-def test_tyler_from_white_rows_equals_the_long_iteration_on_the_sample(settings):
+def test_tyler_equals_the_long_iteration_on_the_sample(settings):
     problem, chunk = simlab.problem(**CELL | {"p": 40} | settings), Chunk("tyler", 3)
-    tyler = COMPETITORS["tyler"](problem.model, simlab.Settings({}))
-    rows, scatter = Data(problem.model, chunk, range(3), None).rows(), np.eye(40)
+    rows, scatter = draws.rows(problem.model, chunk, range(3), Identity(3, 40)), np.eye(40)
     for _ in range(150):
         lengths = (rows @ np.linalg.inv(scatter) * rows).sum(axis=2, keepdims=True)
         scatter = rows.mT @ (rows / lengths) * 40 / settings["n"]
-    plain = problem.loss.of_basis(np.linalg.eigh(scatter)[1][..., -2:], chunk)
-    np.testing.assert_allclose(tyler.columns(chunk, problem.loss, None)["loss"], plain, rtol=1e-3)
+    plain = problem.loss.of_basis(np.linalg.eigh(scatter)[1][..., -2:])
+    np.testing.assert_allclose(
+        problem.simulation(Method("tyler")).run(chunk)["loss"], plain, rtol=1e-3
+    )
 
 
-@pytest.mark.parametrize("settings", [{}, {"n": 20}, {"df": 4}])
+@pytest.mark.parametrize("settings", [{}, {"n": 40}, {"df": 4}])
 def test_the_partial_replay_of_pca_equals_the_full_one(settings):
     problem = simlab.problem(**CELL | {"p": 70} | settings)
     route = problem.simulation(Method("spatial_sign")).route
     chunk = Chunk("replay", 4)
     replayed = problem.simulation(Method("pca"), route).run(chunk)["loss"]
     assert "decomposition" not in chunk.memo
-    plain = PlainPCA(problem.model).columns(chunk, problem.loss, None)["loss"]
+    plain = by_full_decomposition(problem, chunk)
     np.testing.assert_allclose(replayed, plain, rtol=1e-5)

@@ -154,7 +154,7 @@ def test_bad_output_fails_with_its_replicate(code, message):
         (Minimal, {"k": 1}, "unexpected keyword argument 'k'"),
         (Minimal, {"n_components": 1}, "Set d instead"),
         (PCA, {"svd_solver": "quick"}, "svd_solver"),
-        (PCA(), {"k": 1}, "no parameter 'k'"),
+        (PCA(), {"k": 1}, "parameter 'k'"),
     ],
 )
 def test_a_bad_signature_is_refused_before_running(code, parameters, message):

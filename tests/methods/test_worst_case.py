@@ -76,7 +76,7 @@ def test_bounds_are_compared_only_with_risks_that_they_bound():
     }
 
 
-@pytest.mark.parametrize(("p", "indices", "support"), [(9, [1, 2], 4), (7, [2, 5, 6], 3)])
+@pytest.mark.parametrize(("p", "indices", "support"), [(9, [1, 2], 4), (7, [2, 5, 6], 2)])
 def test_a_sparse_frame_is_orthogonal_with_a_sparse_target(p, indices, support):
     cell = {"spectrum": "polynomial", "p": p, "indices": indices}
     frame = simlab.problem(**cell, at="sparse", support=support).at.frame
@@ -91,7 +91,7 @@ def test_a_file_gives_the_truth_by_its_values(tmp_path):
         np.savetxt(path, PLANTED, fmt="%.4f", header="u", comments="")
     np.save(paths[2], 7 * PLANTED)
     problems = [simlab.problem(**CELL, at=str(path)) for path in paths]
-    assert problems[0].at.identity == problems[1].at.identity != problems[2].at.identity
+    assert problems[0].at.law == problems[1].at.law != problems[2].at.law
     method = Method("mine", {}, UserCode.load(lambda X, d: PLANTED))
     for problem in problems:
         assert simulate(problem, method, 4)["loss"].max() < 1e-7

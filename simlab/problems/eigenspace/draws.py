@@ -1,10 +1,9 @@
-"""A chunk's data in the true frame, where U is the identity. Rotate by U to get honest data.
+"""The dense route: a chunk's sufficient statistics, drawn directly and in the true frame.
 
-Every estimator on the dense route sees these draws, so comparisons between them are paired.
-Arrays have the replicate first and are shared: never write to them.
+It serves the `OBSERVATIONS` below. Every estimator on it sees these draws, so comparisons between
+them are paired. Arrays have the replicate first and are shared: never write to them.
 """
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +12,16 @@ from scipy.linalg.lapack import dgejsv
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
-from simlab.groups import TracePrior
 from simlab.groups.haar import haar, stiefel
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace.frames import Frames
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
+from simlab.problems.eigenspace.parts import Prior
 
+OBSERVATIONS = (GaussianSample, StudentSample, NoisyMatrix)
 MAX_ROW_ENTRIES = 2 * 10**7
 """The largest n·p for which a sample's rows are drawn."""
 MAX_LOG_RANGE = 600.0
@@ -33,6 +36,7 @@ class Decomposition:
     """Decreasing eigenvalues, (size, p), and eigenvectors as columns, (size, p, p).
 
     Signs and the basis of a null space are uniformly random, as LAPACK's would betray the truth.
+    A noisy matrix's eigenvalues are given less λ_p, whose size could otherwise hide their gaps.
     """
 
     values: Floats
@@ -41,7 +45,7 @@ class Decomposition:
 
 def law(model: Model) -> list[object]:
     """What the true-frame data depend on: not the target, the loss or the prior."""
-    return [model.spectrum.identity, model.n, model.sigma, model.df]
+    return [model.spectrum.identity, model.observation.clean.law]
 
 
 def dense_route(model: Model, name: str) -> Route:
@@ -58,24 +62,29 @@ def dense_memory(model: Model) -> float:
 
 def dense_seconds(model: Model) -> float:
     """The rough cost of drawing one replicate."""
-    if model.df is not None:
+    if isinstance(model.observation, StudentSample):
         return model.n * model.p * (1e-8 + 3e-10 * model.p)
-    return 1e-6 + 5e-9 * model.p * (model.p if model.sigma else min(model.p, 2 * model.n))
+    return 1e-6 + 5e-9 * model.p * min(model.p, 2 * rank(model))
+
+
+def rank(model: Model) -> int:
+    """The rank of the observed matrix."""
+    return model.p if model.observation.symmetric else min(model.n, model.p)
 
 
 def _entries(model: Model) -> int:
-    return model.p * (model.p if model.df is None else max(model.n, model.p))
+    holds_rows = isinstance(model.observation.clean, StudentSample)
+    return model.p * (max(model.n, model.p) if holds_rows else model.p)
 
 
 def white_factor(model: Model, chunk: Chunk) -> Floats:
     """Lower-triangular L, (size, p, min(n, p)), with XᵀX = Λ^½ L Lᵀ Λ^½."""
 
     def draw() -> Floats:
-        if model.df is None:
-            rank = min(model.n, model.p)
-            return bartlett(chunk.rng("factor"), chunk.size, model.n, model.p, rank).mT
+        if not isinstance(model.observation, StudentSample):
+            return bartlett(chunk.rng("factor"), chunk.size, model.n, model.p, rank(model)).mT
         sample = _white_t_rows(model, chunk)
-        if model.df >= 3 and _is_tall(model):
+        if model.observation.df >= 3 and _is_tall(model):
             return np.linalg.cholesky(sample.mT @ sample).astype(float, copy=False)
         return np.asarray(np.linalg.qr(sample, mode="r"), dtype=float).mT
 
@@ -109,7 +118,7 @@ def noise(model: Model, chunk: Chunk) -> Floats:
 
 def white_draw(model: Model, chunk: Chunk) -> Floats:
     """The white factor, transposed, or the noise."""
-    return noise(model, chunk) if model.sigma else white_factor(model, chunk).mT
+    return noise(model, chunk) if model.observation.symmetric else white_factor(model, chunk).mT
 
 
 def _above_diagonal(rng: np.random.Generator, size: int, height: int, width: int) -> Floats:
@@ -122,57 +131,43 @@ def _above_diagonal(rng: np.random.Generator, size: int, height: int, width: int
 
 def observed(model: Model, chunk: Chunk) -> Floats:
     """The symmetric matrices XᵀX or Λ + σ·GOE, (size, p, p)."""
-    if model.sigma is not None:
-        return np.diag(model.spectrum.eigenvalues) + model.sigma * noise(model, chunk)
+    if isinstance(model.observation, NoisyMatrix):
+        return np.diag(model.spectrum.eigenvalues) + model.observation.sigma * noise(model, chunk)
     scaled = factor(model, chunk)
     return scaled @ scaled.mT
 
 
 def require_rows(model: Model) -> None:
     """Refuse, while planning, a sample that is too long to write out."""
-    if model.sigma is None and model.n * model.p > MAX_ROW_ENTRIES:
+    if model.n * model.p > MAX_ROW_ENTRIES:
         raise Unsupported(
             f"it needs the sample's rows, and n·p = {model.n * model.p:.3g} is over the limit of "
             f"{MAX_ROW_ENTRIES:.0e}; lower n"
         )
 
 
-def rows(model: Model, chunk: Chunk, position: int) -> Floats:
-    """One replicate's sample X, (n, p), as a new array. Its XᵀX is that of `factor`."""
-    white, mixing = row_factors(model, chunk, range(position, position + 1))
-    sample: Floats = white[0] @ mixing[0]
-    return sample
-
-
-def row_factors(model: Model, chunk: Chunk, positions: range) -> tuple[Floats, Floats]:
-    """Some replicates' samples as products: well-conditioned rows, (size, n, k), and (size, k, p).
-
-    Whatever else multiplies the sample can then be folded into the small factor.
-    """
+def rows(model: Model, chunk: Chunk, positions: range, truths: Frames) -> Floats:
+    """Some replicates' samples, (size, n, p), turned by `truths`. Their XᵀX is that of `factor`."""
     part, roots = slice(positions.start, positions.stop), model.spectrum.roots
-    if model.df is not None:
-        scales = np.broadcast_to(np.diag(roots), (len(positions), model.p, model.p))
-        return _white_t_rows(model, chunk)[part], scales
-    upper = white_factor(model, chunk)[part].mT * roots
-    rngs = [chunk.rng("rows", at) for at in positions]
+    if isinstance(model.observation, StudentSample):
+        return truths.turn(_white_t_rows(model, chunk)[part] * roots)
+    upper, rng = white_factor(model, chunk)[part].mT * roots, chunk.rng("rows", positions.start)
     if not _is_tall(model):
-        return np.concatenate([stiefel(model.n, upper.shape[1], 1, rng) for rng in rngs]), upper
-    gaussian = np.empty((len(positions), model.n, model.p))
-    for rng, sample in zip(rngs, gaussian, strict=True):
-        rng.standard_normal(out=sample)
-    return gaussian, _mixing(gaussian, upper)
+        return stiefel(model.n, rank(model), len(positions), rng) @ truths.turn(upper)
+    gaussian = rng.standard_normal((len(positions), model.n, model.p))
+    return gaussian @ truths.turn(_mixing(gaussian, upper))
 
 
 def can_compress(model: Model, shares: int) -> bool:
     """Whether `compressed_shares` applies, and is smaller than the rows."""
     fits = shares * model.p < model.n and shares * model.p**2 <= MAX_ROW_ENTRIES
-    return model.df is None and _is_tall(model) and fits
+    return type(model.observation) is GaussianSample and _is_tall(model) and fits
 
 
 def compressed_shares(model: Model, chunk: Chunk, positions: range, shares: int) -> Floats:
     """The sample cut into even shares, each as p rows with its XᵀX: (size, shares·p, p).
 
-    A share of the Gaussian rows in `row_factors` matters only through its Bartlett factor.
+    A share of the Gaussian rows in `rows` matters only through its Bartlett factor.
     """
     size, p, rng = len(positions), model.p, chunk.rng("shares", positions.start)
     lengths = model.n // shares + (np.arange(shares) < model.n % shares)
@@ -192,36 +187,48 @@ def _is_tall(model: Model) -> bool:
     return model.n >= 2 * model.p + 10
 
 
-def t_precisions(model: Model, chunk: Chunk) -> Floats:
-    """The latent χ²_df/df, (size, n): a t row is a Gaussian row over the root of its own."""
-    df = model.df
-    assert df is not None
-    shape = (chunk.size, model.n)
-    return chunk.shared("precisions", lambda: chunk.rng("precisions").chisquare(df, shape) / df)
-
-
 def _white_t_rows(model: Model, chunk: Chunk) -> Floats:
     def draw() -> Floats:
         gaussian = chunk.rng("rows").standard_normal((chunk.size, model.n, model.p))
-        gaussian /= np.sqrt(t_precisions(model, chunk))[:, :, None]
-        return gaussian
+        return gaussian * _t_scales(model, chunk)
 
     return chunk.shared("t rows", draw)
 
 
-def rotations(model: Model, chunk: Chunk) -> Floats:
-    """The truths U, (size, p, p), drawn from the prior on SO(p)."""
-    sample = _prior(model.p, model.h).sample if model.h else functools.partial(haar, model.p)
-    return chunk.shared(("U", model.h or 0), lambda: sample(chunk.size, chunk.rng("U")))
+def _t_scales(model: Model, chunk: Chunk) -> Floats:
+    assert isinstance(model.observation, StudentSample)
+    return model.observation.scales(chunk.size, chunk.rng("scales"))
 
 
-_prior = functools.lru_cache(maxsize=8)(TracePrior)
+def impose(model: Model, chunk: Chunk, row: int, pivots: Floats) -> None:
+    """Draw a new chunk whose Gaussian factor has these diagonal entries, (size, k), from `row`."""
+    upper = bartlett(chunk.rng("factor"), chunk.size, model.n, model.p, rank(model))
+    steps = row + np.arange(pivots.shape[1])
+    upper[:, steps, steps] = pivots
+    if isinstance(model.observation, StudentSample):
+        scaled = _t_scales(model, chunk) * stiefel(model.n, rank(model), chunk.size, chunk.rng())
+        chunk.memo["t rows"] = scaled @ upper
+        # A product of triangular factors keeps tiny pivots, which the rows' rounding would lose.
+        upper = np.linalg.qr(scaled, mode="r") @ upper
+    chunk.memo["white factor"] = upper.mT
+
+
+def true_columns(model: Model, chunk: Chunk, prior: Prior) -> Floats:
+    """U's leading columns, (size, p, k), as the prior draws them."""
+    return prior.shared(chunk, "U", lambda: prior.draw(model.spectrum, chunk.size, chunk.rng("U")))
+
+
+def frames(model: Model, chunk: Chunk) -> Frames:
+    """The chunk's truths U, from the model's prior."""
+    return Frames.of(true_columns(model, chunk, model.prior))
 
 
 def is_in_range(model: Model) -> bool:
     """Whether a decomposition is safe from overflow and underflow."""
     logs = model.spectrum.logs
-    return model.sigma is not None or max(logs[0] - logs[-1], logs[0], -logs[-1]) <= MAX_LOG_RANGE
+    if not model.observation.clean.has_covariance:
+        return True
+    return bool(max(logs[0] - logs[-1], logs[0], -logs[-1]) <= MAX_LOG_RANGE)
 
 
 def require_range(model: Model) -> None:
@@ -238,8 +245,10 @@ def decomposition(model: Model, chunk: Chunk) -> Decomposition:
     """The eigenvalues and eigenvectors of `observed`, the small ones as accurate as the large."""
 
     def compute() -> Decomposition:
-        solve = _decompose_sample if model.sigma is None else _decompose_matrix
-        values, vectors = solve(model, chunk)
+        if isinstance(model.observation, NoisyMatrix):
+            values, vectors = _decompose_matrix(model, model.observation.sigma, chunk)
+        else:
+            values, vectors = _decompose_sample(model, chunk)
         signs = chunk.rng("signs").choice([-1.0, 1.0], (chunk.size, 1, model.p))
         return Decomposition(values, vectors * signs)
 
@@ -266,44 +275,43 @@ def completed(vectors: Floats, gaussian: Floats) -> Floats:
 
 def _decompose_sample(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
     scaled = factor(model, chunk)
-    size, p, rank = scaled.shape
+    size, p, seen = scaled.shape
     values, vectors = np.zeros((size, p)), np.empty((size, p, p))
     # `eigh` errs by ε·s_1, which must vanish beside the sampling error s_k/√n of every eigenvalue.
     least = 1e5 * _EPSILON * np.sqrt(model.n)
-    if model.spectrum.roots[rank - 1] > np.sqrt(least) * model.spectrum.roots[0]:
+    if model.spectrum.roots[seen - 1] > np.sqrt(least) * model.spectrum.roots[0]:
         rising, columns = np.linalg.eigh(scaled @ scaled.mT)
-        values[:, :rank], vectors[:] = rising[:, ::-1][:, :rank], columns[:, :, ::-1]
-    if (graded := values[:, rank - 1] <= least * values[:, 0]).any():
-        values[graded, :rank], vectors[graded] = _jacobi(scaled[graded])
-    if rank < p:
-        vectors[:, :, rank:] = vectors[:, :, rank:] @ haar(p - rank, size, chunk.rng("null space"))
+        values[:, :seen], vectors[:] = rising[:, ::-1][:, :seen], columns[:, :, ::-1]
+    if (graded := values[:, seen - 1] <= least * values[:, 0]).any():
+        values[graded, :seen], vectors[graded] = _jacobi(scaled[graded])
+    if seen < p:
+        vectors[:, :, seen:] = vectors[:, :, seen:] @ haar(p - seen, size, chunk.rng("null space"))
     return values, vectors
 
 
-def _decompose_matrix(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
-    assert model.sigma is not None
+def _decompose_matrix(model: Model, sigma: float, chunk: Chunk) -> tuple[Floats, Floats]:
     eigenvalues = model.spectrum.eigenvalues
-    floor, scaled_noise = eigenvalues[-1], model.sigma * noise(model, chunk)
+    floor, scaled_noise = eigenvalues[-1], sigma * noise(model, chunk)
     matrices = np.diag(eigenvalues - floor) + scaled_noise
-    if 1e5 * _EPSILON * (eigenvalues[0] - floor) < model.sigma:
+    if 1e5 * _EPSILON * (eigenvalues[0] - floor) < sigma:
         rising, columns = np.linalg.eigh(matrices)
-        return rising[:, ::-1] + floor, columns[:, :, ::-1]
+        return rising[:, ::-1], columns[:, :, ::-1]
     # The noise is below the rounding of λ_1. A shift past its norm gives a graded factor instead.
-    shift = 2 * np.linalg.norm(scaled_noise / model.sigma, axis=(1, 2)) * model.sigma
+    shift = 2 * np.linalg.norm(scaled_noise / sigma, axis=(1, 2)) * sigma
     lowers = np.linalg.cholesky(matrices + shift[:, None, None] * np.eye(model.p))
     values, vectors = _jacobi(lowers)
     values -= shift[:, None]
     # Jacobi skips rotations by less than ε, so a step of perturbation theory makes them.
     gaps = values[:, None, :] - values[:, :, None]
-    gaps[np.abs(gaps) < 1e6 * model.sigma + 1e3 * _EPSILON * np.abs(values[:, None, :])] = np.inf
+    gaps[np.abs(gaps) < 1e6 * sigma + 1e3 * _EPSILON * np.abs(values[:, None, :])] = np.inf
     residuals = vectors.mT @ (matrices @ vectors - vectors * values[:, None, :])
-    return values + floor, vectors + vectors @ (residuals / gaps)
+    return values, vectors + vectors @ (residuals / gaps)
 
 
 def _jacobi(lowers: Floats, *, full: bool = True) -> tuple[Floats, Floats]:
     """The eigensystems of F Fᵀ by the one-sided Jacobi method, which no row scaling disturbs."""
-    size, p, rank = lowers.shape
-    values, vectors = np.empty((size, rank)), np.empty((size, p, p if full else rank))
+    size, p, width = lowers.shape
+    values, vectors = np.empty((size, width)), np.empty((size, p, p if full else width))
     for at, lower in enumerate(lowers):
         roots, vectors[at], _, scale, _, failed = dgejsv(
             lower, joba=2, jobu=int(full), jobv=3, jobr=0, jobp=0

@@ -12,9 +12,10 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
-from simlab.problems.eigenspace.losses import Loss
-from simlab.problems.eigenspace.model import Model, Spectrum
+from simlab.problems.eigenspace.losses.subspace import SubspaceLoss
+from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.spectra import Decay
+from simlab.problems.eigenspace.spectrum import Spectrum
 
 MAX_SIMULATED = 200
 """The directions simulated past the target, unless a slow decay needs more."""
@@ -43,7 +44,7 @@ class Truncation:
         shares: Floats = np.minimum((first + 2 * second) / (1 + first + second), 1)
         return shares
 
-    def widened(self, loss: Loss) -> Loss:
+    def widened(self, loss: SubspaceLoss) -> SubspaceLoss:
         """The loss with d more directions, into which the d estimated ones lean."""
         spectrum, mean = loss.model.spectrum, self._log_sum(2) - self._log_sum(1)
         wider = Spectrum(
@@ -96,7 +97,9 @@ def truncate(decay: Decay, last: int) -> Truncation:
 
 
 def _loss_of_shares(model: Model, loss_name: str, shares: Floats) -> float:
-    if loss_name == "operator":
-        return float(shares.max())
+    if loss_name.endswith("operator"):
+        return float(shares.max() ** (1 if loss_name == "operator" else 0.5))
+    if loss_name == "sin_theta":
+        return float(np.sqrt(shares.sum()))
     costs = model.spectrum.values[model.indices] if loss_name == "excess" else 2
     return float((costs * shares).sum())

@@ -10,7 +10,6 @@ posterior does not depend on. So each risk is one fixed function of B², tabulat
 averaged over χ²ₙ/n for PCA. The relative error is under 1e-10.
 """
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -20,6 +19,8 @@ from scipy import special
 
 from simlab.base.arrays import Floats, Integers
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import GaussianSample
 
 # Outside this range of log B², risk·(1 + B²) is constant to 1e-12.
 _LOWEST, _HIGHEST = -56.0, 30.0
@@ -33,8 +34,8 @@ def pca_risks(model: Model, first: Integers, second: Integers) -> Floats:
 
     The arrays of levels broadcast, and their order within a pair does not matter.
 
-    >>> from simlab.problems.eigenspace.model import Spectrum
-    >>> model = Model(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), n=5)
+    >>> from simlab.problems.eigenspace.spectrum import Spectrum
+    >>> model = Model(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), GaussianSample(5))
     >>> pca_risks(model, np.array([0]), np.array([1]))
     array([0.56790123])
     """
@@ -55,9 +56,11 @@ def _posterior_loss(shortfall: Floats) -> Floats:
 
 
 def _risks(table: Floats, model: Model, first: Integers, second: Integers) -> Floats:
-    information = dataclasses.replace(model, df=None).information(first, second)
+    noisy = isinstance(model.observation, NoisyMatrix)
+    gaussian = model.observation if noisy else GaussianSample(model.n)
+    information = gaussian.information(model.spectrum, first, second)
     squares = np.clip(information.ravel() / 4, 1e-300, 1e300)
-    if model.sigma is not None:
+    if noisy:
         return _evaluate(table, squares).reshape(information.shape)
 
     factors, weights = _chi_square_rule(model.n, squares.max(initial=1))

@@ -1,88 +1,121 @@
-"""Estimating an eigenspace, from a sample with that covariance or from a noisy matrix."""
+"""An eigenspace problem, assembled from its parts."""
 
 import dataclasses
 import math
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar
 
-from simlab.base.errors import BadInput, InvalidCell, unknown
-from simlab.base.limits import MAX_N
+from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.settings import Settings
-from simlab.base.usercode import UserCode, is_user_code
-from simlab.groups.trace_prior import MAX_CONCENTRATION, MAX_DIMENSION
 from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Scalar, Simulation
-from simlab.problems.eigenspace import bounds, hilbert, methods, pca, posterior, targets
-from simlab.problems.eigenspace.guesses import GUESSES
-from simlab.problems.eigenspace.losses import LOSSES, Loss, UserLoss
+from simlab.problems.eigenspace import choices, hilbert, placements, spectra, targets
+from simlab.problems.eigenspace.bounds.family import bounds_for
+from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
+from simlab.problems.eigenspace.losses.users import UserLoss
 from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.posterior import one_spike
-from simlab.problems.eigenspace.rare import with_rare_losses
-from simlab.problems.eigenspace.spectra import Decay, read_spectrum
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import GAMMA, GaussianSample, Sample
+from simlab.problems.eigenspace.parts import Observation, Valid, stages
+from simlab.problems.eigenspace.plain import Trial
+from simlab.problems.eigenspace.posterior import solver
+from simlab.problems.eigenspace.priors.haar import Haar
+from simlab.problems.eigenspace.shortcuts.choice import quickest_simulation
+from simlab.problems.eigenspace.shortcuts.shortcut import quickest
 
 _TAIL_NOTE = (
     "At p=inf the risk of pca includes the tail of the spectrum. Other estimators and the optimal "
     "risk see only the first p_simulated directions, so theirs lack about tail_risk."
 )
+_INFINITE = Valid(observations=(GaussianSample,), priors=(Haar,))
+# These columns only spell out what the spectrum's and the placement's own identities say.
+_SPELLINGS = ("path", "at", "spikes", "height")
 
 
 class Eigenspace(Problem):
-    """The target is the projector on the eigenvectors u_i, i ∈ I, of UΛUᵀ. Only U is unknown."""
+    """Estimate eigenvectors of UΛUᵀ, where Λ is known, from the data of any observation.
+
+    A subclass names its `observation`. It then has every spectrum, prior, target, loss and
+    channel, the built-in estimators, and whichever shortcuts and bounds are valid for it.
+
+    Examples
+    --------
+    >>> class MyPCA(Eigenspace):
+    ...     observation = Sample
+    >>> MyPCA(Settings({"p": 5, "n": 40})).parameters["n"]
+    40
+    """
 
     reference = "pca"
-    vector_keys = ("spikes", "values", "indices")
-    least_favourable: str | None = "haar"
-    covariance: ClassVar[bool]
+    observation: ClassVar[type[Observation]]
+
+    def __init_subclass__(cls) -> None:
+        priors = [setting for kind in choices.PRIORS.values() for setting in kind.declared]
+        channels = [setting for kind in choices.CHANNELS for setting in kind.declared]
+        cls.declared = (
+            *(*cls.observation.declared, *spectra.DECLARED, *targets.DECLARED, *channels),
+            *(choices.PRIOR, *priors, choices.LOSS, placements.AT, placements.SUPPORT),
+        )
 
     def __init__(self, settings: Settings) -> None:
-        reach = targets.last_index(settings)
-        reading = read_spectrum(settings, covariance=self.covariance, reach=reach)
+        covariance, reach = self.observation.has_covariance, targets.last_index(settings)
+        reading = spectra.read_spectrum(settings, covariance=covariance, reach=reach)
         indices, target_columns = targets.read_target(settings, reading.default_d)
         spectrum, self.truncation = reading.spectrum, None
-        if isinstance(spectrum, Decay):
+        if isinstance(spectrum, spectra.Decay):
             self.truncation = hilbert.truncate(spectrum, int(indices[-1]) + 1)
             spectrum = spectrum.first(self.truncation.simulated)
+        target = targets.kind_of(target_columns)
+        if target != SUBSPACE:
+            indices = targets.moving_directions(spectrum)
+            target_columns["d"] = len(indices)
         targets.require_identifiable(spectrum, indices)
+
+        clean = self.observation.read(settings, spectrum)
+        observation = choices.behind_channels(clean, settings, spectrum)
+        self.model = Model(spectrum, indices, observation, choices.read_prior(settings, spectrum))
+        self.loss = choices.read_loss(settings, self.model, target, self.offered)
+        self.at = placements.placement(settings, self.model)
+
         self.truncated = self.truncation is not None
-
-        p = math.inf if self.truncated else spectrum.p
-        data = self._read_data(settings, p)
-        h = _read_prior(settings, p)
-        shape = {key: data[key] for key in ("n", "sigma", "df") if key in data}
-        self.model = Model(spectrum, indices, h=h, **shape)
-        self.loss = _read_loss(settings, self.model, p)
-        self.at = methods.placement(settings, self.model)
-        if not self.loss.invariant:
-            self.least_favourable = None
-
-        self.parameters = {**reading.parameters, **data, "p": p, **target_columns}
-        self.parameters |= {"prior": self.model.prior} | ({} if h is None else {"h": h})
+        self.parameters = dict(reading.parameters)
+        for stage in stages(observation):
+            self.parameters |= stage.parameters
+        self.parameters |= {"p": math.inf if self.truncated else spectrum.p, **target_columns}
+        self.parameters |= {"prior": self.model.prior.name, **self.model.prior.parameters}
         self.parameters |= {"loss": self.loss.name} | (self.at.parameters if self.at else {})
         self.notes = (*reading.notes, *([_TAIL_NOTE] if self.truncated else []))
+        if self.truncated and (GAMMA in settings or not self._sufficient.fits(_INFINITE)):
+            raise InvalidCell(
+                "p=inf needs n Gaussian rows under the Haar prior, and a built-in loss of a "
+                "subspace. These settings need a finite p: set one."
+            )
 
-    @abstractmethod
-    def _read_data(self, settings: Settings, p: float) -> dict[str, Any]:
-        """The settings that say how much data there is."""
+        self.least_favourable = "haar" if self.loss.is_symmetric else None
+        self.solver = solver.solver_for(self.loss)
+        solved = self.solver.loss.model.observation if self.solver else observation
+        if solved is not observation and solved is not observation.sufficient:
+            self.lower_end = "the clean data" if solved is observation.clean else "cleaner data"
 
-    @property
-    def _has_bayes_rule(self) -> bool:
-        return self.loss.name in ("hs", "excess")
+    @cached_property
+    def _sufficient(self) -> Loss:
+        """The loss in the simplest model that tells as much, where most shortcuts are valid."""
+        return self.loss.seen_through(self.model.observation.sufficient)
 
     def identity(self) -> Any:
-        # Lists are shortened in the columns, and a path or a function only stands for its values.
-        columns = {
-            key: value for key, value in self.parameters.items() if key not in ("path", "at")
-        }
-        code = self.loss.code.version if isinstance(self.loss, UserLoss) else None
-        at = self.at.identity if self.at else None
-        return [columns, self.model.spectrum.identity, self.model.indices, code, at]
+        model = self.model
+        columns = {key: value for key, value in self.parameters.items() if key not in _SPELLINGS}
+        parts = [*stages(model.observation), model.prior, *filter(None, [self.at])]
+        loss = self.loss.code.version if isinstance(self.loss, UserLoss) else None
+        laws = [[part.law, part.code_versions] for part in parts]
+        return [columns, model.spectrum.identity, model.indices, laws, loss]
 
     def default_estimators(self) -> Sequence[str]:
-        small = self._has_bayes_rule and posterior.is_small(self.model)
-        return ("pca", "bayes") if small else ("pca",)
+        quick = self.solver and self.solver.gives_optimum and self.solver.is_quick
+        return ("pca", "bayes") if quick else ("pca",)
 
     def advice(self) -> Sequence[str]:
-        if not self._has_bayes_rule or posterior.is_small(self.model):
+        if not self.solver or not self.solver.gives_optimum or self.solver.is_quick:
             return ()
         return [
             "The optimal risk takes long at this size, so it is not computed by default. Ask "
@@ -90,19 +123,18 @@ class Eigenspace(Problem):
         ]
 
     def bounds(self) -> Sequence[Bound]:
-        if not self.loss.invariant:
-            return []
-        simulated = bounds.all_bounds(self.model, self.loss.name)
+        simulated = bounds_for(self.loss)
         if self.truncation is None:
             return simulated
         longer = self.truncation.decay.first(self.truncation.bounded)
-        whole = bounds.all_bounds(dataclasses.replace(self.model, spectrum=longer), self.loss.name)
-        return [self._at_infinity(*pair) for pair in zip(simulated, whole, strict=True)]
+        model = dataclasses.replace(self.model, spectrum=longer)
+        whole = {b.name: b for b in bounds_for(dataclasses.replace(self.loss, model=model))}
+        return [self._at_infinity(bound, whole.get(bound.name, bound)) for bound in simulated]
 
     def _at_infinity(self, simulated: Bound, whole: Bound) -> Bound:
         """A truncation is a sub-model, so the larger of the two bounds holds at p=inf."""
         assert self.truncation is not None
-        if not whole.proven and not whole.reason:
+        if not whole.established and not whole.reason:
             beyond = self.truncation.limit_beyond(self.model, self.loss.name)
             whole = dataclasses.replace(whole, value=whole.value + beyond)
         best = simulated if whole.reason or simulated.value > whole.value else whole
@@ -110,29 +142,42 @@ class Eigenspace(Problem):
         return best if best.reason else dataclasses.replace(best, judged=judged)
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
-        if method.name == "pca" and not method.code and route is None and self.loss.invariant:
-            return pca.simulation(self.loss, method, route, self.at, self.truncation)
-        return with_rare_losses(self._plain_simulation(method, route), self.model)
+        built_in = None if method.code else method.name
+        if built_in in solver.NAMES:
+            return self._bayes(method, route)
+        estimator = choices.estimator_for(method, self.loss, self.known)
+        if built_in == "pca" and (quick := self._quick_pca(method, route)):
+            return quick
+        prior = self.at or self.model.prior
+        trial = Trial(estimator, prior, metrics=method.metrics, offered=self.offered)
+        return quickest_simulation(trial, route)
 
-    def _plain_simulation(self, method: Method, route: Route | None) -> Simulation:
-        model, loss = self.model, self.loss
-        if method.code or method.name in methods.NAMES:
-            return methods.simulation(model, loss, method, route, self.at)
-        if method.name == "pca" and route and route.address == one_spike.route(model).address:
-            # The Bayes rule's own route for one spike, where the best projection is PCA.
-            return posterior.simulation(model, loss, Method("bayes_projection"), route)
-        if method.name == "pca":
-            return pca.simulation(loss, method, route, self.at, self.truncation)
-        if method.name in posterior.NAMES:
-            return posterior.simulation(model, loss, method, route)
-        if method.name in GUESSES:
-            method.settings()
-            return methods.plan_simulation(GUESSES[method.name](model), loss, route, self.at)
-        names = ("pca", *posterior.NAMES, *GUESSES, *methods.NAMES)
-        raise unknown("estimator", method.name, names, "your own as module:callable")
+    def _bayes(self, method: Method, route: Route | None) -> Simulation:
+        if self.solver is None:
+            raise Unsupported("no Bayes rule is known for this combination of settings")
+        if self.lower_end and (route or method.name != "bayes" or not self.solver.gives_optimum):
+            raise Unsupported(f"the Bayes rule is known only for {self.lower_end}")
+        simulation = self.solver.simulation(method, route)
+        if not self.lower_end:
+            return simulation
+        # The solver's PCA saw cleaner data than this problem's, so it cannot stand for it.
+        return dataclasses.replace(
+            simulation,
+            route=dataclasses.replace(simulation.route, law=["cleaner", simulation.route.law]),
+            run=lambda chunk: {k: v for k, v in simulation.run(chunk).items() if k != "standard"},
+        )
+
+    def _quick_pca(self, method: Method, route: Route | None) -> Simulation | None:
+        if route is not None:
+            return self.solver.pca_on(route) if self.solver and not self.lower_end else None
+        if method.metrics and self.truncated:
+            raise Unsupported("metrics are shown (p, p) matrices, and so need a finite p")
+        shortcut = None if method.metrics else quickest(self._sufficient, self.truncation)
+        truths = (*([self.at.name] if self.at else []), *self.loss.equivariant_truths)
+        return shortcut.simulation(truths) if shortcut else None
 
     def optimal(self) -> Optimal | None:
-        return posterior.exact_optimal(self.model, self.loss)
+        return self.solver.exact() if self.solver else None
 
     def details(self) -> Mapping[str, Scalar]:
         if self.truncation is None:
@@ -140,74 +185,32 @@ class Eigenspace(Problem):
         tail = self.truncation.first_order_risk(self.model, self.loss.name)
         return {"p_simulated": self.model.p, "tail_risk": tail}
 
-    def claim_arguments(self) -> Mapping[str, Any]:
-        """At p=inf a claim is given the truncation, since that is where it is judged."""
+    def known(self) -> dict[str, Any]:
+        """What a user's estimator may ask for by name: the model, but never U."""
         model = self.model
-        arrays = {"eigenvalues": model.spectrum.eigenvalues.copy(), "indices": model.indices + 1}
-        return {"n": model.n, "sigma": model.sigma, **self.parameters, "p": model.p, **arrays}
+        # A spiked model's p can be far too large to list, and is refused for its memory.
+        eigenvalues = model.spectrum.eigenvalues if model.p < 10**7 else None
+        known = {"eigenvalues": eigenvalues, "indices": model.indices + 1}
+        for stage in stages(model.observation):
+            known |= stage.known
+        return known
+
+    def offered(self) -> dict[str, Any]:
+        """What a user's loss, metric or claim may ask for by name. At p=inf, the truncation."""
+        unset = {"n": self.model.n, "sigma": None}
+        return {**unset, **self.parameters, **self.known(), "p": self.model.p}
+
+    def claim_arguments(self) -> Mapping[str, Any]:
+        return self.offered() | {"eigenvalues": self.model.spectrum.eigenvalues.copy()}
 
 
 class PCA(Eigenspace):
-    """n independent rows from N(0, UΛUᵀ), or multivariate t rows with that scatter."""
+    """An eigenspace of the covariance of n independent rows."""
 
-    covariance = True
-
-    def _read_data(self, settings: Settings, p: float) -> dict[str, Any]:
-        data: dict[str, Any] = {}
-        if "gamma" not in settings:
-            data["n"] = settings.integer("n", 100, maximum=MAX_N)
-        elif "n" in settings:
-            raise BadInput("n and gamma = p/n both give the sample size. Set only one.")
-        else:
-            gamma = settings.number("gamma", positive=True)
-            if not 0.5 < p / gamma <= MAX_N:
-                raise InvalidCell(
-                    f"gamma={gamma:g} at p={p} gives n={p / gamma:.3g}, but n must be from 1 to "
-                    f"{MAX_N:.0e}. Change gamma or p, or set n instead."
-                )
-            data = {"n": round(p / gamma), "gamma": gamma}
-        if "df" in settings and str(settings.get("df")) != "inf":
-            _require_finite(p, "df", "rows that are Gaussian")
-            data["df"] = settings.number("df", minimum=0.5)
-        return data
+    observation = Sample
 
 
 class Denoising(Eigenspace):
-    """The matrix UΛUᵀ + σW, where W has variance 1 off the diagonal and 2 on it."""
+    """An eigenspace of a symmetric matrix that is seen with Gaussian noise."""
 
-    covariance = False
-
-    def _read_data(self, settings: Settings, p: float) -> dict[str, Any]:
-        _require_finite(p, "model=denoising", "model=pca")
-        return {"sigma": settings.number("sigma", 1, positive=True)}
-
-
-def _read_prior(settings: Settings, p: float) -> float | None:
-    if settings.choice("prior", ("haar", "trace"), "haar") == "haar":
-        return None
-    h = settings.number("h", 1, minimum=0, maximum=MAX_CONCENTRATION)
-    if p > MAX_DIMENSION:
-        raise InvalidCell(
-            f"prior=trace is limited to p ≤ {MAX_DIMENSION}, got p={p}. Lower p or use prior=haar."
-        )
-    return h
-
-
-def _read_loss(settings: Settings, model: Model, p: float) -> Loss:
-    name = settings.get("loss", "hs")
-    if is_user_code(name):
-        _require_finite(p, "A loss of your own", "a built-in loss")
-        return UserLoss(model, UserCode.load(name))
-    if not isinstance(name, str) or name not in LOSSES:
-        raise unknown("loss", name, LOSSES, "your own as module:callable")
-    if name == "excess" and model.indices[-1] >= model.d:
-        raise InvalidCell(
-            "loss=excess is the variance missed against the leading d eigenvectors, so it is no "
-            "loss for any other target. Use target=leading, or loss=hs."
-        )
-    return LOSSES[name](model)
-
-
-def _require_finite(p: float, what: str, otherwise: str) -> None:
-    if math.isinf(p):
-        raise InvalidCell(f"{what} needs a finite p, got p=inf. Set p, or use {otherwise}.")
+    observation = NoisyMatrix

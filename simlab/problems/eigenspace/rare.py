@@ -5,51 +5,67 @@ So each chunk is also run on tilted draws, whose weighted losses give the risk.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from simlab.base.arrays import Floats
+from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Simulation
 from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.pca.tilt import Tilt
+from simlab.problems.eigenspace.observations.sample import StudentSample
+from simlab.problems.eigenspace.tilt import Tilt
 
 # Swaps that are more common than about 1 in 200 show in plain draws, which then vary less.
 _LOG_RARE = -5.3
+_MEANS = ("lower", "upper", "standard", "metric:")
 
 
-def needed_tilt(model: Model) -> Tilt | None:
+def needed_tilt(loss: Loss) -> Tilt | None:
     """The tilt, if the chance of swapping two directions across the boundary is small."""
-    tilt = Tilt.of(model)
-    if tilt is None:
-        return None
-    above = np.searchsorted(np.cumsum(model.spectrum.counts), tilt.boundary)
-    log_ratio = model.spectrum.logs[above + 1] - model.spectrum.logs[above]
-    return tilt if log_ratio * tilt.freedom / 2 < _LOG_RARE else None
+    tilt = Tilt.of(loss)
+    return tilt if tilt and tilt.log_chance < _LOG_RARE else None
 
 
-def with_rare_losses(simulation: Simulation, model: Model) -> Simulation:
+def require_light_tails(model: Model) -> None:
+    """Refuse a method that long rows can sway, where rare long rows would carry its risk.
+
+    One row of great length that misses the b strong directions, or b nearly dependent ones, give
+    losses with the tail index min(df + b, b·df + 1)/2, up to the size of the drop.
+    """
+    observation, strong = model.observation.clean, int(model.boundaries[0])
+    if not isinstance(observation, StudentSample) or model.n <= strong:
+        return
+    index = min(observation.df + strong, strong * observation.df + 1) / 2
+    above = np.flatnonzero(np.diff(model.in_target))
+    drop = (model.spectrum.logs[above + 1] - model.spectrum.logs[above]).max()
+    if index < 1.5 and index * drop < 2 * _LOG_RARE:
+        raise Unsupported(
+            f"with df={observation.df:g} and so steep a spectrum, its risk lies in rows too rare "
+            "to be drawn; raise df to 2, or use tyler or spatial_sign"
+        )
+
+
+def with_rare_losses(simulation: Simulation, loss: Loss) -> Simulation:
     """A simulation on the dense draws, by importance sampling if this model calls for it."""
-    tilt = needed_tilt(model)
+    tilt = needed_tilt(loss)
     if tilt is None:
         return simulation
-
-    def impose(chunk: Chunk, row: int, pivots: Floats) -> None:
-        rows = row + np.arange(pivots.shape[1])
-        draws.white_factor(model, chunk)[:, rows, rows] = pivots
+    impose = partial(draws.impose, loss.model.seen_through(loss.model.observation.clean))
 
     def run(chunk: Chunk) -> Columns:
         plain = simulation.run(chunk)
         tilted, weights = tilt.draw(chunk, impose)
         rare = simulation.run(replace(chunk, address=tilted.address, memo=tilted.memo))
         traits = {name: plain[name] * rare[name] for name in plain if name.startswith("is_")}
-        ends = {end: weights * rare[end] for end in ("lower", "upper") if end in rare}
+        means = {name: weights * rare[name] for name in rare if name.startswith(_MEANS)}
         # Control variates are fitted to plain draws, but a bracket's upper end suits any.
-        estimate = weights * (risk_column(rare) if ends else rare["loss"])
+        estimate = weights * (risk_column(rare) if "upper" in rare else rare["loss"])
         weighted = {"estimate": estimate, "paired": weights * rare["loss"]}
-        return {"loss": plain["loss"]} | weighted | ends | traits
+        return {"loss": plain["loss"]} | weighted | means | traits
 
     return replace(
         simulation, run=run, seconds=2 * simulation.seconds, memory=2 * simulation.memory

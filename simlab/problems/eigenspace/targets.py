@@ -5,29 +5,61 @@ import numpy as np
 from simlab.base.arrays import Integers
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.limits import MAX_P, require_memory
-from simlab.base.settings import Settings
+from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Scalar
-from simlab.problems.eigenspace.model import Spectrum
+from simlab.problems.eigenspace.losses.loss import SUBSPACE
 from simlab.problems.eigenspace.spectra import short_text
+from simlab.problems.eigenspace.spectrum import Spectrum
+
+D = Setting.integer(
+    "d",
+    None,
+    "The number of leading eigenvectors.",
+    unset="the number of spikes; 3 for a decaying spectrum; otherwise 1",
+    maximum=MAX_P,
+)
+TARGET = Setting.choice(
+    "target",
+    "leading",
+    "What is estimated: the `leading` eigenvectors {1..d}, or the `single` one {d}.",
+    options=("leading", "single"),
+)
+INDICES = Setting.numbers(
+    "indices",
+    None,
+    "Any set of eigenvectors, counted from 1, in place of `d` and `target`.",
+    unset="d and target decide",
+)
+DECLARED = (D, TARGET, INDICES)
 
 
 def last_index(settings: Settings) -> int | None:
     """The target's last index, counted from 1, if the user set it."""
-    if "indices" in settings:
-        return int(_listed(settings)[-1]) + 1
-    return settings.integer("d", maximum=MAX_P) if "d" in settings else None
+    return int(_listed(settings)[-1]) + 1 if INDICES in settings else settings.optional(D)
 
 
 def read_target(settings: Settings, default_d: int) -> tuple[Integers, dict[str, Scalar]]:
     """The indices, counted from 0, and their columns in the tables."""
-    if "indices" in settings:
+    if INDICES in settings:
         settings.used |= {"d", "target"}  # Overridden, which is no mistake.
         indices = _listed(settings)
         return indices, {"d": len(indices), "target": "indices", "indices": short_text(indices + 1)}
-    d = settings.integer("d", default_d, maximum=MAX_P)
-    target = settings.choice("target", ("leading", "single"), "leading")
+    d, target = settings.read(D, default=default_d), settings[TARGET]
     require_memory(24 * d, f"A target with d={d:,}", "Lower d.")
     return np.arange(0 if target == "leading" else d - 1, d), {"d": d, "target": target}
+
+
+def kind_of(columns: dict[str, Scalar]) -> str:
+    """The `Loss.target` for these columns of `read_target`."""
+    target = str(columns["target"])
+    return SUBSPACE if target in ("leading", "single", "indices") else target
+
+
+def moving_directions(spectrum: Spectrum) -> Integers:
+    """The eigenvectors that a target such as UΛUᵀ depends on: all above the lowest level."""
+    if not spectrum.above_bulk:
+        raise InvalidCell("All the eigenvalues are equal, so the matrix is known. Vary them.")
+    return np.arange(spectrum.above_bulk)
 
 
 def require_identifiable(spectrum: Spectrum, indices: Integers) -> None:
@@ -50,7 +82,7 @@ def require_identifiable(spectrum: Spectrum, indices: Integers) -> None:
 
 
 def _listed(settings: Settings) -> Integers:
-    given = np.sort(settings.numbers("indices"))
+    given = np.sort(settings[INDICES])
     if given[0] < 1 or given[-1] > MAX_P or (given % 1).any() or not np.diff(given).all():
         raise BadInput(
             f"indices must be different whole numbers, counted from 1, got {short_text(given)}. "

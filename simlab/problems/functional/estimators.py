@@ -8,9 +8,10 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Columns, Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.losses import LOSSES
-from simlab.problems.eigenspace.pca import band
-from simlab.problems.eigenspace.pca.dense import Dense
+from simlab.problems.eigenspace.frames import Identity
+from simlab.problems.eigenspace.losses.subspace import HilbertSchmidt
+from simlab.problems.eigenspace.shortcuts import band
+from simlab.problems.eigenspace.shortcuts.dense import Dense
 from simlab.problems.functional.model import Model
 from simlab.problems.functional.posterior import Likelihood, posterior
 from simlab.problems.users import UserEstimator
@@ -22,7 +23,7 @@ def _angles(model: Model, chunk: Chunk) -> Floats:
 
 def solver(model: Model) -> Dense:
     """PCA's way to the sample's leading eigenvectors, which skips the rest where it can."""
-    return Dense(LOSSES["hs"](model.rows), model.rows, log_scale=0.0, truncation=None)
+    return Dense(HilbertSchmidt(model.rows), model.rows)
 
 
 def plug_in(model: Model, chunk: Chunk) -> Columns:
@@ -50,8 +51,8 @@ def _nearly_linear(model: Model) -> bool:
 def one_spike(model: Model) -> band.Band | None:
     """PCA's quick route, if the target is a single spike over a large flat bulk."""
     rows = model.rows
-    suits = len(rows.spectrum.counts) == 2 and model.index == 0 and band.suits(rows)
-    return band.Band(LOSSES["hs"](rows)) if suits else None
+    suits = len(rows.spectrum.counts) == 2 and model.index == 0
+    return band.Band.plan(HilbertSchmidt(rows), None) if suits else None
 
 
 def spiked_plug_in(model: Model, pca: band.Band, chunk: Chunk) -> Columns:
@@ -90,7 +91,9 @@ def users(model: Model, method: Method) -> Callable[[Chunk], Columns]:
         angles = _angles(model, chunk)
 
         def data(position: int) -> tuple[Floats, Floats]:
-            rows = draws.rows(model.rows, chunk, position)
+            rows = draws.rows(
+                model.rows, chunk, range(position, position + 1), Identity(1, model.rows.p)
+            )[0]
             return model.turn(rows, angles[position]), model.direction
 
         return {"loss": (user.estimates(chunk, data) - model.target(angles)) ** 2}

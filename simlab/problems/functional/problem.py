@@ -14,6 +14,7 @@ from simlab.base.settings import Settings
 from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.model import Model as Rows
+from simlab.problems.eigenspace.observations.sample import GaussianSample
 from simlab.problems.eigenspace.spectra import Decay, read_spectrum, short_text
 from simlab.problems.eigenspace.targets import require_identifiable
 from simlab.problems.functional import estimators
@@ -45,7 +46,7 @@ class Functional(Problem):
         pinned = None
         if "concentration" in settings:
             pinned = settings.number("concentration", minimum=1, maximum=MAX_CONCENTRATION)
-        self.model = Model(Rows(spectrum, index, n), direction, pinned)
+        self.model = Model(Rows(spectrum, index, GaussianSample(n)), direction, pinned)
         if self.model.local_limit * MAX_INFORMATION < np.sum(np.delete(direction, index) ** 2):
             raise InvalidCell(
                 f"The Fisher information along the direction is over {MAX_INFORMATION:.0e}, so "

@@ -6,17 +6,36 @@ from collections.abc import Callable
 
 from simlab.base.errors import unknown
 from simlab.montecarlo.protocol import Bound
+from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.bounds import excess, few_rows, hypotheses, limits, network
+from simlab.problems.eigenspace.bounds.family import BoundFamily
 from simlab.problems.eigenspace.bounds.found import Found, Inapplicable
 from simlab.problems.eigenspace.bounds.matching import best_matching
 from simlab.problems.eigenspace.bounds.nodes import Nodes, gaussian, split
 from simlab.problems.eigenspace.bounds.paths import path_energy
 from simlab.problems.eigenspace.bounds.windows import Windows, best_corollary4, corollary4, theorem1
+from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.parts import Valid
+from simlab.problems.eigenspace.priors.haar import Haar
+from simlab.problems.eigenspace.priors.trace import Trace
 
 _LOSSES = ("hs", "excess", "operator")
 # Covers the rounding of the last few operations, and the error of the two-dimensional risks.
 _SAFETY = 1 - 1e-10
+
+
+class InvariantBounds(BoundFamily):
+    """The bounds for samples of rows and for a noisy matrix."""
+
+    valid = Valid(observations=draws.OBSERVATIONS, losses=_LOSSES)
+
+    @classmethod
+    def bounds(cls, loss: Loss) -> list[Bound]:
+        model = loss.model
+        if not isinstance(model.prior, Trace):
+            model = dataclasses.replace(model, prior=Haar())
+        return all_bounds(model, loss.name)
 
 
 def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
@@ -24,7 +43,8 @@ def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
 
     >>> import numpy as np
     >>> from simlab.problems.eigenspace.model import Spectrum
-    >>> model = Model(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), n=5)
+    >>> from simlab.problems.eigenspace.observations.sample import GaussianSample
+    >>> model = Model(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), GaussianSample(5))
     >>> [(bound.name, round(bound.value, 4)) for bound in all_bounds(model)[:2]]
     [('laplacian', 0.3077), ('matched', 0.3857)]
     """
@@ -45,7 +65,7 @@ def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
 
 def _hilbert_schmidt(model: Model, parts: list[Nodes]) -> list[Bound]:
     windows = Windows.of(model, parts[0])
-    matched, paths = _matched_and_paths(dataclasses.replace(model, h=None), parts)
+    matched, paths = _matched_and_paths(dataclasses.replace(model, prior=Haar()), parts)
 
     def under_the_prior() -> Found:
         return best_corollary4(windows) if model.h is None else corollary4(model, parts)
@@ -79,7 +99,7 @@ def _for_projections(model: Model, parts: list[Nodes], loss: str, hs: list[Bound
     factor = 1 / (2 * min(d, p - d)) if loss == "operator" else excess.eigengap(model) / 2
 
     # A projection cannot shrink toward the centre, as the posterior mean does.
-    best = max((bound for bound in hs if model.prior in bound.covers), key=lambda b: b.value)
+    best = max((bound for bound in hs if model.prior.name in bound.covers), key=lambda b: b.value)
     share = min(best.value * _SAFETY * p / (d * (p - d)), 1)
     unshrunk = 2 * best.value / (1 + math.sqrt(1 - share))
     projection = dataclasses.replace(

@@ -4,7 +4,6 @@ Every bound that uses a bin spreads one choice evenly over its pairs, and then d
 through their mean information. So binning can lower a bound, but cannot make it false.
 """
 
-import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.sample import GaussianSample
 
 _MAX_UNBINNED = 512
 _MAX_BINS = 320
@@ -72,7 +72,7 @@ class Nodes:
 
 def gaussian(model: Model) -> Model:
     """The model with Gaussian rows, of which t rows are a garbling."""
-    return model if model.df is None else dataclasses.replace(model, df=None)
+    return model if model.df is None else model.seen_through(GaussianSample(model.n))
 
 
 def tail_factor(model: Model) -> float:

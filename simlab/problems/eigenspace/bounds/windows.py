@@ -74,7 +74,8 @@ def theorem1_sum(model: Model) -> float:
     """Theorem 1 without its constant: Σ min(1/I_ij, 1/|J|) on the best window J.
 
     >>> from simlab.problems.eigenspace.model import Spectrum
-    >>> model = Model(Spectrum.of(np.array([2.0, 1.0, 1.0])), np.array([0]), n=20)
+    >>> from simlab.problems.eigenspace.observations.sample import GaussianSample
+    >>> model = Model(Spectrum.of(np.array([2.0, 1.0, 1.0])), np.array([0]), GaussianSample(20))
     >>> round(theorem1_sum(model), 12)
     0.2
     """

@@ -10,7 +10,7 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Columns
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.losses import Loss
+from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.posterior.rules import BestProjection, Decision, Rule
 from simlab.problems.eigenspace.posterior.samplers import Average, Sampler
 
@@ -50,7 +50,8 @@ class Bracket:
         average = self.sampler.from_data(chunk, chunk.tuning["sweeps"])
         decision = self.rule.decide(average.corrected(chunk.tuning["coefficient"]))
         vectors = draws.decomposition(self.rule.model, chunk).vectors
-        return {"loss": self.rule.score(decision, vectors, loss, chunk)}
+        estimate = self.rule.estimate(decision, vectors)
+        return {"loss": loss.of(estimate, chunk, lambda: draws.frames(self.rule.model, chunk))}
 
     def tune(self, pilot: Pilot, size: int, sweeps: int | None = None) -> dict[str, Any]:
         """Lengthen the chains on pilot draws until the bracket is narrow, unless fixed."""

@@ -84,7 +84,7 @@ def exponents(model: Model, chunk: Chunk) -> Floats:
 
 def _moments(model: Model, chunk: Chunk) -> Floats:
     def compute() -> Floats:
-        from simlab.problems.eigenspace.posterior.contour_kernel import bingham_moments
+        from simlab.problems.eigenspace.kernels.contour import bingham_moments
 
         bands, moments = exponents(model, chunk), np.empty((chunk.size, 4))
         # A shift leaves the law unchanged, and this one keeps the largest eigenvalue's digits.

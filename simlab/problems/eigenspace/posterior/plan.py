@@ -9,8 +9,10 @@ from simlab.base.errors import Unsupported
 from simlab.base.limits import memory_budget
 from simlab.montecarlo.protocol import Method, Optimal, Route, Simulation
 from simlab.problems.eigenspace import draws, plane
-from simlab.problems.eigenspace.losses import Excess, HilbertSchmidt, Loss
+from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.losses.subspace import Excess, HilbertSchmidt
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.parts import Valid
 from simlab.problems.eigenspace.posterior import cost, one_spike
 from simlab.problems.eigenspace.posterior.bracket import Bracket
 from simlab.problems.eigenspace.posterior.rules import (
@@ -20,15 +22,45 @@ from simlab.problems.eigenspace.posterior.rules import (
     Rule,
 )
 from simlab.problems.eigenspace.posterior.samplers import MatrixSampler, choose_sampler
-from simlab.problems.eigenspace.rare import needed_tilt
+from simlab.problems.eigenspace.posterior.solver import Solver
+from simlab.problems.eigenspace.priors.haar import Haar
+from simlab.problems.eigenspace.priors.trace import Trace
+from simlab.problems.eigenspace.rare import needed_tilt, with_rare_losses
 
-NAMES = ("bayes", "bayes_projection")
 MAX_REPLICATE_SECONDS = 120.0
 """The largest estimated cost of one replicate, of which a row takes at least 128."""
 MAX_PAIRED_P = 64
 """Up to this p, one spike shares the dense draws of other estimators, as that costs little."""
 
 _SMALL_SECONDS = 6.0
+
+
+class InvariantSolver(Solver):
+    """The Bayes rules for samples of rows and for a noisy matrix."""
+
+    valid = Valid(observations=draws.OBSERVATIONS, priors=(Haar, Trace))
+
+    def simulation(self, method: Method, route: Route | None) -> Simulation:
+        planned = simulation(self.loss.model, self.loss, method, route)
+        dense = planned.route.address == draws.dense_route(self.loss.model, "").address
+        return with_rare_losses(planned, self.loss) if dense else planned
+
+    def pca_on(self, route: Route) -> Simulation | None:
+        if route.address != one_spike.route(self.loss.model).address:
+            return None
+        # For one spike the best projection is PCA.
+        return self.simulation(Method("bayes_projection"), route)
+
+    @property
+    def gives_optimum(self) -> bool:
+        return isinstance(self.loss, HilbertSchmidt | Excess)
+
+    @property
+    def is_quick(self) -> bool:
+        return is_small(self.loss.model)
+
+    def exact(self) -> Optimal | None:
+        return exact_optimal(self.loss.model, self.loss)
 
 
 def simulation(model: Model, loss: Loss, method: Method, route: Route | None = None) -> Simulation:
@@ -57,7 +89,7 @@ def simulation(model: Model, loss: Loss, method: Method, route: Route | None = N
 
 def is_small(model: Model) -> bool:
     """Whether the optimal risk takes only a few seconds to find to 1%."""
-    if model.p > 2 and needed_tilt(model):
+    if model.p > 2 and needed_tilt(HilbertSchmidt(model)):
         return False  # The samples that carry the risk are rare, and their chains are slow.
     if _needs_no_chain(model):
         seconds = one_spike.seconds(model)
@@ -84,7 +116,11 @@ def exact_optimal(model: Model, loss: Loss) -> Optimal | None:
 
 def _needs_no_chain(model: Model) -> bool:
     # Only the dense draws can be tilted towards rare large losses.
-    return model.p > MAX_PAIRED_P and one_spike.suits(model) and needed_tilt(model) is None
+    return (
+        model.p > MAX_PAIRED_P
+        and one_spike.suits(model)
+        and needed_tilt(HilbertSchmidt(model)) is None
+    )
 
 
 def _without_chains(rule: Rule, route: Route, optimal: bool) -> Simulation:
@@ -124,7 +160,13 @@ def _with_chains(
     pilot_size = min(route.largest_chunk, max(4, min(128, int(0.15 / seconds))))
     tune = partial(bracket.tune, size=pilot_size, sweeps=sweeps)
     return Simulation(
-        route, (model.prior,), run, seconds, memory, tune=tune, tunes_to_precision=sweeps is None
+        route,
+        (model.prior.name,),
+        run,
+        seconds,
+        memory,
+        tune=tune,
+        tunes_to_precision=sweeps is None,
     )
 
 

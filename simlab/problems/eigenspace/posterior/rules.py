@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simlab.base.arrays import Booleans, Floats
-from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.losses import Loss
+from simlab.problems.eigenspace.estimates import Basis, Estimate, Matrix, Weighted
 from simlab.problems.eigenspace.model import Model
 
 Decision = NDArray[Any]
@@ -44,8 +43,8 @@ class Rule(ABC):
         """A decision's expected loss, which is linear in the mean: its loss if that is a truth."""
 
     @abstractmethod
-    def score(self, decision: Decision, vectors: Floats, loss: Loss, chunk: Chunk) -> Floats:
-        """A decision's loss of any other kind, given the sample's eigenvectors."""
+    def estimate(self, decision: Decision, vectors: Floats) -> Estimate:
+        """A decision in the true frame, given the sample's eigenvectors."""
 
 
 class PosteriorMean(Rule):
@@ -61,10 +60,10 @@ class PosteriorMean(Rule):
         risks: Floats = 2 * diagonal @ ~self.inside + rest.sum(axis=1)
         return risks
 
-    def score(self, decision: Decision, vectors: Floats, loss: Loss, chunk: Chunk) -> Floats:
+    def estimate(self, decision: Decision, vectors: Floats) -> Estimate:
         if decision.ndim == 2:
-            return loss.of_weights(vectors, self.weights + decision, chunk)
-        return loss.of_matrix(vectors @ (np.diag(self.weights) + decision) @ vectors.mT, chunk)
+            return Weighted(vectors, self.weights + decision, shortfalls=~self.inside - decision)
+        return Matrix(vectors @ (np.diag(self.weights) + decision) @ vectors.mT)
 
 
 class BestProjection(Rule):
@@ -101,11 +100,11 @@ class BestProjection(Rule):
         risks: Floats = leaked + np.where(self.inside, dropped, kept) @ np.abs(self.weights)
         return risks
 
-    def score(self, decision: Decision, vectors: Floats, loss: Loss, chunk: Chunk) -> Floats:
+    def estimate(self, decision: Decision, vectors: Floats) -> Estimate:
         chosen = decision[..., : self.model.d]
         if decision.ndim == 2:
-            return loss.of_basis(np.take_along_axis(vectors, chosen[:, None], 2), chunk)
-        return loss.of_basis(vectors @ chosen, chunk)
+            return Basis(np.take_along_axis(vectors, chosen[:, None], 2))
+        return Basis(vectors @ chosen)
 
 
 class LeastExcess(BestProjection):

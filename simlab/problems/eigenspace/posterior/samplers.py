@@ -15,6 +15,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.frames import Identity
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.posterior.schedule import schedule
 
@@ -133,7 +134,7 @@ class ColumnSampler(Sampler):
     def advance(
         self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
     ) -> Average:
-        from simlab.problems.eigenspace.posterior.diagonal_kernels import sweep_columns
+        from simlab.problems.eigenspace.kernels.diagonal_sweeps import sweep_columns
 
         start = Average(self.offsets(states), np.zeros((chunk.size, self.model.p)))
         constants = (self._betas, self.weights, schedule(self.model, sweeps))
@@ -178,7 +179,7 @@ class SpikeSampler(Sampler):
     def advance(
         self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
     ) -> Average:
-        from simlab.problems.eigenspace.posterior.diagonal_kernels import sweep_rows
+        from simlab.problems.eigenspace.kernels.diagonal_sweeps import sweep_rows
 
         start = Average(self.offsets(states), np.zeros((chunk.size, self.model.p)))
         constants = [vector[: self.spikes] - vector[-1] for vector in (self._betas, self.weights)]
@@ -215,7 +216,7 @@ class MatrixSampler(Sampler):
     def advance(
         self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
     ) -> Average:
-        from simlab.problems.eigenspace.posterior.matrix_kernel import sweep_matrices
+        from simlab.problems.eigenspace.kernels.matrix_sweeps import sweep_matrices
 
         model, absent = self.model, np.empty((chunk.size, 0, self.model.p))
         pulls = absent if model.h is None else model.h * model.p * self._eigenvectors(chunk)
@@ -232,11 +233,14 @@ class MatrixSampler(Sampler):
 
     def _eigenvectors(self, chunk: Chunk) -> Floats:
         """Û, as a statistician would see it."""
-        return draws.rotations(self.model, chunk) @ draws.decomposition(self.model, chunk).vectors
+        truths = draws.frames(self.model, chunk).matrices
+        return truths @ draws.decomposition(self.model, chunk).vectors
 
     def _rows(self, chunk: Chunk) -> Floats:
         """XÛ, exactly zero on the null space."""
-        samples = np.array([draws.rows(self.model, chunk, at) for at in range(chunk.size)])
+        samples = draws.rows(
+            self.model, chunk, range(chunk.size), Identity(chunk.size, self.model.p)
+        )
         rows: Floats = samples @ draws.decomposition(self.model, chunk).vectors
         rows[:, :, self._rank :] = 0
         return rows

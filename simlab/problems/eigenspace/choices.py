@@ -1,0 +1,87 @@
+"""The settings that choose an eigenspace problem's parts, and how they are read."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from simlab.base.errors import InvalidCell, Unsupported, unknown
+from simlab.base.settings import Setting, Settings
+from simlab.base.usercode import UserCode
+from simlab.montecarlo.protocol import Method
+from simlab.problems.eigenspace.estimators.estimator import Estimator
+from simlab.problems.eigenspace.estimators.users import UsersOwn
+from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.losses.users import UserLoss
+from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.parts import Channel, Observation, Prior, found_in
+from simlab.problems.eigenspace.posterior import solver
+from simlab.problems.eigenspace.priors.users import UsersPrior
+from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.users.measures import require_measure
+
+CHANNELS = sorted(found_in("observations", Channel), key=lambda kind: kind.order)
+PRIORS = {kind.name: kind for kind in found_in("priors", Prior) if kind is not UsersPrior}
+LOSSES = {(kind.target, kind.name): kind for kind in found_in("losses", Loss) if kind.invariant}
+ESTIMATORS = [kind for kind in found_in("estimators", Estimator) if not issubclass(kind, UsersOwn)]
+_ADAPTERS = list(found_in("estimators", UsersOwn))
+
+PRIOR = Setting.code(
+    "prior",
+    "haar",
+    "The law of U. Under `haar` the Bayes risk is the minimax risk, if the data are invariant. "
+    "`trace` concentrates near the identity. [Your own](extending.md#a-new-prior) draws U's "
+    "leading columns.",
+    options=tuple(PRIORS),
+)
+LOSS = Setting.code(
+    "loss",
+    "hs",
+    "How an estimate P̂ of P is scored. `hs` is ‖P̂ − P‖²_HS, `operator` is ‖P̂ − P‖²_op and "
+    "`excess` is tr Σ(P − P̂). `sin_theta` and `sin_theta_operator` are the Frobenius and operator "
+    "norms of sin Θ, not squared. [Your own](estimators.md#your-own-loss-and-metrics) has "
+    "no bounds.",
+    options=tuple(dict.fromkeys(name for _, name in LOSSES)),
+)
+
+
+def read_prior(settings: Settings, spectrum: Spectrum) -> Prior:
+    chosen = settings[PRIOR]
+    return (UsersPrior if isinstance(chosen, UserCode) else PRIORS[chosen]).read(settings, spectrum)
+
+
+def behind_channels(
+    observation: Observation, settings: Settings, spectrum: Spectrum
+) -> Observation:
+    """The observation, garbled as the settings say."""
+    for channel in CHANNELS:
+        observation = channel.around(observation, settings, spectrum)
+    return observation
+
+
+def read_loss(
+    settings: Settings, model: Model, target: str, offered: Callable[[], Mapping[str, Any]]
+) -> Loss:
+    """The loss for a `Loss.target`. A user's own may ask for the `offered` settings."""
+    chosen = settings[LOSS]
+    if isinstance(chosen, UserCode):
+        standard = LOSSES[target, LOSS.default](model)
+        return UserLoss(model, standard, require_measure(chosen, "loss"), offered)
+    if (target, chosen) not in LOSSES:
+        names = " or ".join(name for kind, name in LOSSES if kind == target)
+        raise InvalidCell(f"loss={chosen} does not score target={target}. Use loss={names}.")
+    return LOSSES[target, chosen](model)
+
+
+def estimator_for(method: Method, loss: Loss, offered: Callable[[], dict[str, Any]]) -> Estimator:
+    """The built-in estimator or the user's own, for this loss's target."""
+    if method.code:
+        adapter = next(kind for kind in _ADAPTERS if loss.target in kind.targets)
+        return adapter(loss, method, offered())
+    named = [kind for kind in ESTIMATORS if kind.name == method.name]
+    if not named:
+        names = {*solver.NAMES, *(kind.name for kind in ESTIMATORS)}
+        raise unknown("estimator", method.name, names, "your own as module:callable")
+    for kind in named:
+        if loss.target in kind.targets:
+            return kind(loss, method.settings(*kind.declared))
+    method.settings(*named[0].declared)
+    raise Unsupported(f"it estimates the {named[0].targets[0]}, which is not this cell's target")

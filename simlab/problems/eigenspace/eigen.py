@@ -1,0 +1,70 @@
+"""Leading eigenvectors of observed data, and whether double precision can resolve them."""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import Unsupported
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.model import Model
+
+# From here on, solving for a few eigenvectors one matrix at a time beats a batched full solve.
+_PARTIAL_P = 32
+_LOG_EPSILON = math.log(np.finfo(float).eps)
+_LOG_NEGLIGIBLE = math.log(1e-3)
+
+
+def leading_vectors(matrices: Floats, count: int) -> Floats:
+    """The first eigenvectors of symmetric matrices, (size, p, count), by decreasing eigenvalue."""
+    p = matrices.shape[-1]
+    if p < max(_PARTIAL_P, 8 * count):
+        vectors: Floats = np.linalg.eigh(matrices)[1][..., p - count :]
+    else:
+        vectors = np.array([_last_vectors(matrix, count) for matrix in matrices])
+    return vectors[..., ::-1]
+
+
+def _last_vectors(matrix: Floats, count: int) -> Floats:
+    p = len(matrix)
+    _, vectors, found, _, failed = lapack.dsyevr(matrix.T, range="I", il=p - count + 1, iu=p)
+    return np.linalg.eigh(matrix)[1][:, -count:] if failed or found < count else np.asarray(vectors)
+
+
+def principal_axes(rows: Floats, count: int, chunk: Chunk, *, squares: bool = True) -> Floats:
+    """The first right singular vectors, (size, p, count), from the smaller of XᵀX and XXᵀ.
+
+    If it may not square the data, it takes the slower SVD. Vectors past the rows' span are uniform.
+    """
+    size, n, p = rows.shape
+    seen = min(count, n)
+    if not squares:
+        axes = np.linalg.svd(rows, full_matrices=False)[2][:, :seen].mT
+    elif n >= p:
+        axes = leading_vectors(rows.mT @ rows, count)
+    else:
+        axes = np.linalg.qr(rows.mT @ leading_vectors(rows @ rows.mT, seen))[0]
+    if seen == count:
+        return axes
+    return draws.completed(axes, chunk.rng("null space").standard_normal((size, p, count - n)))
+
+
+def carries_target(model: Model, *, squares: bool) -> bool:
+    """Whether rounding turns the target by under a thousandth of its sampling error."""
+    # The smallest eigenvalues that matter lie on either side of the target's last boundary.
+    above = int(np.flatnonzero(np.diff(model.in_target))[-1])
+    gain = model.observation.log_rounding_gain(model.spectrum, above, squares=squares)
+    return _LOG_EPSILON + gain < _LOG_NEGLIGIBLE
+
+
+def require_precision(model: Model, *, squares: bool) -> None:
+    """Refuse, while planning, a method that sees data too coarse for the target."""
+    if not carries_target(model, squares=squares):
+        carrier = "matrix" if model.observation.symmetric else "XᵀX" if squares else "rows"
+        raise Unsupported(
+            f"in double precision, rounding the largest eigenvalue's part of the {carrier} would "
+            "rival the sampling error at the target; narrow the range of the eigenvalues, or use "
+            "pca, which needs no such data"
+        )

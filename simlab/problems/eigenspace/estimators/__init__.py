@@ -1,0 +1,1 @@
+"""The built-in estimators. Each file here is found without being listed."""

@@ -1,0 +1,38 @@
+"""Estimators that ignore the data: the floor that any use of the data should beat."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.estimates import Basis, Estimate, Weighted
+from simlab.problems.eigenspace.estimators.estimator import Estimator
+
+
+class Constant(Estimator):
+    """P(Id), the projector on the target's coordinate axes."""
+
+    name = "constant"
+    takes_symmetric = True
+    equivariant = False
+    robust = True
+    traits: ClassVar[tuple[str, ...]] = ("projection",)
+
+    def estimate(self, data: Data) -> Estimate:
+        axes = np.zeros((data.chunk.size, self.model.p, self.model.d))
+        axes[:, self.model.indices, np.arange(self.model.d)] = 1
+        return Basis(axes)
+
+
+class PriorMean(Constant):
+    """E P(U) = A·P(Id) + (1 − A)(d/p)·Id, where A is the prior's pull towards the identity."""
+
+    name = "prior_mean"
+    traits = ()
+
+    def estimate(self, data: Data) -> Estimate:
+        model, axes = self.model, super().estimate(data)
+        assert isinstance(axes, Basis)
+        pull = model.prior.pull(model.p)
+        rest = (1 - pull) * model.d / model.p
+        return Weighted(axes.vectors, np.full((data.chunk.size, model.d), pull + rest), rest)

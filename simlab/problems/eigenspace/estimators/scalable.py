@@ -1,0 +1,127 @@
+"""Estimators that trade accuracy for time, memory or communication."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import Unsupported
+from simlab.base.settings import Setting, Settings
+from simlab.problems.eigenspace import draws, eigen
+from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, has_ample_rows
+from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.shortcuts.sufficient import DenseData
+
+OVERSAMPLES = Setting.integer("oversamples", 10, "The sketch's spare columns.", minimum=0)
+ITERATIONS = Setting.integer("iterations", 2, "The power iterations.", minimum=0, maximum=1000)
+RATE = Setting.number("rate", 2, "The step is rate/(gap·t).", positive=True, maximum=1e3)
+MACHINES = Setting.integer("machines", 4, "The number of shares of the rows.")
+# With fewer spare columns a sketch can nearly miss a direction, and its error has heavy tails.
+_SAFE_OVERSAMPLES = 8
+
+
+class Randomized(SubspaceMethod):
+    """scikit-learn's randomized SVD: a Gaussian sketch and a few power iterations."""
+
+    name = "randomized"
+    declared = (OVERSAMPLES, ITERATIONS)
+    equivariant = True
+    squares = False
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.oversamples, self.iterations = settings[OVERSAMPLES], settings[ITERATIONS]
+        self.follows_pca = self.oversamples >= _SAFE_OVERSAMPLES
+        entries = self.model.p * draws.rank(self.model)
+        self.seconds = (2 + self.iterations) * (2e-4 + 1e-8 * entries)
+
+    def basis(self, data: Data) -> Floats:
+        import sklearn
+        from sklearn.utils.extmath import randomized_svd
+
+        state = np.random.RandomState(data.rng().bit_generator)
+
+        def fit(rows: Floats) -> Floats:
+            components: Floats = randomized_svd(
+                rows,
+                self.model.depth,
+                n_oversamples=min(self.oversamples, self.model.p),
+                n_iter=self.iterations,
+                power_iteration_normalizer="QR",
+                transpose=False,
+                flip_sign=False,
+                random_state=state,
+            )[2]
+            return components[self.model.indices].T
+
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            return np.array([fit(rows) for rows in data.compressed_rows()])
+
+
+class Oja(SubspaceMethod):
+    """One pass of Oja's rule from a random start, with step rate/(gap·t). It knows the gap."""
+
+    name = "oja"
+    declared = (RATE,)
+    equivariant = True
+    needs_rows = True
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.rate = settings[RATE]
+        self.seconds = self.model.n * self.model.depth * (1e-8 + 5e-10 * self.model.p)
+
+    def check(self) -> None:
+        super().check()
+        if not self.model.observation.clean.has_covariance:
+            raise Unsupported("its step needs the gap between the eigenvalues of a covariance")
+
+    def basis(self, data: Data) -> Floats:
+        from simlab.problems.eigenspace.kernels.oja import oja_pass
+
+        model = self.model
+        gap = -np.diff(model.spectrum.values)[np.diff(model.in_target)].max()
+        start = data.rng().standard_normal((data.chunk.size, model.p, model.depth))
+        vectors = np.ascontiguousarray(np.linalg.qr(start)[0].mT)
+        oja_pass(np.ascontiguousarray(data.rows()), vectors, self.rate / gap)
+        return vectors[:, model.indices].mT
+
+
+class DivideAndConquer(SubspaceMethod):
+    """PCA on each machine's share of the rows, then PCA of the mean of their projectors."""
+
+    name = "divide_and_conquer"
+    declared = (MACHINES,)
+    equivariant = True
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.machines = settings[MACHINES]
+        self.needs_rows = not draws.can_compress(self.model, self.machines)
+        self.follows_pca = has_ample_rows(self.model, self.model.n // self.machines)
+        self.seconds *= self.machines + 1
+
+    def check(self) -> None:
+        super().check()
+        if self.model.n // self.machines < self.model.depth:
+            raise Unsupported(
+                f"each of {self.machines} machines needs {self.model.depth} rows, and n = "
+                f"{self.model.n}; raise n or lower machines"
+            )
+
+    def basis(self, data: Data) -> Floats:
+        if self.needs_rows or not isinstance(data, DenseData):
+            samples: Iterable[Floats] = [data.rows()]
+        else:
+            samples = data.compressed_shares(self.machines)
+        return np.concatenate([self._combined(sample, data) for sample in samples])
+
+    def _combined(self, sample: Floats, data: Data) -> Floats:
+        model = self.model
+        local = [
+            eigen.principal_axes(rows, model.depth, data.chunk)[:, :, model.indices]
+            for rows in np.array_split(sample, self.machines, axis=1)
+        ]
+        vectors: Floats = np.linalg.svd(np.concatenate(local, axis=2), full_matrices=False)[0]
+        return vectors[..., : model.d]

@@ -1,0 +1,114 @@
+"""Estimators that bet on the eigenvectors having few large coordinates."""
+
+import math
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import Unsupported
+from simlab.base.settings import Setting, Settings
+from simlab.problems.eigenspace import eigen
+from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, require_leading
+from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+
+THRESHOLD = Setting.number(
+    "threshold", None, "Standard errors above the median variance.", unset="√(2 log p)"
+)
+PENALTY = Setting.number(
+    "penalty", None, "In median standard deviations.", positive=True, unset="√(2 log p)"
+)
+_MAX_STEPS, _TOLERANCE = 1000, 1e-6
+
+
+class DiagonalThresholding(SubspaceMethod):
+    """PCA on the coordinates whose variance is `threshold` standard errors above the median."""
+
+    name = "diagonal_thresholding"
+    declared = (THRESHOLD,)
+    takes_symmetric = True
+    equivariant = False
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.threshold = settings.read(THRESHOLD, default=universal_level(self.model))
+
+    def check(self) -> None:
+        super().check()
+        clean = self.model.observation.clean
+        if clean.symmetric and not isinstance(clean, NoisyMatrix):
+            raise Unsupported("on a symmetric matrix it needs the noise level sigma")
+
+    def basis(self, data: Data) -> Floats:
+        model, clean = self.model, self.model.observation.clean
+        if isinstance(clean, NoisyMatrix):
+            observed = data.matrix()
+            diagonals, spread = np.diagonal(observed, axis1=1, axis2=2), clean.sigma
+        else:
+            observed = data.compressed_rows()
+            diagonals = np.einsum("sij,sij->sj", observed, observed)
+            spread = np.median(diagonals, axis=1, keepdims=True) / math.sqrt(data.n)
+        level = np.median(diagonals, axis=1, keepdims=True) + self.threshold * math.sqrt(2) * spread
+        counts = (diagonals > level).sum(axis=1).clip(model.depth)
+        order = np.argsort(-diagonals, axis=1)
+        basis = np.zeros((len(observed), model.p, model.d))
+        for count in np.unique(counts):
+            group = np.flatnonzero(counts == count)[:, None]
+            kept = order[group, np.arange(count)]
+            if clean.symmetric:
+                blocks = observed[group[..., None], kept[:, :, None], kept[:, None, :]]
+                vectors = eigen.leading_vectors(blocks, model.depth)
+            else:
+                vectors = eigen.principal_axes(observed[group, :, kept].mT, model.depth, data.chunk)
+            basis[group, kept] = vectors[:, :, model.indices]
+        return basis
+
+
+class SparsePCA(SubspaceMethod):
+    """The method of scikit-learn's `SparsePCA`, with `alpha` at `penalty` median deviations.
+
+    From PCA, it alternates a lasso for the loadings V with a step for the unit scores W, to
+    minimise ‖X − WV‖²/2 + alpha·Σ|V|. It does not centre.
+    """
+
+    name = "sparse_pca"
+    declared = (PENALTY,)
+    equivariant = False
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.penalty = settings.read(PENALTY, default=universal_level(self.model))
+        self.seconds *= 20
+
+    def check(self) -> None:
+        super().check()
+        require_leading(self.model, "sparse components come in no order; use target=leading")
+
+    def basis(self, data: Data) -> Floats:
+        from simlab.problems.eigenspace.kernels.sparse_loadings import fit_loadings
+
+        d, rows = self.model.d, data.compressed_rows()
+        variances = np.median(np.einsum("sij,sij->sj", rows, rows), axis=1) / data.n
+        rows = rows / np.sqrt(np.where(variances > 0, variances, 1))[:, None, None]
+        scores = eigen.principal_axes(rows.mT, d, data.chunk).mT.copy()
+        loadings = scores @ rows
+        fit_loadings(
+            np.ascontiguousarray(rows), scores, loadings, self.penalty, _TOLERANCE, _MAX_STEPS
+        )
+        spans, lengths, _ = np.linalg.svd(loadings.mT, full_matrices=False)
+        ranks = (lengths > 1e-8 * lengths[:, :1]).sum(axis=1)
+        for at in np.flatnonzero(ranks < d):
+            # Where the penalty wiped a component out, PCA of the residual fills in.
+            span = spans[at, :, : ranks[at]]
+            residual = rows[at] - rows[at] @ span @ span.T
+            spans[at, :, ranks[at] :] = eigen.principal_axes(
+                residual[None], d - ranks[at], data.chunk
+            )[0]
+        return np.asarray(spans)
+
+
+def universal_level(model: Model) -> float:
+    """The level that the largest of p standard normal values rarely passes."""
+    return math.sqrt(2 * math.log(model.p))

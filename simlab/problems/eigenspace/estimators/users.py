@@ -1,0 +1,114 @@
+"""Users' own estimators of a subspace: functions, and classes in scikit-learn's style."""
+
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import ReplicateFailed, Unsupported
+from simlab.base.settings import Settings
+from simlab.base.usercode import checked_array
+from simlab.montecarlo.protocol import Method
+from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.eigen import carries_target, require_precision
+from simlab.problems.eigenspace.estimates import Basis, Estimate, Matrix
+from simlab.problems.eigenspace.estimators.estimator import Estimator, require_leading
+from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.users.estimator import UserEstimator
+from simlab.users.objects import fitted_attribute, last_step
+
+# Single precision passes for symmetric and idempotent; anything coarser does not.
+TOLERANCE = 1e-5
+_RANKINGS = ("explained_variance_", "singular_values_", "eigenvalues_")
+
+
+class UsersOwn(Estimator):
+    """Nothing is assumed about users' code, so it gets whole samples, rotated by a real U.
+
+    `offered` holds the settings that a function may ask for by name.
+    """
+
+    name = "module:callable"
+    takes_symmetric = True
+    equivariant = False
+
+    def __init__(self, loss: Loss, method: Method, offered: dict[str, Any]) -> None:
+        super().__init__(loss, Settings({}))
+        assert method.code is not None
+        self.code, model = method.code, self.model
+        self.seconds += 1e-3 if self.code.is_object else 3e-5
+        self.needs_matrix = not self.code.is_object and self.code.names[:1] == ["covariance"]
+        self.needs_rows = not self.needs_matrix
+        if self.needs_matrix:
+            offered = offered | {"n": model.n}
+        self.user = self.adapter(method, offered)
+        if self.needs_rows and not carries_target(model, squares=True):
+            self.detail = "the rows resolve the target but XᵀX does not: rounding counts as error"
+
+    def adapter(self, method: Method, offered: dict[str, Any]) -> UserEstimator:
+        """The user's code, with the forms of output that are accepted."""
+        p, d, required = self.model.p, self.model.d, {"n_components": self.model.depth}
+        shapes = [(p, d), (p, p), *([(p,)] if d == 1 else [])]
+        return UserEstimator(method, ("X", "d"), offered, shapes, fit=self._fit, required=required)
+
+    def check(self) -> None:
+        if not self.code.is_object and "indices" not in self.code.names:
+            require_leading(self.model, "it is not told which: give it a parameter `indices`")
+        require_precision(self.model, squares=self.needs_matrix)
+
+    def estimate(self, data: Data) -> Estimate:
+        samples, d = data.matrix() if self.needs_matrix else data.observed(), self.model.d
+        outputs, extras = self.user.outputs(data.chunk, lambda position: (samples[position], d))
+        thin = np.array([output.shape != (self.model.p,) * 2 for output in outputs])
+        start = data.chunk.start
+        if thin.all():
+            return Basis(orthonormal(outputs, start), extras=extras)
+        for at in np.flatnonzero(thin):
+            outputs[at] = Basis(orthonormal(outputs[at : at + 1], start + int(at))).matrices()[0]
+        return Matrix(require_symmetric(np.array(outputs), start), extras=extras)
+
+    def _fit(self, estimator: Any, sample: Any, d: int) -> Floats:
+        model = self.model
+        estimator.fit(sample)
+        components = checked_array(
+            fitted_attribute(estimator, "components_"), (model.depth, model.p)
+        )
+        if model.depth > d and not any(hasattr(last_step(estimator), key) for key in _RANKINGS):
+            lengths = np.linalg.norm(components, axis=1)
+            spreads = np.linalg.norm(np.nan_to_num(sample) @ components.T, axis=0) / lengths
+            if (np.diff(spreads) > 0).any():
+                raise Unsupported(
+                    "the target is not the leading d directions, and its components_ come in no "
+                    "order; if they do, have its fit set explained_variance_"
+                )
+        return components[model.indices].T
+
+
+def require_symmetric(matrices: Floats, start: int) -> Floats:
+    """Fail the first replicate whose matrix is not symmetric, counting from `start`."""
+    defects = np.abs(matrices - matrices.mT).max(axis=(1, 2))
+    for at in np.flatnonzero(defects > TOLERANCE * np.abs(matrices).max(axis=(1, 2)))[:1]:
+        raise ReplicateFailed(
+            start + int(at),
+            f"it returned a {matrices.shape[1:]} matrix that is not symmetric; if these are "
+            "eigenvectors, return only the target's",
+        )
+    return matrices
+
+
+def orthonormal(outputs: list[Floats], start: int, whose: str = "its") -> Floats:
+    """Orthonormal bases of the columns' spans, which must have their full dimension."""
+    bases = np.array([output.reshape(len(output), -1) for output in outputs])
+    identity = np.eye(bases.shape[2])
+    if np.abs(bases.mT @ bases - identity).max() < 1e-14:
+        return bases
+    scales = np.abs(bases).max(axis=1, keepdims=True)
+    spans, lengths, _ = np.linalg.svd(bases / (scales + (scales == 0)), full_matrices=False)
+    ranks = (lengths > 1e-10 * lengths[:, :1]).sum(axis=1)
+    for at in np.flatnonzero(ranks < len(identity))[:1]:
+        raise ReplicateFailed(
+            int(start + at),
+            f"{whose} {len(identity)} vectors span only {ranks[at]} dimensions; complete them (an "
+            "estimate of lower rank can be returned as a (p, p) matrix)",
+        )
+    return np.asarray(spans)

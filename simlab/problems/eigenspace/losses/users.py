@@ -1,0 +1,57 @@
+"""A user's own loss, and the pairs of matrices that it and their metrics are shown."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.usercode import UserCode
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace.estimates import Estimate
+from simlab.problems.eigenspace.frames import Frames
+from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.users.measures import Pair, user_losses
+
+
+@dataclass(frozen=True, eq=False)
+class UserLoss(Loss):
+    """`f(estimate, truth)` on (p, p) matrices.
+
+    Attributes
+    ----------
+    standard
+        The built-in loss for the same target, which says what the truth is.
+    offered
+        Gives the settings that the function may ask for by name.
+    """
+
+    invariant = False
+
+    standard: Loss
+    code: UserCode
+    offered: Callable[[], Mapping[str, Any]]
+
+    def __post_init__(self) -> None:
+        vars(self).update(name=self.code.name, target=self.standard.target)
+
+    @property
+    def ceiling(self) -> float:
+        return math.inf
+
+    @property
+    def diagonal(self) -> Floats:
+        return self.standard.diagonal
+
+    def of(self, estimate: Estimate, chunk: Chunk, frames: Callable[[], Frames]) -> Floats:
+        pair = shown_pairs(self, estimate, frames())
+        return user_losses(self.code, chunk, pair, self.offered(), estimate.extras)
+
+
+def shown_pairs(loss: Loss, estimate: Estimate, frames: Frames) -> Pair:
+    """Estimates and truths as (p, p) matrices, turned by U as the estimators' data are."""
+    estimates = frames.turn_symmetric(estimate.matrices())
+    truths = frames.turn_symmetric(np.broadcast_to(np.diag(loss.diagonal), estimates.shape))
+    return lambda position: (estimates[position], truths[position])

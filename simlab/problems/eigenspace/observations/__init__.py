@@ -1,0 +1,1 @@
+"""How data arise from the true eigenvectors. Each file here is found without being listed."""

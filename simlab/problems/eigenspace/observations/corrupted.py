@@ -1,0 +1,67 @@
+"""A user's own garbling of the data: outliers, privacy noise, quantisation."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadOutput
+from simlab.base.settings import Setting, Settings
+from simlab.base.usercode import explained
+from simlab.montecarlo.protocol import Scalar
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace.parts import Channel, Observation
+from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.users.functions import UserFunction
+from simlab.users.seeding import each_replicate, generators
+
+CORRUPT = Setting.code(
+    "corrupt",
+    None,
+    "[Your function](extending.md#corrupted-data) `f(X, rng)`, which turns each clean sample into "
+    "what estimators see.",
+    unset="the data are clean",
+)
+
+
+@dataclass(frozen=True)
+class Corrupted(Channel):
+    """Each sample goes through the user's function, which never sees U."""
+
+    declared = (CORRUPT,)
+    example: ClassVar = {"corrupt": "numpy:round"}
+    order = 100
+
+    function: UserFunction
+
+    @classmethod
+    def around(cls, source: Observation, settings: Settings, spectrum: Spectrum) -> Observation:
+        if settings.optional(CORRUPT) is None:
+            return source
+        readers = {"p": lambda: spectrum.p, "n": lambda: source.parameters.get("n", source.n)}
+        function = UserFunction.read(settings, "corrupt", data=["X"], readers=readers)
+        return cls(source, function)
+
+    @property
+    def parameters(self) -> dict[str, Scalar]:
+        return self.function.columns
+
+    @property
+    def code_versions(self) -> tuple[str, ...]:
+        return (self.function.code.version,)
+
+    def garble(self, data: Floats, rng: np.random.Generator) -> Any:
+        chunk = Chunk(int(rng.integers(2**63)), len(data))
+        streams = generators(chunk, "corrupt")
+
+        def replicate(position: int) -> Any:
+            try:
+                sample = self.function(data[position], rng=streams(position))
+            except Exception as error:
+                raise BadOutput(f"corrupt failed: {explained(error)}") from error
+            if sample is None:
+                raise BadOutput("corrupt returned nothing; it must return the sample")
+            return sample
+
+        return each_replicate(chunk, self.function.code, replicate, "corrupt")

@@ -1,0 +1,263 @@
+"""The parts of a statistical model: a prior draws U, and an observation draws data given U.
+
+A part needs only its `draw`. That makes every risk right, by the plain route. Whatever is quicker
+or sharper lives elsewhere, and names the parts that it is `Valid` for.
+"""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from simlab.base.arrays import Floats, Integers
+from simlab.base.errors import Unsupported
+from simlab.base.settings import Setting, Settings
+from simlab.montecarlo.bounding import Inapplicable
+from simlab.montecarlo.protocol import Scalar
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace.frames import Frames, Truth
+from simlab.problems.eigenspace.spectrum import Spectrum
+
+Kind = TypeVar("Kind")
+Value = TypeVar("Value")
+
+
+class Part:
+    """Something that users choose with settings. Make it a frozen dataclass of their values.
+
+    Attributes
+    ----------
+    declared
+        Its settings.
+    example
+        Small settings that choose it, on which the contract test tries everything that accepts it.
+    """
+
+    declared: ClassVar[tuple[Setting[Any], ...]] = ()
+    example: ClassVar[Mapping[str, Any]] = {}
+
+    @classmethod
+    def read(cls, settings: Settings, spectrum: Spectrum) -> Self:
+        """The part that the settings describe."""
+        return cls(**{setting.key: settings[setting] for setting in cls.declared})
+
+    @property
+    def parameters(self) -> dict[str, Scalar]:
+        """Its columns in the tables."""
+        return {setting.key: getattr(self, setting.key) for setting in self.declared}
+
+    @property
+    def law(self) -> Any:
+        """What its draws depend on, as JSON values and arrays that the user wrote."""
+        return [type(self).__name__, self.parameters]
+
+    @property
+    def code_versions(self) -> tuple[str, ...]:
+        """The versions of the users' code that it runs."""
+        return ()
+
+
+class Prior(Part, ABC):
+    """A law of the eigenvectors U. Its `name` is the truth's name in the tables."""
+
+    name: str
+
+    @abstractmethod
+    def draw(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
+        """U's leading columns, (size, p, k), for any k from `spectrum.above_bulk` to p."""
+
+    def pull(self, p: int) -> float:
+        """A, if the mean of every projector P(U) is A·P(Id) + (1 − A)(d/p)·Id."""
+        raise Unsupported("the mean of this prior is not known")
+
+    def shared(self, chunk: Chunk, key: object, compute: Callable[[], Value]) -> Value:
+        """Compute what depends on U once, for all that run on this chunk under this prior."""
+        return chunk.shared(repr((key, self.law, self.code_versions)), compute)
+
+
+class Observation(Part, ABC):
+    """How the data arise from the eigenvalues Λ and the eigenvectors U.
+
+    Attributes
+    ----------
+    n
+        The number of rows that the data have.
+    symmetric
+        Whether the data are a symmetric (p, p) matrix, and not rows of length p.
+    has_covariance
+        Whether Λ belongs to the rows' covariance, and so is positive. Otherwise it is a signal's.
+    centres
+        Whether `as_rows` subtracts the rows' mean.
+
+    Examples
+    --------
+    Gaussian rows, rounded to whole numbers:
+
+    >>> @dataclass(frozen=True)
+    ... class Rounded(Observation):
+    ...     declared = (Setting.integer("n", 100, "The number of rows."),)
+    ...     n: int
+    ...
+    ...     def draw(self, truth, rng):
+    ...         white = rng.standard_normal((truth.size, self.n, truth.p))
+    ...         return truth.frames.turn(white * truth.spectrum.roots).round()
+    """
+
+    n: int
+    symmetric: bool = False
+    has_covariance: ClassVar[bool] = True
+    centres: bool = False
+
+    @abstractmethod
+    def draw(self, truth: Truth, rng: np.random.Generator) -> Floats:
+        """A batch of data, with the replicate first: usually (size, n, p)."""
+
+    def as_rows(self, data: Floats) -> Floats:
+        """The data as the built-in estimators take them: rows of length p, with 0 for NaN."""
+        missing = np.isnan(data)
+        return np.where(missing, 0.0, data) if missing.any() else data
+
+    def information(self, spectrum: Spectrum, first: Integers, second: Integers) -> Floats:
+        """The Fisher information for turning one level's eigenvector into another's.
+
+        Any upper bound on its mean over a Haar U will do, and gives the Laplacian bound.
+        """
+        raise Inapplicable("It needs the observation's Fisher information.")
+
+    def log_rounding_gain(self, spectrum: Spectrum, above: int, *, squares: bool) -> float:
+        """The log of how much the data's rounding is magnified, beside the sampling error.
+
+        It concerns the gap below level `above`, in a method that `squares` the data or does not.
+        """
+        upper, lower = spectrum.logs[0] - spectrum.logs[above : above + 2]
+        return float(np.log(self.n) + lower + (upper if squares else 0)) / 2
+
+    @property
+    def known(self) -> dict[str, Any]:
+        """Its settings that a user's estimator may ask for by name."""
+        return {}
+
+    @property
+    def clean(self) -> "Observation":
+        """The observation before any channel."""
+        return self
+
+    @property
+    def sufficient(self) -> "Observation":
+        """The simplest observation that tells exactly as much about U."""
+        return self
+
+
+class Invariant(Observation):
+    """An observation in which turning U turns the data, and changes nothing else.
+
+    An equivariant estimator then has one risk at every U, and the Haar prior is least favourable.
+    """
+
+    @abstractmethod
+    def draw_aligned(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
+        """A batch of data for U = Id."""
+
+    def turn(self, data: Floats, frames: Frames) -> Floats:
+        """From the data for U = Id to those for `frames`."""
+        return frames.turn(data)
+
+    def draw(self, truth: Truth, rng: np.random.Generator) -> Floats:
+        return self.turn(self.draw_aligned(truth.spectrum, truth.size, rng), truth.frames)
+
+
+@dataclass(frozen=True)
+class Channel(Observation):
+    """An observation made by garbling another's data, without knowing U.
+
+    Garbling cannot help, so the source's bounds all hold and its optimal risk is a lower end.
+
+    Attributes
+    ----------
+    order
+        Channels with a lower order act first.
+    """
+
+    order: ClassVar[int]
+
+    source: Observation
+
+    def __post_init__(self) -> None:
+        centres = self.centres or self.source.centres
+        vars(self).update(n=self.source.n, symmetric=self.source.symmetric, centres=centres)
+
+    @classmethod
+    @abstractmethod
+    def around(cls, source: Observation, settings: Settings, spectrum: Spectrum) -> Observation:
+        """The source behind this channel, or the source itself if the settings ask for none."""
+
+    @abstractmethod
+    def garble(self, data: Floats, rng: np.random.Generator) -> Floats:
+        """A batch of what estimators see: an array, or a list if shapes vary. Leave `data` be."""
+
+    def draw(self, truth: Truth, rng: np.random.Generator) -> Floats:
+        return self.garble(self.source.draw(truth, rng), rng)
+
+    def as_rows(self, data: Floats) -> Floats:
+        return super().as_rows(self.source.as_rows(data))
+
+    def log_rounding_gain(self, spectrum: Spectrum, above: int, *, squares: bool) -> float:
+        return self.source.log_rounding_gain(spectrum, above, squares=squares)
+
+    @property
+    def clean(self) -> Observation:
+        return self.source.clean
+
+    @property
+    def law(self) -> Any:
+        return [self.source.law, super().law]
+
+
+def stages(observation: Observation) -> list[Observation]:
+    """The clean observation, and then the observation after each channel."""
+    earlier = stages(observation.source) if isinstance(observation, Channel) else []
+    return [*earlier, observation]
+
+
+@dataclass(frozen=True)
+class Valid:
+    """The parts for which a shortcut, a sampler or a bound holds. An empty list allows any.
+
+    Types must match exactly, since a subclass may draw from another law. Losses and targets are
+    named. A user's own loss is never accepted.
+    """
+
+    observations: tuple[type[Observation], ...] = ()
+    priors: tuple[type[Prior], ...] = ()
+    losses: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ("subspace",)
+
+    def accepts(self, observation: Observation, prior: Prior, loss: str, target: str) -> bool:
+        return target in self.targets and (
+            (not self.observations or type(observation) in self.observations)
+            and (not self.priors or type(prior) in self.priors)
+            and (not self.losses or loss in self.losses)
+        )
+
+
+@functools.cache
+def _modules(folder: str) -> list[Any]:
+    package = importlib.import_module(f"{__package__}.{folder}")
+    names = sorted(module.name for module in pkgutil.iter_modules(package.__path__))
+    return [importlib.import_module(f"{package.__name__}.{name}") for name in names]
+
+
+def found_in(folder: str, kind: Callable[..., Kind]) -> Iterator[type[Kind]]:
+    """The concrete subclasses of `kind` that the files in one of this package's folders define."""
+    assert isinstance(kind, type)  # Annotated as a callable, so that it may be abstract.
+    for module in _modules(folder):
+        for value in vars(module).values():
+            defined = inspect.isclass(value) and value.__module__ == module.__name__
+            if defined and issubclass(value, kind) and not inspect.isabstract(value):
+                yield value

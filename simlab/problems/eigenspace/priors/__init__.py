@@ -1,0 +1,1 @@
+"""Laws of the true eigenvectors. Each file here is found without being listed."""

@@ -1,0 +1,59 @@
+"""A user's own prior, as a function that draws the leading eigenvectors."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadOutput
+from simlab.base.settings import Settings
+from simlab.base.usercode import checked_array
+from simlab.montecarlo.protocol import Scalar
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace.parts import Prior
+from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.users.functions import UserFunction
+from simlab.users.seeding import each_replicate, generators
+
+
+@dataclass(frozen=True)
+class UsersPrior(Prior):
+    """`f(rng, p, k)` returns U's first k columns, where k counts the eigenvalues above the lowest.
+
+    Gram–Schmidt makes them orthonormal.
+    """
+
+    function: UserFunction
+
+    @classmethod
+    def read(cls, settings: Settings, spectrum: Spectrum) -> Self:
+        readers = {"p": lambda: spectrum.p, "k": lambda: spectrum.above_bulk}
+        return cls(UserFunction.read(settings, "prior", readers=readers))
+
+    def __post_init__(self) -> None:
+        vars(self)["name"] = self.function.code.name
+
+    @property
+    def parameters(self) -> dict[str, Scalar]:
+        return {key: value for key, value in self.function.columns.items() if key != "k"}
+
+    @property
+    def code_versions(self) -> tuple[str, ...]:
+        return (self.function.code.version,)
+
+    def draw(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
+        chunk, p, k = Chunk(int(rng.integers(2**63)), size), spectrum.p, spectrum.above_bulk
+        streams = generators(chunk, "prior")
+
+        def replicate(position: int) -> Floats:
+            try:
+                columns = checked_array(self.function(rng=streams(position)), (p, k), (p, p), (p,))
+                basis, upper = np.linalg.qr(columns.reshape(p, -1)[:, :k])
+                if len(upper) < k or (np.abs(np.diag(upper)) <= 1e-10 * np.abs(upper).max()).any():
+                    raise BadOutput(f"its columns span fewer than {k} dimensions")
+            except BadOutput as error:
+                raise BadOutput(f"prior={self.name} failed: {error}") from None
+            return np.asarray(basis)
+
+        return np.array(each_replicate(chunk, self.function.code, replicate, "prior"))
