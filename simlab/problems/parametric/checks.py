@@ -1,0 +1,92 @@
+"""Checks of a user's model, made before any work."""
+
+import numpy as np
+from scipy import special
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadInput
+from simlab.problems.parametric.estimation import Estimation, rng_for
+from simlab.problems.parametric.likelihood import FromSampler, Likelihood, show
+from simlab.problems.parametric.spaces import Finite
+
+# Each comparison raises a false alarm less than once in 10⁹ times.
+_SIGMAS = 6.5
+
+
+def fingerprint(estimation: Estimation) -> list[Floats]:
+    """A few of the model's draws and values, which change if a file that it reads does."""
+    likelihood, probes = estimation.likelihood, estimation.probes
+    data = likelihood.draw(probes, np.arange(len(probes)), rng_for("fingerprint"))
+    targets = estimation.targets(probes)
+    losses = estimation.loss.between(targets[:4], targets[:4, None])
+    return [probes, data, likelihood.crossed(probes, data), targets, losses]
+
+
+def check(estimation: Estimation) -> None:
+    """Raise `BadInput` for a NaN, a wrong shape, or a sampler that its likelihood contradicts."""
+    likelihood, name = estimation.likelihood, type(estimation.model).__name__
+    cover = estimation.cover if isinstance(estimation.space, Finite) else _extremes(estimation)
+    points = np.vstack([estimation.probes, cover[:: max(len(cover) // 32, 1)]])
+    picks = np.repeat(np.arange(len(points)), 5)
+    data = likelihood.draw(points, picks, rng_for("check"))
+    if not np.array_equal(data, likelihood.draw(points, picks, rng_for("check"))):
+        raise BadInput(
+            f"{name} gives other data from the same generator, so no result could be repeated. "
+            "Draw only from `rng`, and give SciPy's `rvs` random_state=rng."
+        )
+    own = likelihood.crossed(points, data)[picks, np.arange(len(picks))]
+    if (own == -np.inf).any():
+        row = int(own.argmin())
+        raise BadInput(
+            f"At θ = {show(points[picks[row]])}, {name} draws the data {show(data[row])}, to which "
+            "it gives the likelihood 0. Make the sampler and the likelihood agree."
+        )
+    estimation.targets(points)
+    if isinstance(likelihood, FromSampler):
+        for first, second in _close_pairs(estimation):
+            _check_sampler(likelihood, np.array([first, second]))
+
+
+def _extremes(estimation: Estimation) -> Floats:
+    """Points on the boundary of the space, where a model is most often undefined."""
+    if estimation.prior:
+        return estimation.probes[:0]
+    space, probes = estimation.space, estimation.probes
+    outward = 1e3 * np.vstack([space.axes, space.axes.sum(axis=0)])
+    return space.project(np.vstack([probes[0] + outward, probes[0] - outward]))
+
+
+def _close_pairs(estimation: Estimation) -> list[tuple[Floats, Floats]]:
+    probes, steps = estimation.probes, estimation.steps
+    if not len(steps):
+        return list(zip(probes[:4], probes[4:8], strict=True))
+    centre = np.median(probes, axis=0)
+    pairs = []
+    for index in range(max(min(len(steps), 12), 3)):
+        step = 2 * steps[index % len(steps)]
+        inward = -step if step @ (probes[index] - centre) > 0 else step
+        moved = probes[index] + (inward / 4 if estimation.prior else inward)
+        pairs.append((probes[index], estimation.space.project(moved)))
+    return pairs
+
+
+def _check_sampler(likelihood: Likelihood, pair: Floats) -> None:
+    """Test that the likelihood ratio carries the law at one θ to the law at the other.
+
+    With w = q/(p + q), E_p[w·φ(w)] = E_q[(1 − w)·φ(w)] for any φ. This is the identity
+    E_p[q/p] = 1 in a form whose terms are bounded, and which holds if the support moves.
+    """
+    size = int(np.clip(2e5 / likelihood.width, 256, 2**15))
+    data = likelihood.draw(pair, np.repeat([0, 1], size), rng_for("sampler"))
+    with np.errstate(invalid="ignore"):
+        shares = special.expit(np.diff(likelihood.crossed(pair, data), axis=0)).reshape(2, size)
+    for power in range(3):
+        sides = np.array([shares[0], 1 - shares[1]]) * (2 * shares - 1) ** power
+        gap, se = abs(np.subtract(*sides.mean(axis=1))), np.sqrt(sides.var(axis=1).sum() / size)
+        if not gap <= _SIGMAS * se + 20 / size:
+            raise BadInput(
+                f"{type(likelihood.model).__name__}.sample disagrees with its log_likelihood: the "
+                f"likelihood ratios between θ = {show(pair[0])} and {show(pair[1])} do not average "
+                "to one over its draws. Check that both use the same scale and sample size, and "
+                "that no term with θ is left out."
+            )

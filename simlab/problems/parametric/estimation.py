@@ -1,0 +1,159 @@
+"""A model with its loss: what the solvers, the bounds and the estimators all start from."""
+
+from functools import cached_property
+
+import numpy as np
+
+from simlab.base.arrays import Floats, Integers
+from simlab.base.errors import BadInput, InvalidCell
+from simlab.montecarlo.streams import stream
+from simlab.problems.parametric import geometry
+from simlab.problems.parametric.likelihood import likelihood_of
+from simlab.problems.parametric.losses import Loss, Squared
+from simlab.problems.parametric.model import Model, defines
+from simlab.problems.parametric.priors import Prior
+from simlab.problems.parametric.search import ascend
+from simlab.problems.parametric.spaces import Finite, Space
+
+MAX_COORDINATES = 200
+MAX_GRID = 640
+"""The most points in a grid whose steps are a few standard errors long."""
+
+
+def rng_for(purpose: str) -> np.random.Generator:
+    """The solvers' own draws are the same for every seed, as a cell's bounds are."""
+    return stream("parametric", purpose)
+
+
+def domain_of(model: Model) -> Space | Prior:
+    """The model's space, or its prior."""
+    name = type(model).__name__
+    if defines(model, "space") == defines(model, "prior"):
+        raise BadInput(
+            f"{name} must define one of space(), for the minimax risk, and prior(), for a Bayes "
+            "risk."
+        )
+    method = "space" if defines(model, "space") else "prior"
+    try:
+        found = getattr(model, method)()
+    except BadInput:
+        raise
+    except Exception as error:
+        raise BadInput(f"{name}.{method} fails: {type(error).__name__}: {error}.") from error
+    if method == "prior":
+        return Prior(found)
+    if not isinstance(found, Space):
+        raise BadInput(f"{name}.space returned {found!r}, not a simlab.Box, Simplex or Finite.")
+    if not np.isfinite(found.axes).all():
+        raise BadInput(f"{found} is unbounded. Give finite ends, or define prior() instead.")
+    return found
+
+
+class Estimation:
+    """
+    Attributes
+    ----------
+    space
+        The parameter space, or one that holds the prior.
+    probes
+        A few parameters in general position.
+    """
+
+    def __init__(self, model: Model, loss: Loss | None = None) -> None:
+        self.model, self.loss = model, loss or Squared()
+        self.domain = domain_of(model)
+        self.prior = self.domain if isinstance(self.domain, Prior) else None
+        self.space = self.domain.support if isinstance(self.domain, Prior) else self.domain
+        if len(self.space.low) > MAX_COORDINATES:
+            raise InvalidCell(
+                f"θ has {len(self.space.low):,} coordinates, and the limit is {MAX_COORDINATES}."
+            )
+        self.probes = self.domain.random(16, rng_for("probes"))
+        self.likelihood = likelihood_of(model, self.domain.scalar, self.probes)
+        self.targets = self.likelihood.targets
+
+    @property
+    def continuous(self) -> bool:
+        return not (isinstance(self.space, Finite) or (self.prior and self.prior.discrete))
+
+    @cached_property
+    def axes(self) -> Floats:
+        """Moves that cross the space, or the bulk of the prior."""
+        if not self.continuous:
+            return self.space.axes[:0]
+        return 4 * self.spread if self.prior else self.space.axes
+
+    @cached_property
+    def resolution(self) -> Floats:
+        """The share of each axis that is between a half and one standard error long."""
+        rng = rng_for("resolution")
+        return geometry.resolution(self.likelihood, self.space, self.axes, self.probes[:8], rng)
+
+    @cached_property
+    def steps(self) -> Floats:
+        """The axes, each cut to its resolution."""
+        return self.resolution[:, None] * self.axes
+
+    @cached_property
+    def too_large(self) -> bool:
+        """Whether no affordable grid is fine enough for the likelihood."""
+        steps = 2 if len(self.axes) == 1 else 4
+        coarsest = np.maximum(1 / (steps * self.resolution), 2).astype(int)
+        return self.continuous and self.space.lattice_size(coarsest) > MAX_GRID
+
+    def intervals(self, fewest: int, most_points: int) -> Integers:
+        """A grid with two steps to the resolution, as far as `most_points` allows."""
+        counts = np.maximum(2 / self.resolution, fewest)
+        while self.space.lattice_size(counts.astype(int)) > most_points and (counts >= 3).any():
+            counts = np.maximum(counts * 0.95, 2)
+        return counts.astype(int)
+
+    @cached_property
+    def cover(self) -> Floats:
+        """Points all over the space: a grid if one fits, and otherwise random points."""
+        if not self.prior and not self.too_large:
+            return self.space.lattice(self.intervals(32 if len(self.axes) == 1 else 4, MAX_GRID))
+        rng = rng_for("cover")
+        inner = self.domain.random(192, rng)
+        outer = self.space.project(inner[:64] + 4 * (inner[:64] - inner.mean(axis=0)))
+        return np.unique(inner if self.prior else np.vstack([inner, outer]), axis=0)
+
+    @cached_property
+    def spread(self) -> Floats:
+        return geometry.spread(self.domain.random(2**14, rng_for("spread")))
+
+    @cached_property
+    def posterior_frame(self) -> Floats:
+        """Directions along which a typical posterior is uncorrelated, with variance 1."""
+        rng = rng_for("information")
+        points = self.domain.random(32, rng)
+        information = geometry.information(self.likelihood, self.space, points, self.spread, rng)
+        values, vectors = np.linalg.eigh(information)
+        frame: Floats = (vectors / np.sqrt(1 + np.maximum(values, 0))).T @ self.spread
+        return frame
+
+    def mode(self, data: Floats, prior: Prior | None = None) -> Floats:
+        """Where in the space each data set's likelihood is largest, or its posterior density."""
+
+        def height(rows: Integers, points: Floats) -> Floats:
+            return self.log_posterior(points, data[rows], prior)
+
+        logs = self.likelihood.crossed(self.cover, data)
+        if prior:
+            logs = logs + prior.log_density(self.cover)[:, None]
+        starts: Floats = self.cover[logs.argmax(axis=0)]
+        if not self.continuous:
+            return starts
+        frames = [self.steps] if len(self.axes) == 1 else [self.posterior_frame]
+        if len(self.axes) > 1 and np.isfinite([self.space.low, self.space.high]).any():
+            # Only moves along the axes can follow the boundary.
+            frames.append(np.diag(abs(self.steps).max(axis=0)) if self.prior else self.steps)
+        tolerance = 1e-2 if prior else 1e-5
+        return ascend(height, starts, frames, self.space.project, tolerance=tolerance)[0]
+
+    def log_posterior(self, points: Floats, data: Floats, prior: Prior | None) -> Floats:
+        """Up to a constant, for each data set at its own point."""
+        logs = prior.log_density(points) if prior else np.zeros(len(points))
+        possible = logs > -np.inf
+        logs[possible] += self.likelihood.paired(points[possible], data[possible])
+        return logs

@@ -1,0 +1,283 @@
+"""One SciPy distribution of a model's `law`, at many θ at once."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from simlab.base.arrays import Floats, Integers
+from simlab.base.errors import BadOutput
+from simlab.problems.parametric.freezing import Deferred
+
+_BLOCK = 2**17
+# The names in SciPy's newer classes, such as `stats.Normal`.
+_NEWER_NAMES = {"ppf": "icdf", "isf": "iccdf"}
+
+
+def factor_of(laws: Sequence[Any]) -> "Factor":
+    """The quickest way to treat these distributions, of which there is one for each θ."""
+    first = laws[0]
+    family = getattr(first, "dist", first)
+    alike = isinstance(first, Deferred) and all(
+        isinstance(law, Deferred)
+        and law.dist is family
+        and len(law.args) == len(first.args)
+        and list(law.kwds) == list(first.kwds)
+        for law in laws
+    )
+    if isinstance(family, stats.rv_continuous | stats.rv_discrete) or hasattr(first, "icdf"):
+        return Stacked(laws) if alike else Univariate(laws)
+    if alike and family is stats.multinomial:
+        trials, shares = _arguments(laws, "n", "p")
+        if np.ndim(trials[0]) == 0 and np.ndim(shares[0]) == 1:
+            return Multinomial(np.array(trials), np.array(shares, dtype=float))
+    if alike and family is stats.multivariate_normal:
+        means, covariances = _arguments(laws, "mean", "cov")
+        if np.ndim(means[0]) == 1 and np.ndim(covariances[0]) == 2:
+            stack = np.array(covariances)
+            if (stack == stack[0]).all():
+                return ShiftedNormal(first.built, np.array(means, dtype=float))
+    if not hasattr(first, "rvs"):
+        raise BadOutput(f"it returned {first!r}, not a SciPy distribution or a tuple of them")
+    return Factor(laws)
+
+
+def groups(picks: Integers) -> Iterator[tuple[int, Integers]]:
+    """Each value in `picks`, with the positions that hold it."""
+    order = np.argsort(picks, kind="stable")
+    ends = [0, *(np.flatnonzero(np.diff(picks[order])) + 1).tolist(), len(picks)]
+    for start, stop in itertools.pairwise(ends):
+        yield int(picks[order[start]]), order[start:stop]
+
+
+class Factor:
+    """Any distribution, called for one θ at a time. The subclasses are quicker.
+
+    Data are rows of `width` numbers, and `picks` gives the θ of each row.
+
+    Attributes
+    ----------
+    shape, dtype
+        Those of one draw, as users see it.
+    cost
+        The rough work of one log-density among many, in units of 50 ns.
+    stacked
+        Whether a further θ costs microseconds rather than a call to SciPy.
+    """
+
+    stacked = False
+
+    def __init__(self, laws: Sequence[Any]) -> None:
+        self.laws = laws
+        example = self._draw(laws[0], 2, np.random.default_rng(0))
+        self.shape: tuple[int, ...] = example.shape[1:]
+        self.dtype = example.dtype
+        self.discrete = example.dtype.kind in "iub"
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def cost(self) -> float:
+        return self.width
+
+    def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:
+        data = np.empty((len(picks), self.width))
+        for pick, rows in groups(picks):
+            data[rows] = self._draw(self.laws[pick], len(rows), rng).reshape(len(rows), -1)
+        return data
+
+    def crossed(self, data: Floats) -> Floats:
+        """The log-density of every row under every θ: (θ, rows)."""
+        return np.array([self._log_density(law, data) for law in self.laws])
+
+    def paired(self, picks: Integers, data: Floats) -> Floats:
+        """The log-density of each row under its own θ."""
+        logs = np.empty(len(data))
+        for pick, rows in groups(picks):
+            logs[rows] = self._log_density(self.laws[pick], data[rows])
+        return logs
+
+    def _draw(self, law: Any, size: int, rng: np.random.Generator) -> Any:
+        return np.asarray(law.rvs(size=size, random_state=rng))
+
+    def _log_density(self, law: Any, data: Floats) -> Floats:
+        values = data.reshape(-1, *self.shape)
+        if type(law).__name__.startswith(("dirichlet_frozen", "wishart", "invwishart")):
+            values = np.moveaxis(values, 0, -1)
+        logs = law.logpmf(values) if self.discrete else law.logpdf(values)
+        summed: Floats = np.reshape(logs, (len(data), -1)).sum(axis=1)
+        return summed
+
+
+class Univariate(Factor):
+    """Independent numbers: a univariate family, whose arguments may be arrays."""
+
+    def __init__(self, laws: Sequence[Any]) -> None:
+        self.laws = laws
+        self.shape = np.shape(self._ask(laws[0], "ppf", 0.5))
+        family = getattr(laws[0], "dist", laws[0])
+        self.discrete = any(
+            kind.__name__ in ("rv_discrete", "DiscreteDistribution")
+            for kind in type(family).__mro__
+        )
+        listed = np.concatenate([getattr(law, "xk", [0]) for law in laws])
+        self.dtype = np.dtype(int if self.discrete and (listed % 1 == 0).all() else float)
+
+    def at(self, method: str, values: Floats) -> Floats:
+        """A method such as `ppf` at each value, for each θ and coordinate: (θ, values, width)."""
+        column = values.reshape(-1, *[1] * len(self.shape))
+        found = np.array([self._ask(law, method, column) for law in self.laws], dtype=float)
+        return found.reshape(len(self.laws), len(values), self.width)
+
+    def support(self) -> Floats:
+        """The two ends, for each θ and coordinate: (2, θ, width)."""
+        ends = [[np.broadcast_to(end, self.shape) for end in law.support()] for law in self.laws]
+        return np.array(ends, dtype=float).reshape(-1, 2, self.width).swapaxes(0, 1)
+
+    def _draw(self, law: Any, size: int, rng: np.random.Generator) -> Any:
+        if hasattr(law, "icdf"):
+            return law.sample((size,), rng=rng)
+        return law.rvs(size=(size, *self.shape), random_state=rng)
+
+    @staticmethod
+    def _ask(law: Any, method: str, values: Any) -> Any:
+        name = _NEWER_NAMES.get(method, method) if hasattr(law, "icdf") else method
+        return getattr(law, name)(values)
+
+
+class Stacked(Univariate):
+    """One univariate family at every θ, whose arguments are stacked into arrays (θ, width)."""
+
+    stacked = True
+
+    def __init__(self, laws: Sequence[Deferred]) -> None:
+        self.count, self.family, self.names = len(laws), laws[0].dist, list(laws[0].kwds)
+        arrays = [np.array(values) for values in zip(*(law.values for law in laws), strict=True)]
+        self.shape = np.broadcast_shapes(*(array.shape[1:] for array in arrays))
+        # With θ on the last axis, each argument broadcasts as it does for one θ.
+        self.arguments = [
+            np.broadcast_to(np.moveaxis(array, 0, -1), (*self.shape, len(laws)))
+            .reshape(-1, len(laws))
+            .T
+            for array in arrays
+        ]
+        self.discrete = isinstance(self.family, stats.rv_discrete)
+        self.dtype = np.dtype(int if self.discrete else float)
+        self.density = "logpmf" if self.discrete else "logpdf"
+
+    @property
+    def cost(self) -> float:
+        return self.width / (50 if self.family is stats.norm else 10 if self.discrete else 1)
+
+    def at(self, method: str, values: Floats) -> Floats:
+        found = self._call(method, np.s_[:, None], values[:, None])
+        return np.broadcast_to(found, (self.count, len(values), self.width))
+
+    def support(self) -> Floats:
+        ends = self._call("support", np.s_[:])
+        return np.array([np.broadcast_to(end, (self.count, self.width)) for end in ends], float)
+
+    def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:
+        size = (len(picks), self.width)
+        return np.asarray(self._call("rvs", picks, size=size, random_state=rng), dtype=float)
+
+    def crossed(self, data: Floats) -> Floats:
+        if self.family is stats.norm and len(data) > 8 and self.width > 1:
+            return self._crossed_normal(data)
+        if self.discrete and self.width * len(data) > 64:
+            values, index = np.unique(data, return_inverse=True)
+            if 2 * len(values) < len(data):
+                table, logs = self.at(self.density, values), np.zeros((len(data), self.count))
+                for column, rows in enumerate(index.reshape(data.shape).T):
+                    logs += np.ascontiguousarray(table[:, :, column].T)[rows]
+                return logs.T
+        logs, step = np.empty((self.count, len(data))), max(_BLOCK // data.size, 1)
+        for start in range(0, self.count, step):
+            block = np.s_[start : start + step]
+            logs[block] = self._call(self.density, (block, None), data).sum(axis=-1)
+        return logs
+
+    def paired(self, picks: Integers, data: Floats) -> Floats:
+        logs: Floats = self._call(self.density, picks, data).sum(axis=-1)
+        return logs
+
+    def _crossed_normal(self, data: Floats) -> Floats:
+        """Two matrix products. Centring first keeps their terms from cancelling."""
+        shape = (self.count, self.width)
+        means, scales = (np.broadcast_to(self._call(m, np.s_[:]), shape) for m in ("mean", "std"))
+        centre = np.median(data, axis=0)
+        means, data, precisions = means - centre, data - centre, scales**-2.0
+        constants = (means**2 * precisions + np.log(2 * np.pi * scales**2)).sum(axis=1)
+        squares = precisions @ (data**2).T - 2 * (means * precisions) @ data.T
+        logs: Floats = -(squares + constants[:, None]) / 2
+        return logs
+
+    def _call(self, method: str, rows: Any, *values: Any, **options: Any) -> Any:
+        chosen = [argument[rows] for argument in self.arguments]
+        unnamed = len(chosen) - len(self.names)
+        named = dict(zip(self.names, chosen[unnamed:], strict=True))
+        return getattr(self.family, method)(*values, *chosen[:unnamed], **named, **options)
+
+
+class Multinomial(Factor):
+    stacked = discrete = True
+
+    def __init__(self, trials: Integers, shares: Floats) -> None:
+        if (shares < -1e-12).any() or (abs(shares.sum(axis=1) - 1) > 1e-9).any():
+            raise BadOutput("the multinomial's probabilities are negative, or do not add up to 1")
+        self.trials, self.shares = trials, np.clip(shares, 0, 1)
+        self.shape, self.dtype = shares.shape[1:], np.dtype(int)
+
+    @property
+    def cost(self) -> float:
+        return self.width / 50
+
+    def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:
+        return rng.multinomial(self.trials[picks], self.shares[picks]).astype(float)
+
+    def crossed(self, data: Floats) -> Floats:
+        empty = self.shares == 0
+        logs = np.log(np.where(empty, 1, self.shares)) @ data.T + self._log_orders(data)
+        possible = (empty @ data.T == 0) & (self.trials[:, None] == data.sum(axis=1))
+        return np.where(possible, logs, -np.inf)
+
+    def paired(self, picks: Integers, data: Floats) -> Floats:
+        logs = special.xlogy(data, self.shares[picks]).sum(axis=1) + self._log_orders(data)
+        return np.where(self.trials[picks] == data.sum(axis=1), logs, -np.inf)
+
+    @staticmethod
+    def _log_orders(data: Floats) -> Any:
+        return special.gammaln(data.sum(axis=1) + 1) - special.gammaln(data + 1).sum(axis=1)
+
+
+class ShiftedNormal(Factor):
+    """A multivariate normal whose covariance is the same at every θ, and so is factored once."""
+
+    stacked, discrete = True, False
+
+    def __init__(self, first: Any, means: Floats) -> None:
+        self.first, self.shifts = first, means - means[0]
+        self.shape, self.dtype = means.shape[1:], np.dtype(float)
+
+    def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:
+        data: Floats = self._draw(self.first, len(picks), rng).reshape(-1, self.width)
+        return data + self.shifts[picks]
+
+    def crossed(self, data: Floats) -> Floats:
+        return np.array([self._log_density(self.first, data - shift) for shift in self.shifts])
+
+    def paired(self, picks: Integers, data: Floats) -> Floats:
+        return self._log_density(self.first, data - self.shifts[picks])
+
+
+def _arguments(laws: Sequence[Deferred], *names: str) -> list[list[Any]]:
+    """The leading arguments of each distribution, whether they were named or not."""
+    keys = [*(*names, "", "")[: len(laws[0].args)], *laws[0].kwds]
+    return [
+        [law.values[keys.index(name)] for law in laws] if name in keys else [None] for name in names
+    ]

@@ -1,0 +1,318 @@
+"""A user's model, written for one θ at a time, as functions of many θ and many data sets."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats, Integers
+from simlab.base.errors import BadInput, BadOutput, InvalidCell
+from simlab.problems.parametric.factors import Factor, factor_of, groups
+from simlab.problems.parametric.freezing import deferred
+from simlab.problems.parametric.model import Model, defines
+
+MAX_WIDTH = 100_000
+
+
+class Product:
+    """Independent SciPy distributions at each of many θ. A data set's numbers lie side by side."""
+
+    def __init__(self, laws: Sequence[Any]) -> None:
+        self.several = isinstance(laws[0], tuple | list)
+        parts = zip(*laws, strict=True) if self.several else [laws]
+        self.factors: list[Factor] = [factor_of(part) for part in parts]
+        self.ends = np.cumsum([factor.width for factor in self.factors])[:-1]
+
+    def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:
+        return np.hstack([factor.draw(picks, rng) for factor in self.factors])
+
+    def crossed(self, data: Floats) -> Floats:
+        logs: Any = sum(factor.crossed(part) for factor, part in self._split(data))
+        return np.asarray(logs)
+
+    def paired(self, picks: Integers, data: Floats) -> Floats:
+        logs: Any = sum(factor.paired(picks, part) for factor, part in self._split(data))
+        return np.asarray(logs)
+
+    def _split(self, data: Floats) -> list[tuple[Factor, Floats]]:
+        return list(zip(self.factors, np.split(data, self.ends, axis=1), strict=True))
+
+
+class Likelihood(ABC):
+    """Draws data and evaluates log-likelihoods. What the model does wrong becomes `BadInput`.
+
+    Attributes
+    ----------
+    parts
+        The shape and type of each array in one data set.
+    several
+        Whether the model gives its data as a tuple.
+    cost
+        The rough work of one log-likelihood among many at the same θ, in units of 50 ns.
+    quick
+        Whether a further θ costs microseconds rather than a call to SciPy.
+    """
+
+    parts: list[tuple[tuple[int, ...], Any]]
+    several: bool
+    cost: float
+    quick = True
+
+    def __init__(self, model: Model, scalar: bool) -> None:
+        self.model, self.scalar = model, scalar
+
+    @cached_property
+    def width(self) -> int:
+        return sum(math.prod(shape) for shape, _ in self.parts)
+
+    @abstractmethod
+    def draw(self, points: Floats, picks: Integers, rng: np.random.Generator) -> Floats:
+        """A data set at each of `points[picks]`."""
+
+    @abstractmethod
+    def _crossed(self, points: Floats, data: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _paired(self, points: Floats, picks: Integers, data: Floats) -> Floats: ...
+
+    def crossed(self, points: Floats, data: Floats) -> Floats:
+        """The log-likelihood of every data set at every point: (points, data sets)."""
+        with np.errstate(all="ignore"):
+            logs = self._crossed(points, data)
+        if not logs.max() < np.inf:
+            point, row = np.argwhere(~(logs < np.inf))[0]
+            raise BadInput(
+                f"The log-likelihood of {type(self.model).__name__} is {logs[point, row]} at "
+                f"θ = {show(points[point])}, for the data {show(data[row])}. It must be a number, "
+                "or -inf for impossible data. Keep the space to where the model is defined, and "
+                "write x·log(θ) as scipy.special.xlogy(x, θ)."
+            )
+        return logs
+
+    def paired(self, thetas: Floats, data: Floats) -> Floats:
+        """The log-likelihood of each data set at its own θ, and -inf where there is none."""
+        logs, step = np.empty(len(data)), max(2**20 // self.width, 1)
+        for start in range(0, len(data), step):
+            block = np.s_[start : start + step]
+            first, picks = distinct(thetas[block])
+            with np.errstate(all="ignore"):
+                logs[block] = self._paired(thetas[block][first], picks, data[block])
+        return np.where(logs < np.inf, logs, -np.inf)
+
+    def targets(self, points: Floats) -> Floats:
+        if not defines(self.model, "target"):
+            return points
+        values = self._each("target", points, self.model.target)
+        try:
+            targets = np.array(values, dtype=float)
+        except (TypeError, ValueError):
+            targets = np.full((len(points), 1, 1), np.nan)
+        finite = np.isfinite(targets.reshape(len(points), -1)).all(axis=1)
+        if targets.ndim > 2 or not targets.size or not finite.all():
+            at = int(finite.argmin())
+            raise self._fault(
+                "target", points[at], f"it returned {values[at]!r}, not a finite number or vector"
+            )
+        return targets.reshape(len(points), -1)
+
+    def present(self, data: Floats) -> Any:
+        """Data sets as the model makes them: along the first axis of one array, or of several."""
+        ends = np.cumsum([math.prod(shape) for shape, _ in self.parts])[:-1]
+        arrays = tuple(
+            part.reshape(len(data), *shape).astype(dtype)
+            for part, (shape, dtype) in zip(np.split(data, ends, axis=1), self.parts, strict=True)
+        )
+        return arrays if self.several else arrays[0]
+
+    def one_by_one(self, data: Floats) -> Sequence[Any]:
+        """Each data set as an estimator gets it. Parts of one shape are stacked into an array."""
+        arrays = self.present(data)
+        if not self.several:
+            return list(arrays)
+        if len({array.shape for array in arrays}) == 1:
+            return list(np.stack(arrays, axis=1))
+        return list(zip(*arrays, strict=True))
+
+    def flatten(self, data: Any) -> Floats:
+        """A user's own data set as a row."""
+        shapes = [shape for shape, _ in self.parts]
+        try:
+            arrays = [np.array(part, dtype=float) for part in (data if self.several else [data])]
+        except (TypeError, ValueError):
+            arrays = []
+        if [array.shape for array in arrays] != shapes:
+            raise BadInput(
+                f"The data must be one data set of {type(self.model).__name__}: numbers of shape "
+                f"{' and '.join(map(str, shapes))}. Got {data!r}."
+            )
+        return np.concatenate([array.ravel() for array in arrays])[None]
+
+    def _each(self, method: str, points: Floats, call: Callable[[Any], Any]) -> list[Any]:
+        """One of the model's methods at each point."""
+        results: list[Any] = []
+        try:
+            with np.errstate(all="ignore"):
+                for theta in points[:, 0].tolist() if self.scalar else points.copy():
+                    results.append(call(theta))
+        except InvalidCell:
+            raise
+        except Exception as error:
+            raise self._fault(method, points[len(results)], error) from error
+        return results
+
+    def _fault(self, method: str, point: Floats, error: Exception | str) -> BadInput:
+        kind = "" if isinstance(error, BadOutput | str) else f"{type(error).__name__}: "
+        name = type(self.model).__name__
+        return BadInput(
+            f"{name}.{method} fails at θ = {show(point)}: {kind}{error}".rstrip(".") + "."
+        )
+
+
+class FromLaw(Likelihood):
+    """A model that gives its data's SciPy distribution."""
+
+    def __init__(self, model: Model, scalar: bool, example: Floats) -> None:
+        super().__init__(model, scalar)
+        self.parts = []
+        product = self.product(example)
+        self.parts = [(factor.shape, factor.dtype) for factor in product.factors]
+        self.several = product.several
+        self.cost = 0.5 + sum(factor.cost for factor in product.factors)
+        self.quick = all(factor.stacked for factor in product.factors)
+
+    def product(self, points: Floats) -> Product:
+        with deferred():
+            laws = self._each("law", points, self.model.law)
+        try:
+            product = Product(laws)
+        except Exception as error:
+            raise self._fault("law", points[0], error) from error
+        shapes = [factor.shape for factor in product.factors]
+        if self.parts and shapes != [shape for shape, _ in self.parts]:
+            raise self._fault("law", points[0], "the data's shape must not change with θ")
+        return product
+
+    def draw(self, points: Floats, picks: Integers, rng: np.random.Generator) -> Floats:
+        used, picks = np.unique(picks, return_inverse=True)
+        product = self.product(points[used])
+        try:
+            return product.draw(picks, rng)
+        except (TypeError, ValueError) as error:
+            for point in points[used] if len(used) > 1 else ():
+                self.draw(point[None], np.zeros(1, dtype=int), rng)  # This finds the θ at fault.
+            raise self._fault("law", points[used[0]], error) from error
+
+    def _crossed(self, points: Floats, data: Floats) -> Floats:
+        return self.product(points).crossed(data)
+
+    def _paired(self, points: Floats, picks: Integers, data: Floats) -> Floats:
+        return self.product(points).paired(picks, data)
+
+
+class FromSampler(Likelihood):
+    """A model that gives a sampler and a log-likelihood of its own."""
+
+    def __init__(self, model: Model, scalar: bool, example: Floats) -> None:
+        super().__init__(model, scalar)
+        rng = np.random.default_rng(0)
+        (drawn,) = self._each("sample", example[:1], lambda theta: model.sample(theta, 3, rng))
+        self.several = isinstance(drawn, tuple)
+        arrays = map(np.asarray, drawn if self.several else [drawn])
+        self.parts = [(array.shape[1:], array.dtype) for array in arrays]
+        self.cost = 0.5 + self.width / 2
+
+    def draw(self, points: Floats, picks: Integers, rng: np.random.Generator) -> Floats:
+        data = np.empty((len(picks), self.width))
+        used, positions = zip(*groups(picks), strict=True)
+        waiting = iter(positions)
+
+        def fill(theta: Any) -> None:
+            rows = next(waiting)
+            drawn = self.model.sample(theta, len(rows), rng)
+            arrays = [np.asarray(part) for part in (drawn if self.several else [drawn])]
+            if len(rows) == 1:  # SciPy's samplers drop an axis of length 1.
+                arrays = [
+                    a.reshape(1, *shape) for a, (shape, _) in zip(arrays, self.parts, strict=True)
+                ]
+            if [array.shape for array in arrays] != [(len(rows), *s) for s, _ in self.parts]:
+                raise BadOutput(
+                    f"it returned shape {arrays[0].shape} for size={len(rows)}. Put `size` data "
+                    "sets along the first axis, with one shape at every θ"
+                )
+            data[rows] = np.hstack([array.reshape(len(rows), -1) for array in arrays])
+
+        self._each("sample", points[list(used)], fill)
+        if not (finite := np.isfinite(data).all(axis=1)).all():
+            point = points[picks[finite.argmin()]]
+            raise self._fault("sample", point, "it returned NaN or infinity")
+        return data
+
+    def _crossed(self, points: Floats, data: Floats) -> Floats:
+        shown = self._read_only(data)
+        return np.array(self._each("log_likelihood", points, lambda t: self._logs(t, shown)))
+
+    def _paired(self, points: Floats, picks: Integers, data: Floats) -> Floats:
+        order = np.argsort(picks, kind="stable")
+        shown, ends = self._read_only(data[order]), np.cumsum(np.bincount(picks)).tolist()
+        blocks = map(slice, [0, *ends], ends)
+
+        def own(theta: Any) -> Floats:
+            rows = next(blocks)
+            return self._logs(theta, tuple(a[rows] for a in shown) if self.several else shown[rows])
+
+        logs = np.empty(len(data))
+        logs[order] = np.concatenate(self._each("log_likelihood", points, own))
+        return logs
+
+    def _read_only(self, data: Floats) -> Any:
+        shown = self.present(data)
+        for array in shown if self.several else [shown]:
+            array.flags.writeable = False
+        return shown
+
+    def _logs(self, theta: Any, data: Any) -> Floats:
+        size = len(data[0] if self.several else data)
+        logs = np.array(self.model.log_likelihood(theta, data), dtype=float, ndmin=1)
+        if logs.shape != (size,):
+            raise BadOutput(
+                f"it returned shape {logs.shape} for {size} data sets, not ({size},). Sum over "
+                "every axis of the data but the first"
+            )
+        return logs
+
+
+def likelihood_of(model: Model, scalar: bool, example: Floats) -> Likelihood:
+    """`example` holds a few parameters, at which the shape of the data is read."""
+    name = type(model).__name__
+    own = [defines(model, method) for method in ("sample", "log_likelihood")]
+    if any(own) if defines(model, "law") else not all(own):
+        raise BadInput(
+            f"{name} must define either law(theta), or both sample(theta, size, rng) and "
+            "log_likelihood(theta, data)."
+        )
+    found = (FromSampler if all(own) else FromLaw)(model, scalar, example)
+    if not 0 < found.width <= MAX_WIDTH:
+        raise InvalidCell(
+            f"A data set of {name} holds {found.width:,} numbers, and must hold from 1 to "
+            f"{MAX_WIDTH:,}. Give the law of a sufficient statistic."
+        )
+    return found
+
+
+def distinct(rows: Floats) -> tuple[Integers, Integers]:
+    """The position of one copy of each distinct row, and which of those each row is."""
+    keys = np.ascontiguousarray(rows).view(f"V{8 * rows.shape[1]}") if rows.shape[1] > 1 else rows
+    _, first, which = np.unique(keys.ravel(), return_index=True, return_inverse=True)
+    return first, which
+
+
+def show(row: Floats) -> str:
+    """
+    >>> show(np.array([0.5])), show(np.array([1 / 3, 2]))
+    ('0.5', '(0.3333, 2)')
+    """
+    numbers = ", ".join(f"{value:.4g}" for value in row[:6]) + ", …" * (len(row) > 6)
+    return numbers if len(row) == 1 else f"({numbers})"

@@ -1,0 +1,210 @@
+"""The minimax risk, between a prior's Bayes risk and the largest risk of its Bayes rule.
+
+The prior starts on a grid. Its weights climb until the rule's risk is level on the atoms, the
+peaks of the risk between them become further atoms, and so on until the two ends meet.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.problems.parametric.estimation import MAX_GRID, Estimation, rng_for
+from simlab.problems.parametric.losses import posterior_of
+from simlab.problems.parametric.outcomes import Outcomes, listed, simulated, simulated_table
+from simlab.problems.parametric.rule import Bracket, Rule
+from simlab.problems.parametric.search import ascend
+
+_WORK = 1.5e8
+"""The budget of one simulated pass, in the units of `Likelihood.cost`."""
+_RELATIVE_ERROR = 1e-3
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The least favourable prior that was found, and the outcomes on which it was found."""
+
+    rule: Rule
+    bracket: Bracket
+    outcomes: Outcomes
+    peaks: Floats
+
+
+def solve(estimation: Estimation) -> Solution:
+    """By sums or quadrature if they serve, and otherwise by simulation."""
+    likelihood, line = estimation.likelihood, len(estimation.axes) == 1
+    grid, between = _grids(estimation, 128 if line else 12, MAX_GRID, 1024)
+    outcomes = listed(likelihood, np.vstack([grid, between]), estimation.probes)
+    if outcomes:
+        return _exchange(estimation, grid, between, outcomes, estimation.loss.tolerance, rounds=6)
+
+    grid, between = _grids(estimation, 32 if line else 8, MAX_GRID if line else 300, 128)
+    points, rng = np.vstack([grid, between]), rng_for("minimax")
+    size = int(
+        np.clip(_WORK / 4 / len(points) / likelihood.cost, 2048, 2**23 // max(len(points), 512))
+    )
+    outcomes, _ = simulated_table(likelihood, points, estimation.probes, size, rng)
+    rough = _exchange(estimation, grid, between, outcomes, 2e-3, rounds=1)
+
+    # Those weights level the noise of a small sample along with the risk. A large sample measures
+    # that noise, the weights are fitted again without it, and a third sample gives the two ends.
+    rule = rough.rule
+    table = outcomes.probabilities(likelihood, rule.atoms)
+    noisy = _risks(rule, rule.decider.decide(posterior_of(rule.weights, table)[0]), table)
+    others = np.vstack([rough.peaks, between[:: max(len(between) // 32, 1)]])
+    risks, _ = _measure(estimation, rule, others[:0], rng)
+    rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=risks - noisy))
+    return replace(rough, rule=rule, bracket=_measure(estimation, rule, others, rng)[1])
+
+
+def _grids(estimation: Estimation, fewest: int, most: int, further: int) -> tuple[Floats, Floats]:
+    """The first atoms, and about `further` other points, at which the risk is watched too."""
+    space, intervals = estimation.space, estimation.intervals(fewest, most)
+    grid = space.lattice(intervals)
+    if not estimation.continuous:
+        return grid, grid[:0]
+    for factor in (4, 2):
+        if space.lattice_size(factor * intervals) <= len(grid) + further:
+            finer, known = space.lattice(factor * intervals), {row.tobytes() for row in grid}
+            return grid, finer[[row.tobytes() not in known for row in finer]]
+    # Some of these land on the boundary, where the risk often peaks.
+    drawn = space.random(further, rng_for("between"))
+    return grid, np.unique(space.project(drawn + 0.2 * (drawn - grid.mean(axis=0))), axis=0)
+
+
+def _risks(rule: Rule, decisions: Floats, table: Floats, targets: Floats | None = None) -> Floats:
+    """The risk at each row of the table, or -inf where the outcomes do not serve."""
+    losses = rule.decider.losses(decisions, rule.decider.targets if targets is None else targets)
+    return np.nan_to_num(np.einsum("gj,gj->g", table, losses), nan=-np.inf)
+
+
+def _exchange(
+    estimation: Estimation,
+    atoms: Floats,
+    between: Floats,
+    outcomes: Outcomes,
+    tolerance: float,
+    rounds: int,
+) -> Solution:
+    """Fit the weights, add the risk's peaks as atoms, and repeat. Keep the narrowest bracket."""
+    likelihood = estimation.likelihood
+    points = np.vstack([atoms, between])
+    table, targets = outcomes.probabilities(likelihood, points), estimation.targets(points)
+    used = np.arange(len(atoms))
+    solutions: list[Solution] = []
+    for _ in range(rounds):
+        decider = estimation.loss.decider(targets[used])
+        rule = Rule(likelihood, points[used], decider.hardest(table[used], tolerance / 2), decider)
+        posterior, marginal = posterior_of(rule.weights, table[used])
+        lower, decisions = float(marginal @ decider.least(posterior)), decider.decide(posterior)
+
+        risks = _risks(rule, decisions, table, targets)
+        peaks, heights = _peaks(estimation, rule, decisions, outcomes, points, risks, tolerance)
+        upper = float(max(risks.max(), heights.max(initial=0)))
+        # The search stops a little short of each peak.
+        margin = outcomes.error + tolerance * estimation.continuous
+        ends = Bracket(max(lower, 0) * (1 - outcomes.error), upper * (1 + margin))
+        solutions.append(Solution(rule, ends, outcomes, peaks[:16]))
+        new = peaks[heights > max(risks[used].max(), lower * (1 + tolerance / 2))]
+        costly = len(used) ** 2 * table.shape[1] * len(solutions) > 4e9
+        if upper <= lower * (1 + 2 * tolerance) or not len(new) or costly:
+            break
+        used = np.append(used, len(points) + np.arange(len(new)))
+        points, targets = np.vstack([points, new]), np.vstack([targets, estimation.targets(new)])
+        table = np.vstack([table, outcomes.probabilities(likelihood, new)])
+    return min(solutions, key=lambda one: one.bracket.upper - one.bracket.lower)
+
+
+def _peaks(
+    estimation: Estimation,
+    rule: Rule,
+    decisions: Floats,
+    outcomes: Outcomes,
+    points: Floats,
+    risks: Floats,
+    tolerance: float,
+) -> tuple[Floats, Floats]:
+    """The local maxima of the risk and their heights, with the highest refined by a search."""
+    from scipy.spatial import KDTree
+
+    space = estimation.space
+    if not estimation.continuous or risks.max() <= 0:
+        return points[:0], risks[:0]
+    scaled = points / (space.high - space.low)
+    distances, near = KDTree(scaled).query(scaled, min(2 * len(space.axes) + 1, len(points)))
+    tops = np.flatnonzero(risks >= risks[near].max(axis=1))
+    tops = tops[np.argsort(-risks[tops], kind="stable")[:96]]
+    peaks, heights = points[tops], risks[tops]
+
+    def risk(_: object, tried: Floats) -> Floats:
+        table = outcomes.probabilities(estimation.likelihood, tried)
+        return _risks(rule, decisions, table, estimation.targets(tried))
+
+    most = 4 if not outcomes.exact else 8 if len(space.axes) == 1 else 64
+    searched = np.flatnonzero(heights > 0.9 * heights[0])[:most]
+    frame = space.axes * np.median(distances[:, -1]) / 2
+    peaks[searched], heights[searched] = ascend(
+        risk, peaks[searched], [frame], space.project, tolerance=tolerance * heights[0], rounds=5
+    )
+    return peaks, heights
+
+
+def _measure(
+    estimation: Estimation, rule: Rule, others: Floats, rng: np.random.Generator
+) -> tuple[Floats, Bracket]:
+    """On fresh draws, the rule's risks at its atoms and the other points, and the two ends."""
+    likelihood, decider = estimation.likelihood, rule.decider
+    points = np.vstack([rule.atoms, others])
+    targets = estimation.targets(points)
+    # Half the draws follow the prior, whose heavy atoms decide both ends.
+    shares = (np.pad(rule.weights, (0, len(others))) + 1 / len(points)) / 2
+    sums, cost, work = _ControlledSums(), len(points) * (likelihood.cost + 0.5), 0.0
+    size = int(np.clip(_WORK / 8 / cost, 1, 2**15))
+    while work < _WORK:
+        sizes = np.ceil(min(size, 2**18, 2**22 // likelihood.width) * shares).astype(int)
+        size, kept = int(sizes.sum()), 0
+        for outcomes, table in simulated(likelihood, points, estimation.probes, sizes, rng):
+            posterior, marginal = posterior_of(rule.weights, table[: len(rule.atoms)])
+            losses = decider.losses(decider.decide(posterior), targets)
+            terms = np.vstack([marginal * decider.least(posterior), table * losses])
+            sums.add(size * terms, size * table[:: 1 + len(table) // 48], outcomes.counts)
+            kept += table.shape[1]
+        work += kept * cost + 20 * size * likelihood.cost
+        (lower, *risks), (lower_se, *errors) = sums.means()
+        upper, se = max((risk + 2 * se, se) for risk, se in zip(risks, errors, strict=True))
+        if se <= _RELATIVE_ERROR * upper:
+            break
+        size = size * size // kept  # Where many draws merge into few, more can be afforded.
+    if se > 0.1 * upper:
+        # The risk lies in draws so rare that others, never met, may carry more of it.
+        ceiling = max(estimation.loss.between(target, targets).max() for target in targets)
+        upper += 6 * ceiling * len(points) / sums.draws
+    ends = max(float(lower - 2 * lower_se), 0), float(upper)
+    return np.array(risks), Bracket(*ends, float(se), int(sums.draws))
+
+
+class _ControlledSums:
+    """Means of weighted terms, less their regression on likelihood ratios whose means are 1."""
+
+    def __init__(self) -> None:
+        self.draws = 0.0
+        self._sums: list[Any] = [0.0] * 5
+
+    def add(self, terms: Floats, ratios: Floats, counts: Floats) -> None:
+        """Each column is a total over `counts` equal draws."""
+        each, controls = terms / counts, ratios - counts
+        new = terms.sum(axis=1), controls.sum(axis=1), (terms * each).sum(axis=1)
+        products = controls @ each.T, controls @ (controls / counts).T
+        self._sums = [old + more for old, more in zip(self._sums, new + products, strict=True)]
+        self.draws += counts.sum()
+
+    def means(self) -> tuple[Floats, Floats]:
+        """The means and their standard errors."""
+        means, drift, squares, cross, gram = (total / self.draws for total in self._sums)
+        cross = cross - np.outer(drift, means)
+        # With few distinct outcomes the fit could be perfect, which the ridge prevents.
+        ridge = 1e-3 * np.trace(gram) / len(gram) + 1e-12
+        slopes = np.linalg.solve(gram + ridge * np.eye(len(gram)), cross)
+        variances = np.maximum(squares - means**2 - (slopes * cross).sum(axis=0), 0)
+        return means - drift @ slopes, np.sqrt(variances / self.draws)

@@ -1,0 +1,238 @@
+"""Expectations over the data as finite sums: by listing, by quadrature or by simulation.
+
+Each way gives data sets x_j and weights w_j with E_θ f(X) ≈ Σ_j w_j·p_θ(x_j)·f(x_j), at many θ at
+once. Nothing after this file needs to know which way it was.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from simlab.base.arrays import Floats, Integers
+from simlab.problems.parametric.factors import Factor, Multinomial, Univariate
+from simlab.problems.parametric.likelihood import FromLaw, Likelihood, Product
+from simlab.problems.parametric.spaces import compositions
+from simlab.problems.univariate import quadrature
+
+MAX_OUTCOMES = 20_000
+MAX_ENTRIES = 2**24
+"""The most probabilities that a table of parameters by outcomes may hold."""
+LOST_MASS = 1e-4
+"""Outcomes whose probabilities miss 1 by more than this are not used."""
+
+_TAIL = 1e-11
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Data sets and their weights.
+
+    Attributes
+    ----------
+    way
+        `merged` is a sum in which one data set stands for all that have the same likelihood
+        ratios. That loses nothing for rules that see only the likelihood.
+    counts
+        For a simulation, how many draws each data set stands for.
+    """
+
+    data: Floats
+    log_weights: Floats
+    way: Literal["sum", "merged", "quadrature", "simulation"]
+    counts: Floats = field(default_factory=lambda: np.ones(1))
+
+    @property
+    def exact(self) -> bool:
+        return self.way != "simulation"
+
+    @property
+    def error(self) -> float:
+        """A margin for the relative error of an exact expectation."""
+        return 1e-5 if self.way == "quadrature" else 1e-9
+
+    def probabilities(self, likelihood: Likelihood, points: Floats) -> Floats:
+        """(points, outcomes). An exact row is NaN where the outcomes do not serve for its θ."""
+        table = np.exp(likelihood.crossed(points, self.data) + self.log_weights)
+        if self.exact:
+            mass = table.sum(axis=1, keepdims=True)
+            table /= np.where(abs(mass - 1) <= LOST_MASS, mass, np.nan)
+        return table
+
+
+def listed(likelihood: Likelihood, points: Floats, probes: Floats) -> Outcomes | None:
+    """Outcomes that give exact expectations at all the points, if there are few enough.
+
+    `probes` are parameters in general position, at which likelihood ratios are compared.
+    """
+    if not isinstance(likelihood, FromLaw):
+        return None
+    most = min(MAX_OUTCOMES, MAX_ENTRIES // len(points))
+    with np.errstate(all="ignore"):
+        product = likelihood.product(points)
+        outcomes = outcomes_of(product, most, likelihood.product(probes))
+        if outcomes is None:
+            return None
+        table = np.exp(product.crossed(outcomes.data) + outcomes.log_weights)
+    return outcomes if (abs(table.sum(axis=1) - 1) <= LOST_MASS).all() else None
+
+
+def outcomes_of(
+    product: Product, most: int, probes: Product | None = None, fineness: int = 1
+) -> Outcomes | None:
+    """Quadrature nodes for one continuous number, or the values of discrete data."""
+    first, *others = product.factors
+    if not others and isinstance(first, Univariate) and first.width == 1 and not first.discrete:
+        nodes, weights = quadrature(_panel_edges(first, fineness), 3)
+        return (
+            Outcomes(nodes[:, None], np.log(weights), "quadrature") if len(nodes) <= most else None
+        )
+
+    pieces = []
+    for factor, probe in zip(product.factors, (probes or product).factors, strict=True):
+        if not (found := _pieces(factor, probe, most)):
+            return None
+        pieces += found
+    count = math.prod(len(values) for values, _ in pieces)
+    merging = count > 2048 and probes is not None and all(np.isfinite(p[1]).all() for p in pieces)
+
+    # Add one independent piece at a time. Merging keeps 100 coin flips down to 101 outcomes.
+    data, log_weights, logs = np.empty((1, 0)), np.zeros(1), np.zeros((len(pieces[0][1]), 1))
+    for values, piece_logs in pieces:
+        if len(data) * len(values) > (10 * most if merging else most) or data.size > 2**21:
+            return None
+        old, new = np.divmod(np.arange(len(data) * len(values)), len(values))
+        log_weights = log_weights[old]
+        if merging:
+            logs = logs[:, old] + piece_logs[:, new]
+            kept, which = _same_ratios(logs)
+            levels = log_weights + logs[0]
+            totals = np.bincount(which, np.exp(levels - levels[kept][which]))
+            log_weights = log_weights[kept] + np.log(totals)
+            old, new, logs = old[kept], new[kept], logs[:, kept]
+        data = np.hstack([data[old], values[new]])
+    if len(data) > most:
+        return None
+    return Outcomes(data, log_weights, "merged" if len(data) < count else "sum")
+
+
+def simulated(
+    likelihood: Likelihood,
+    points: Floats,
+    probes: Floats | None,
+    sizes: Integers,
+    rng: np.random.Generator,
+) -> Iterator[tuple[Outcomes, Floats]]:
+    """Draws from each point, `sizes` of them, pooled and weighted by likelihood ratios.
+
+    They come in blocks, each with its probabilities (points, outcomes). Given `probes`, draws with
+    the same likelihood ratios are merged.
+    """
+    picks = np.repeat(np.arange(len(points)), sizes)
+    data, counts = _merge_draws(likelihood, points, probes, likelihood.draw(points, picks, rng))
+    step = max(2**20 // len(points), 1)
+    for start in range(0, len(data), step):
+        block = np.s_[start : start + step]
+        logs = likelihood.crossed(points, data[block])
+        peaks = logs.max(axis=0)
+        table = np.exp(logs - peaks)
+        weights = counts[block] / (sizes @ table)
+        outcomes = Outcomes(data[block], np.log(weights) - peaks, "simulation", counts[block])
+        yield outcomes, table * weights
+
+
+def simulated_table(
+    likelihood: Likelihood,
+    points: Floats,
+    probes: Floats | None,
+    size: int,
+    rng: np.random.Generator,
+) -> tuple[Outcomes, Floats]:
+    """About `size` draws, equally many from each point, as one block."""
+    sizes = np.full(len(points), -(-size // len(points)))
+    blocks, tables = zip(*simulated(likelihood, points, probes, sizes, rng), strict=True)
+    data = np.vstack([block.data for block in blocks])
+    log_weights = np.concatenate([block.log_weights for block in blocks])
+    return Outcomes(data, log_weights, "simulation"), np.hstack(tables)
+
+
+def _merge_draws(
+    likelihood: Likelihood, points: Floats, probes: Floats | None, data: Floats
+) -> tuple[Floats, Floats]:
+    """One data set for each class of draws with the same likelihood ratios, and its count."""
+    unmerged = data, np.ones(len(data))
+    if probes is None:
+        return unmerged
+    few = probes[:4]
+    logs = likelihood.crossed(few, data[:: max(len(data) // 4096, 1)])
+    if not np.isfinite(logs).all() or len(_same_ratios(logs)[0]) > 0.9 * logs.shape[1]:
+        return unmerged
+    if not np.isfinite(logs := likelihood.crossed(few, data)).all():
+        return unmerged
+    kept, which = _same_ratios(logs)
+    # Ratios that agree at a few parameters need not agree at all, so try some at every point.
+    tried = np.arange(0, len(data), max(len(data) // 1024, 1))
+    own, merged = (
+        special.softmax(likelihood.crossed(points, data[rows]), axis=0)
+        for rows in (tried, kept[which[tried]])
+    )
+    if not np.allclose(own, merged, rtol=1e-6, atol=1e-12):
+        return unmerged
+    return data[kept], np.bincount(which).astype(float)
+
+
+def _same_ratios(logs: Floats) -> tuple[Integers, Integers]:
+    """The classes of columns that differ by a constant: a member of each, and each one's class."""
+    mixing = np.exp(1j * np.arange(1, len(logs)) ** 2)
+    ratios = logs[1:] - logs[0]
+    signatures = mixing @ ratios / max(float(abs(ratios).max(initial=0)), 1e-300)
+    _, kept, which = np.unique(signatures.round(9), return_index=True, return_inverse=True)
+    return kept, which
+
+
+def _pieces(factor: Factor, probe: Factor, most: int) -> list[tuple[Floats, Floats]]:
+    """For each independent piece of a discrete factor, its values and their logs at the probes."""
+    if isinstance(factor, Multinomial):
+        trials = np.unique(factor.trials).tolist()
+        if sum(math.comb(n + factor.width - 1, n) for n in trials) > most:
+            return []
+        values = np.vstack([compositions(n, factor.width) for n in trials])
+        return [(values, probe.crossed(values))]
+    if not (isinstance(factor, Univariate) and isinstance(probe, Univariate) and factor.discrete):
+        return []
+    if factor.width > 2000:
+        return []
+    low, high = factor.support()
+    if not (high - low).max() <= 256:
+        low = np.fmax(low, factor.at("ppf", np.array([_TAIL]))[:, 0])
+        high = np.fmin(high, factor.at("isf", np.array([_TAIL]))[:, 0])
+    low, high = low.min(axis=0), high.max(axis=0)
+    if not (high.max() - low.min() < most and (high.max() - low.min()) * factor.width < 2**17):
+        return []
+    values = np.arange(low.min(), high.max() + 1)
+    if not factor.stacked and all(hasattr(law, "xk") for law in factor.laws):
+        values = np.unique(np.concatenate([law.xk for law in factor.laws])).astype(float)
+    logs = probe.at("logpmf", values)
+    within = (low[:, None] <= values) & (values <= high[:, None])
+    return [(values[keep, None], logs[:, keep, column]) for column, keep in enumerate(within)]
+
+
+def _panel_edges(factor: Univariate, fineness: int) -> Floats:
+    """Quantiles pooled over θ, and the medians and supports' ends, where kinks and jumps lie."""
+    ends = factor.support()
+    count = ends.shape[1]
+    tails = special.expit(np.linspace(math.log(_TAIL), 0, 72 * fineness + 1))
+    quantiles = np.hstack([factor.at("ppf", tails), factor.at("isf", tails[:-1])])
+    pooled = np.unique(quantiles[np.isfinite(quantiles)])
+    thinned = pooled[:: max(len(pooled) // max(400 * fineness, count // 2), 1)]
+    medians = np.unique(quantiles[:, len(tails) - 1])
+    special_points = np.concatenate(
+        [medians[:: 1 + len(medians) // 600], ends.ravel(), pooled[-1:]]
+    )
+    edges = np.union1d(thinned, special_points[np.isfinite(special_points)])
+    # A panel as narrow as rounding would put a node on its edge.
+    wide: Floats = edges[np.diff(edges, prepend=-np.inf) > 1e-13 * abs(edges)]
+    return wide

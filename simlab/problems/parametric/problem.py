@@ -1,0 +1,216 @@
+"""The problem that a user's `Model` defines."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadInput, InvalidCell, Unsupported
+from simlab.base.settings import Setting, Settings
+from simlab.base.usercode import UserCode
+from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.columns import as_column
+from simlab.problems.parametric.bounds import LEAST_FAVOURABLE, MINIMAX, PRIOR, WORST
+from simlab.problems.parametric.estimation import domain_of
+from simlab.problems.parametric.likelihood import show
+from simlab.problems.parametric.model import defines, field_settings, read_field
+from simlab.problems.parametric.risk_functions import coordinates
+from simlab.problems.parametric.simulations import Row, estimator_of
+from simlab.problems.parametric.solved import LOSSES, Solved, scalar_target, solved
+from simlab.problems.parametric.users_loss import UsersLoss
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LOSS = Setting.code(
+    "loss",
+    "squared",
+    "The loss. `squared` and `absolute` are summed over the target's coordinates.",
+    options=tuple(LOSSES),
+)
+THETA = Setting.number("theta", None, "Measure risks at this θ.", unset="see `at`")
+THETA_VECTOR = Setting.numbers("theta", None, THETA.meaning, unset=THETA.unset)
+AT = Setting.choice(
+    "at",
+    LEAST_FAVOURABLE,
+    "Measure risks under the least favourable prior, or at each estimator's `worst` θ.",
+    options=(LEAST_FAVOURABLE, WORST),
+)
+_TAKEN = {"model", "spectrum", "prior", "space", "law", "sample", "target", "loss", "theta", "at"}
+_TAKEN |= {"estimators", "reference", "claims", "metrics", "cells", "reps", "rtol", "seed", "out"}
+
+
+class Parametric(Problem):
+    """A user's own likelihood, over a space or under a prior.
+
+    `simlab.problem(model=MyModel)` returns one. Beside `bounds()` and `optimal()`, it offers
+    `least_favourable_prior()` and `estimate(data)`.
+    """
+
+    reference = "mle"
+    code: ClassVar[UserCode]
+
+    def __init__(self, settings: Settings) -> None:
+        self.model, self.loss = self.code, settings[LOSS]
+        *fields, _, theta, _ = self.declared
+        self.fields = {field.key: read_field(self.code.target, field, settings) for field in fields}
+        # An array that the class computes is known by the code's version, not by its digits.
+        self.parameters = {
+            key: as_column(value)
+            for key, value in self.fields.items()
+            if key in settings or not isinstance(value, np.ndarray | None)
+        }
+        self.parameters["loss"] = getattr(self.loss, "name", self.loss)
+        estimation = self._solved.estimation
+        self.least_favourable = None if estimation.prior else MINIMAX
+
+        self.theta: Floats | None = None
+        self.truth = PRIOR
+        if theta in settings:
+            self.truth, self.theta = "theta", np.array(settings[theta], ndmin=1)
+            self.parameters["theta"] = as_column(settings[theta])
+            space = estimation.space
+            if self.theta.shape != space.low.shape or not space.contains(self.theta):
+                raise InvalidCell(f"theta={show(self.theta)} is not in {space}. Move it inside.")
+        elif not estimation.prior:
+            self.truth = settings[AT]
+            if self.truth == WORST:
+                self.parameters["at"] = WORST
+        if not estimation.prior and estimation.too_large:
+            self.truth = WORST if self.theta is None else self.truth
+            self.notes = (
+                "The space is too large for a grid as fine as the likelihood, so the minimax risk "
+                "and rule are not computed, and there is no least favourable prior to average "
+                "over. The bounds hold. To get the minimax risk, take a smaller space.",
+            )
+
+    @functools.cached_property
+    def _solved(self) -> Solved:
+        return solved(self.model, self.fields, self.loss)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker cannot import the class that `problem_of` makes, and solves the model itself.
+        state = {key: value for key, value in vars(self).items() if key != "_solved"}
+        return object.__new__, (Parametric,), state
+
+    def identity(self) -> Any:
+        versions = [code.version for code in (self.model, self.loss) if isinstance(code, UserCode)]
+        return [self.parameters, versions]
+
+    def claim_arguments(self) -> Mapping[str, Any]:
+        return self.parameters | self.fields
+
+    def default_estimators(self) -> list[str]:
+        estimation = self._solved.estimation
+        return ["mle", "bayes"] if estimation.prior or not estimation.too_large else ["mle"]
+
+    def bounds(self) -> list[Bound]:
+        return self._solved.bounds
+
+    def optimal(self) -> Optimal | None:
+        _, ends = self._solved.rule_and_bracket
+        if ends is None:
+            return None
+        truths = (LEAST_FAVOURABLE, WORST, MINIMAX) if self.least_favourable else (PRIOR,)
+        return Optimal(ends.lower, ends.upper, truths, se=ends.se, reps=ends.reps)
+
+    def atoms(self) -> Sequence[Mapping[str, float]]:
+        if not (solution := self._solved.minimax):
+            return ()
+        atoms, weights = solution.rule.atoms, solution.rule.weights
+        order = [at for at in np.lexsort(atoms.T[::-1]) if weights[at] >= 1e-4 / len(atoms)]
+        total = weights[order].sum()
+        return [coordinates(atoms[at]) | {"weight": float(weights[at] / total)} for at in order]
+
+    def least_favourable_prior(self) -> "pd.DataFrame":
+        """The prior whose Bayes risk is the lower end of the minimax risk.
+
+        Returns
+        -------
+        A row for each atom, with its coordinates `theta_1`, `theta_2`, … and its `weight`.
+        """
+        import pandas as pd
+
+        if not (atoms := self.atoms()):
+            raise BadInput(f"{self.model.name} has a prior of its own, or too large a space.")
+        return pd.DataFrame(atoms)
+
+    def estimate(self, data: Any, estimator: str = "bayes", seed: int = 0) -> Any:
+        """Apply a built-in estimator to your own data.
+
+        Parameters
+        ----------
+        data
+            One data set, shaped as the model draws it.
+        estimator
+            `bayes`, which over a space is the minimax rule, or `mle`.
+        seed
+            For a rule that uses Markov chains, or that breaks ties at random.
+
+        Returns
+        -------
+        The estimate of the target: a float, or an array.
+        """
+        estimation = self._solved.estimation
+        row = estimation.likelihood.flatten(data)
+        if estimation.likelihood.crossed(estimation.cover, row).max() == -np.inf:
+            raise BadInput(f"The data {show(row[0])} are impossible in {self.model.name}.")
+        try:
+            run = estimator_of(self._solved, Method(estimator), self.fields).run
+        except Unsupported as error:
+            raise BadInput(f"There is no rule {estimator}: {error}.") from None
+        (estimate,), _ = run(row, Chunk(["estimate", seed], 1))
+        return float(estimate[0]) if scalar_target(estimation) else estimate
+
+    def simulation(self, method: Method, route: Route | None = None) -> Simulation:
+        estimation = self._solved.estimation
+        estimator = estimator_of(self._solved, method, self.fields)
+        row = Row(self._solved, method, self.fields, estimator, self.truth, self.theta)
+        width, dimension = estimation.likelihood.width, len(estimation.space.low)
+        chained = self.truth == PRIOR and dimension > 1
+        largest = max(min(256 if chained else 8192, 2**20 // width), 8)
+        law = ["model", self.model.name, self.parameters]
+        seconds = 5e-3 if chained and estimator.rule else 2e-5 * dimension**2
+        # A reference's replay has no use for its risk function.
+        tuned = route is None or self.truth == WORST or estimator.rule
+        return Simulation(
+            route or Route("plain", law, min(64 if chained else 512, largest), largest),
+            (self.truth,),
+            row.run,
+            seconds=seconds + 1e-7 * width,
+            memory=1e8,
+            ceiling=self._ceiling(),
+            optimal=row.brackets,
+            tune=row.tune if tuned else None,
+            tunes_to_precision=True,
+        )
+
+    def _ceiling(self) -> float:
+        """The largest loss between targets, where it is known and the truth is no search's."""
+        estimation = self._solved.estimation
+        unknown = defines(estimation.model, "target") or isinstance(estimation.loss, UsersLoss)
+        if unknown or self.truth == WORST:
+            return math.inf
+        return float(estimation.loss.between(estimation.space.high, estimation.space.low))
+
+
+def problem_of(model: UserCode) -> type[Problem]:
+    """The problem class whose settings are this model's fields."""
+    fields = field_settings(model.target)
+    for key in sorted(_TAKEN.intersection(field.key for field in fields)):
+        raise BadInput(f"{model.name} has a field {key!r}, which simlab uses itself. Rename it.")
+    # A list is one θ if θ is a vector, and otherwise an axis. A broken model is reported later.
+    theta: Setting[Any] = THETA_VECTOR
+    with suppress(Exception):
+        given = {field.key: 2 for field in fields if field.default is None}
+        theta = THETA if domain_of(model.target(**given)).scalar else THETA_VECTOR
+    declared = (*fields, LOSS, theta, AT)
+    vectors = tuple(setting.key for setting in declared if setting.holds_list)
+    return type(
+        "Parametric", (Parametric,), {"code": model, "declared": declared, "vector_keys": vectors}
+    )

@@ -1,0 +1,87 @@
+"""A checked model with its solution, which a process finds once for all its rows and cells."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from simlab.base.digest import digest
+from simlab.base.errors import BadInput
+from simlab.base.usercode import UserCode, explained
+from simlab.montecarlo.protocol import Bound
+from simlab.problems.parametric import bayes, bounds, checks, minimax
+from simlab.problems.parametric.estimation import Estimation
+from simlab.problems.parametric.losses import Absolute, Loss, Squared
+from simlab.problems.parametric.rule import Bracket, Rule
+from simlab.problems.parametric.users_loss import UsersLoss
+from simlab.users.measures import require_measure
+
+LOSSES: dict[str, type[Loss]] = {"squared": Squared, "absolute": Absolute}
+
+
+@dataclass(frozen=True)
+class Solved:
+    """Equal keys mean the same code, fields and loss, which also behave alike on a few draws."""
+
+    key: str
+    estimation: Estimation = field(compare=False)
+
+    @functools.cached_property
+    def minimax(self) -> minimax.Solution | None:
+        estimation = self.estimation
+        return None if estimation.prior or estimation.too_large else minimax.solve(estimation)
+
+    @functools.cached_property
+    def rule_and_bracket(self) -> tuple[Rule | None, Bracket | None]:
+        if self.estimation.prior:
+            return bayes.summed(self.estimation)
+        return (self.minimax.rule, self.minimax.bracket) if self.minimax else (None, None)
+
+    @property
+    def rule(self) -> Rule | None:
+        """The Bayes rule, unless it needs Markov chains or the space is too large."""
+        return self.rule_and_bracket[0]
+
+    @functools.cached_property
+    def bounds(self) -> list[Bound]:
+        if self.estimation.prior:
+            return bounds.bayes_bounds(self.estimation)
+        return bounds.minimax_bounds(self.estimation, self.minimax)
+
+
+def solved(model: UserCode, fields: Mapping[str, Any], loss: str | UserCode) -> Solved:
+    """Build the model and check it, or find it among those that were built lately."""
+    try:
+        estimation = Estimation(model.target(**fields))
+    except BadInput:
+        raise
+    except Exception as error:
+        raise BadInput(f"Cannot build {model.name}: {explained(error)}.") from error
+    if isinstance(loss, str):
+        estimation.loss = LOSSES[loss]()
+    else:
+        require_measure(loss, "loss")
+        named = {name: fields[name] for name in loss.names[2:] if name in fields}
+        function = functools.partial(loss.target, **named)
+        estimation.loss = UsersLoss(loss.name, function, scalar_target(estimation))
+    versions = [
+        [code.name, code.version] if isinstance(code, UserCode) else code for code in (model, loss)
+    ]
+    behaviour = [array.tobytes() for array in checks.fingerprint(estimation)]
+    return _checked(Solved(digest(versions, dict(fields), behaviour), estimation))
+
+
+def scalar_target(estimation: Estimation) -> bool:
+    """Whether users' code gets and gives the target as a float, rather than as an array."""
+    probe = estimation.probes[0]
+    estimation.targets(probe[None])
+    theta = float(probe[0]) if estimation.domain.scalar else probe.copy()
+    return np.ndim(estimation.model.target(theta)) == 0
+
+
+@functools.lru_cache(maxsize=64)
+def _checked(candidate: Solved) -> Solved:
+    checks.check(candidate.estimation)
+    return candidate

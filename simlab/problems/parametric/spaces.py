@@ -1,0 +1,201 @@
+"""The sets in which a parameter may lie."""
+
+import itertools
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simlab.base.arrays import Booleans, Floats, Integers
+from simlab.base.errors import BadInput, InvalidCell
+
+MAX_POINTS = 2048
+
+
+class Space(ABC):
+    """What the solvers need of a parameter space.
+
+    Attributes
+    ----------
+    scalar
+        Whether users' code gets θ as a float rather than as an array.
+    low, high
+        The smallest box around the space.
+    axes
+        Moves that cross the whole space, one to a row.
+    """
+
+    scalar: bool
+    low: Floats
+    high: Floats
+    axes: Floats
+
+    @abstractmethod
+    def random(self, size: int, rng: np.random.Generator) -> Floats:
+        """Uniform points."""
+
+    @abstractmethod
+    def project(self, points: Floats) -> Floats:
+        """A point of the space near each given one."""
+
+    @abstractmethod
+    def lattice(self, intervals: Integers) -> Floats:
+        """A grid that reaches the boundary, with this many steps along each axis."""
+
+    @abstractmethod
+    def lattice_size(self, intervals: Integers) -> int: ...
+
+    def contains(self, points: Floats) -> Booleans:
+        inside: Booleans = np.isclose(self.project(points), points, rtol=1e-12, atol=0).all(axis=-1)
+        return inside
+
+
+class Box(Space):
+    """An interval, or a product of intervals, with its ends.
+
+    Parameters
+    ----------
+    low, high
+        Numbers, for a θ that is a float, or vectors. A number beside a vector is repeated.
+
+    Examples
+    --------
+    >>> Box(0, [1, 2])
+    Box([0.0, 0.0], [1.0, 2.0])
+    """
+
+    def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
+        try:
+            ends = np.array(np.broadcast_arrays(low, high), dtype=float)
+        except (TypeError, ValueError):
+            ends = np.array([])
+        if ends.ndim > 2 or not ends.size or np.isnan(ends).any():
+            raise BadInput(
+                f"Box({low!r}, {high!r}) is no box. Give two numbers, or two vectors of one length."
+            )
+        self.scalar = ends.ndim == 1
+        self.low, self.high = ends.reshape(2, -1)
+        if (self.low >= self.high).any():
+            raise InvalidCell(f"{self} is empty or flat. Each low end must be below its high end.")
+        self.axes = np.diag(self.high - self.low)
+
+    def __repr__(self) -> str:
+        low, high = (end.item() if self.scalar else end.tolist() for end in (self.low, self.high))
+        return f"Box({low}, {high})"
+
+    def random(self, size: int, rng: np.random.Generator) -> Floats:
+        return rng.uniform(self.low, self.high, (size, len(self.low)))
+
+    def project(self, points: Floats) -> Floats:
+        return np.clip(points, self.low, self.high)
+
+    def lattice(self, intervals: Integers) -> Floats:
+        ticks = map(np.linspace, self.low, self.high, intervals + 1)
+        return np.array(list(itertools.product(*ticks)))
+
+    def lattice_size(self, intervals: Integers) -> int:
+        return math.prod((intervals + 1).tolist())
+
+
+class Simplex(Space):
+    """The vectors of `k` probabilities that add up to 1.
+
+    Parameters
+    ----------
+    k
+        The number of categories, at least 2. θ is an array of this length.
+
+    Examples
+    --------
+    >>> Simplex(3)
+    Simplex(3)
+    """
+
+    scalar = False
+
+    def __init__(self, k: int) -> None:
+        if not isinstance(k, int | np.integer) or not 2 <= k <= MAX_POINTS:
+            raise InvalidCell(f"Simplex({k!r}) needs a whole number from 2 to {MAX_POINTS}.")
+        self.low, self.high = np.zeros(k), np.ones(k)
+        # A search along a face needs the moves between any two categories.
+        first, second = np.triu_indices(k, 1) if k <= 6 else (np.arange(k - 1), np.arange(1, k))
+        self.axes = np.eye(k)[first] - np.eye(k)[second]
+
+    def __repr__(self) -> str:
+        return f"Simplex({len(self.low)})"
+
+    def random(self, size: int, rng: np.random.Generator) -> Floats:
+        return rng.dirichlet(self.high, size)
+
+    def project(self, points: Floats) -> Floats:
+        kept = np.maximum(points, 0)
+        inside: Floats = kept / np.maximum(kept.sum(axis=-1, keepdims=True), 1e-300)
+        return inside
+
+    def lattice(self, intervals: Integers) -> Floats:
+        steps = int(np.median(intervals))
+        return compositions(steps, len(self.low)) / steps
+
+    def lattice_size(self, intervals: Integers) -> int:
+        return math.comb(int(np.median(intervals)) + len(self.low) - 1, len(self.low) - 1)
+
+
+class Finite(Space):
+    """A list of parameters.
+
+    Parameters
+    ----------
+    points
+        From 2 to 2,048 distinct numbers, or vectors of one length. θ is a float or an array of
+        floats, so use `int(theta)` as an index.
+
+    Examples
+    --------
+    >>> Finite(range(3))
+    Finite([0.0, 1.0, 2.0])
+    """
+
+    def __init__(self, points: ArrayLike) -> None:
+        try:
+            given = np.array(list(points), dtype=float)  # type: ignore[arg-type]
+        except (TypeError, ValueError):
+            given = np.array(np.nan)
+        if given.ndim not in (1, 2) or not np.isfinite(given).all():
+            raise BadInput("Finite(points) needs a list of numbers, or of vectors of one length.")
+        self.scalar = given.ndim == 1
+        self.points = np.unique(given[:, None] if self.scalar else given, axis=0)
+        if not 2 <= len(self.points) <= MAX_POINTS:
+            raise InvalidCell(
+                f"Finite(points) needs from 2 to {MAX_POINTS:,} distinct points, and has "
+                f"{len(self.points):,}. For more, use a Box."
+            )
+        self.low, self.high = self.points.min(axis=0), self.points.max(axis=0)
+        self.axes = np.zeros((0, len(self.low)))
+
+    def __repr__(self) -> str:
+        shown = (self.points[:, 0] if self.scalar else self.points)[:6].tolist()
+        return f"Finite({shown}{'...' * (len(self.points) > 6)})"
+
+    def random(self, size: int, rng: np.random.Generator) -> Floats:
+        return self.points[rng.integers(len(self.points), size=size)]
+
+    def project(self, points: Floats) -> Floats:
+        nearest: Floats = self.points[np.abs(points[..., None, :] - self.points).sum(-1).argmin(-1)]
+        return nearest
+
+    def lattice(self, intervals: Integers) -> Floats:
+        return self.points
+
+    def lattice_size(self, intervals: Integers) -> int:
+        return len(self.points)
+
+
+def compositions(total: int, parts: int) -> Floats:
+    """Every way to write `total` as an ordered sum of `parts` counts.
+
+    >>> compositions(2, 2).tolist()
+    [[0.0, 2.0], [1.0, 1.0], [2.0, 0.0]]
+    """
+    bars = np.array(list(itertools.combinations(range(total + parts - 1), parts - 1)), dtype=float)
+    return np.diff(bars, prepend=-1, append=total + parts - 1) - 1

@@ -1,0 +1,117 @@
+"""A user's own loss, whose Bayes rule is found by trying many actions."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats, Integers
+from simlab.base.errors import BadInput, Unsupported
+from simlab.problems.parametric.losses import Decider, Loss, SoftChoice
+from simlab.problems.parametric.search import ascend
+
+
+class UsersLoss(Loss):
+    """`function(estimate, truth)`, which gets two floats or two vectors."""
+
+    def __init__(self, name: str, function: Callable[[Any, Any], Any], scalar: bool) -> None:
+        self.name, self.function, self.scalar = name, function, scalar
+
+    def between(self, estimates: Floats, targets: Floats) -> Floats:
+        estimates, targets = np.broadcast_arrays(estimates, targets)
+        shape = estimates.shape[:-1]
+        pairs = [
+            a.flatten() if self.scalar else a.reshape(-1, a.shape[-1]).copy()
+            for a in (estimates, targets)
+        ]
+        losses = self._at_once(*pairs) if self.scalar and len(pairs[0]) > 256 else None
+        if losses is None:
+            losses = self._one_by_one(*pairs)
+        if not (valid := np.isfinite(losses) & (losses >= 0)).all():
+            at = int(valid.argmin())
+            raise BadInput(
+                f"The loss {self.name} is {losses[at]} for the estimate {pairs[0][at]} of "
+                f"{pairs[1][at]}. It must be finite and nonnegative."
+            )
+        return losses.reshape(shape)
+
+    def decider(self, targets: Floats) -> Decider:
+        return BestAction(self, targets)
+
+    def best(self, draws: Floats) -> Floats:
+        if draws.shape[2] > 3:
+            raise Unsupported("chains minimise a user's loss over at most 3 coordinates")
+
+        def gain(rows: Integers, estimates: Floats) -> Floats:
+            return -self.between(estimates[:, None], draws[rows]).mean(axis=1)
+
+        rows, some = np.arange(len(draws)), draws[:, :: max(draws.shape[1] // 8, 1)]
+        starts = some[rows, np.argmax([gain(rows, each) for each in some.swapaxes(0, 1)], axis=0)]
+        frame = np.diag(np.median(draws.std(axis=1), axis=0) / 2)
+        low, high = draws.min(axis=(0, 1)), draws.max(axis=(0, 1))
+        return ascend(gain, starts, [frame], lambda at: at.clip(low, high), tolerance=0, rounds=8)[
+            0
+        ]
+
+    def _one_by_one(self, estimates: Floats, targets: Floats) -> Floats:
+        try:
+            with np.errstate(all="ignore"):
+                losses = list(map(self.function, estimates, targets))
+            return np.array(losses, dtype=float).reshape(len(estimates))
+        except Exception as error:
+            raise BadInput(
+                f"The loss {self.name} fails: {type(error).__name__}: {error}. Write it as "
+                "f(estimate, truth), which returns one number."
+            ) from error
+
+    def _at_once(self, estimates: Floats, targets: Floats) -> Floats | None:
+        """Most losses of numbers work on whole arrays. Believe that only after a spot check."""
+        try:
+            with np.errstate(all="ignore"):
+                losses = np.asarray(self.function(estimates.copy(), targets.copy()), dtype=float)
+        except Exception:
+            return None
+        spots = np.random.default_rng(0).integers(len(estimates), size=32)
+        singly = self._one_by_one(estimates[spots], targets[spots])
+        agree = losses.shape == estimates.shape and np.allclose(losses[spots], singly, 1e-12, 0)
+        return losses if agree else None
+
+
+class BestAction(SoftChoice):
+    """For any loss: the atoms' own targets, and a grid over their range, are the actions."""
+
+    def __init__(self, loss: Loss, targets: Floats) -> None:
+        super().__init__(loss, targets)
+        steps = {1: 512, 2: 24, 3: 8, 4: 4}.get(targets.shape[1], 0)
+        ticks = [np.linspace(t.min(), t.max(), steps + 1) for t in targets.T]
+        fine, coarse = (list(itertools.product(*(t[::k] for t in ticks))) for k in (1, 2))
+        self.actions, which = np.unique([*targets, *coarse, *fine], axis=0, return_inverse=True)
+        self._coarse = np.unique(which.ravel()[: len(targets) + len(coarse)])
+        self._rows: dict[bytes, Floats] = {}
+        self.costs = [self._costs_at(targets).T]
+
+    def decide(self, posterior: Floats) -> Floats:
+        return self.chances(posterior, self.costs[0]).T
+
+    def least(self, posterior: Floats) -> Floats:
+        # An action off the grid may do better. For a smooth loss it gains about a third of what
+        # this grid gains on one with twice the step, so allow the whole of that.
+        expected = self.costs[0] @ posterior
+        least: Floats = 2 * expected.min(axis=0) - expected[self._coarse].min(axis=0)
+        return least
+
+    def losses(self, decisions: Floats, targets: Floats) -> Floats:
+        return self._costs_at(targets) @ decisions.T
+
+    def estimates(self, decisions: Floats, rng: np.random.Generator) -> Floats:
+        passed = decisions.cumsum(axis=1)[:, :-1] < rng.random((len(decisions), 1))
+        drawn: Floats = self.actions[passed.sum(axis=1)]
+        return drawn
+
+    def _costs_at(self, targets: Floats) -> Floats:
+        """(targets, actions). The user's function is called once for each pair."""
+        if new := {key: t for t in targets if (key := t.tobytes()) not in self._rows}:
+            costs = self.loss.between(self.actions, np.array(list(new.values()))[:, None])
+            self._rows |= dict(zip(new, costs, strict=True))
+        return np.array([self._rows[target.tobytes()] for target in targets])

@@ -1,0 +1,150 @@
+"""The van Trees inequality, with the score replaced by a finite difference.
+
+Let f be the joint density of θ and the data, and s = (√f(θ + h) − √f(θ − h))/√f(θ). Then s has
+mean zero given the data, so Cauchy–Schwarz bounds the Bayes risk by (E ψ·s)²/E s², as Weiss and
+Weinstein observed. That is exact for any h, and tends to van Trees's bound as h shrinks.
+"""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import stats
+
+from simlab.base.arrays import Floats
+from simlab.montecarlo.bounding import Found, Inapplicable
+from simlab.montecarlo.certify import FALSE_CERTIFICATE, lower_limit, upper_limit
+from simlab.problems.parametric import geometry
+from simlab.problems.parametric.estimation import Estimation, rng_for
+from simlab.problems.parametric.likelihood import show
+from simlab.problems.parametric.losses import Squared
+from simlab.problems.parametric.outcomes import MAX_ENTRIES, Outcomes
+from simlab.problems.parametric.priors import Prior
+from simlab.problems.parametric.spaces import Box
+
+_TICKS = {1: 129, 2: 19, 3: 9}
+_STEP = 0.9
+"""In posterior standard deviations. It costs a normal model 0.7% of the bound."""
+
+
+def require_regular(estimation: Estimation) -> None:
+    likelihood, probes = estimation.likelihood, estimation.probes
+    if not isinstance(estimation.loss, Squared):
+        raise Inapplicable("it bounds the squared error only")
+    if not estimation.continuous:
+        raise Inapplicable("θ is discrete, so there is no score")
+    data = likelihood.draw(probes, np.repeat(np.arange(len(probes)), 16), rng_for("support"))
+    if likelihood.crossed(probes, data).min() == -np.inf:
+        raise Inapplicable("the support of the data moves with θ, so the model is not regular")
+    if estimation.prior and not estimation.prior.vanishes_on_its_boundary():
+        raise Inapplicable("the prior's density does not vanish at the boundary of its support")
+
+
+def can_sum(estimation: Estimation, outcomes: Outcomes | None) -> bool:
+    dimension = len(estimation.spread)
+    size = _TICKS.get(dimension, MAX_ENTRIES) ** dimension * dimension
+    return outcomes is not None and size * len(outcomes.data) <= MAX_ENTRIES
+
+
+def summed(estimation: Estimation, outcomes: Outcomes, centre: Floats) -> Found:
+    """The best bound among priors on lattices. Every expectation is then a finite sum."""
+    return max(
+        Found(_on_lattice(estimation, outcomes, prior) * (1 - outcomes.error), detail)
+        for prior, detail in _priors(estimation, centre)
+    )
+
+
+def certified(estimation: Estimation, centre: Floats) -> Found:
+    """Choose a prior and the steps on pilot draws, and take confidence limits on fresh ones."""
+    priors = [(estimation.prior, "")] if estimation.prior else _priors(estimation, centre)
+    plans = [(*_plan(estimation, prior), prior, detail) for prior, detail in priors]
+    risks, steps, prior, detail = max(plans, key=lambda plan: plan[0].sum())
+    if not risks.any():
+        return Found(0.0, "the target's mean slope is zero")
+
+    # Each draw serves one coordinate of the target, chosen by its share of the risk.
+    likelihood, rng = estimation.likelihood, rng_for("van Trees")
+    size = min(2**14 if likelihood.quick else 2**11, 2**22 // likelihood.width)
+    thetas = prior.random(size, rng)
+    data = likelihood.draw(thetas, np.arange(size), rng)
+    which = rng.choice(len(risks), size, p=risks / risks.sum())
+    signs = rng.choice([-1.0, 1.0], size)
+    moves = signs[:, None] * steps[which]
+    own = estimation.log_posterior(thetas, data, prior)
+    with np.errstate(invalid="ignore"):
+        near, far = (
+            np.nan_to_num(geometry.affinities(estimation.log_posterior(at, data, prior) - own))
+            for at in (thetas + moves, thetas + 2 * moves)
+        )
+    moved = np.where(near[:, None] > 0, thetas + moves, thetas)
+    changes = (estimation.targets(moved) - estimation.targets(thetas))[np.arange(size), which]
+    slopes = signs * changes / np.sqrt(risks[which])
+
+    level = FALSE_CERTIFICATE / 3
+    slope = lower_limit(np.maximum(slopes, 0) * near, level)
+    if (slopes < 0).any():
+        # A target that turns back counts against the bound, by at most twice its largest change.
+        slope -= upper_limit(np.maximum(-slopes, 0) * near, 2 * abs(slopes).max(), level)
+    return Found(risks.sum() * max(slope, 0) ** 2 / (2 - 2 * lower_limit(far, level)), detail)
+
+
+def _priors(estimation: Estimation, centre: Floats) -> Iterator[tuple[Prior, str]]:
+    """Priors that vanish on the boundary: one over the whole space, and narrower ones."""
+    space, resolution = estimation.space, estimation.resolution
+    if not isinstance(space, Box):
+        for mass in dict.fromkeys([0, 10, *((m * resolution.min()) ** -2 // 1 for m in (4, 16))]):
+            shapes = 3 + mass * centre
+            yield Prior(stats.dirichlet(shapes)), f"Dirichlet{show(shapes)} prior"
+        return
+    shares = [np.minimum(m * resolution, 0.5) for m in (8, 32, 128)]
+    for share in np.unique([*shares, *np.outer([0.25, 0.5], np.ones(len(centre)))], axis=0):
+        half = share * (space.high - space.low)
+        middle = np.minimum(np.maximum(centre, space.low + half), space.high - half)
+        prior = Prior(stats.cosine(middle, half / np.pi))
+        yield prior, f"cos² prior from {show(middle - half)} to {show(middle + half)}"
+
+
+def _on_lattice(estimation: Estimation, outcomes: Outcomes, prior: Prior) -> float:
+    """tr(D·G⁻¹·Dᵀ), for G the Gram matrix of the differences along the lattice's axes."""
+    dimension, low, high = len(estimation.spread), prior.support.low, prior.support.high
+    if dimension < len(low):
+        draws = prior.random(1024, rng_for("lattice"))
+        low, high = draws.min(axis=0), draws.max(axis=0)
+    ticks = np.linspace(low, high, _TICKS[dimension])[:, :dimension]
+    points = np.array(list(itertools.product(*ticks[1:-1].T)))
+    if dimension < len(low):
+        points = np.column_stack([points, 1 - points.sum(axis=1)])
+    weights = np.exp((logs := prior.log_density(points)) - logs.max())
+    inside = weights > 0
+
+    roots = np.zeros((len(points), len(outcomes.data)))
+    table = outcomes.probabilities(estimation.likelihood, points[inside])
+    roots[inside] = np.sqrt(table * (weights[inside, None] / weights.sum()))
+    if np.isnan(roots).any():
+        return 0.0
+    shape, differences = (len(ticks) - 2,) * dimension, []
+    for axis in range(dimension):
+        line = np.moveaxis(roots.reshape(*shape, -1), axis, 0)
+        padded = np.pad(line, [(1, 1)] + [(0, 0)] * dimension)
+        differences.append(np.moveaxis(padded[2:] - padded[:-2], 0, axis).reshape(roots.shape))
+    scores = np.array(differences)[:, inside]
+    targets = estimation.targets(points[inside])
+    slopes = np.einsum("igj,gj->ig", scores, roots[inside]) @ (targets - targets.mean(axis=0))
+    scores = scores.reshape(dimension, -1)
+    return float(np.sum(slopes * (np.linalg.pinv(scores @ scores.T, 1e-10) @ slopes)))
+
+
+def _plan(estimation: Estimation, prior: Prior) -> tuple[Floats, Floats]:
+    """For each coordinate of the target, an estimate of its bound and the best step in θ."""
+    rng = rng_for("van Trees pilot")
+    draws = prior.random(2**13, rng)
+    frame, space = geometry.spread(draws), prior.support
+    information = geometry.information(estimation.likelihood, space, draws[:32], frame, rng)
+    near = geometry.nudged(space, draws[:2048, None], frame).swapaxes(0, 1)
+    scores = geometry.slopes(prior.log_density(np.vstack(near)).reshape(len(near), -1))
+    information += scores @ scores.T / scores.shape[1]
+    targets = estimation.targets(np.vstack(near[:, :32])).reshape(len(near), 32, -1)
+    jacobian = geometry.slopes(targets).mean(axis=1)
+    directions = np.linalg.pinv(information) @ jacobian
+    risks = np.maximum((jacobian * directions).sum(axis=0), 0)
+    return risks, _STEP * (directions / np.sqrt(risks + 1e-300)).T @ frame
