@@ -20,8 +20,8 @@ from typing import Any
 __path__: list[str] = []  # The folders' packages live under this module.
 
 _LIBRARIES = (
-    sysconfig.get_path("stdlib"),
-    sysconfig.get_path("purelib"),
+    Path(sysconfig.get_path("stdlib")),
+    Path(sysconfig.get_path("purelib")),
     Path(__file__).parents[1],
 )
 

@@ -49,10 +49,13 @@ def import_current(module: str, directory: str, private: bool) -> tuple[ModuleTy
             for name, path in sources.items():
                 sys.modules.pop(imported_as(name), None)
                 Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
-            path_before = list(sys.path)
+            path_before, version = list(sys.path), version_of(sources)
             found = importlib.import_module(imported_as(module))
             if private:  # Folders that it added must not hide the working directory's modules.
                 sys.path[:] = dict.fromkeys([*path_before, *sys.path])
+            if version_of(sources) != version:  # A file was saved during a slow import.
+                _imported.pop(key, None)
+                return import_current(module, directory, private)
             # Those folders may have brought more files within reach.
             _imported[key] = found, version_of(local_sources(module, directory))
         return _imported[key]

@@ -9,6 +9,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, BadOutput, Unsupported
 from simlab.base.usercode import UserCode, checked_array, explained
+from simlab.montecarlo.protocol import METRIC
 from simlab.montecarlo.streams import Chunk
 from simlab.users.estimator import Extras, own_copy
 from simlab.users.seeding import each_replicate
@@ -50,9 +51,7 @@ def metric_columns(
     >>> metric_columns(metrics, Chunk("example", 3), lambda _: (4, 0), {"sigma": 2}, extras)
     {'metric:covered': array([ 0.,  1., nan])}
     """
-    return {
-        f"metric:{code.name}": _measured(code, chunk, pair, offered, extras) for code in metrics
-    }
+    return {METRIC + code.name: _measured(code, chunk, pair, offered, extras) for code in metrics}
 
 
 def require_measure(code: UserCode, role: str) -> UserCode:

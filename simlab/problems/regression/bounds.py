@@ -117,7 +117,9 @@ def _best_grid(
     def on_lattice(per_axis: int) -> Numbers:
         energies, repeats = model.grid_energies(per_axis)
         distinct, counts = np.unique(energies, return_counts=True)
-        return bound(Grid(model, np.array(float(per_axis)), distinct, counts * float(repeats)))
+        return bound(
+            Grid(model, np.array(float(per_axis)), distinct, repeats * counts.astype(float))
+        )
 
     least = math.ceil(fewest ** (1 / d) - 1e-9)
     most = int(max(8 * model.n, 4096) ** (1 / d) + 1e-9)
