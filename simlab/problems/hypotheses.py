@@ -8,21 +8,15 @@ worst case, so it gets no ceiling: it can confirm a bound, and never refute one.
 import contextlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-import numpy as np
-
-from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.settings import Setting, Settings
-from simlab.base.usercode import UserCode, checked_array
 from simlab.montecarlo.bounding import Inapplicable, find_bound
 from simlab.montecarlo.protocol import Bound, Columns, Problem, Route, Simulation
 from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.search import worst_of
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.users.estimator import Data, Extras, UserEstimator
-from simlab.users.measures import metric_columns
 
 Family = TypeVar("Family", bound=Hashable)
 
@@ -89,52 +83,6 @@ class CurveProblem(Problem, Generic[Family]):
         """Every bound's family, and the others."""
         own = [self.built(bound.name)[1] for bound in CurveProblem.bounds(self) if not bound.reason]
         return list(dict.fromkeys([*own, *others]))
-
-
-class Fit(NamedTuple):
-    """An estimator's values at the places where the loss is taken, (size, places).
-
-    Attributes
-    ----------
-    risk
-        Where the estimator knows one, a column with the loss's mean and less variance.
-    reach
-        How far from its place each replicate's estimate looked.
-    """
-
-    values: Floats
-    risk: Floats | None = None
-    extras: Sequence[Extras] = ()
-    reach: Floats | float = np.inf
-
-    @classmethod
-    def by_user(cls, user: UserEstimator, chunk: Chunk, data: Data, places: int) -> "Fit":
-        shapes = [(places,), (places, 1), *[()] * (places == 1)]
-        pairs = user.each(chunk, data, lambda _, got, extras: (checked_array(got, *shapes), extras))
-        values, extras = zip(*pairs, strict=True)
-        return cls(np.array(values), extras=extras)
-
-    def columns(self, loss: Floats) -> dict[str, Floats]:
-        return {"loss": loss} if self.risk is None else {"loss": loss, "estimate": self.risk}
-
-
-class Metrics(NamedTuple):
-    """Users' metrics, which compare the two functions' values and may name the cell's settings."""
-
-    functions: Sequence[UserCode]
-    settings: Mapping[str, Any]
-
-    def columns(self, chunk: Chunk, fit: Fit, truths: Floats, **more: Any) -> dict[str, Floats]:
-        """`more` holds further arrays that they may name, with a row for each replicate."""
-        if not self.functions:
-            return {}
-        known = [
-            {name: rows[at] for name, rows in more.items()} | dict(extras)
-            for at, extras in enumerate(fit.extras or [{}] * chunk.size)
-        ]
-        return metric_columns(
-            self.functions, chunk, lambda at: (fit.values[at], truths[at]), self.settings, known
-        )
 
 
 def settled(value: float) -> float:

@@ -220,3 +220,11 @@ def test_a_large_p_has_bounds_but_no_dense_simulation():
     assert values(problem)["local_limit"] == pytest.approx(2 / 1000, rel=1e-4)
     with pytest.raises(Unsupported, match="over the limit"):
         problem.simulation(Method("bayes"))
+
+
+@pytest.mark.parametrize("name", ["plug_in", "bayes"])
+def test_a_metric_sees_the_estimate_and_the_truth(name):
+    metric = UserCode.load(lambda estimate, truth, n: n * (estimate - truth) ** 2)
+    problem = simlab.problem(model="functional", spectrum="polynomial", p=4, n=30)
+    columns = simulate(problem, Method(name, metrics=(metric,)), 5)
+    np.testing.assert_allclose(columns["metric:<lambda>"], 30 * columns["loss"])

@@ -12,7 +12,7 @@ from simlab.problems.density import kde
 from simlab.problems.density.bounds import Flip
 from simlab.problems.density.draws import Sample
 from simlab.problems.density.model import Family
-from simlab.problems.hypotheses import Fit
+from simlab.problems.fits import Fit
 from simlab.problems.univariate import sums_by
 from simlab.users.estimator import UserEstimator
 

@@ -17,7 +17,8 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.density import draws, estimators, kde
 from simlab.problems.density.bounds import BOUNDS, Flip, build
 from simlab.problems.density.model import Family, Model
-from simlab.problems.hypotheses import CurveProblem, Fit, Metrics, best_route, worst_simulation
+from simlab.problems.fits import Fit, Metrics
+from simlab.problems.hypotheses import CurveProblem, best_route, worst_simulation
 from simlab.users.estimator import UserEstimator
 
 MAX_BUMPS = 20_000

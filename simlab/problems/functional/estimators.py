@@ -1,24 +1,19 @@
-"""The estimators of ⟨u_i, α⟩. Each turns a chunk of the eigenspace draws into columns of losses."""
-
-from collections.abc import Callable
+"""The estimators of ⟨u_i, α⟩. Each turns a chunk's draws, at the true angles, into estimates."""
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.montecarlo.protocol import Columns, Method
+from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.frames import Identity
 from simlab.problems.eigenspace.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.shortcuts import band
 from simlab.problems.eigenspace.shortcuts.dense import Dense
+from simlab.problems.fits import Fit
 from simlab.problems.functional.model import Model
 from simlab.problems.functional.posterior import Likelihood, posterior
-from simlab.problems.users import UserEstimator
-
-
-def _angles(model: Model, chunk: Chunk) -> Floats:
-    return model.draw_angles(chunk.rng("angle"), chunk.size)
+from simlab.users.estimator import UserEstimator
 
 
 def solver(model: Model) -> Dense:
@@ -26,20 +21,21 @@ def solver(model: Model) -> Dense:
     return Dense(HilbertSchmidt(model.rows), model.rows)
 
 
-def plug_in(model: Model, chunk: Chunk) -> Columns:
+def plug_in(model: Model, chunk: Chunk, angles: Floats) -> Fit:
     """⟨û_i, α⟩ for the sample's eigenvector, with the sign that makes its entry i positive."""
-    angles, i = _angles(model, chunk), model.index
+    i = model.index
     vectors = solver(model).eigenpairs(chunk)[1][:, :, i]
-    estimates = model.turn(vectors, angles)
-    errors = np.copysign(1, estimates[:, i]) * (estimates @ model.direction) - model.target(angles)
+    turned = model.turn(vectors, angles)
+    estimates = np.copysign(1, turned[:, i]) * (turned @ model.direction)
     if not _nearly_linear(model):
-        return {"loss": errors**2}
+        return Fit(estimates)
     # The square of the error's first-order term has a known mean, and nearly all the variance.
     white = draws.white_factor(model.rows, chunk)
     scores = (white @ white[:, i, :, None])[..., 0] / np.sqrt(model.rows.n)
     slopes = model.turn(model.direction, -angles) / np.sqrt(model.information)
     linear = np.vecdot(slopes * np.sign(np.arange(model.rows.p) - i), scores)
-    return {"loss": errors**2, "estimate": errors**2 - linear**2 + np.vecdot(slopes, slopes)}
+    squares = (estimates - model.target(angles)) ** 2
+    return Fit(estimates, squares - linear**2 + np.vecdot(slopes, slopes))
 
 
 def _nearly_linear(model: Model) -> bool:
@@ -55,47 +51,42 @@ def one_spike(model: Model) -> band.Band | None:
     return band.Band.plan(HilbertSchmidt(rows), None) if suits else None
 
 
-def spiked_plug_in(model: Model, pca: band.Band, chunk: Chunk) -> Columns:
+def spiked_plug_in(model: Model, pca: band.Band, chunk: Chunk, angles: Floats) -> Fit:
     """The eigenvector's part in the bulk has a uniform direction, and α sees it only along x."""
-    angles, rng = _angles(model, chunk), chunk.rng("bulk")
+    rng = chunk.rng("bulk")
     squared_sine = np.minimum(pca.losses(chunk) / 2, 1)
     normal = rng.standard_normal(chunk.size)
     along = normal / np.sqrt(normal**2 + rng.chisquare(model.rows.p - 2, chunk.size))
     own, across = np.sqrt(1 - squared_sine), np.sqrt(squared_sine) * along
     # In the plane of e_i and x, the eigenvector is u_i turned back by an angle, and shortened.
     turned = angles - np.arctan2(across, own)
-    estimates = np.copysign(np.hypot(own, across), np.cos(turned)) * model.target(turned)
-    return {"loss": (estimates - model.target(angles)) ** 2}
+    return Fit(np.copysign(np.hypot(own, across), np.cos(turned)) * model.target(turned))
 
 
-def posterior_mean(model: Model, chunk: Chunk) -> Columns:
-    likelihood = Likelihood.of(model, _angles(model, chunk), draws.factor(model.rows, chunk))
-    found = posterior(model, likelihood)
-    columns = {"loss": found.shift**2, "estimate": found.variance}
-    if model.plane_information is not None:
-        return columns
-    return columns | {"lower": found.variance, "upper": found.variance}
+def posterior_mean(model: Model, chunk: Chunk, angles: Floats) -> Fit:
+    found = posterior(model, Likelihood.of(model, angles, draws.factor(model.rows, chunk)))
+    return Fit(model.target(angles) + found.shift, found.variance)
 
 
-def users(model: Model, method: Method) -> Callable[[Chunk], Columns]:
+class UsersFunctional:
     """A function f(X, direction) that returns a number."""
-    offered = {
-        "d": model.index + 1,
-        "eigenvalues": model.rows.spectrum.eigenvalues,
-        "axis": model.axis,
-        "concentration": model.concentration,
-    }
-    user = UserEstimator(method, ("X", "direction"), offered, [(), (1,)])
 
-    def run(chunk: Chunk) -> Columns:
-        angles = _angles(model, chunk)
+    def __init__(self, model: Model, method: Method) -> None:
+        offered = {
+            "d": model.index + 1,
+            "eigenvalues": model.rows.spectrum.eigenvalues,
+            "axis": model.axis,
+            "concentration": model.concentration,
+        }
+        self.model = model
+        self.user = UserEstimator(method, ("X", "direction"), offered, [(), (1,)])
 
-        def data(position: int) -> tuple[Floats, Floats]:
-            rows = draws.rows(
-                model.rows, chunk, range(position, position + 1), Identity(1, model.rows.p)
-            )[0]
-            return model.turn(rows, angles[position]), model.direction
+    def __call__(self, chunk: Chunk, angles: Floats) -> Fit:
+        model, unturned = self.model, Identity(1, self.model.rows.p)
 
-        return {"loss": (user.estimates(chunk, data) - model.target(angles)) ** 2}
+        def data(at: int) -> tuple[Floats, Floats]:
+            (rows,) = draws.rows(model.rows, chunk, range(at, at + 1), unturned)
+            return model.turn(rows, angles[at]), model.direction
 
-    return run
+        estimates, extras = self.user.outputs(chunk, data)
+        return Fit(np.array(estimates), extras=extras)

@@ -12,8 +12,9 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.inequalities import van_trees
+from simlab.inequalities.optimiser import Between, optimise
 from simlab.problems.eigenspace.model import Model as Rows
-from simlab.problems.univariate import cosine_squared_angles, maximise
+from simlab.problems.univariate import cosine_squared_angles
 
 MAX_CONCENTRATION = 1e9
 
@@ -58,9 +59,8 @@ class Model:
 
     @cached_property
     def concentration(self) -> float:
-        return self.pinned or maximise(
-            lambda k: self.van_trees(k, mean_cosine(k)), 1, MAX_CONCENTRATION
-        )
+        free = [self.pinned] if self.pinned else Between(1, MAX_CONCENTRATION)
+        return float(optimise(lambda k: self.van_trees(k, mean_cosine(k)), free)[1][0])
 
     @property
     def half_width(self) -> float:

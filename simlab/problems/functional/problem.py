@@ -1,7 +1,7 @@
 """Estimate ⟨u_d, α⟩, a linear functional of one eigenvector of a covariance, under squared loss."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,16 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell, Unsupported, unknown
 from simlab.base.limits import MAX_N
-from simlab.base.settings import Settings
-from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
-from simlab.problems.eigenspace import draws
+from simlab.base.settings import Setting, Settings
+from simlab.montecarlo.bounding import Inapplicable, find_bound
+from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Problem, Route, Simulation
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import draws, spectra
 from simlab.problems.eigenspace.model import Model as Rows
 from simlab.problems.eigenspace.observations.sample import GaussianSample
 from simlab.problems.eigenspace.spectra import Decay, read_spectrum, short_text
 from simlab.problems.eigenspace.targets import require_identifiable
+from simlab.problems.fits import Fit, Metrics
 from simlab.problems.functional import estimators
 from simlab.problems.functional.model import MAX_CONCENTRATION, Model, mean_cosine
 from simlab.problems.functional.posterior import plane_bayes_risk
@@ -28,24 +31,37 @@ MAX_INFORMATION = 1e22
 
 TRUTHS = ("prior",)
 
+N = Setting.integer("n", 1000, "The number of rows.", maximum=MAX_N)
+D = Setting.integer("d", 1, "Which eigenvector. Its eigenvalue must be simple.", maximum=MAX_P)
+DIRECTION = Setting.numbers(
+    "direction", None, "The vector α, padded with zeros.", unset="all entries 1/√p"
+)
+CONCENTRATION = Setting.number(
+    "concentration",
+    None,
+    "The k of the angle's prior. A formula works: `sqrt(n)/10`.",
+    unset="the best for `van_trees`",
+    minimum=1,
+    maximum=MAX_CONCENTRATION,
+)
+
 
 class Functional(Problem):
+    """Estimate a linear functional of one eigenvector of a covariance."""
+
     reference = "plug_in"
-    vector_keys = ("spikes", "values", "direction")
+    declared = (*spectra.DECLARED, N, D, DIRECTION, CONCENTRATION)
 
     def __init__(self, settings: Settings) -> None:
-        d = settings.integer("d", 1, maximum=MAX_P)
+        n, d, pinned = settings[N], settings[D], settings.optional(CONCENTRATION)
         reading = read_spectrum(settings, covariance=True, reach=d)
         spectrum = reading.spectrum
         if isinstance(spectrum, Decay) or spectrum.p > MAX_P:
             raise InvalidCell(f"model=functional is limited to p ≤ {MAX_P}. Lower p.")
         index = np.array([d - 1])
         require_identifiable(spectrum, index)
-        n = settings.integer("n", 1000, maximum=MAX_N)
-        direction = _read_direction(settings, spectrum.p, d)
-        pinned = None
-        if "concentration" in settings:
-            pinned = settings.number("concentration", minimum=1, maximum=MAX_CONCENTRATION)
+        written = settings.optional(DIRECTION)
+        direction = _padded_direction(written, spectrum.p, d)
         self.model = Model(Rows(spectrum, index, GaussianSample(n)), direction, pinned)
         if self.model.local_limit * MAX_INFORMATION < np.sum(np.delete(direction, index) ** 2):
             raise InvalidCell(
@@ -59,7 +75,7 @@ class Functional(Problem):
             "p": spectrum.p,
             "d": d,
             "concentration": pinned,
-            "direction": short_text(direction) if "direction" in settings else "diagonal",
+            "direction": "diagonal" if written is None else short_text(direction),
         }
 
     def identity(self) -> Any:
@@ -80,9 +96,7 @@ class Functional(Problem):
                 Bound(name, float(model.van_trees(k, slope)), "bayes", TRUTHS, detail=detail)
                 for name, slope in slopes.items()
             ),
-            Bound.refused(
-                "chapman_robbins", "every shift of this prior has infinite χ² from it", "bayes"
-            ),
+            find_bound("chapman_robbins", _chapman_robbins, "bayes"),
             Bound("local_limit", model.local_limit, "minimax", covers=(), proven=False),
         ]
 
@@ -102,34 +116,52 @@ class Functional(Problem):
             if method.name not in (names := ("plug_in", "bayes")):
                 raise unknown("estimator", method.name, names, "your own as module:callable")
             method.settings()
-        # The target moves at a speed of at most |α|, as t crosses the prior's support.
-        ceiling = float(model.direction @ model.direction) * min(2 * model.half_width, 2) ** 2
         plug_in = method.code is None and method.name == "plug_in"
+        optimal = method.code is None and not plug_in and model.plane_information is None
+        metrics = Metrics(method.metrics, self.claim_arguments() if method.metrics else {})
+
+        def plan(
+            estimator: Callable[[Chunk, Floats], Fit], route: Route, seconds: float, memory: float
+        ) -> Simulation:
+            def run(chunk: Chunk) -> Columns:
+                angles = model.draw_angles(chunk.rng("angle"), chunk.size)
+                fit, truths = estimator(chunk, angles), model.target(angles)
+                return fit.columns((fit.values - truths) ** 2, optimal) | metrics.columns(
+                    chunk, fit, truths
+                )
+
+            # The target moves at a speed of at most |α|, as t crosses the prior's support.
+            ceiling = float(model.direction @ model.direction) * min(2 * model.half_width, 2) ** 2
+            return Simulation(route, TRUTHS, run, seconds, memory, ceiling, optimal=optimal)
+
         if plug_in and route is None and (band := estimators.one_spike(model)):
             quick = partial(estimators.spiked_plug_in, model, band)
-            return Simulation(band.route, TRUTHS, quick, band.seconds, band.memory, ceiling)
+            return plan(quick, band.route, band.seconds, band.memory)
         if route is not None and route.name == "band":
             raise Unsupported("it needs the whole sample, which the band route does not draw")
         if rows.p > MAX_SIMULATED_P:
             raise Unsupported(f"p={rows.p} is over the limit of {MAX_SIMULATED_P}; lower p")
         draws.require_range(rows)
+        route, memory = route or draws.dense_route(rows, "bartlett"), draws.dense_memory(rows)
         if method.code is not None:
-            run, seconds = estimators.users(model, method), 1e-4 + 3e-8 * rows.n * rows.p
             draws.require_rows(rows)
-        elif plug_in:
-            run, seconds = partial(estimators.plug_in, model), estimators.solver(model).seconds
-        else:
-            run, seconds = partial(estimators.posterior_mean, model), 1e-5 + 1e-8 * rows.p**2
-        route = route or draws.dense_route(rows, "bartlett")
-        optimal = method.code is None and not plug_in and model.plane_information is None
-        memory = draws.dense_memory(rows)
-        return Simulation(route, TRUTHS, run, seconds, memory, ceiling, optimal=optimal)
+            users = estimators.UsersFunctional(model, method)
+            return plan(users, route, 1e-4 + 3e-8 * rows.n * rows.p, memory)
+        if plug_in:
+            seconds = estimators.solver(model).seconds
+            return plan(partial(estimators.plug_in, model), route, seconds, memory)
+        return plan(
+            partial(estimators.posterior_mean, model), route, 1e-5 + 1e-8 * rows.p**2, memory
+        )
 
 
-def _read_direction(settings: Settings, p: int, d: int) -> Floats:
-    if "direction" not in settings:
-        return np.full(p, p**-0.5)
-    given = settings.numbers("direction")
+def _chapman_robbins() -> float:
+    raise Inapplicable("every shift of this prior has infinite χ² from it")
+
+
+def _padded_direction(given: Floats | None, p: int, d: int) -> Floats:
+    if given is None:
+        return np.full(p, 1 / math.sqrt(p))
     if len(given) > p:
         raise InvalidCell(f"direction has {len(given)} entries, but p={p}. Shorten it, or raise p.")
     direction = np.pad(given, (0, p - len(given)))

@@ -12,7 +12,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.hypotheses import Fit
+from simlab.problems.fits import Fit
 from simlab.problems.regression.draws import Sample
 from simlab.problems.regression.families import Cones, Family
 from simlab.problems.regression.model import Model

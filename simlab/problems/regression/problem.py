@@ -14,7 +14,8 @@ from simlab.base.errors import BadInput, InvalidCell, Unsupported, unknown
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import find_bound
 from simlab.montecarlo.protocol import Bound, Method, Optimal, Route, Simulation
-from simlab.problems.hypotheses import CurveProblem, Metrics, settled
+from simlab.problems.fits import Metrics
+from simlab.problems.hypotheses import CurveProblem, settled
 from simlab.problems.regression.bounds import BUILDERS, affine_minimax_risk, donoho
 from simlab.problems.regression.estimators import (
     SMOOTHERS,

@@ -9,7 +9,8 @@ import numpy as np
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.hypotheses import Metrics, best_route, worst_simulation
+from simlab.problems.fits import Metrics
+from simlab.problems.hypotheses import best_route, worst_simulation
 from simlab.problems.regression import draws
 from simlab.problems.regression.estimators import (
     Estimator,
@@ -64,13 +65,11 @@ def simulation(
         if np.any(fit.reach > sample.complete):
             return run(family, chunk, 2 * count)
         errors = fit.values - drawn.truths
-        columns = fit.columns(losses(model, errors))
+        columns = fit.columns(losses(model, errors), optimal)
         if model.refined and rough:
             closer = replace(drawn, places=draws.near_peaks(model, drawn.places, errors))
             peaks = losses(model, estimator(closer).values - closer.truths)
             columns = {"loss": np.maximum(columns["loss"], peaks)}
-        if optimal:
-            columns["lower"] = columns["upper"] = columns["estimate"]
         return columns | metrics.columns(chunk, fit, drawn.truths, points=drawn.places)
 
     return worst_simulation(
