@@ -171,7 +171,7 @@ def test_the_ceiling_is_the_largest_loss_between_corners():
         ("beta", {}, "Unknown family 'beta'"),
         ("beta_binomial", {"a": 0}, "a must be at least"),
         ("dirichlet_multinomial", {"shapes": [3]}, "two or more"),
-        ("dirichlet_multinomial", {"shapes": [3, -1]}, "got -1"),
+        ("dirichlet_multinomial", {"shapes": [3, -1]}, "entry 2 is -1"),
         ("dirichlet_multinomial", {"weights": [1, 1, 1]}, "2 coordinates"),
         ("normal_normal", {"p": 3, "correlation": -0.5}, "singular"),
         ("gamma_poisson", {"rate": 1e-6, "n": 1e9}, "Lower n"),

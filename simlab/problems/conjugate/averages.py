@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.problems.conjugate.family import Refused
+from simlab.montecarlo.bounding import Inapplicable
 
 MAX_SMALL_SHAPES = 10
 MAX_COUNTS = 300_000
@@ -29,7 +29,7 @@ def inverse_information(shapes: Floats, n: int) -> Floats:
 
     small = np.flatnonzero(shapes <= 2)
     if len(small) > MAX_SMALL_SHAPES:
-        raise Refused(
+        raise Inapplicable(
             f"{len(small)} shapes are at most 2, and the exact average handles {MAX_SMALL_SHAPES}"
         )
     if n < len(small):
@@ -60,7 +60,7 @@ def inverse_trace(shapes: Floats, n: int, costs: Floats) -> float:
     from scipy.fft import irfft, next_fast_len, rfft
 
     if n * len(shapes) > MAX_COUNTS:
-        raise Refused(
+        raise Inapplicable(
             f"n times the number of categories is {n * len(shapes):,}, and the exact average "
             f"handles {MAX_COUNTS:,}; ghosh_matrix is never smaller"
         )

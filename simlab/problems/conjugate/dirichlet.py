@@ -10,9 +10,19 @@ import numpy as np
 from simlab import inequalities
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
-from simlab.base.settings import Settings
+from simlab.base.settings import Setting, Settings
 from simlab.problems.conjugate import averages
-from simlab.problems.conjugate.family import Family, positive_numbers, require_vanishing
+from simlab.problems.conjugate.family import POSITIVE, Family, require_vanishing
+
+SHAPES = Setting.numbers(
+    "shapes",
+    (3, 3, 3),
+    "The Dirichlet prior's shapes, one for each category.",
+    when="family=dirichlet_multinomial",
+    **POSITIVE,
+)
+A = Setting.number("a", 3, "The prior is Beta(a, b).", when="family=beta_binomial", **POSITIVE)
+B = Setting.number("b", 3, "The prior's second shape.", when="family=beta_binomial", **POSITIVE)
 
 
 class DirichletMultinomial(Family):
@@ -24,7 +34,7 @@ class DirichletMultinomial(Family):
         self.ceiling = float(np.sort(self.weights)[-2:].sum())
 
     def _read_prior(self, settings: Settings) -> Floats:
-        shapes = positive_numbers(settings, "shapes", [3.0, 3.0, 3.0])
+        shapes = settings[SHAPES]
         if len(shapes) < 2:
             raise InvalidCell("shapes has one entry. Give one for each of two or more categories.")
         self.prior, self.columns = {"shapes": shapes}, len(shapes)
@@ -100,6 +110,6 @@ class BetaBinomial(DirichletMultinomial):
     """An observation is 1 with probability θ and otherwise 0, and θ is from Beta(a, b)."""
 
     def _read_prior(self, settings: Settings) -> Floats:
-        self.prior = {key: settings.number(key, 3, minimum=1e-9, maximum=1e9) for key in "ab"}
+        self.prior = {"a": settings[A], "b": settings[B]}
         self.columns = 1
         return np.array(list(self.prior.values()))

@@ -8,21 +8,23 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
-from simlab.base.settings import Settings
-from simlab.montecarlo.protocol import Scalar
+from simlab.base.settings import Setting, Settings
+from simlab.montecarlo.bounding import Inapplicable
 
 MAX_COORDINATES = 500
+POSITIVE = {"minimum": 1e-9, "maximum": 1e9}
 
-
-class Refused(Exception):
-    """A bound does not apply, for the reason given."""
+N = Setting.integer("n", 10, "The number of observations.", maximum=1e12)
+WEIGHTS = Setting.numbers(
+    "weights", None, "The weight of each coordinate in the squared error.", unset="1", **POSITIVE
+)
 
 
 class Family(ABC):
     """A model whose parameter θ is the mean of one observation, with its conjugate prior.
 
     The loss is Σ weights·(estimate − θ)². Each bound is a number for that loss, or raises
-    `Refused`. Batches of parameters and of sample means have shape (replicates, `columns`).
+    `Inapplicable`. Batches of parameters and of sample means have shape (replicates, `columns`).
 
     Attributes
     ----------
@@ -44,8 +46,8 @@ class Family(ABC):
             raise InvalidCell(
                 f"θ has {coordinates} coordinates, and the limit is {MAX_COORDINATES}. Use fewer."
             )
-        self.n = settings.integer("n", 10, maximum=1e12)
-        self.weights = positive_numbers(settings, "weights", [1.0] * coordinates)
+        self.n = settings[N]
+        self.weights = settings.read(WEIGHTS, default=[1.0] * coordinates)
         if len(self.weights) != coordinates:
             raise InvalidCell(
                 f"weights has {len(self.weights)} entries, but {coordinates} coordinates of θ are "
@@ -90,25 +92,10 @@ class Family(ABC):
         return self.ghosh_matrix()
 
 
-def positive_numbers(settings: Settings, key: str, default: list[float]) -> Floats:
-    values = settings.numbers(key, default)
-    if (outside := (values < 1e-9) | (values > 1e9)).any():
-        raise InvalidCell(f"{key} must lie between 1e-9 and 1e9, got {values[outside][0]:g}.")
-    return values
-
-
 def require_vanishing(shapes: Floats | float) -> None:
     """Refuse a prior that is positive on its boundary. So is the posterior, after a count of 0."""
     if (smallest := np.min(shapes)) <= 1:
-        raise Refused(
+        raise Inapplicable(
             f"the boundary condition fails: with a shape of {smallest:g}, which is not above 1, "
             "the prior does not vanish at the boundary, nor does the posterior after a count of 0"
         )
-
-
-def as_column(value: Any) -> Scalar:
-    """A setting as a table's cell."""
-    if isinstance(value, np.ndarray):
-        return ", ".join(f"{entry:.15g}" for entry in value)
-    scalar: Scalar = value
-    return scalar

@@ -7,8 +7,11 @@ import numpy as np
 from simlab import inequalities
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
-from simlab.base.settings import Settings
-from simlab.problems.conjugate.family import Family, require_vanishing
+from simlab.base.settings import Setting, Settings
+from simlab.problems.conjugate.family import POSITIVE, Family, require_vanishing
+
+SHAPE = Setting.number("shape", 3, "The prior's shape.", when="family=gamma_poisson", **POSITIVE)
+RATE = Setting.number("rate", 1, "The prior's rate.", when="family=gamma_poisson", **POSITIVE)
 
 # NumPy's Poisson draws lose their variance to rounding not far above this.
 _LARGEST_COUNT = 1e13
@@ -19,8 +22,7 @@ class GammaPoisson(Family):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, 1)
-        self.shape = settings.number("shape", 3, minimum=1e-9, maximum=1e9)
-        self.rate = settings.number("rate", 1, minimum=1e-9, maximum=1e9)
+        self.shape, self.rate = settings[SHAPE], settings[RATE]
         self.prior = {"shape": self.shape, "rate": self.rate}
         self.mean = self.shape / self.rate
         if (total := self.n * (self.shape + 3) / self.rate) > _LARGEST_COUNT:

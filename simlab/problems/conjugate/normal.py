@@ -7,29 +7,43 @@ import numpy as np
 from simlab import inequalities
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
-from simlab.base.settings import Settings
-from simlab.problems.conjugate.family import MAX_COORDINATES, Family, positive_numbers
+from simlab.base.settings import Setting, Settings
+from simlab.problems.conjugate.family import MAX_COORDINATES, POSITIVE, Family
+
+_WHEN = "family=normal_normal"
+P = Setting.integer("p", 1, "The number of coordinates.", maximum=MAX_COORDINATES, when=_WHEN)
+SIGMA = Setting.number("sigma", 1, "The noise's standard deviation.", when=_WHEN, **POSITIVE)
+CORRELATION = Setting.number(
+    "correlation", 0, "The correlation between noise coordinates.", when=_WHEN
+)
+PRIOR_SD = Setting.number("prior_sd", 1, "The prior's standard deviation.", when=_WHEN, **POSITIVE)
+PRIOR_SDS = Setting.numbers(
+    "prior_sds",
+    None,
+    "A prior standard deviation for each coordinate, in place of `p` and `prior_sd`.",
+    when=_WHEN,
+    **POSITIVE,
+)
 
 
 class NormalNormal(Family):
     """Σ has variance σ² and one `correlation` throughout. Λ is diagonal."""
 
     def __init__(self, settings: Settings) -> None:
-        self.sigma = settings.number("sigma", 1, minimum=1e-9, maximum=1e9)
-        if "prior_sds" in settings:
-            self.scales = positive_numbers(settings, "prior_sds", [])
+        self.sigma = settings[SIGMA]
+        if PRIOR_SDS in settings:
+            self.scales = settings[PRIOR_SDS]
             self.prior = {"prior_sds": self.scales}
         else:
-            self.prior = {"prior_sd": settings.number("prior_sd", 1, minimum=1e-9, maximum=1e9)}
-            size = settings.integer("p", 1, maximum=MAX_COORDINATES)
-            self.scales = np.full(size, self.prior["prior_sd"])
+            self.prior = {"prior_sd": settings[PRIOR_SD]}
+            self.scales = np.full(settings[P], self.prior["prior_sd"])
         p = self.columns = len(self.scales)
         super().__init__(settings, p)
         self.prior |= {"p": p, "sigma": self.sigma}
 
         self.correlation = 0.0
         if p > 1:
-            self.correlation = self.prior["correlation"] = settings.number("correlation", 0)
+            self.correlation = self.prior["correlation"] = settings[CORRELATION]
             if min(1 - self.correlation, 1 + (p - 1) * self.correlation) < 1e-6:
                 raise InvalidCell(
                     f"correlation={self.correlation:g} makes the covariance singular at p={p}. "

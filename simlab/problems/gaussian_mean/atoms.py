@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from simlab.base.arrays import Floats
+from simlab.problems.parametric.losses import Squared
 
 # The trapezoid rule integrates these analytic, Gaussian-tailed functions to rounding error.
 _STEP = 0.25
@@ -42,7 +43,7 @@ def solve(reach: float) -> tuple[AtomicPrior, float, float]:
     """The least favourable prior on [−reach, reach], its Bayes risk, and its rule's largest risk.
 
     The two risks meet at the optimum. Until they do, add atoms where the risk peaks, and choose
-    the weights again.
+    the weights again. Unlike that for a user's `Model`, the largest risk here is proven.
     """
     offsets = np.array([reach])
     prior = _symmetric(offsets, np.ones(1))
@@ -94,31 +95,8 @@ def _largest_risk(prior: AtomicPrior, reach: float) -> float:
 
 
 def _best_weights(offsets: Floats) -> Floats:
-    """Maximise the Bayes risk over weights on the pairs ±offsets, by a primal-dual barrier method.
-
-    The Bayes risk is 1 − ∫ m′²/m for the marginal density m, which is concave in the weights.
-    """
-    # Nodes at half steps cover x > 0, which is half of each integral.
-    nodes = np.arange(_STEP / 2, offsets.max() + _TAIL, _STEP)[:, None]
-    plus, minus = _masses(nodes - offsets), _masses(nodes + offsets)
-    densities = plus + minus
-    slopes = (offsets - nodes) * plus - (offsets + nodes) * minus
-
-    count = len(offsets)
-    weights, slacks = np.full(count, 1 / count), np.ones(count)
-    for _ in range(60):
-        marginal = densities @ weights
-        score = slopes @ weights / marginal
-        gradient = score**2 @ densities - 2 * score @ slopes
-        if gradient.max() - gradient @ weights < _TOLERANCE / 10:
-            break
-        bends = (slopes - score[:, None] * densities) * np.sqrt(2 / marginal)[:, None]
-        barrier = max(weights @ slacks / 5, _TOLERANCE / 50) / count
-        system = bends.T @ bends + np.diag(slacks / weights)
-        rights = np.column_stack([gradient + barrier / weights, np.ones(count)])
-        free, across = np.linalg.solve(system, rights).T
-        move = free - across * free.sum() / across.sum()  # The weights keep their sum.
-        slack_move = barrier / weights - slacks * (1 + move / weights)
-        length = 0.9 / max(0.9, np.max(-move / weights), np.max(-slack_move / slacks))
-        weights, slacks = weights + length * move, slacks + length * slack_move
+    """The weights on the pairs ±offsets that maximise the Bayes risk."""
+    atoms = np.concatenate([-offsets, offsets])[:, None]
+    table = _masses(_nodes(offsets.max()) - atoms)
+    weights: Floats = Squared().decider(atoms).hardest(table, _TOLERANCE / 10).reshape(2, -1).sum(0)
     return weights

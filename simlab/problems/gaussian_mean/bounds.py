@@ -2,10 +2,15 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simlab import inequalities
+from simlab.base.arrays import Floats
+from simlab.inequalities import gaussian_tv
+from simlab.inequalities.optimiser import Between, optimise
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.gaussian_mean.priors import WIDEST, cosine_bound
 
@@ -13,6 +18,14 @@ TRUTH = "least_favourable"
 
 # No test gains from hypotheses that span more than this.
 _LONGEST_SPAN = 16.0
+_TWO_POINT: dict[str, Callable[[Floats], ArrayLike]] = {
+    "le_cam_kl": lambda gap: inequalities.le_cam_kl(separation=gap**2, kl=gap**2 / 2),
+    "le_cam_tv": lambda gap: inequalities.le_cam_tv(separation=gap**2, tv=gaussian_tv(gap)),
+    "assouad": lambda gap: inequalities.assouad(separation=gap**2, tv=gaussian_tv(gap)),
+    "chapman_robbins": lambda gap: inequalities.two_point_chapman_robbins(
+        separation=gap**2, chi2=np.expm1(gap**2)
+    ),
+}
 
 
 def all_bounds(reach: float, unit: float) -> list[Bound]:
@@ -37,30 +50,22 @@ def all_bounds(reach: float, unit: float) -> list[Bound]:
 @functools.lru_cache(maxsize=1024)
 def _testing_bounds(span: float) -> list[tuple[str, float, int, float]]:
     """Each bound's name and value, with the number of means and the gap that attain it."""
-    gaps = np.linspace(0, min(span, 3), 601)
-    separation, tv = gaps**2, inequalities.gaussian_tv(gaps)
-    two_point = {
-        "le_cam_kl": inequalities.le_cam_kl(separation=separation, kl=separation / 2),
-        "le_cam_tv": inequalities.le_cam_tv(separation=separation, tv=tv),
-        "assouad": inequalities.assouad(separation=separation, tv=tv),
-        "chapman_robbins": inequalities.two_point_chapman_robbins(
-            separation=separation, chi2=np.expm1(separation)
-        ),
-    }
-    found = [(name, float(v.max()), 2, float(gaps[v.argmax()])) for name, v in two_point.items()]
-
+    found = []
+    for name, bound in _TWO_POINT.items():
+        value, (gap,) = optimise(bound, Between(min(span, 0.5), min(span, 3)))
+        found.append((name, value, 2, gap))
     gap = min(span, math.sqrt(2 * math.log(2)))  # Corollary 1 asks for KL ≤ log 2.
-    corollary = inequalities.le_cam_kl(separation=gap**2, kl=math.log(2))
-    return [*found, ("le_cam_corollary", corollary, 2, gap), ("fano", *_fano(span))]
-
-
-def _fano(span: float) -> tuple[float, int, float]:
-    counts = np.arange(3, 17)[:, None]
-    gaps = np.minimum(span / (counts - 1), 2) * np.linspace(0, 1, 201)
-    # The capacity of a Gaussian channel bounds the information, given the means' variance.
-    information = np.log1p(gaps**2 * (counts**2 - 1) / 12) / 2
-    values = inequalities.fano(
-        separation=gaps**2, information=information, log_count=np.log(counts)
+    found.append(
+        ("le_cam_corollary", inequalities.le_cam_kl(separation=gap**2, kl=math.log(2)), 2, gap)
     )
-    row, column = np.unravel_index(values.argmax(), values.shape)
-    return float(values[row, column]), int(counts[row, 0]), float(gaps[row, column])
+
+    def fano(count: Floats, share: Floats) -> ArrayLike:
+        gap = share * np.minimum(span / (count - 1), 2)
+        # The capacity of a Gaussian channel bounds the information, given the means' variance.
+        information = np.log1p(gap**2 * (count**2 - 1) / 12) / 2
+        return inequalities.fano(
+            separation=gap**2, information=information, log_count=np.log(count)
+        )
+
+    value, (count, share) = optimise(fano, range(3, 17), Between(0.1, 1))
+    return [*found, ("fano", value, count, share * min(span / (count - 1), 2))]

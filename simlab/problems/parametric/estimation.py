@@ -132,6 +132,18 @@ class Estimation:
         frame: Floats = (vectors / np.sqrt(1 + np.maximum(values, 0))).T @ self.spread
         return frame
 
+    @cached_property
+    def _frames(self) -> list[Floats]:
+        """A search needs uncorrelated directions, and the axes if it may follow a boundary."""
+        if len(self.axes) == 1:
+            return [self.steps]
+        if not np.isfinite([self.space.low, self.space.high]).any():
+            return [self.posterior_frame]
+        units = self.posterior_frame / np.linalg.norm(self.posterior_frame, axis=0)
+        correlated = abs(np.triu(units.T @ units, 1)).max() > 0.15
+        along = np.diag(abs(self.steps).max(axis=0)) if self.prior else self.steps
+        return [self.posterior_frame, along] if correlated else [along]
+
     def mode(self, data: Floats, prior: Prior | None = None) -> Floats:
         """Where in the space each data set's likelihood is largest, or its posterior density."""
 
@@ -144,12 +156,8 @@ class Estimation:
         starts: Floats = self.cover[logs.argmax(axis=0)]
         if not self.continuous:
             return starts
-        frames = [self.steps] if len(self.axes) == 1 else [self.posterior_frame]
-        if len(self.axes) > 1 and np.isfinite([self.space.low, self.space.high]).any():
-            # Only moves along the axes can follow the boundary.
-            frames.append(np.diag(abs(self.steps).max(axis=0)) if self.prior else self.steps)
         tolerance = 1e-2 if prior else 1e-5
-        return ascend(height, starts, frames, self.space.project, tolerance=tolerance)[0]
+        return ascend(height, starts, self._frames, self.space.project, tolerance=tolerance)[0]
 
     def log_posterior(self, points: Floats, data: Floats, prior: Prior | None) -> Floats:
         """Up to a constant, for each data set at its own point."""

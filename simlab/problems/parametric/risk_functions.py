@@ -89,7 +89,7 @@ class RiskFunction:
             return estimation.loss.between(estimates, estimation.targets(point[None]))
 
         if not self.outcomes.exact:
-            return worst_of(list(highest[:16]), drawn, self.pilot, budget=8 * self.size)
+            return worst_of(list(highest[:16]), drawn, self.pilot, budget=4 * self.size)
         frames = [estimation.steps / 4] if estimation.continuous else []
         peaks, heights = ascend(
             exact, highest[:8], frames, estimation.space.project, tolerance=0, rounds=6
