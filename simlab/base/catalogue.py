@@ -1,9 +1,9 @@
 """Where the configs and the experiments are: in the package, or beside it in a checkout."""
 
+import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from simlab.base.errors import BadInput
 
@@ -11,6 +11,19 @@ _PACKAGE = Path(__file__).parents[1]
 _DATA = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 
 CONFIGS = _DATA / "configs"
+CHECKSUM = CONFIGS / "checksum.txt"
+KEYS_HELP = CONFIGS / "help.txt"
+GROUPS = ("model", "spectrum", "prior")
+
+
+def configs_checksum(texts: Iterable[str]) -> str:
+    return f"{zlib.crc32(''.join(texts).encode()):08x}\n"
+
+
+def configs_are_generated() -> bool:
+    """Whether configs/ only shows the defaults. If someone has edited it, Hydra must read it."""
+    texts = (path.read_text("utf-8") for path in sorted(CONFIGS.rglob("*.yaml")))
+    return configs_checksum(texts) == CHECKSUM.read_text("utf-8")
 
 
 def experiment_files() -> dict[str, Path]:
@@ -20,8 +33,10 @@ def experiment_files() -> dict[str, Path]:
 
 
 def read_experiment(path: Path) -> dict[str, Any]:
+    import yaml
+
     try:
-        settings = yaml.safe_load(path.read_bytes())
+        settings = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     except yaml.YAMLError as error:
         raise BadInput(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(settings, dict):

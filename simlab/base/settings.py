@@ -1,5 +1,7 @@
 """Settings: how each is declared, and how one cell's are read, validated and noted as used."""
 
+import ast
+import decimal
 import math
 import numbers
 from collections.abc import Callable, Collection, Mapping
@@ -15,7 +17,24 @@ from simlab.base.usercode import UserCode, is_user_code
 
 T = TypeVar("T")
 
-_FUNCTIONS = {"log": math.log, "sqrt": math.sqrt, "round": round, "min": min, "max": max}
+# The C library's logarithms and powers differ in their last bit between processors, and a cell's
+# identity must not. Decimal arithmetic is the same everywhere.
+_DECIMAL = decimal.Context(prec=40)
+
+
+def _log(value: float, base: float | None = None) -> float:
+    natural = _DECIMAL.ln(decimal.Decimal(value))
+    return float(
+        natural if base is None else _DECIMAL.divide(natural, _DECIMAL.ln(decimal.Decimal(base)))
+    )
+
+
+def _power(base: float, exponent: float) -> float:
+    return float(_DECIMAL.power(decimal.Decimal(base), decimal.Decimal(exponent)))
+
+
+_OPERATORS = simpleeval.DEFAULT_OPERATORS | {ast.Pow: _power}
+_FUNCTIONS = {"log": _log, "sqrt": math.sqrt, "round": round, "min": min, "max": max}
 
 
 @dataclass(frozen=True, eq=False)
@@ -275,7 +294,7 @@ class Settings:
         self.formulas.add(key)
         self._evaluating.add(key)
         try:
-            return simpleeval.simple_eval(formula, functions=_FUNCTIONS, names=self._named)
+            return simpleeval.simple_eval(formula, _OPERATORS, _FUNCTIONS, names=self._named)
         except BadInput:
             raise
         except Exception:

@@ -1,6 +1,8 @@
-"""The text of `simlab --help`."""
+"""The text of `simlab --help`. Its keys come from a generated file, to spare importing them."""
 
-from simlab.base.catalogue import CONFIGS, experiment_files, read_experiment
+from collections.abc import Sequence
+
+from simlab.base.catalogue import KEYS_HELP, experiment_files, read_experiment
 from simlab.base.errors import BadInput
 
 _TEXT = """\
@@ -15,36 +17,22 @@ simlab: how well can any method do on this problem, and how close is mine?
   simlab-report results/default               a page, figures and tables
   simlab-plan spectrum=polynomial d=3 tolerance=0.05
 
-The problem. A list, n={{from:100,to:1e6,points:9}} or cells=design.csv makes a sweep.
-  model               {model}
-  spectrum            {spectrum}
-  prior               {prior}
-  n, p, sigma, gamma  sample size, dimension, noise level, p/n; formulas such as 'p=4*d' work
-  d, target, indices  the eigenspace: leading {{1..d}}, single {{d}}, or any indices from 1
-  loss, at            hs, excess or operator; U fixed at identity, sparse, a file, or worst
+A list or n={{from:100,to:1e6,points:9}} makes a sweep. A number may be a formula, as in 'p=4*d'.
+The same command again resumes.
 
-What to try on it
-  estimators          names, module:callable, or {{use:NAME,k:[5,10]}}; [] gives bounds only
-  reference, claims   the estimator to compare with; your conjectured bounds
-
-How it runs. The same command again resumes.
-  rtol, reps, seed    a standard error of rtol × risk (0.01), or a number of replicates
-  out, n_jobs         the folder (results/default) and the cores (all)
-  shard, shards       one part of a job array; scheduler=ADDRESS uses Dask
-  time_limit, dry_run seconds a cell; dry_run=true lists the cells and their cost
-
-Exit status: 2 bad input, 3 a proven bound was violated, 1 something failed, otherwise 0.
-Hydra's own options are under --hydra-help.
-
+{keys}
 Experiments
-{experiments}"""
+{experiments}
+
+Exit status: 2 bad input, 3 a bound was contradicted, 1 something failed, otherwise 0.
+Hydra's own options are under --hydra-help."""
 
 
-def help_text() -> str:
-    groups = {
-        group: ", ".join(sorted(path.stem for path in (CONFIGS / group).glob("*.yaml")))
-        for group in ("model", "spectrum", "prior")
-    }
+def help_text(arguments: Sequence[str]) -> str:
+    """The general help, or that of the model which the arguments name."""
+    for argument in arguments:
+        if argument.startswith("model="):
+            return model_help(argument.removeprefix("model="))
     lines = []
     for name, path in experiment_files().items():
         try:
@@ -52,4 +40,13 @@ def help_text() -> str:
         except BadInput:
             title = "(its file cannot be read)"
         lines.append(f"  {name:<24}{title}")
-    return _TEXT.format(experiments="\n".join(lines), **groups)
+    return _TEXT.format(keys=KEYS_HELP.read_text("utf-8"), experiments="\n".join(lines))
+
+
+def model_help(name: str) -> str:
+    from simlab.base.usercode import UserCode, is_user_code
+    from simlab.cli.reference import help_lines, summary
+    from simlab.problems import problem_class
+
+    problem = problem_class(UserCode.load(name) if is_user_code(name) else name)
+    return f"model={name}: {summary(problem)}\n{help_lines(problem.declared)}".rstrip()

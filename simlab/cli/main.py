@@ -1,8 +1,11 @@
 """The `simlab` command."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
-from simlab.cli.terminal import exit_with, say
+from simlab.cli.terminal import FAILED, exit_with, say
 
 
 def main() -> NoReturn:
@@ -14,8 +17,30 @@ def _command(arguments: list[str]) -> int:
     if {"-h", "--help"}.intersection(arguments):
         from simlab.cli.help import help_text
 
-        say(help_text())
+        say(help_text(arguments))
         return 0
     from simlab.cli.sweep import sweep
 
-    return sweep(arguments)
+    with _no_early_success():
+        return sweep(arguments)
+
+
+@contextmanager
+def _no_early_success() -> Iterator[None]:
+    """Some users' code, such as a claim, runs here. Its exit must not pass for success."""
+    real_exit, process = os._exit, os.getpid()
+
+    def failure() -> int:
+        say("Error: your code ended the process before the study had finished.", "red", error=True)
+        return FAILED
+
+    def guarded_exit(status: int) -> NoReturn:
+        real_exit(failure() if os.getpid() == process else status)
+
+    os._exit = guarded_exit
+    try:
+        yield
+    except SystemExit as stop:
+        raise SystemExit(stop.code or failure()) from None
+    finally:
+        os._exit = real_exit

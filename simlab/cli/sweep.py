@@ -3,77 +3,98 @@
 import shlex
 import traceback
 import uuid
-from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from simlab.base.errors import BadInput
 from simlab.base.settings import Settings
-from simlab.cli.configs import HydraJob, is_launcher_option, launch, read_jobs
+from simlab.cli.configs import HydraJob, read_jobs
 from simlab.cli.show import show_estimate, show_results
 from simlab.cli.terminal import FAILED, VIOLATED, progress_bar, say
-from simlab.experiments.checks import read_checks
 from simlab.study.cells import KeyUse
 from simlab.study.grid import flatten
-from simlab.study.options import RUN_KEYS
+from simlab.study.options import DRY_RUN, REPLAY, RUN_KEYS
 from simlab.study.results import Results
 from simlab.study.study import Study, require_runnable
 
-EXPERIMENT_KEYS = ("title", "claim", "check")
-COMMAND_KEYS = ("dry_run", "replay", *EXPERIMENT_KEYS)
+Keys = dict[str, Any]
 
-
-@dataclass
-class _Batch:
-    """Jobs that run together, since they differ only in their cells and estimators."""
-
-    sweeps: list[dict[str, Any]] = field(default_factory=list)
-    extras: dict[str, Any] = field(default_factory=dict)
+# These are about the command, and no part of a study's settings.
+COMMAND_KEYS = (DRY_RUN.key, REPLAY.key, "title", "claim", "check")
 
 
 def sweep(arguments: list[str]) -> int:
-    batches = _batches(read_jobs(arguments))
-    if not batches:
+    """Run a command's studies, show their results, and return its exit status."""
+    jobs = read_jobs(arguments)
+    if not jobs:
         return 0  # Hydra was only asked to print something.
+    launched = any(job.has_launcher for job in jobs)
+    if not launched and not {"-m", "--multirun"} & {*arguments} and _names_launcher(arguments):
+        raise BadInput("Hydra uses a launcher only in a multirun. Add -m.")
     use = KeyUse()
-    studies = [Study(batch.sweeps, use) for batch in batches]
-    require_runnable(studies, use)
+    studies = _studies(jobs, use)
+    require_runnable([study for study, _ in studies], use)
 
-    extras = batches[0].extras
-    if "replay" in extras:
-        return _replay(studies[0], extras["replay"])
-    if Settings(extras).flag("dry_run"):
-        for study in studies:
+    first, about = studies[0]
+    if REPLAY.key in about:
+        return _replay(first, about[REPLAY.key])
+    if Settings(about)[DRY_RUN]:
+        for study, _ in studies:
             show_estimate(study.estimate())
         return 0
 
     command = shlex.join(["simlab", *arguments])
-    launched = any(map(is_launcher_option, arguments))
     if launched:
-        _launch_elsewhere(arguments, command, studies[0])
+        _launch_elsewhere(jobs, arguments, command)
     statuses = []
-    for batch, study in zip(batches, studies, strict=True):
-        results = study.collect() if launched else _run(study, batch, command)
-        statuses.append(_conclude(results, batch, whole=study.options.shards == 1))
+    for study, about in studies:
+        results = study.collect() if launched else _run(study, about, command)
+        statuses.append(_conclude(results, about, whole=study.options.shards == 1))
+        if launched and results.status.pending and study.options.shards == 1:
+            say(_MISSING, "red", error=True)
     return max(statuses)
 
 
-def _batches(jobs: list[HydraJob]) -> list[_Batch]:
-    batches: defaultdict[str, _Batch] = defaultdict(_Batch)
+_MISSING = (
+    "The launched jobs left rows unfinished. If their logs show no error, check that the nodes see "
+    "the same `out`, and have the same simlab and the same versions of your files."
+)
+
+
+def _names_launcher(arguments: list[str]) -> bool:
+    return any(
+        text.lstrip("+").startswith(("hydra/launcher", "hydra.launcher")) for text in arguments
+    )
+
+
+def _studies(jobs: list[HydraJob], use: KeyUse) -> list[tuple[Study, Keys]]:
+    """Jobs that differ only in cells and estimators make one study. Each has its command's keys."""
+    grouped: dict[str, tuple[list[Keys], Keys]] = {}
     for job in jobs:
-        settings = flatten(job.settings, job.overridden)
-        settings.setdefault("out", f"results/{job.experiment or 'default'}")
-        extras = {key: settings.pop(key) for key in COMMAND_KEYS if key in settings}
-        if job.experiment:
-            read_checks(extras.get("check"))
-            extras["experiment"] = job.experiment
-            _prefer_arguments(settings, job.overridden)
-        batch = batches[repr([[settings.get(key) for key in RUN_KEYS], extras])]
-        batch.sweeps.append(settings)
-        batch.extras = extras
-    return list(batches.values())
+        settings, about = _split(job)
+        shared = repr([[settings.get(key) for key in RUN_KEYS], about])
+        grouped.setdefault(shared, ([], about))[0].append(settings)
+    return [(Study(sweeps, use), about) for sweeps, about in grouped.values()]
+
+
+def _split(job: HydraJob) -> tuple[Keys, Keys]:
+    """A job's settings for the study, and those about the command."""
+    settings = flatten(job.settings, job.overridden)
+    settings["out"] = _out(job)
+    about = {key: settings.pop(key) for key in COMMAND_KEYS if key in settings}
+    if job.experiment:
+        from simlab.experiments.checks import read_checks
+
+        read_checks(about.get("check"))
+        about["experiment"] = job.experiment
+        _prefer_arguments(settings, job.overridden)
+    return settings, about
+
+
+def _out(job: HydraJob) -> Any:
+    out = job.settings.get("out")
+    return f"results/{job.experiment or 'default'}" if out is None else out
 
 
 def _prefer_arguments(settings: dict[str, Any], overridden: list[str]) -> None:
@@ -89,19 +110,20 @@ def _prefer_arguments(settings: dict[str, Any], overridden: list[str]) -> None:
         ]
 
 
-def _run(study: Study, batch: _Batch, command: str) -> Results:
+def _run(study: Study, about: Keys, command: str) -> Results:
     with progress_bar() as progress:
-        return study.run(progress, about=batch.extras | {"command": command})
+        return study.run(progress, about=about | {"command": command})
 
 
-def _launch_elsewhere(arguments: list[str], command: str, first: Study) -> None:
-    assert first.options.out is not None
-    if not {"-m", "--multirun"}.intersection(arguments):
-        raise BadInput("Hydra uses a launcher only in a multirun. Add -m.")
-    logs = first.options.out / "launcher" / uuid.uuid4().hex[:8]
-    say(f"Submitting the jobs; their logs go to {logs}")
+def _launch_elsewhere(jobs: list[HydraJob], arguments: list[str], command: str) -> None:
+    from simlab.cli.hydra_jobs import launch
+
+    # A node would resolve `out=${now:%H-%M}` anew, so each job is told its folder.
+    folders = [Path(str(_out(job))).expanduser().absolute() for job in jobs]
+    logs = folders[0] / "launcher" / uuid.uuid4().hex[:8]
+    say(f"Submitting the jobs. Their logs go to {logs}, unless hydra.sweep.dir is set.")
     try:
-        launch(partial(_run_launched, command=command), arguments, logs)
+        launch(partial(_run_launched, folders, command), arguments, logs)
     except BadInput:
         raise
     except Exception as error:
@@ -109,20 +131,21 @@ def _launch_elsewhere(arguments: list[str], command: str, first: Study) -> None:
         say(f"A job ended early: {type(error).__name__}: {error}", "red", error=True)
 
 
-def _run_launched(job: HydraJob, command: str) -> None:
-    (batch,) = _batches([job])
-    _run(Study(batch.sweeps, KeyUse()), batch, command)
+def _run_launched(folders: list[Path], command: str, number: int, job: HydraJob) -> None:
+    job.settings["out"] = folders[number]
+    settings, about = _split(job)
+    _run(Study([settings], KeyUse()), about, command)
 
 
-def _conclude(results: Results, batch: _Batch, whole: bool) -> int:
+def _conclude(results: Results, about: Keys, whole: bool) -> int:
     show_results(results)
     out = results.out
     say(f"Tables: {out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out}")
     passed = True
-    if "experiment" in batch.extras and whole:
+    if "experiment" in about and whole:
         from simlab.cli.report import conclude_experiment
 
-        passed = conclude_experiment(results, batch.extras)
+        passed = conclude_experiment(results, about)
     if len(results.violations):
         return VIOLATED
     unfinished = whole and results.status.pending

@@ -1,24 +1,42 @@
 """What every command shares: consoles, tables, the progress bar and the exit status."""
 
+import codecs
+import gc
+import io
+import os
 import signal
 import sys
 import time
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from simlab.base.errors import BadInput
+from simlab.base.threads import limit_new_libraries
 
 FAILED, BAD_INPUT, VIOLATED = 1, 2, 3
 LOG_SECONDS = 30
 
 _STYLES = {"holds": "green", "tight": "green", "inconclusive": "yellow", "violated": "bold red"}
+_ASCII = {
+    "±": "+/-",
+    "−": "-",
+    "–": "-",
+    "—": "-",
+    "×": "x",
+    "·": "*",
+    "≤": "<=",
+    "≥": ">=",
+    "≈": "~",
+}
+_ASCII |= {"²": "^2", "ᵀ": "'", "√": "sqrt", "‖": "||", "∞": "inf", "°": " deg", "’": "'"}
 
 
 def say(text: str = "", style: str = "", *, error: bool = False) -> None:
@@ -51,27 +69,44 @@ def print_table(
 def progress_bar() -> Iterator[Callable[[str, float, int], None]]:
     """A bar on a terminal, and now and then a line in a log."""
     console = Console(stderr=True)
-    columns = (progress.SpinnerColumn(), *progress.Progress.get_default_columns())
-    bar = progress.Progress(
-        *columns,
-        progress.TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task("starting", total=None)
     logged = time.monotonic()
 
-    def update(stage: str, done: float, total: int) -> None:
+    def log(stage: str, done: float, total: int) -> None:
         nonlocal logged
-        waiting = " (a first run also compiles)" if stage == "risks" and not done else ""
-        bar.update(task, description=stage + waiting, completed=done, total=total)
-        if not console.is_terminal and time.monotonic() > logged + LOG_SECONDS:
+        if time.monotonic() > logged + LOG_SECONDS:
             logged = time.monotonic()
             say(f"{stage}: {done:,.1f} of {total:,}", error=True)
 
+    if not console.is_terminal:
+        yield log
+        return
+    from rich import progress
+
+    spinner = progress.SpinnerColumn("dots" if console.encoding == "utf-8" else "line")
+    columns = (spinner, *progress.Progress.get_default_columns(), progress.TimeElapsedColumn())
+    bar = progress.Progress(*columns, console=console, transient=True)
+    task = bar.add_task("starting", total=None)
+    _guard_against_forks(bar.live._lock)
+
+    def update(stage: str, done: float, total: int) -> None:
+        waiting = " (a first run also compiles)" if stage == "risks" and not done else ""
+        bar.update(task, description=stage + waiting, completed=done, total=total)
+
     with bar:
         yield update
+
+
+def _guard_against_forks(drawing: Any) -> None:
+    """A thread draws the bar. A forked worker must not inherit its locks, or print through it."""
+
+    def in_child() -> None:
+        drawing.release()
+        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=drawing.acquire, after_in_parent=drawing.release, after_in_child=in_child
+        )
 
 
 class _Terminated(KeyboardInterrupt):
@@ -85,6 +120,13 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
         raise _Terminated
 
     signal.signal(signal.SIGTERM, terminate)
+    limit_new_libraries()
+    # Imports make many objects and no garbage, so collecting as often as usual only wastes time.
+    gc.set_threshold(200_000)
+    codecs.register_error("simlab", _spell_in_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="simlab")
     try:
         status = command(sys.argv[1:])
     except BadInput as error:
@@ -98,4 +140,25 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
     except OSError as error:
         say(f"Error: {error}. Stored work is intact: mend this and run again.", "red", error=True)
         status = FAILED
+    except MemoryError as error:
+        detail = f" ({error})" if str(error) else ""
+        say(f"Error: out of memory{detail}. Lower the sizes, or allow more.", "red", error=True)
+        status = FAILED
+    gc.freeze()  # Spares a last collection of all the libraries' objects.
     sys.exit(status)
+
+
+def _spell_in_ascii(error: UnicodeError) -> tuple[str | bytes, int]:
+    """What to print for a character that the terminal's encoding lacks."""
+    assert isinstance(error, UnicodeEncodeError)
+    character, end = error.object[error.start], error.start + 1
+    name = unicodedata.name(character, "")
+    if "\udc80" <= character <= "\udcff":
+        return os.fsencode(character), end  # A byte of a file's name, as it was typed.
+    if name.startswith("GREEK"):
+        letter = name.split()[-1].replace("LAMDA", "LAMBDA")
+        return letter.title() if "CAPITAL" in name else letter.lower(), end
+    parts = unicodedata.normalize("NFKD", character)
+    spelled = _ASCII.get(character) or "".join(_ASCII.get(part, part) for part in parts)
+    fallback = "" if unicodedata.combining(character) else "?"
+    return spelled.encode("ascii", "ignore").decode() or fallback, end

@@ -1,4 +1,4 @@
-"""The settings that say how a study runs, as opposed to what its cells are."""
+"""The settings that every study has, whatever its model."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,26 +7,95 @@ from typing import Any
 
 from simlab.base.errors import BadInput
 from simlab.base.limits import MAX_REPS
-from simlab.base.settings import Settings
+from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.schedule import Precision
 from simlab.study.grid import axis
 from simlab.study.workers import BACKENDS
 
-ROW_KEYS = ("reps", "rtol", "max_reps", "seed")
-RUN_KEYS = ("out", "n_jobs", "backend", "scheduler", "shard", "shards", "time_limit")
+DEFAULT_MODEL = "pca"
+
+ESTIMATORS = Setting.value(
+    "estimators",
+    None,
+    "Names, `module:callable`, or `{use:NAME,k:[5,10]}` with parameters that sweep; `[]` gives "
+    "bounds only. In the braces, `name` renames an estimator, and `tune:[k]` lists the parameters "
+    "that its best is chosen over. `bayes` also gives the optimal risk.",
+    unset="the standard one, and `bayes` if the problem is small",
+)
+REFERENCE = Setting.value(
+    "reference",
+    None,
+    "The estimator that others are compared with, on the same draws. One that you name also gets "
+    "a row.",
+    unset="the standard one",
+)
+METRICS = Setting.value(
+    "metrics", None, "Further measures of each estimate, as a list of `module:callable`."
+)
+CLAIMS = Setting.value(
+    "claims",
+    None,
+    "Your [conjectured bounds](claims.md), as a list of `module:callable`. One may be written "
+    "`{use:module:callable,c:[1,2]}` with parameters, and with `above:NAME` if it is an upper "
+    "bound on that estimator's risk.",
+)
+CELLS = Setting.value("cells", None, "A [design](#sweeps) with one cell a row: a file, or a list.")
+
+RTOL = Setting.number(
+    "rtol", 0.01, "Stop when the standard error is under `rtol` × risk.", minimum=1e-9, maximum=1
+)
+MOST_REPS = Setting.integer(
+    "max_reps", 10**6, "The cap on replicates under `rtol`.", minimum=2, maximum=MAX_REPS
+)
+REPS = Setting.integer(
+    "reps", None, "A fixed number of replicates, in place of `rtol`.", minimum=2, maximum=MAX_REPS
+)
+SEED = Setting.value("seed", 0, "One seed, or a list.")
+
+OUT = Setting.value(
+    "out",
+    None,
+    "The folder of the tables and the stored work. In Python, the default is a temporary one.",
+    unset="results/default, or results/EXPERIMENT",
+)
+N_JOBS = Setting.integer("n_jobs", None, "The number of workers.", unset="every core", maximum=4096)
+BACKEND = Setting.choice(
+    "backend",
+    "auto",
+    "What the [workers](clusters.md#on-one-machine) are. `loky` means processes.",
+    options=BACKENDS,
+)
+SCHEDULER = Setting.value("scheduler", None, "The address of a [Dask](clusters.md#dask) scheduler.")
+SHARD = Setting.integer(
+    "shard", None, "The part of a [job array](clusters.md#job-arrays) to do, from 0.", minimum=0
+)
+SHARDS = Setting.integer("shards", None, "The number of such parts.", maximum=10**6)
+TIME_LIMIT = Setting.number(
+    "time_limit", None, "The seconds of work that each cell may take.", positive=True
+)
+DRY_RUN = Setting.flag("dry_run", False, "List the cells and their cost, and run nothing.")
+REPLAY = Setting.value(
+    "replay",
+    None,
+    "Run one replicate of one row, with its traceback. A failure's message gives the command.",
+)
+
+_ROW = (RTOL, MOST_REPS, REPS, SEED)
+_RUN = (OUT, N_JOBS, BACKEND, SCHEDULER, SHARD, SHARDS, TIME_LIMIT)
+ROW_KEYS = tuple(setting.key for setting in _ROW)
+RUN_KEYS = tuple(setting.key for setting in _RUN)
+WHAT_TO_TRY: tuple[Setting[Any], ...] = (ESTIMATORS, REFERENCE, METRICS, CLAIMS, CELLS, *_ROW)
+HOW_IT_RUNS: tuple[Setting[Any], ...] = (*_RUN, DRY_RUN, REPLAY)
 
 
 def read_precision(values: Mapping[str, Any]) -> Precision:
     settings = Settings(values)
-    rtol = settings.number("rtol", 0.01, minimum=1e-9, maximum=1)
-    max_reps = settings.integer("max_reps", 10**6, minimum=2, maximum=MAX_REPS)
-    if "reps" in settings:
-        return Precision(settings.integer("reps", minimum=2, maximum=MAX_REPS), None)
-    return Precision(None, rtol, max_reps)
+    rtol, max_reps, reps = settings[RTOL], settings[MOST_REPS], settings.optional(REPS)
+    return Precision(reps, None) if reps else Precision(None, rtol, max_reps)
 
 
 def read_seeds(values: Mapping[str, Any]) -> list[int]:
-    seeds = axis("seed", values.get("seed", 0))
+    seeds = axis(SEED.key, values.get(SEED.key, SEED.default))
     for seed in seeds:
         if isinstance(seed, bool) or not hasattr(seed, "__index__") or not 0 <= seed < 2**63:
             raise BadInput(f"seed must be a whole number from 0 to 2**63 − 1, got {seed!r}.")
@@ -48,23 +117,21 @@ class RunOptions:
     @classmethod
     def read(cls, values: Mapping[str, Any]) -> "RunOptions":
         settings = Settings(values)
-        out, scheduler = settings.get("out"), settings.get("scheduler")
+        out, scheduler = settings.optional(OUT), settings.optional(SCHEDULER)
         if not isinstance(out, str | Path | int | None):
             raise BadInput(f"out must be one folder, got {out!r}.")
-        backend = settings.choice("backend", BACKENDS, "dask" if scheduler else "auto")
+        backend = settings.read(BACKEND, "dask" if scheduler else BACKEND.default)
         if (backend == "dask") != bool(scheduler):
             raise BadInput("backend=dask and scheduler=ADDRESS go together. Set just scheduler.")
-        if ("shard" in settings) != ("shards" in settings):
+        if (SHARD in settings) != (SHARDS in settings):
             raise BadInput("shard and shards go together, as in shard=0 shards=4. Set both.")
-        shards = settings.integer("shards", 1, maximum=10**6)
-        every_core = settings.get("n_jobs", -1) == -1
-        limited = "time_limit" in settings
+        shards = settings.read(SHARDS, 1)
         return cls(
             out=None if out is None else Path(str(out)).expanduser().absolute(),
-            n_jobs=None if every_core else settings.integer("n_jobs", maximum=4096),
+            n_jobs=None if settings.get(N_JOBS.key) == -1 else settings.optional(N_JOBS),
             backend=backend,
             scheduler=scheduler and str(scheduler),
-            shard=settings.integer("shard", 0, minimum=0, maximum=shards - 1),
+            shard=settings.read(SHARD.but(maximum=shards - 1), 0),
             shards=shards,
-            time_limit=settings.number("time_limit", positive=True) if limited else None,
+            time_limit=settings.optional(TIME_LIMIT),
         )

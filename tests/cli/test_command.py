@@ -143,7 +143,10 @@ def test_a_users_experiment_yields_to_the_arguments(command, workdir):
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [("--help", ["numpy", "hydra"]), ("estimators=[]", ["numba", "sklearn", "scipy.stats"])],
+    [
+        ("--help", ["numpy", "hydra"]),
+        ("estimators=[]", ["hydra", "numba", "sklearn", "scipy.stats"]),
+    ],
 )
 def test_quick_commands_import_nothing_heavy(workdir, arguments, unwanted):
     started = [sys.executable, "-X", "importtime", "-m", "simlab", arguments]

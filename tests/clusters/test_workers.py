@@ -1,0 +1,166 @@
+"""Worker processes, the limits of a job, and the cache of kernels."""
+
+import os
+import resource
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from simlab.base import limits
+from simlab.study import processes
+from simlab.study.workers import Load, WorkerDied, Workers
+
+EXITS = """
+import os, sys
+
+def estimator(data):
+    os._exit(0)
+
+def claim(n):
+    os._exit(0)
+
+def polite_claim(n):
+    sys.exit(0)
+"""
+
+
+@dataclass
+class Calling:
+    function: object
+
+    def perform(self):
+        return self.function()
+
+
+def results(function, tasks=4, n_jobs=2, **load):
+    with Workers(n_jobs, "auto", None, []) as workers:
+        numbered = enumerate([Calling(function)] * tasks)
+        return dict(workers.run(numbered, Load(tasks=tasks, seconds=0, threads=False, **load)))
+
+
+def simlab_command(*arguments, **options):
+    started = [sys.executable, "-m", "simlab", *arguments]
+    return subprocess.run(started, capture_output=True, text=True, **options)
+
+
+@pytest.mark.parametrize("fork", [True, False])
+def test_users_code_runs_in_workers_that_end_with_the_study(monkeypatch, fork):
+    monkeypatch.setattr(processes, "can_fork", lambda: fork and sys.platform == "linux")
+    found = results(os.getpid, may_crash=True)
+    assert sorted(found) == [0, 1, 2, 3]
+    assert len(set(found.values()) - {os.getpid()}) == 2
+    assert not any(map(psutil.pid_exists, found.values()))
+
+
+def test_short_work_stays_here_and_large_work_gets_fewer_workers():
+    assert set(results(os.getpid).values()) == {os.getpid()}
+    large = 0.6 * limits.memory_budget()
+    assert len(set(results(os.getpid, may_crash=True, memory=large).values())) == 1
+
+
+@pytest.mark.parametrize("end", [os._exit, sys.exit])
+def test_a_worker_that_exits_has_died(end):
+    with pytest.raises(WorkerDied):
+        results(lambda: end(0), n_jobs=1, may_crash=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_process_with_threads_and_an_unknown_library_is_not_forked(monkeypatch):
+    stop = threading.Event()
+    threading.Thread(target=stop.wait).start()
+    monkeypatch.setattr(processes, "_SURVIVE_FORK", processes._SURVIVE_FORK - {"numpy"})
+    try:
+        assert not processes.can_fork()
+    finally:
+        stop.set()
+
+
+@pytest.mark.parametrize(
+    "argument",
+    ["estimators=[mean,exits:estimator]", "claims=[exits:claim]", "claims=[exits:polite_claim]"],
+)
+def test_an_exit_in_users_code_is_no_success(workdir, argument):
+    (workdir / "exits.py").write_text(EXITS)
+    done = simlab_command("model=gaussian_mean", "n_jobs=1", "reps=50", argument)
+    assert done.returncode in (1, 2), done.stderr
+    if "estimators" in argument:
+        assert pd.read_parquet("results/default/risks.parquet")["estimator"].tolist() == ["mean"]
+
+
+@pytest.mark.parametrize(
+    ("job", "gibibytes"),
+    [
+        ({"MEM_PER_CPU": 2048, "CPUS_ON_NODE": 16}, 32),
+        ({"MEM_PER_CPU": 2048, "CPUS_ON_NODE": 16, "CPUS_PER_TASK": 4}, 8),
+        ({"MEM_PER_CPU": 2048, "CPUS_ON_NODE": 16, "STEP_NUM_TASKS": 16}, 2),
+        ({"MEM_PER_NODE": 4096, "CPUS_ON_NODE": 16}, 4),
+    ],
+)
+def test_the_memory_of_a_slurm_job(monkeypatch, job, gibibytes):
+    for name in [name for name in os.environ if name.startswith("SLURM_")]:
+        monkeypatch.delenv(name)
+    machine = limits.memory_budget.__wrapped__()
+    for name, value in job.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    assert limits.memory_budget.__wrapped__() == min(machine, 0.75 * gibibytes * 2**30)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces it")
+def test_work_past_a_ulimit_is_refused(workdir):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (4 * 2**30, 4 * 2**30))
+
+    done = simlab_command("spectrum=polynomial", "p=1e8", preexec_fn=limit)
+    assert done.returncode == 2
+    assert "GiB" in done.stderr
+
+
+def test_a_damaged_or_unwritable_cache_of_kernels_costs_only_time(tmp_path, monkeypatch):
+    from simlab.base.compiled import kernel
+
+    def double(x):
+        return 2 * x
+
+    def loads_from_the_cache():
+        compiled = kernel(double)
+        assert compiled(21) == 42
+        return bool(compiled.stats.cache_hits)
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert [loads_from_the_cache(), loads_from_the_cache()] == [False, True]
+    (file,) = tmp_path.glob("*/double-*")
+    content = file.read_bytes()
+    for damaged in (b"", content[:-9], content[:999] + bytes(99) + content[1098:]):
+        file.write_bytes(damaged)
+        assert [loads_from_the_cache(), loads_from_the_cache()] == [False, True]
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    file.unlink()
+    monkeypatch.setattr(Path, "write_bytes", full)
+    assert [loads_from_the_cache(), loads_from_the_cache()] == [False, False]
+
+
+def test_dask_waits_for_workers_runs_users_code_apart_and_keeps_the_time_limit(workdir):
+    distributed = pytest.importorskip("distributed")
+    import simlab
+
+    def hangs(data):
+        Path(f"pid-{os.getpid()}").touch()
+        time.sleep(600)
+
+    on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, threads_per_worker=2, **on_loopback) as cluster:
+        threading.Timer(1, cluster.scale, [1]).start()
+        study = {"model": "gaussian_mean", "n": [1, 2], "estimators": [hangs], "time_limit": 3}
+        failures = simlab.run(**study, scheduler=cluster.scheduler_address).failures
+    assert failures["reason"].str.contains("time_limit").tolist() == [True, True]
+    assert len(list(workdir.glob("pid-*"))) == 2
