@@ -8,6 +8,35 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+# A pilot table with a row for each observation, in place of a spectrum.
+data: null
+# Scale the pilot's variables to unit variance.
+standardize: ${default:false}
+# The pilot's columns to leave out.
+drop: null
+# The pilot's columns to use. Unset: all but labels.
+columns: null
+# Whether the pilot has its variables in rows. Unset: refused if in doubt.
+transpose: ${default:false}
+# Take the pilot's rows for independent whatever their order, as when sorted.
+independent: ${default:false}
+# The goal for the risk per direction, E‖P̂ − P‖²/d.
+tolerance: ${default:0.05}
+# A goal for the largest angle, in degrees, in place of tolerance. Unset: none, or 20 with n.
+angle: null
+# The chance with which angle must be met.
+probability: ${default:0.9}
+# Report the components' angles at this size, in place of finding a size.
+n: null
+# How often a range should cover the truth.
+confidence: ${default:0.9}
+# The simulations' relative error, as far as a few seconds allow. Unset: 0.01, or 0.03 for a pilot.
+rtol: null
+# The simulations' seed.
+seed: ${default:0}
+# Spend minutes where seconds will not do.
+patient: ${default:false}
+# The folder for the answers. Unset: results/plan; none in Python.
 out: results/plan
 
 hydra:

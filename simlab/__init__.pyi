@@ -16,9 +16,17 @@ from .montecarlo.protocol import Route as Route
 from .montecarlo.protocol import Simulation as Simulation
 from .montecarlo.streams import Chunk as Chunk
 from .montecarlo.streams import Pilot as Pilot
+from .planning import Accuracy as Accuracy
 from .planning import Plan as Plan
 from .planning import SampleSize as SampleSize
 from .planning import plan as plan
+from .problems.eigenspace.frames import Truth as Truth
+from .problems.eigenspace.parts import Observation as Observation
+from .problems.eigenspace.problem import Eigenspace as Eigenspace
+from .problems.parametric.model import Model as Model
+from .problems.parametric.spaces import Box as Box
+from .problems.parametric.spaces import Finite as Finite
+from .problems.parametric.spaces import Simplex as Simplex
 from .report.figures import plot as plot
 from .report.page import write_report as write_report
 from .study.cells import problem as problem

@@ -13,6 +13,7 @@ _DATA = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 CONFIGS = _DATA / "configs"
 CHECKSUM = CONFIGS / "checksum.txt"
 KEYS_HELP = CONFIGS / "help.txt"
+PLAN_HELP = CONFIGS / "plan_help.txt"
 GROUPS = ("model", "spectrum", "prior")
 
 

@@ -7,6 +7,9 @@ from typing import Any
 from simlab.base.catalogue import configs_are_generated
 from simlab.cli.arguments import read_values, split_assignment
 
+# All that the generated config.yaml and plan.yaml set. Their other keys only show defaults.
+SET_BY_CONFIG: dict[str, dict[str, Any]] = {"config": {}, "plan": {"out": "results/plan"}}
+
 
 @dataclass
 class HydraJob:
@@ -33,8 +36,8 @@ class HydraJob:
 def read_jobs(arguments: Sequence[str], config_name: str = "config") -> list[HydraJob]:
     """Every job of a command, with none run yet: a command is validated and judged as a whole."""
     settings = _plain_settings(arguments)
-    if settings is not None and config_name == "config" and configs_are_generated():
-        return [HydraJob(settings, list(settings))]
+    if settings is not None and configs_are_generated():
+        return [HydraJob(SET_BY_CONFIG[config_name] | settings, list(settings))]
     from simlab.cli.hydra_jobs import compose_jobs
 
     return compose_jobs(arguments, config_name)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from simlab.base.catalogue import CHECKSUM, CONFIGS, GROUPS, KEYS_HELP, configs_checksum
+from simlab.base.catalogue import CHECKSUM, CONFIGS, GROUPS, KEYS_HELP, PLAN_HELP, configs_checksum
 from simlab.base.settings import Setting
+from simlab.cli.configs import SET_BY_CONFIG
 from simlab.cli.help import model_help
 from simlab.cli.hydra_jobs import SWEEP_FOLDER
 from simlab.cli.reference import Declared, columns, help_lines, markdown_table, summary, yaml_lines
@@ -45,18 +46,15 @@ _COMMON = {"What to try": WHAT_TO_TRY, "How it runs": HOW_IT_RUNS}
 
 def generated_files() -> dict[Path, str]:
     """What each generated file should hold."""
-    planning = [
-        s for s in getattr(planner, "DECLARED", ()) if s.key not in GROUPS and not _group(s)
-    ]
     configs = {
         CONFIGS / "config.yaml": _application("simlab", WHAT_TO_TRY + HOW_IT_RUNS),
-        CONFIGS / "plan.yaml": _application("simlab-plan", planning),
+        CONFIGS / "plan.yaml": _application("simlab-plan", planner.DECLARED),
         **dict(_model_files()),
         **dict(_choice_files()),
     }
-    present = {path: path.read_text("utf-8") for path in CONFIGS.rglob("*.yaml")} | configs
-    checksum = configs_checksum(present[path] for path in sorted(present))
-    return configs | {CHECKSUM: checksum, KEYS_HELP: _keys_help(), MANUAL: _manual()}
+    checksum = configs_checksum(configs[path] for path in sorted(configs))
+    helps = {KEYS_HELP: _keys_help(), PLAN_HELP: help_lines(planner.DECLARED) + "\n"}
+    return configs | helps | {CHECKSUM: checksum, MANUAL: _manual()}
 
 
 def _application(name: str, declared: Declared) -> str:
@@ -65,7 +63,7 @@ def _application(name: str, declared: Declared) -> str:
     return _NOTICE + _APPLICATION.format(
         groups="\n".join(f"  - {group}: {choice}" for group, choice in groups.items()),
         experiment="" if plans else "  - experiment: null\n",
-        keys=yaml_lines(declared) or "out: results/plan",
+        keys=yaml_lines(declared, SET_BY_CONFIG["plan" if plans else "config"]),
         variable=SWEEP_FOLDER,
         name=name,
     )
@@ -113,6 +111,7 @@ def _keys_help() -> str:
 def _manual() -> str:
     """The manual's page, with what lies between its markers written anew."""
     parts = {title: markdown_table(declared) for title, declared in _COMMON.items()}
+    parts["Planning"] = markdown_table(planner.DECLARED)
     parts["Models"] = "\n\n".join(_model_sections())
 
     def fill(match: re.Match[str]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from simlab.base.settings import Setting, Settings
@@ -50,8 +50,8 @@ def markdown_table(declared: Declared) -> str:
     return "\n".join(f"| {line} |" for line in lines)
 
 
-def yaml_lines(declared: Declared) -> str:
-    """Each key at its default, which `${default:…}` marks as one that the user did not set."""
+def yaml_lines(declared: Declared, chosen: Mapping[str, str] | None = None) -> str:
+    """Each key at its `chosen` value, or at its default, which `${default:…}` marks as unset."""
     lines = {}
     for setting in declared:
         value = "null" if setting.default is None else f"${{default:{_literal(setting.default)}}}"
@@ -61,7 +61,7 @@ def yaml_lines(declared: Declared) -> str:
         if setting.key in lines:  # Its default depends on the choice under which it is read.
             value = "null"
             comment = lines[setting.key].rpartition("\n")[0] + "\n" + comment
-        lines[setting.key] = f"{comment}\n{setting.key}: {value}"
+        lines[setting.key] = f"{comment}\n{setting.key}: {(chosen or {}).get(setting.key, value)}"
     return "\n".join(lines.values())
 
 
