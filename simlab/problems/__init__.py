@@ -1,7 +1,6 @@
 """The built-in problems, one folder each, imported only when asked for."""
 
 import pkgutil
-from typing import Any
 
 from simlab.base.errors import BadInput, unknown
 from simlab.base.usercode import UserCode
@@ -20,25 +19,27 @@ MODELS = {
 
 
 def problem_class(model: str | UserCode) -> type[Problem]:
-    """The class of a built-in model, or of a user's own."""
-    found: Any
-    if isinstance(model, UserCode):
-        found = model.target
-        if isinstance(found, type) and issubclass(found, Model):
-            from simlab.problems.parametric.problem import problem_of
-
-            return problem_of(model)
-        if not (isinstance(found, type) and issubclass(found, Problem)):
-            raise BadInput(
-                f"model={model.name} is not a problem. Subclass simlab.Model or simlab.Problem."
-            )
-        return found
+    """The class of a built-in model, or that for a user's `Problem`, `Model` or generator."""
     if isinstance(model, Model):
         name = type(model).__name__
         raise BadInput(f"Give the class, as in model={name}, and its fields as settings.")
-    if model not in MODELS:
-        raise unknown("model", model, MODELS, "your own as module:Class")
-    found = pkgutil.resolve_name(f"{__name__}.{MODELS[model]}")
-    assert issubclass(found, Problem)
-    problem: type[Problem] = found
+    if not isinstance(model, UserCode):
+        if model not in MODELS:
+            raise unknown("model", model, MODELS, "your own as module:Class or module:function")
+        return _imported(MODELS[model])
+    if not isinstance(model.target, type):
+        return _imported("eigenspace.generator:Generated")
+    if issubclass(model.target, Model):
+        from simlab.problems.parametric.problem import problem_of
+
+        return problem_of(model)
+    if not issubclass(model.target, Problem):
+        raise BadInput(
+            f"model={model.name} is not a problem. Subclass simlab.Model or simlab.Problem."
+        )
+    return model.target
+
+
+def _imported(name: str) -> type[Problem]:
+    problem: type[Problem] = pkgutil.resolve_name(f"{__name__}.{name}")
     return problem

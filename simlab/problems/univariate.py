@@ -1,8 +1,7 @@
-"""Optimising, integrating and sampling in one dimension, with NumPy alone."""
+"""Integrating and sampling in one dimension, with NumPy alone."""
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,20 +9,6 @@ from numpy.typing import ArrayLike
 from simlab.base.arrays import Floats, Integers
 
 legendre = functools.cache(np.polynomial.legendre.leggauss)
-
-
-def maximise(function: Callable[[Floats], ArrayLike], low: float, high: float) -> float:
-    """Where a vectorised function is largest on [low, high], by ever finer log-spaced grids.
-
-    >>> round(maximise(lambda x: x * np.exp(-x), 1e-3, 1e3), 4)
-    1.0
-    """
-    steps = np.linspace(0, 1, 49)
-    for _ in range(4):
-        grid = np.minimum(low * (high / low) ** steps, high)
-        best = int(np.argmax(function(grid)))
-        low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-    return float(grid[best])
 
 
 def quadrature(edges: ArrayLike, order: int) -> tuple[Floats, Floats]:

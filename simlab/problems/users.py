@@ -10,7 +10,6 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
-from simlab.users.estimator import UserEstimator as UserEstimator
 
 MAX_SAMPLE = 2**25
 

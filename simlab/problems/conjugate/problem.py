@@ -42,7 +42,6 @@ class Conjugate(Problem):
     """Estimate the mean of a conjugate family, whose Bayes risk is known exactly."""
 
     reference = "mle"
-    vector_keys = ("prior_sds", "shapes", "weights")
     declared = (
         *(FAMILY, N, WEIGHTS),
         *(normal.P, normal.SIGMA, normal.CORRELATION, normal.PRIOR_SD, normal.PRIOR_SDS),

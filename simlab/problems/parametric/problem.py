@@ -209,8 +209,6 @@ def problem_of(model: UserCode) -> type[Problem]:
     with suppress(Exception):
         given = {field.key: 2 for field in fields if field.default is None}
         theta = THETA if domain_of(model.target(**given)).scalar else THETA_VECTOR
-    declared = (*fields, LOSS, theta, AT)
-    vectors = tuple(setting.key for setting in declared if setting.holds_list)
     return type(
-        "Parametric", (Parametric,), {"code": model, "declared": declared, "vector_keys": vectors}
+        "Parametric", (Parametric,), {"code": model, "declared": (*fields, LOSS, theta, AT)}
     )
