@@ -10,9 +10,9 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadOutput, ReplicateFailed
 from simlab.montecarlo.protocol import METRIC, Columns, Simulation
+from simlab.montecarlo.risk import Tally
 from simlab.montecarlo.schedule import Precision, Schedule
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.montecarlo.tally import Tally
 
 
 class Measurement(NamedTuple):

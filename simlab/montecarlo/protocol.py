@@ -92,6 +92,8 @@ class Optimal:
         It is the least risk under these truths, among estimators with these traits.
     se, reps
         If the ends were measured by simulation, their standard error and the replicates.
+    built_from
+        The bounds that share its formula. It gives no verdict on them, which could not fail.
     """
 
     lower: float
@@ -100,6 +102,7 @@ class Optimal:
     traits: tuple[str, ...] = ()
     se: float = 0.0
     reps: int = 0
+    built_from: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -116,12 +119,23 @@ class Method:
         The user's function, class or instance. None for a built-in.
     metrics
         The user's metrics, each of which the simulation returns as the column `metric:NAME`.
+    alias, tune, formulas
+        For the tables only: the name that the user gave it, the parameters that `(best)`
+        optimises (None for all), and the text of the parameters that were formulas.
     """
 
     name: str
     parameters: Mapping[str, Scalar] = field(default_factory=dict)
     code: UserCode | None = None
     metrics: tuple[UserCode, ...] = ()
+    alias: str = ""
+    tune: tuple[str, ...] | None = None
+    formulas: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def shown(self) -> str:
+        """Its name in the tables."""
+        return self.alias or self.name
 
     def settings(self, *accepted: str | Setting[Any]) -> Settings:
         """A built-in estimator's parameters, refusing any but the accepted ones."""

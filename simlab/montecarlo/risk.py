@@ -1,22 +1,35 @@
-"""From replicates to a risk with its error, and the rule for when there are enough."""
+"""From replicates to means with their errors, and the rule for when there are enough."""
 
 import math
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.moments import Moments
-from simlab.montecarlo.protocol import Columns
+from simlab.montecarlo.protocol import METRIC, Columns
 from simlab.montecarlo.schedule import Precision
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "q95": 0.95}
 QUANTILE_SAMPLE = 2**16
 # A loss that has been zero so far may be a rare event rather than a perfect estimator.
 REPS_TO_BELIEVE_ZERO = 2**14
-# A bracket this narrow, relative to the risk, has converged even if the error is smaller still.
-NEGLIGIBLE = 1e-3
+# At 95%, an event that N replicates never met has a probability under UNSEEN/N.
+UNSEEN = -math.log(0.05)
+# Looking for unseen failures may cost this many times the replicates that `rtol` asks for.
+UNSEEN_PATIENCE = 10
+GAP = " - standard"
+"""Ends the name of a mean from which the standard estimator's loss has been subtracted."""
+
+
+class Mean(NamedTuple):
+    """A mean, its standard error, and the ends of its 95% interval."""
+
+    value: float
+    se: float
+    low: float
+    high: float
 
 
 def risk_column(columns: Columns) -> Floats:
@@ -29,31 +42,63 @@ def optimal_column(columns: Columns) -> Floats:
     return (columns["lower"] + columns["upper"]) / 2
 
 
-class Tally:
-    """All that one row keeps of its replicates."""
+def averaged(columns: Columns) -> dict[str, Floats]:
+    """From a simulation's columns, the replicates behind each mean that is reported."""
+    loss = columns["loss"]
+    found = {"risk": risk_column(columns)}
+    if "lower" in columns:
+        found |= {end: columns[end] for end in ("lower", "upper")}
+        found["optimal"] = optimal_column(columns)
+        if "standard" in columns:
+            found |= {name + GAP: values - columns["standard"] for name, values in found.items()}
+    if "reference" in columns:
+        found["diff"] = columns.get("paired", loss) - columns["reference"]
+    for name, values in columns.items():
+        if name.startswith(METRIC) and not np.isnan(values).any():
+            found[name] = values
+    return found
 
-    def __init__(self, precision: Precision, ceiling: float, min_reps: int) -> None:
-        self.precision, self.ceiling, self.min_reps = precision, ceiling, min_reps
+
+class Tally:
+    """All that is kept of one simulation's replicates, in constant memory.
+
+    Parameters
+    ----------
+    ceiling, min_reps
+        Those of the `Simulation`.
+    wary
+        Whether the code may fail on rare draws, as users' code can. The tally then wants enough
+        replicates that failures which it has not met could not double the risk.
+    standard
+        The standard estimator's risk, measured apart. An optimal risk is then precise enough
+        once its gap to that risk is.
+    """
+
+    def __init__(
+        self,
+        precision: Precision,
+        ceiling: float = math.inf,
+        min_reps: int = 128,
+        wary: bool = False,
+        standard: Mean | None = None,
+    ) -> None:
+        self.precision, self.ceiling, self.min_reps = precision, ceiling, max(min_reps, 2)
+        self.wary, self.standard = wary, standard
         self.count = 0
         self._moments: defaultdict[str, Moments] = defaultdict(Moments)
+        self._cut_losses = Moments()
         self._traits: dict[str, bool] = {}
         self._losses: list[Floats] = []
 
     def add(self, columns: Columns) -> None:
         """Take the next chunk, or as much of it as the precision has room for."""
-        room = self._most - self.count
+        room = self.precision.most - self.count
         columns = {name: values[:room] for name, values in columns.items()}
         loss = columns["loss"]
-        followed = {"risk": risk_column(columns)}
-        if math.isfinite(self.ceiling):
-            followed["cut"] = np.clip(loss, 0, self.ceiling)
-        if "reference" in columns:
-            followed["diff"] = columns.get("paired", loss) - columns["reference"]
-        if "lower" in columns:
-            followed |= {end: columns[end] for end in ("lower", "upper")}
-            followed["optimal"] = optimal_column(columns)
-        for name, values in followed.items():
+        for name, values in averaged(columns).items():
             self._moments[name].add(values)
+        if math.isfinite(self.ceiling):
+            self._cut_losses.add(np.clip(loss, 0, self.ceiling))
         for name, values in columns.items():
             if name.startswith("is_"):
                 self._traits[name[3:]] = self._traits.get(name[3:], True) and bool(values.all())
@@ -62,71 +107,68 @@ class Tally:
         self.count += len(loss)
 
     def wanted(self) -> int:
-        """How many replicates now look enough. The row is finished once it has that many."""
-        if self.precision.reps is not None:
-            return self.precision.reps
-        return min(self._most, self._enough())
+        """How many replicates now look enough. The simulation is finished once it has that many."""
+        if self.precision.reps is not None or self.count < self.min_reps:
+            return self.precision.reps or min(self.min_reps, self.precision.most)
+        return min(self.precision.most, max(self._for_rtol(), self._for_unseen()))
 
-    @property
-    def _most(self) -> int:
-        most = self.precision.reps or self.precision.max_reps
-        assert most is not None
-        return most
-
-    def _enough(self) -> int:
-        if self.count < max(self.min_reps, 2):
-            return max(self.min_reps, 2)
-        watched = [self._moments[name] for name in ("risk", "optimal") if name in self._moments]
-        return max(map(self._enough_for, watched))
-
-    def _enough_for(self, moments: Moments) -> int:
-        assert self.precision.rtol is not None
-        if moments.mean == 0:
-            return REPS_TO_BELIEVE_ZERO
-        for_error = (moments.deviation / moments.mean / self.precision.rtol) ** 2
-        # The error is itself an estimate, too low while a few large losses decide it. That stops
-        # mattering once a long run is far more precise than was asked.
-        for_shape = max(25 * moments.skewness**2, 10 * moments.kurtosis)
-        ample = max(64 * for_error, 64 * self.min_reps)
-        return math.ceil(min(max(for_error, min(for_shape, ample)), 1e18))
+    def means(self) -> dict[str, Mean]:
+        """Those of `averaged` that every replicate gave."""
+        means = {
+            name: Mean(moments.mean, moments.se, *moments.interval())
+            for name, moments in self._moments.items()
+            if moments.count == self.count
+        }
+        if self._moments["risk"].scale == 0 and math.isfinite(self.ceiling):
+            # Every loss was zero. The interval still allows for an event that was never met.
+            means["risk"] = means["risk"]._replace(high=3.7 * self.ceiling / self.count)
+        return means
 
     def summary(self) -> dict[str, Any]:
-        """The finished row's numbers, as JSON values."""
-        risk = self._moments["risk"]
-        low, high = risk.interval()
-        if risk.scale == 0 and math.isfinite(self.ceiling):
-            high = 3.7 * self.ceiling / self.count  # What an unseen event could still add.
-        summary: dict[str, Any] = {
-            "risk": risk.mean,
-            "se": risk.se,
-            "ci_low": max(low, 0.0) if risk.mean >= 0 else low,
-            "ci_high": high,
-            "reps": self.count,
-            "precise": self.precision.reps is not None or self._enough() <= self.count,
-            "quantiles": self._quantiles(),
-            "traits": [name for name, held in self._traits.items() if held],
-        }
-        if (cut := self._moments.get("cut")) is not None:
-            summary["evidence"] = [cut.count, cut.mean, cut.deviation, self.ceiling]
-        if (diff := self._moments.get("diff")) is not None and diff.count == self.count:
-            summary |= {"diff": diff.mean, "diff_se": diff.se}
-        if "optimal" in self._moments:
-            summary["optimal"] = self._bracket()
-        return summary
-
-    def _quantiles(self) -> dict[str, float]:
-        losses = np.sort(np.concatenate(self._losses))
-        return {name: float(losses[int(level * len(losses))]) for name, level in QUANTILES.items()}
-
-    def _bracket(self) -> dict[str, Any]:
-        lower, upper, middle = (self._moments[name] for name in ("lower", "upper", "optimal"))
-        wanted_error = max(middle.se, (self.precision.rtol or NEGLIGIBLE) * middle.mean)
+        """The finished simulation's numbers, as JSON values."""
+        losses, cut = np.sort(np.concatenate(self._losses)), self._cut_losses
+        fixed = self.precision.reps is not None
         return {
-            "risk": middle.mean,
-            "se": middle.se,
-            "lower": lower.mean,
-            "upper": upper.mean,
-            "ci_low": max(lower.interval()[0], 0.0),
-            "ci_high": upper.interval()[1],
-            "converged": (upper.mean - lower.mean) / 2 <= wanted_error,
+            "means": self.means(),
+            "reps": self.count,
+            "precise": fixed or max(self.min_reps, self._for_rtol()) <= self.count,
+            "quantiles": {key: float(losses[int(q * len(losses))]) for key, q in QUANTILES.items()},
+            "traits": [name for name, held in self._traits.items() if held],
+            "evidence": [cut.count, cut.mean, cut.deviation, self.ceiling] if cut.count else None,
+            "unseen": UNSEEN * self.ceiling / self.count if self.wary else math.nan,
         }
+
+    def _for_rtol(self) -> int:
+        return max(self._enough(name) for name in ("risk", "optimal") if name in self._moments)
+
+    def _enough(self, name: str) -> int:
+        """The replicates for one mean, directly or else through its gap to the standard risk."""
+        assert self.precision.rtol is not None
+        rtol, own, gap = self.precision.rtol, self._moments[name], self._moments.get(name + GAP)
+        if own.mean == 0:
+            return REPS_TO_BELIEVE_ZERO
+        enough = _reps_for(own, rtol * abs(own.mean), 64 * self.min_reps)
+        if self.standard and gap and gap.count == self.count:
+            allowed = rtol * (self.standard.value + gap.mean)
+            if allowed > self.standard.se:
+                left = allowed * math.sqrt(1 - (self.standard.se / allowed) ** 2)
+                enough = min(enough, _reps_for(gap, left, self.min_reps))
+        return enough
+
+    def _for_unseen(self) -> int:
+        """No number of replicates limits what a failure adds to an unbounded loss."""
+        assert self.precision.rtol is not None
+        losses = self._cut_losses
+        if not self.wary or losses.mean <= 0:
+            return 0
+        asked = (losses.deviation / losses.mean / self.precision.rtol) ** 2
+        return math.ceil(min(UNSEEN * self.ceiling / losses.mean, UNSEEN_PATIENCE * asked))
+
+
+def _reps_for(moments: Moments, error: float, ample: int) -> int:
+    """The replicates that give a standard error of `error`, and let it be believed."""
+    for_error = (moments.deviation / error) ** 2
+    # The error is itself an estimate, too low while a few large losses decide it. That stops
+    # mattering once a run has `ample` replicates and is far more precise than was asked.
+    for_shape = max(25 * moments.skewness**2, 10 * moments.kurtosis)
+    return math.ceil(min(max(for_error, min(for_shape, max(64 * for_error, ample))), 1e18))

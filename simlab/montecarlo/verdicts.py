@@ -7,19 +7,24 @@ from typing import Literal
 
 from simlab.base.limits import MAX_ROWS
 from simlab.montecarlo.protocol import Bound
+from simlab.montecarlo.risk import Mean
 
-Verdict = Literal["holds", "tight", "inconclusive", "violated", "not_comparable"]
+Verdict = Literal["holds", "tight", "inconclusive", "violated", "contradicted", "not_comparable"]
 
 TIGHT = 0.02
 ROUNDING = 1e-8
 # Per row, so that the largest sweep allowed raises a false alarm with probability under 1e-3.
 FALSE_ALARM = 1e-3 / MAX_ROWS
+CONTRADICTING_ERRORS = 8
+FEWEST_TO_CONTRADICT = 30
+# A row that seems to break a bound is run this long, in case it has missed its large losses.
+REPS_TO_CONTRADICT = 4096
 _BETS = [0.6**step * 0.95 for step in range(32)]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The count, mean and standard deviation of losses that lie between 0 and `ceiling`."""
+    """The count, mean and standard deviation of losses within a range of width `ceiling`."""
 
     count: int
     mean: float
@@ -53,7 +58,17 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Risk:
-    """A risk as verdicts see it. If `certain`, `low` and `high` hold surely, not at 95%."""
+    """A risk as verdicts see it.
+
+    Attributes
+    ----------
+    low, high
+        Its 95% interval or, if `certain`, ends that hold surely.
+    evidence
+        What a finite-sample test needs, if the loss is bounded.
+    mean, reps
+        Its longest measurement, if it was simulated.
+    """
 
     low: float
     high: float
@@ -61,6 +76,8 @@ class Risk:
     traits: Collection[str] = ()
     evidence: Evidence | None = None
     certain: bool = False
+    mean: Mean | None = None
+    reps: int = 0
 
 
 def judged_value(bound: Bound) -> float:
@@ -73,15 +90,68 @@ def comparable(risk: Risk, covers: Collection[str], needs: Collection[str]) -> b
     return any(truth in covers for truth in risk.truths) and all(t in risk.traits for t in needs)
 
 
-def judge(risk: Risk, bound: Bound, *, claimed: bool = False) -> Verdict:
-    """Judge a proven or claimed bound. A limit or a rate promises nothing at a finite n."""
+def judge(risk: Risk, bound: Bound, *, claimed: bool = False, above: bool = False) -> Verdict:
+    """Judge an established or claimed bound. A limit or a rate promises nothing at a finite n.
+
+    With `above`, the bound is an upper one for this very risk.
+    """
     value = judged_value(bound)
-    promises = (bound.established or claimed) and not math.isnan(value)
-    if not promises or not comparable(risk, bound.covers, bound.needs):
+    if not (claimed or bound.established) or math.isnan(value):
         return "not_comparable"
-    floor = value * (1 - ROUNDING)
-    if risk.high < floor if risk.certain else risk.evidence and risk.evidence.refutes(floor):
+    if above:
+        risk, value = _mirrored(risk), -value
+    elif not comparable(risk, bound.covers, bound.needs):
+        return "not_comparable"
+    floor = value - ROUNDING * abs(value)
+    if _is_refuted(risk, floor):
         return "violated"
-    if (1 - TIGHT) * value <= risk.low and risk.high <= (1 + TIGHT) * value:
+    if _is_contradicted(risk, value):
+        return "contradicted"
+    if value - TIGHT * abs(value) <= risk.low and risk.high <= value + TIGHT * abs(value):
         return "tight"
     return "holds" if risk.low >= floor else "inconclusive"
+
+
+def reps_to_decide(risk: Risk, bound: Bound, most: int, *, above: bool = False) -> int:
+    """For a risk about four errors on the wrong side of a bound, the replicates that should
+    settle the matter. Zero if it is settled, or nothing up to `most` would help."""
+    verdict, value = judge(risk, bound, claimed=True, above=above), judged_value(bound)
+    if above:
+        risk, value = _mirrored(risk), -value
+    mean = risk.mean
+    if verdict in ("not_comparable", "violated") or not mean or value <= 2 * mean.high - mean.value:
+        return 0
+    for_test = risk.evidence and risk.evidence.reps_to_refute(value, mean.high, most)
+    reps = for_test or min(REPS_TO_CONTRADICT, most)
+    return reps if reps > risk.reps else 0
+
+
+def _is_refuted(risk: Risk, floor: float) -> bool:
+    if risk.certain:
+        return risk.high < floor
+    return risk.evidence is not None and risk.evidence.refutes(floor)
+
+
+def _is_contradicted(risk: Risk, value: float) -> bool:
+    """Whether the risk is so many errors below the value that chance is no explanation.
+
+    This is no proof, since large losses may be too rare to have been met. But then the risk is
+    wrong, which the user must hear too.
+    """
+    if risk.mean is None or risk.reps < FEWEST_TO_CONTRADICT:
+        return False
+    mean = risk.mean
+    errors = (CONTRADICTING_ERRORS + 400 / risk.reps) * mean.se  # A short run's error is less sure.
+    return value - mean.value > max(errors, 4 * (mean.high - mean.value), 1e-3 * abs(value))
+
+
+def _mirrored(risk: Risk) -> Risk:
+    """The risk of minus the loss, for which an upper bound becomes a lower one."""
+    mean, cut = risk.mean, risk.evidence
+    return replace(
+        risk,
+        low=-risk.high,
+        high=-risk.low,
+        mean=mean and Mean(-mean.value, mean.se, -mean.high, -mean.low),
+        evidence=cut and replace(cut, mean=-cut.mean),
+    )

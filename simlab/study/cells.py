@@ -1,8 +1,9 @@
 """Validated cells: a problem, with the estimators and claims to try on it."""
 
-import difflib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from simlab.base.digest import digest
@@ -12,16 +13,31 @@ from simlab.base.usercode import UserCode, is_user_code
 from simlab.montecarlo.protocol import Method, Problem, Scalar
 from simlab.problems import problem_class
 from simlab.study import grid
-from simlab.study.methods import listed, parse_estimator, parse_estimators
+from simlab.study.claims import Claim, evaluate, parse_claims
+from simlab.study.methods import identity, parse_method, parse_methods, with_values
 from simlab.study.options import ROW_KEYS, RUN_KEYS
-from simlab.study.provenance import algorithm_version
+from simlab.study.provenance import problem_version
+from simlab.users.measures import require_measure
 
-CELL_OPTIONS = ("model", "estimators", "reference", "claims", "cells")
+CELL_OPTIONS = ("model", "estimators", "reference", "claims", "metrics", "cells")
 
 
-@dataclass
+@dataclass(eq=False)
 class Cell:
-    """One combination of settings. `id` follows from what it means, `version` from the code."""
+    """One combination of settings.
+
+    Attributes
+    ----------
+    id, version
+        The one follows from what the cell means, and the other from the code and the inputs.
+    standard, reference
+        The problem's own standard estimator, and the one that this study compares others with.
+    claims
+        Each claim's value and the version of its code, by a name that is unique in the cell.
+    inputs, codes
+        The version of each file and each piece of users' code that the settings name, and which
+        of those are code.
+    """
 
     id: str
     version: str
@@ -29,88 +45,80 @@ class Cell:
     problem: Problem
     settings: dict[str, Any]
     methods: list[Method]
+    standard: Method
     reference: Method
-    claims: list[UserCode]
+    claims: dict[str, tuple[Claim, dict[str, str]]]
+    inputs: dict[str, str]
+    codes: list[str]
     notes: tuple[str, ...]
-
-    @property
-    def model_name(self) -> str:
-        return self.model.name if isinstance(self.model, UserCode) else self.model
+    seeds: list[int] = field(default_factory=list)
 
     @property
     def parameters(self) -> dict[str, Scalar]:
-        return {"model": self.model_name} | self.problem.parameters
+        return {"model": getattr(self.model, "name", str(self.model))} | self.problem.parameters
 
     @property
     def facts_key(self) -> str:
-        """Where the store keeps the bounds."""
+        """Where the store keeps what `facts` returns."""
         return f"{self.id}/{self.version}"
+
+    def facts(self, _: object = None) -> dict[str, Any]:
+        """Compute the bounds, and all else about the cell that needs no estimator."""
+        optimal = self.problem.optimal()
+        return {
+            "bounds": [vars(bound) for bound in self.problem.bounds()],
+            "optimal": optimal and vars(optimal),
+            "details": dict(self.problem.details()),
+            "atoms": [dict(atom) for atom in self.problem.atoms()],
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs only these."""
+        return {"problem": self.problem, "standard": self.standard, "reference": self.reference}
 
 
 @dataclass
 class KeyUse:
-    """Which keys a command sets and which its cells read, across all its jobs."""
+    """Which keys a command sets and which its cells read, and the invalid cells that it skips."""
 
     given: dict[str, Any] = field(default_factory=dict)
     read: set[str] = field(default_factory=set)
     skipped: list[str] = field(default_factory=list)
 
-    def require_all_read(
-        self,
-    ) -> None:
-        for key, value in self.given.items():
-            if key not in self.read:
-                known = sorted(self.read | {*CELL_OPTIONS, *ROW_KEYS, *RUN_KEYS})
-                nearest = difflib.get_close_matches(key, known, n=1)
-                advice = f"Did you mean {nearest[0]!r}?" if nearest else "Remove it."
-                raise BadInput(
-                    f"{key}={value} would have no effect: the key is unknown, or no cell uses it. "
-                    f"{advice} These cells read: {', '.join(sorted(self.read))}."
-                )
+    def require_all_read(self) -> None:
+        known = dict.fromkeys((*CELL_OPTIONS, *ROW_KEYS, *RUN_KEYS), "")
+        grid.require_used(self.given, self.read, known)
 
 
 def build_cells(settings: Mapping[str, Any], use: KeyUse) -> list[Cell]:
     """The valid cells of a sweep. Invalid corners are listed in `use.skipped`."""
     cells: list[Cell] = []
-    for part in _parts(grid.flatten(settings)):
-        estimators, reference = part.pop("estimators", None), part.pop("reference", None)
-        methods = None if estimators is None else parse_estimators(estimators)
-        references = None if reference is None else parse_estimator(reference)
-        if references and len(references) > 1:
-            raise BadInput(f"reference={reference} sweeps a parameter. Give it one value.")
-        claims = [_claim(claim) for claim in listed(part.pop("claims", []))]
-        if len({claim.name for claim in claims}) < len(set(claims)):
-            raise BadInput(
-                "Two different claims have one name. Define each with `def`, and its own."
-            )
-        for source in grid.axis("model", part.pop("model", "pca")):
-            model = UserCode.load(source) if is_user_code(source) else source
-            version = algorithm_version(model)
-            name = getattr(model, "name", model)
-            for problem, values in _problems(problem_class(model), part, use):
-                chosen = _default_methods(problem, bool(claims)) if methods is None else methods
-                if references and chosen and references[0] not in chosen:
-                    chosen = [*chosen, references[0]]  # Its own row reports its faults.
-                advice = problem.advice() if methods is None and not claims else ()
-                cells.append(
-                    Cell(
-                        digest(name, problem.identity())[:16],
-                        version,
-                        model,
-                        problem,
-                        values,
-                        chosen,
-                        references[0] if references else Method(problem.reference),
-                        claims,
-                        (*problem.notes, *advice),
-                    )
-                )
-                grid.require_few_cells(len(cells))
+    parts, notes = _parts(grid.flatten(settings))
+    for part in parts:
+        for cell in _cells(part, use, notes):
+            cells.append(cell)
+            grid.require_few_cells(len(cells))
     return cells
 
 
 def problem(**settings: Any) -> Problem:
-    """One cell as an object, for its `bounds()` or its `parameters`. Settings are as in `run`."""
+    """Build one cell as an object, without running anything.
+
+    Parameters
+    ----------
+    **settings
+        As in `run`, with one value each.
+
+    Returns
+    -------
+    Problem
+        For its `bounds()`, its `optimal()` or its `parameters`.
+
+    Examples
+    --------
+    >>> problem(model="gaussian_mean", n=4).optimal().lower
+    0.25
+    """
     use = KeyUse()
     cells = build_cells(settings | {"estimators": []}, use)
     if use.skipped:
@@ -121,31 +129,89 @@ def problem(**settings: Any) -> Problem:
     return cells[0].problem
 
 
-def _parts(settings: dict[str, Any]) -> list[dict[str, Any]]:
+def optimal_estimator(problem: Problem) -> str:
+    """The name of the estimator that gives the optimal risk, if the problem can run it."""
+    try:
+        problem.simulation(Method(problem.optimal_estimator))
+    except (BadInput, Unsupported):
+        return ""
+    return problem.optimal_estimator
+
+
+def _parts(settings: dict[str, Any]) -> tuple[list[dict[str, Any]], list[str]]:
+    """The settings once for each row of a design, and the notes on how it was read."""
     if "cells" not in settings:
-        return [settings]
-    rows = grid.design(settings.pop("cells"))
+        return [settings], []
+    rows, notes = grid.design(settings.pop("cells"))
     for key in sorted({key for row in rows for key in row}.intersection(ROW_KEYS + RUN_KEYS)):
         raise BadInput(f"{key} holds for a whole command, so `cells` cannot set it. Move it out.")
     for key, value in settings.items():
         if key not in CELL_OPTIONS and all(key in row for row in rows):
             raise BadInput(f"{key}={value} would have no effect: `cells` sets it on every row.")
-    return [settings | row for row in rows]
+    return [settings | row for row in rows], notes
+
+
+def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell]:
+    metrics = _metrics(part.pop("metrics", []))
+    claims = parse_claims(part.pop("claims", []))
+    parsed: dict[Any, list[Method]] = {}
+
+    def named(name: Any) -> list[Method]:
+        if name not in parsed:
+            parsed[name] = [replace(method, metrics=metrics) for method in parse_method(name)]
+        return parsed[name]
+
+    listed = None
+    if "estimators" in part:
+        listed = [replace(m, metrics=metrics) for m in parse_methods(part.pop("estimators"))]
+    references = parse_method(part.pop("reference")) if "reference" in part else []
+    if len(references) > 1:
+        raise BadInput("The reference sweeps a parameter. Give it one value.")
+    loaded: dict[Any, UserCode | tuple[str, str] | None] = {}
+    for source in grid.axis("model", part.pop("model", "pca")):
+        model = UserCode.load(source) if is_user_code(source) else source
+        kind = problem_class(model)
+        version = problem_version(None if isinstance(model, UserCode) else kind)
+        for problem, values in _problems(kind, model, part, use):
+            (standard,) = named(problem.reference)
+            names = _defaults(problem, claims) if listed is None else []
+            methods = listed or [method for name in names for method in named(name)]
+            if references and methods and identity(references[0]) not in map(identity, methods):
+                # Its own row reports its faults.
+                methods = [*methods, replace(references[0], metrics=metrics)]
+            methods = [with_values(method, problem.parameters) for method in methods]
+            reference = references[0] if references else replace(standard, metrics=())
+            inputs, codes = _inputs([model, *values.values()], loaded)
+            advice = problem.advice() if listed is None and not claims else ()
+            yield Cell(
+                digest(getattr(model, "name", model), problem.identity())[:16],
+                digest(version, sorted(inputs.values()))[:16] if inputs else version,
+                model,
+                problem,
+                values,
+                methods,
+                standard,
+                with_values(reference, problem.parameters),
+                dict(entry for claim in claims for entry in evaluate(claim, problem, methods)),
+                inputs,
+                codes,
+                (*notes, *problem.notes, *advice),
+            )
 
 
 def _problems(
-    kind: type[Problem], settings: dict[str, Any], use: KeyUse
+    kind: type[Problem], model: str | UserCode, settings: dict[str, Any], use: KeyUse
 ) -> Iterator[tuple[Problem, dict[str, Any]]]:
     use.given |= settings
     vector_keys = {*kind.vector_keys, *(s.key for s in kind.declared if s.holds_list)}
     for point in grid.expand(settings, vector_keys):
-        reader = Settings(point)
+        reader = Settings(point | {"model": model})
         try:
             problem = kind(reader)
             rounded = {key: n for key, n in reader.rounded.items() if key not in reader.formulas}
             if rounded and reader.formulas:
                 # A formula must see the whole number that an axis point became, not the point.
-                problem = kind(Settings(point | rounded))
+                problem = kind(Settings(point | rounded | {"model": model}))
             point |= rounded
         except InvalidCell as error:
             swept = [f"{key}={point[key]}" for key in point if point[key] is not settings[key]]
@@ -155,19 +221,41 @@ def _problems(
         use.read |= reader.used
 
 
-def _default_methods(problem: Problem, for_claims: bool) -> list[Method]:
-    names = list(problem.default_estimators())
-    if for_claims and "bayes" not in names:
-        # A claim is judged against the optimal risk, where the problem can simulate one.
-        try:
-            problem.simulation(Method("bayes"))
-            names.append("bayes")
-        except (BadInput, Unsupported):
-            pass
-    return [Method(name) for name in names]
+def _defaults(problem: Problem, claims: list[Method]) -> list[Any]:
+    """The problem's default estimators, and those whose risks decide the claims."""
+    deciding = [claim.parameters.get("above") or optimal_estimator(problem) for claim in claims]
+    return list(dict.fromkeys([*problem.default_estimators(), *filter(None, deciding)]))
 
 
-def _claim(source: Any) -> UserCode:
-    if not is_user_code(source):
-        raise BadInput(f"claims lists functions as module:callable; got {source!r}.")
-    return UserCode.load(source)
+def _metrics(sources: Any) -> tuple[UserCode, ...]:
+    codes: dict[str, UserCode] = {}
+    for source in grid.listed(sources):
+        if not is_user_code(source):
+            raise BadInput(f"metrics lists functions as module:callable; got {source!r}.")
+        code = require_measure(UserCode.load(source), "metric")
+        if codes.setdefault(code.name, code) != code:
+            raise BadInput(f"Two different metrics are both called {code.name!r}. Rename one.")
+    return tuple(codes[name] for name in sorted(codes))
+
+
+def _inputs(values: list[Any], loaded: dict[Any, Any]) -> tuple[dict[str, str], list[str]]:
+    """A cell's `inputs` and `codes`. `loaded` remembers each value, so that it is read once."""
+    inputs, codes = {}, []
+    for value in values:
+        if isinstance(value, int | float) or grid.is_list(value):
+            continue
+        key = value if isinstance(value, str) else id(value)
+        if key not in loaded:
+            loaded[key] = None
+            # Text need be neither: it may be too long for a path, or just hold a colon.
+            with suppress(OSError, RuntimeError, ValueError):
+                if isinstance(value, str | Path) and (file := Path(value).expanduser()).is_file():
+                    loaded[key] = str(value), digest(file.read_bytes())
+                elif is_user_code(value):
+                    loaded[key] = UserCode.load(value)
+        if isinstance(found := loaded[key], UserCode):
+            inputs[found.name] = found.version
+            codes.append(found.name)
+        elif found:
+            inputs[found[0]] = found[1]
+    return inputs, codes

@@ -1,70 +1,92 @@
-"""Jobs that finished rows call for: winners on fresh draws, and evidence against a bound."""
+"""Work that finished rows call for: winners on fresh draws, evidence, and covariances."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from simlab.base.digest import digest
 from simlab.montecarlo.protocol import Bound
-from simlab.montecarlo.verdicts import judge, judged_value
-from simlab.study.findings import Row
-from simlab.study.jobs import Job, plan_job
-from simlab.study.series import stored_result
+from simlab.montecarlo.verdicts import judged_value, reps_to_decide
+from simlab.study.methods import design
+from simlab.study.rows import Row
+from simlab.study.series import covariances, stored_result
 from simlab.study.store import Store
+from simlab.study.stored import StoredRow
 
-# How far past a risk's interval a bound must lie, in half-widths: about four errors in all.
-SUSPICIOUS_MARGIN = 1
 EVIDENCE_STEP = 8
 EVIDENCE_SECONDS = 120
 EVIDENCE_REPS = 10**7
 
 
-def winners(store: Store, jobs: list[Job]) -> Iterator[Job]:
-    """For each swept estimator its best parameters. The least of noisy risks is biased low, so
-    the winner is measured again."""
-    families = defaultdict(list)
-    for job in jobs:
-        if job.request.parameters:
-            families[job.cell.id, job.request.seed, job.request.estimator].append(job)
-    for family in families.values():
-        results = [(stored_result(store, job.request), job) for job in family]
-        risks = [(result["risk"], job.request.row, job) for result, job in results if result]
+def winners(store: Store, rows: Sequence[Row]) -> Iterator[Row]:
+    """For each swept estimator, its best parameters.
+
+    The least of several noisy risks is biased low, so the winner is measured again.
+    """
+    rivals = defaultdict(list)
+    for row in rows:
+        if row.method.parameters and (result := stored_result(store, row.key)):
+            contest = digest(row.cell.id, row.seed, row.method.shown, design(row.record))
+            rivals[contest].append((result["means"]["risk"][0], row.name, row))
+    for risks in rivals.values():
         if len(risks) > 1:
-            _, _, best = min(risks)
-            request = best.request
-            yield plan_job(best.cell, best.recipe.method, request.seed, request.precision, "best")
+            *_, best = min(risks)
+            yield Row(best.cell, best.method, best.seed, best.precision, fresh=True).plan(store)
 
 
-def evidence(store: Store, jobs: list[Job], claims: dict[str, list[Bound]]) -> Iterator[Job]:
-    """The next longer run of each row that lies well below a bound, with too few replicates to
-    prove it. Most such rows are chance, which a short run shows, so runs grow in steps."""
-    for job in jobs:
-        result = store.get("result", job.request.key)
-        facts = store.get("facts", job.cell.facts_key)
-        if not result or not facts or "evidence" not in result or job.stripe:
-            continue
-        # An exact optimal risk settles what lies above it without a single replicate.
-        settled = facts["optimal"]["upper"] if facts["optimal"] else math.inf
-        proven = [
-            Bound(**b) for b in facts["bounds"] if b["proven"] and b["value"] > result["risk"]
-        ]
-        bounds = [b for b in proven + claims.get(job.cell.id, []) if judged_value(b) <= settled]
-        while reps := _reps_to_decide(Row(job.request, result, None), bounds):
-            longer = job.as_evidence(min(reps, EVIDENCE_STEP * result["reps"]))
-            if not (result := stored_result(store, longer.request)):
-                yield longer
-                break
+def evidence(store: Store, rows: Sequence[Row]) -> dict[Row, Row]:
+    """The next longer run of each row that seems to break a bound, on too few replicates to say.
+
+    Most such rows are chance, which a short run shows, so runs grow in steps.
+    """
+    return {row: longer for row in rows if (longer := _next_longer(store, row))}
 
 
-def _reps_to_decide(row: Row, bounds: list[Bound]) -> int:
-    """The replicates that would refute every suspect bound that can be afforded, or else 0."""
-    assert row.result is not None
-    high = row.result["ci_high"]
-    at_most = high + SUSPICIOUS_MARGIN * (high - row.result["risk"])
-    affordable = int(min(EVIDENCE_REPS, EVIDENCE_SECONDS / max(row.request.seconds, 1e-9)))
-    needed = [
-        row.risk.evidence.reps_to_refute(judged_value(bound), high, affordable)
-        for bound in bounds
-        if judged_value(bound) > at_most and row.risk.evidence
-        if judge(row.risk, bound, claimed=True) in ("inconclusive", "tight")
+def _next_longer(store: Store, row: Row) -> Row | None:
+    result, facts = store.get("result", row.key), store.get("facts", row.cell.facts_key)
+    if not result or not facts or row.stripe:
+        return None
+    risk = result["means"]["risk"][0]
+    bounds = [Bound(**bound) for bound in facts["bounds"] if bound["value"] > risk]
+    bounds = [bound for bound in bounds if bound.established]
+    bounds += [
+        c
+        for c, _ in row.cell.claims.values()
+        if c.concerns(row.method.shown, row.method.parameters)
     ]
-    return max(filter(None, needed), default=0)
+    # An exact optimal risk settles what lies above it without a single replicate.
+    exact = facts["optimal"] and not facts["optimal"]["se"] and not row.cell.problem.lower_end
+    settled = facts["optimal"]["upper"] if exact else math.inf
+    sides = [(bound, bool(getattr(bound, "above", ""))) for bound in bounds]
+    sides = [(bound, above) for bound, above in sides if above or judged_value(bound) <= settled]
+    most = int(min(EVIDENCE_REPS, EVIDENCE_SECONDS / row.record["plan"]["seconds"]))
+    longest, longer = "", None
+    while sides:
+        seen = StoredRow(store, row.record | {"standard": None}, result).risk
+        if not (reps := max(reps_to_decide(seen, b, most, above=above) for b, above in sides)):
+            break
+        longer = row.longer(min(reps, EVIDENCE_STEP * result["reps"]))
+        if not (result := stored_result(store, longer.key)):
+            break
+        longest, longer = longer.key, None
+    if longest:
+        store.put("longer", row.key, longest)
+    return longer
+
+
+def store_covariances(store: Store, rows: Sequence[Row]) -> None:
+    """Those between an optimal risk and its cell's other risks, which the tables then need not
+    find from the replicates each time."""
+    groups = defaultdict(list)
+    for row in rows:
+        if row.can_run:
+            groups[row.cell.id, row.record["plan"]["draws"]].append(row)
+    standards = {row.standard.key for row in rows if row.standard}
+    for group in groups.values():
+        for first in (r for r in group if r.record["plan"]["optimal"] or r.key in standards):
+            for second in group:
+                key = f"{first.key}/{second.key}"
+                if not store.has("covariance", key):
+                    a, b = stored_result(store, first.key), stored_result(store, second.key)
+                    if a and b:
+                        store.put("covariance", key, covariances(store, a, b))

@@ -49,6 +49,11 @@ def is_list(value: Any) -> bool:
     )
 
 
+def listed(value: Any) -> list[Any]:
+    """A list as it is, and anything else as a list of one."""
+    return list(value) if is_list(value) else [value]
+
+
 def axis(key: str, value: Any, *, holds_list: bool = False) -> Sequence[Any]:
     """The values that a setting takes: those of a list, of a log-spaced axis, or just the one."""
     if isinstance(value, Mapping):
@@ -99,13 +104,14 @@ def require_few_cells(count: int) -> None:
         )
 
 
-def design(cells: Any) -> list[dict[str, Any]]:
-    """The rows of `cells`: a CSV file, a DataFrame, or a list of settings. Each is a grid."""
+def design(cells: Any) -> tuple[list[dict[str, Any]], list[str]]:
+    """The rows of `cells`, each a grid, from a file, a DataFrame or a list; and notes on a file."""
     rows: Any = cells
+    notes: Any = []
     if isinstance(cells, str | Path):
-        from simlab.base.tabular import read_records
+        from simlab.base.design_files import read_design
 
-        rows = read_records(cells)
+        rows, notes = read_design(cells)
     elif hasattr(cells, "to_dict"):
         rows = cells.astype(object).where(cells.notna(), None).to_dict("records")
     if not (is_list(rows) and rows and all(isinstance(row, Mapping) for row in rows)):
@@ -113,7 +119,7 @@ def design(cells: Any) -> list[dict[str, Any]]:
             f"cells={cells!r} is no design. Give a CSV file with a header of keys and a cell on "
             "each row, or a list such as [{n:10,p:5},{n:20,p:8}]."
         )
-    return [flatten(row) for row in rows]
+    return [flatten(row) for row in rows], list(notes)
 
 
 def _log_spaced(key: str, ends: Mapping[str, Any]) -> list[AxisPoint]:

@@ -1,52 +1,74 @@
-"""The `estimators` setting: names, users' code, and parameters that sweep."""
+"""The `estimators` setting: names, users' code, and parameters that sweep or are formulas."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from simlab.base.digest import digest
 from simlab.base.errors import BadInput
+from simlab.base.settings import AxisPoint, Settings
 from simlab.base.usercode import UserCode, is_user_code
 from simlab.montecarlo.protocol import Method, Scalar
-from simlab.study.grid import expand, is_list
+from simlab.study.grid import expand
+from simlab.study.grid import listed as listed
 
 
-def listed(value: Any) -> list[Any]:
-    """A list as it is, and anything else as a list of one."""
-    return list(value) if is_list(value) else [value]
-
-
-def parse_estimators(entries: Any) -> list[Method]:
+def parse_methods(entries: Any, what: str = "estimator") -> list[Method]:
     """One method for each entry and each combination of its parameters."""
     methods: dict[str, Method] = {}
     for entry in listed(entries):
-        for method in parse_estimator(entry):
-            name = label(method.name, method.parameters)
-            if methods.setdefault(name, method) != method:
+        for method in parse_method(entry, what):
+            first = methods.setdefault(digest(method.shown, dict(method.parameters)), method)
+            if first != method:
                 raise BadInput(
-                    f"Two different estimators are both called {name!r}. Tell them apart, as in "
-                    "{use: f, name: mine}."
+                    f"Two different {what}s are both called {method.shown!r}. Give each one name "
+                    "of its own, as in {use: f, name: mine}."
                 )
     return list(methods.values())
 
 
-def parse_estimator(entry: Any) -> list[Method]:
+def parse_method(entry: Any, what: str = "estimator") -> list[Method]:
+    """From a name, users' code, or `{use: …, name: …, tune: […], PARAMETER: values}`."""
     parameters = dict(entry) if isinstance(entry, Mapping) else {"use": entry}
-    source, name = parameters.pop("use", None), parameters.pop("name", None)
+    source, name, tune = (parameters.pop(key, None) for key in ("use", "name", "tune"))
     if not isinstance(source, str) and not is_user_code(source):
         raise BadInput(
-            f"{entry!r} is no estimator. Give a name, module:callable, or {{use:NAME,k:[5,10]}}."
+            f"{entry!r} is no {what}. Give a name, module:callable, or {{use:NAME,k:[5,10]}}."
         )
     code = UserCode.load(source) if is_user_code(source) else None
-    if name is not None and code is None:
-        raise BadInput(f"{source} is built in and keeps its name. Remove name:{name}.")
-    name = str(name or (code.name if code else source))
-    if name == "optimal":
+    own_name = code.name if code else source
+    shown = str(own_name if name is None else name)
+    if shown == "optimal":
         raise BadInput("'optimal' names the optimal risk in the tables. Ask for it with 'bayes'.")
+    if tune is not None:
+        tune = tuple(sorted(map(str, listed(tune))))
+        for key in set(tune) - set(parameters):
+            raise BadInput(f"{shown} is to tune {key!r}, but has no values for it. Add {key}:[…].")
+    method = Method(shown if code else own_name, code=code, alias=shown, tune=tune)
     return [
-        Method(name, {key: _scalar(key, value) for key, value in point.items()}, code)
+        replace(method, parameters={key: _scalar(key, value) for key, value in point.items()})
         for point in expand(parameters, vector_keys=())
     ]
+
+
+def with_values(method: Method, cell: Mapping[str, Scalar]) -> Method:
+    """Evaluate the parameters that are formulas in the cell's numbers. Other text stays text."""
+    values: dict[str, Scalar] = {}
+    for key, text in method.parameters.items():
+        if isinstance(text, str):
+            numbers = {name: value for name, value in cell.items() if type(value) in (int, float)}
+            settings = Settings(numbers | {"": text})
+            with suppress(BadInput):
+                value = settings.number("")
+                if len(settings.used) > 1:
+                    values[key] = int(value) if value.is_integer() else AxisPoint(value)
+    if not values:
+        return method
+    formulas = {key: str(method.parameters[key]) for key in values}
+    return replace(method, parameters={**method.parameters, **values}, formulas=formulas)
 
 
 def label(name: str, parameters: Mapping[str, Scalar]) -> str:
@@ -58,12 +80,25 @@ def label(name: str, parameters: Mapping[str, Scalar]) -> str:
     return f"{name}({shown})" if shown else name
 
 
-def method_identity(method: Method | None) -> Any:
-    """What a method computes: it changes when users' code is edited."""
-    if method is None:
-        return None
+def identity(method: Method) -> Any:
+    """What a method computes, whatever it is called. It changes when users' code is edited."""
     code = method.code and [method.code.name, method.code.version]
     return [code or method.name, dict(method.parameters)]
+
+
+def design(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A row's parameters that are not tuned. Rows that share them compete for one winner."""
+    if row["tune"] is None:
+        return {}
+    written = row["parameters"] | row["formulas"]
+    return {key: value for key, value in written.items() if key not in row["tune"]}
+
+
+def row_name(row: Mapping[str, Any]) -> str:
+    """A row's place in the tables. A name that the user chose never takes a built-in's."""
+    parameters = design(row) if row["best"] else row["parameters"] | row["formulas"]
+    who = digest(row["estimator"], row["own_name"], row["best"], parameters)
+    return f"{row['cell']}/{row['seed']}/{who[:16]}"
 
 
 def _scalar(key: str, value: Any) -> Scalar:
@@ -71,4 +106,4 @@ def _scalar(key: str, value: Any) -> Scalar:
         value = value.item()
     if value is None or isinstance(value, str | int | float):
         return value
-    raise BadInput(f"An estimator's parameter is a number, a name or true/false; {key}={value!r}.")
+    raise BadInput(f"A parameter is a number, a name, a formula or true/false; {key}={value!r}.")

@@ -2,29 +2,53 @@
 
 import functools
 import platform
+import re
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from simlab.base.digest import digest
-from simlab.base.usercode import UserCode
 from simlab.study.grid import is_list
 
-_NUMERICAL_LAYERS = ("base", "groups", "inequalities", "montecarlo", "problems")
+_PACKAGE = Path(__file__).parents[1]
+_SHARED = ("base", "montecarlo", "users")
+_NUMERICAL_LAYERS = (*_SHARED, "groups", "inequalities", "models", "problems")
+# A layer, or one problem's folder or shared file, as an import names it.
+_IMPORTED = re.compile(r"(?:from|import) simlab\.(problems\.\w+|\w+)(?: import \(?([\w, \n]+))?")
 _LIBRARIES = ("simlab", "numpy", "scipy", "numba", "scikit-learn", "joblib", "pandas", "pyarrow")
 
 
-def algorithm_version(model: str | UserCode) -> str:
-    """Changes with any source that a number depends on, so that stale work is never reused."""
-    return digest(source_version(), getattr(model, "version", None))[:16]
+@functools.cache
+def problem_version(kind: type | None) -> str:
+    """Changes with the source of a built-in problem's folder, or of any that it imports.
+
+    A user's problem, given as None, may rest on any of them.
+    """
+    if kind is None:
+        return source_version()[:16]
+    texts: dict[str, list[str]] = {}
+    waiting = [*_SHARED, ".".join(kind.__module__.split(".")[1:3])]
+    while waiting:
+        if (part := waiting.pop()) not in texts:
+            texts[part] = _texts(part)
+            for found, names in _IMPORTED.findall("\n".join(texts[part])):
+                inner = [f"problems.{name}" for name in re.findall(r"\w+", names)]
+                if found.partition(".")[0] in _NUMERICAL_LAYERS:
+                    waiting += inner if found == "problems" else [found]
+    return digest({part: own for part, own in texts.items() if own})[:16]
 
 
 @functools.cache
 def source_version(*further_layers: str) -> str:
-    package, layers = Path(__file__).parents[1], _NUMERICAL_LAYERS + further_layers
-    files = sorted(path for layer in layers for path in (package / layer).rglob("*.py"))
-    return digest([path.read_text(encoding="utf-8") for path in files])
+    """Changes with any source that a number depends on."""
+    return digest([_texts(layer) for layer in _NUMERICAL_LAYERS + further_layers])
+
+
+def _texts(part: str) -> list[str]:
+    path = _PACKAGE.joinpath(*part.split("."))
+    files = [*sorted(path.rglob("*.py")), *path.parent.glob(f"{path.name}.py")]
+    return [file.read_text(encoding="utf-8") for file in files]
 
 
 @functools.cache

@@ -5,37 +5,35 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from simlab.base.threads import one_blas_thread
 from simlab.base.usercode import UserCode
 from simlab.study.grid import is_list
-from simlab.study.jobs import Job
-from simlab.study.work import Simulate, Tune
-from simlab.study.workers import one_blas_thread
+from simlab.study.rows import Row
 
 
-def replay(job: Job, replicate: int) -> float:
+def replay_row(row: Row, replicate: int) -> float:
     """The replicate's loss. Whatever the estimator raises comes through."""
-    request = job.request
-    index = request.schedule.count(replicate + 1) - 1
-    position = replicate - request.schedule.start(index)
+    index = row.schedule.count(replicate + 1) - 1
+    position = replicate - row.schedule.start(index)
     with one_blas_thread():
-        tuning = Tune(job.recipe, request.draws, job.pilot_precision)({})
-        work = Simulate(job.recipe, request.draws, request.schedule, index, tuning, position)
-        return float(work({})["loss"][position])
+        return float(row.simulate(index, row.tune(), {}, position)["loss"][position])
 
 
-def replay_command(job: Job, replicate: int) -> str:
+def replay_command(row: Row, replicate: int) -> str:
     """What to type, in a shell or in Python if the estimator has no file of its own."""
-    method, request, precision = job.recipe.method, job.request, job.pilot_precision
+    method, precision = row.method, row.precision
     name = method.code.name if method.code else method.name
+    parameters = {**method.parameters, **method.formulas}
     settings = {
-        "model": job.cell.model_name,
-        **job.cell.settings,
-        "estimators": [{"use": name, **method.parameters} if method.parameters else name],
-        "seed": request.seed,
+        "model": row.cell.parameters["model"],
+        **row.cell.settings,
+        "estimators": [{"use": name, **parameters} if parameters else name],
+        **({"metrics": [code.name for code in method.metrics]} if method.metrics else {}),
+        "seed": row.seed,
         **({"reps": precision.reps} if precision.reps else {"rtol": precision.rtol}),
-        "replay": f"fresh:{replicate}" if request.draws.endswith("fresh") else replicate,
+        "replay": f"fresh:{replicate}" if row.fresh else replicate,
     }
-    codes = (method.code, job.cell.model, *job.cell.settings.values())
+    codes = (method.code, row.cell.model, *method.metrics, *row.cell.settings.values())
     if any(not c.directory if isinstance(c, UserCode) else callable(c) for c in codes):
         arguments = ", ".join(f"{key}={_python(value)}" for key, value in settings.items())
         return f"simlab.replay({arguments.replace(repr(name), name) if method.code else arguments})"

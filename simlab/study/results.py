@@ -1,7 +1,7 @@
 """A study's tables, in a notebook and on disk."""
 
 import html
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,13 @@ import pandas as pd
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.study.bulk import without_collection
-from simlab.study.findings import Findings, Row, gather
+from simlab.study.means import difference
 from simlab.study.series import replicates
 from simlab.study.status import Status, status
 from simlab.study.store import Store
+from simlab.study.stored import StoredCell, StoredRow, gather
 from simlab.study.table_files import current_tables, write_tables
-from simlab.study.tables import build_tables
+from simlab.study.tables import REFUTED, build_tables
 
 
 def _table(name: str) -> Any:
@@ -31,6 +32,9 @@ class Results:
     ----------
     skipped
         The command's invalid cells, each with its reason.
+    reused, rechecked, recomputed
+        How many of the command's rows were taken from the store; how many of those rest on users'
+        code, and gave the same replicates again; and how many did not, and so ran again.
     """
 
     cells: pd.DataFrame = _table("cells")
@@ -42,24 +46,36 @@ class Results:
     claims: pd.DataFrame = _table("claims")
     failures: pd.DataFrame = _table("failures")
     pending: pd.DataFrame = _table("pending")
+    metrics: pd.DataFrame = _table("metrics")
+    priors: pd.DataFrame = _table("priors")
+    risk_functions: pd.DataFrame = _table("risk_functions")
 
     def __init__(
-        self, store: Store, only: Collection[str] | None = None, skipped: Collection[str] = ()
+        self,
+        store: Store,
+        only: Collection[str] | None = None,
+        skipped: Collection[str] = (),
+        study: str | None = None,
+        counts: Mapping[str, int] | None = None,
     ) -> None:
         self.out = store.folder.parent
         self.skipped = list(skipped)
-        self._store, self._only = store, only
+        self.reused, self.rechecked, self.recomputed = (
+            (counts or {}).get(name, 0) for name in ("reused", "rechecked", "recomputed")
+        )
+        self._store, self._only, self._study = store, only, study
 
     @cached_property
     @without_collection()
-    def findings(self) -> list[Findings]:
+    def _stored(self) -> list[StoredCell]:
         return gather(self._store, self._only)
 
     @cached_property
     @without_collection()
     def tables(self) -> dict[str, pd.DataFrame]:
-        current = current_tables(self._store) if self._is_whole() else None
-        return current or build_tables(self._store, self.findings)
+        """Every table, by its name."""
+        current = current_tables(self._store) if self._only is None else None
+        return current or build_tables(self._stored)
 
     @property
     def notes(self) -> list[str]:
@@ -84,37 +100,64 @@ class Results:
 
     @cached_property
     def status(self) -> Status:
-        return status(self._store, self.tables)
+        """How many rows are finished, and what is missing."""
+        return status(self._store, self.tables, self._study)
 
     @property
     def violations(self) -> pd.DataFrame:
-        """The verdicts in which a proven bound failed. There should be none."""
+        """The verdicts against a proven or certified bound. There should be none."""
         verdicts = self.verdicts
-        return verdicts[verdicts["proven"] & (verdicts["verdict"] == "violated")]
+        established = verdicts["proven"] | verdicts["certified"].notna()
+        return verdicts[established & verdicts["verdict"].isin(REFUTED)]
 
     def losses(self, estimator: str, cell: str | None = None, seed: int | None = None) -> Floats:
-        """Per-replicate losses of the one row with this label, cell identifier and seed."""
-        result = self._finished_row(estimator, cell, seed).result
-        assert result is not None
+        """One row's loss in each replicate.
+
+        Parameters
+        ----------
+        estimator, cell, seed
+            The row's `label`, `cell` and `seed` in `risks`. Give as many as single it out.
+        """
+        result = self._finished_row(estimator, cell, seed).source.result
         return np.concatenate([columns["loss"] for columns in replicates(self._store, result)])
 
     def tuning(
         self, estimator: str, cell: str | None = None, seed: int | None = None
     ) -> dict[str, Any]:
-        """What that row's pilot chose, such as chain lengths or the worst U."""
-        request = self._finished_row(estimator, cell, seed).request
-        return dict((self._store.get("tuning", request.tuning) or {}).get("own", {}))
+        """What a row's pilot chose, such as chain lengths or the worst U. See `losses`."""
+        return self._finished_row(estimator, cell, seed).tuning()
 
-    def _finished_row(self, estimator: str, cell: str | None, seed: int | None) -> Row:
-        found = [
-            row
-            for findings in self.findings
-            for row in findings.rows
-            if row.result
-            and row.label == estimator
-            and cell in (None, findings.id)
-            and seed in (None, row.request.seed)
-        ]
+    def difference(
+        self, first: str, second: str, cell: str | None = None, seed: int | None = None
+    ) -> tuple[float, float]:
+        """One estimator's risk minus another's.
+
+        Parameters
+        ----------
+        first, second, cell, seed
+            The two rows' labels, and their `cell` and `seed` if there are several.
+
+        Returns
+        -------
+        tuple of float
+            The difference and its standard error, which is paired where the rows share draws.
+        """
+        return difference(
+            *(self._finished_row(name, cell, seed).source for name in (first, second))
+        )
+
+    @cached_property
+    def _finished(self) -> dict[tuple[str, str], list[StoredRow]]:
+        found: dict[tuple[str, str], list[StoredRow]] = {}
+        for cell in self._stored:
+            for row in (row for row in cell.rows if row.result):
+                for key in ("", cell.id):
+                    found.setdefault((row.label, key), []).append(row)
+        return found
+
+    def _finished_row(self, estimator: str, cell: str | None, seed: int | None) -> StoredRow:
+        rows = self._finished.get((estimator, cell or ""), ())
+        found = [row for row in rows if seed in (None, row.record["seed"])]
         if len(found) != 1:
             raise BadInput(
                 f"{len(found)} finished rows match {estimator!r}, cell={cell}, seed={seed}. Give "
@@ -130,19 +173,18 @@ class Results:
         while ended != (now := set(store.keys("end"))):
             ended = now
             if not (tables := current_tables(store)):
-                tables = Results(store).tables
-                store.flush()
-                write_tables(store, tables)
-            if self._is_whole():
-                self.tables = tables
-                vars(self).pop("findings", None)
+                write_tables(store, tables := Results(store).tables)
             store.refresh()
+        if self._only is None or self._is_whole(self._only, tables):
+            self.tables = tables
+            for name in ("_stored", "_finished", "status", "axes"):
+                vars(self).pop(name, None)
 
-    def _is_whole(self) -> bool:
-        keys = (key for kind in ("cell", "request", "claim") for key in self._store.keys(kind))
-        return self._only is None or all(
-            key in self._only or key.endswith("/evidence") for key in keys
-        )
+    def _is_whole(self, asked: Collection[str], tables: dict[str, pd.DataFrame]) -> bool:
+        """Whether the folder holds just what was asked for, and no row that awaits replacement."""
+        keys = (key for kind in ("cell", "row", "claim") for key in self._store.keys(kind))
+        unfinished = len(tables["pending"]) or len(tables["failures"])
+        return not unfinished and all(key in asked for key in keys)
 
     def overview(self) -> pd.DataFrame:
         """The summary, or else the bounds, without the parameters that all cells share."""
@@ -172,8 +214,26 @@ class Results:
 
 
 def load(out: str | Path, *, writable: bool = False) -> Results:
-    """Open a study's folder, finished or not. Nothing is written unless it is `writable`."""
-    store = Store(Path(out), writable=writable)
+    """Open a study's folder, finished or not. Nothing is written.
+
+    Parameters
+    ----------
+    out
+        The `out` of the commands that filled it.
+
+    Returns
+    -------
+    Results
+        The tables of all that it holds.
+
+    Examples
+    --------
+    >>> import simlab
+    >>> results = simlab.run(model="gaussian_mean", n=[10, 100], reps=100)
+    >>> load(results.out).risks["n"].tolist()
+    [10, 100]
+    """
+    store = Store(Path(out).expanduser())
     if not store.keys("cell") and not store.keys("run"):
         raise BadInput(
             f"{out} holds no study: nothing is stored in {store.folder}. Check the path."

@@ -1,36 +1,33 @@
 """Dividing a study among independent processes, the same way in each."""
 
 import heapq
+import math
 from collections import defaultdict
-from dataclasses import replace
 
 from simlab.study.cells import Cell
-from simlab.study.jobs import Job
+from simlab.study.rows import Row
 
 CELL_SECONDS = 1e-3
 
 
 def take_shard(
-    cells: list[Cell], jobs: list[Job], shard: int, shards: int
-) -> tuple[list[Cell], list[Job]]:
-    """This shard's cells and jobs: whole cells, the costliest first, each to the lightest shard.
+    cells: list[Cell], rows: list[Row], shard: int, shards: int
+) -> tuple[list[Cell], list[Row]]:
+    """This shard's cells and rows: whole cells, the costliest first, each to the lightest shard.
 
-    A job with fixed `reps` that would outlast half a shard is shared instead, chunk by chunk.
+    A row with fixed `reps` that would outlast half a shard is shared instead, chunk by chunk.
     """
     if shards == 1:
-        return cells, jobs
-    half_a_shard = sum(job.total_seconds for job in jobs) / shards / 2
+        return cells, rows
+    half_a_shard = math.fsum(row.seconds for row in rows) / shards / 2
     costs = defaultdict(float, {cell.id: CELL_SECONDS for cell in cells})
-    shared, whole = [], []
-    for job in jobs:
-        reps = job.request.precision.reps or 0
+    for row in rows:
         # A swept parameter's winner is picked from finished rows, so those stay together.
-        divisible = job.request.schedule.count(reps) >= 4 * shards and not job.request.parameters
-        if divisible and job.total_seconds > half_a_shard:
-            shared.append(replace(job, stripe=(shard, shards)))
+        long = row.seconds > half_a_shard and not row.method.parameters
+        if long and row.schedule.count(row.precision.reps or 0) >= 4 * shards:
+            row.stripe = shard, shards
         else:
-            whole.append(job)
-            costs[job.cell.id] += job.total_seconds
+            costs[row.cell.id] += row.seconds
 
     loads = [(0.0, number) for number in range(min(shards, len(costs)))]
     mine = set()
@@ -39,8 +36,6 @@ def take_shard(
         heapq.heapreplace(loads, (load + cost, number))
         if number == shard:
             mine.add(cell)
-    touched = mine | {job.cell.id for job in shared}
-    return (
-        [cell for cell in cells if cell.id in touched],
-        shared + [job for job in whole if job.cell.id in mine],
-    )
+    rows = [row for row in rows if row.stripe or row.cell.id in mine]
+    touched = mine | {row.cell.id for row in rows}
+    return [cell for cell in cells if cell.id in touched], rows

@@ -1,10 +1,13 @@
 """How far a running or interrupted study has come."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import pandas as pd
 
-from simlab.study.store import Store
+from simlab.base.digest import digest
+from simlab.study.options import RUN_KEYS
+from simlab.study.store import Record, Store
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,8 @@ class Status:
 
     Attributes
     ----------
+    pending
+        The unfinished rows, with those of shards that have not started.
     missing_shards
         For each unfinished sharded command: its number of shards, and those that have not ended.
     damaged
@@ -34,7 +39,8 @@ class Status:
         """What a reader of the tables must know, if anything."""
         said = []
         if self.pending:
-            said.append(f"{self.pending:,} rows are unfinished. Run the command again.")
+            remedy = "" if self.missing_shards else " Run the command again."
+            said.append(f"{self.pending:,} rows are unfinished.{remedy}")
         for shards, missing in self.missing_shards:
             said.append(f"Missing shards, of {shards}: {', '.join(map(str, missing))}.")
         if self.damaged:
@@ -45,31 +51,35 @@ class Status:
         return said
 
 
-def status(store: Store, tables: dict[str, pd.DataFrame]) -> Status:
-    pending = len(tables["pending"])
+def status(store: Store, tables: dict[str, pd.DataFrame], study: str | None) -> Status:
+    """Of the whole folder, or of one study in it."""
+    commands: defaultdict[str, list[Record]] = defaultdict(list)
+    for key, run in store.items("run"):
+        if study in (None, run["study"]):
+            written = [{k: v for k, v in s.items() if k not in RUN_KEYS} for s in run["settings"]]
+            commands[digest(written)].append(run | {"ended": store.get("end", key) == "finished"})
+    pending, missing_shards = len(tables["pending"]), []
+    for runs in commands.values():
+        # Only runs that agree with the latest on what the cells are can make it whole.
+        shards, divisions = runs[-1]["shards"], defaultdict[int, dict[int, Record]](dict)
+        for run in (run for run in runs if run["study"] == runs[-1]["study"]):
+            earlier = divisions[run["shards"]].get(run["shard"])
+            divisions[run["shards"]][run["shard"]] = (
+                earlier if earlier and earlier["ended"] else run
+            )
+        ended = {n: {k for k in own if own[k]["ended"]} for n, own in divisions.items()}
+        whole = any(len(done) == count for count, done in ended.items())
+        absent = sorted(set(range(shards)) - ended[shards])
+        if shards > 1 and absent and (len(tables["pending"]) or not whole):
+            missing_shards.append((shards, absent))
+        if shards > 1 and not whole:
+            started = sum(run.get("own_rows", 0) for run in divisions[shards].values())
+            pending += max(runs[-1].get("rows", 0) - started, 0)
     return Status(
         finished=len(tables["summary"]),
         failed=len(tables["failures"]),
         unsupported=len(tables["risks"]) - len(tables["summary"]),
         pending=pending,
-        missing_shards=_missing_shards(store, stuck=pending > 0),
+        missing_shards=missing_shards,
         damaged=store.damaged,
     )
-
-
-def _missing_shards(store: Store, stuck: bool) -> list[tuple[int, list[int]]]:
-    """A command is whole once all the shards of any one division have ended."""
-    divisions: dict[str, dict[int, set[int]]] = {}
-    latest: dict[str, int] = {}
-    for key, run in store.items("run"):
-        ended = divisions.setdefault(run["study"], {}).setdefault(run["shards"], set())
-        latest[run["study"]] = run["shards"]
-        if store.get("end", key) == "finished":
-            ended.add(run["shard"])
-    missing = []
-    for study, shards in latest.items():
-        whole = any(len(ended) == count for count, ended in divisions[study].items())
-        absent = sorted(set(range(shards)) - divisions[study][shards])
-        if shards > 1 and absent and (stuck or not whole):
-            missing.append((shards, absent))
-    return missing

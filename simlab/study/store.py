@@ -25,22 +25,18 @@ import pyarrow.parquet as pq
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
+from simlab.base.outputs import write_atomically
 from simlab.montecarlo.protocol import Columns
+from simlab.study.migration import upgrade
 
-FORMAT = 1
+__all__ = ["FORMAT", "Record", "Store", "parquet_bytes", "write_atomically"]
+
+Record = dict[str, Any]
+
+FORMAT = 2
 FLUSH_SECONDS = 1.0
 FILE_BYTES = 2**20
 _NAME = re.compile(r"v(?P<format>\d+)-[0-9a-f]+-(?P<checksum>[0-9a-f]{8})\.parquet")
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one. Dataset readers skip names that start with a dot."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def parquet_bytes(table: pa.Table, **options: Any) -> bytes:
@@ -50,7 +46,7 @@ def parquet_bytes(table: pa.Table, **options: Any) -> bytes:
 
 
 @dataclass(slots=True)
-class _Record:
+class _Entry:
     time: int
     text: str
     numbers: Floats | None = None  # Until it is written; from then on, `file` and `row`.
@@ -63,17 +59,19 @@ class Store:
 
     Attributes
     ----------
+    formats
+        Those of the files that were read.
     damaged
         The files that failed their checksum. Their work counts as not done.
     """
 
-    def __init__(self, out: Path, *, writable: bool = True) -> None:
+    def __init__(self, out: Path) -> None:
         self.folder = out / "store"
-        self.writable = writable
+        self.formats: set[int] = set()
         self.damaged: list[str] = []
-        self._records: defaultdict[str, dict[str, _Record]] = defaultdict(dict)
+        self._records: defaultdict[str, dict[str, _Entry]] = defaultdict(dict)
         self._seen: set[str] = set()
-        self._unwritten: list[tuple[str, str, _Record]] = []
+        self._unwritten: list[tuple[str, str, _Entry]] = []
         self._unwritten_bytes = 0
         self._timer: threading.Timer | None = None
         self._write_failed = False
@@ -121,11 +119,9 @@ class Store:
         if previous and previous.text == text:
             return
         # Later than what it replaces, even if another machine's clock runs ahead.
-        record = _Record(max(time.time_ns(), previous.time + 1 if previous else 0), text, numbers)
+        record = _Entry(max(time.time_ns(), previous.time + 1 if previous else 0), text, numbers)
         with self._lock:
             self._records[kind][key] = record
-            if not self.writable:
-                return
             self._unwritten.append((kind, key, record))
             self._unwritten_bytes += len(text) + (0 if numbers is None else numbers.nbytes)
             if self._write_failed or self._unwritten_bytes > FILE_BYTES:
@@ -193,10 +189,13 @@ class Store:
         names = ["kind", "key", "time", "value"]
         table = pq.ParquetFile(pa.BufferReader(content)).read(names, use_threads=False)
         rows = zip(*(table[column].to_pylist() for column in names), strict=True)
+        self.formats.add(int(match["format"]))
         for row, (kind, key, written, text) in enumerate(rows):
+            if match["format"] == "1":
+                kind, key, text = upgrade(kind, key, text)
             previous = self._records[kind].get(key)
             if previous is None or previous.time < written:
-                self._records[kind][key] = _Record(written, text, file=name, row=row)
+                self._records[kind][key] = _Entry(written, text, file=name, row=row)
 
     def _read_numbers(self, name: str) -> tuple[Any, Floats]:
         table = pq.ParquetFile(self.folder / name).read(["numbers"], use_threads=False)
@@ -204,7 +203,7 @@ class Store:
         return lists.offsets.to_numpy(), lists.values.to_numpy()
 
 
-def _encode(entries: list[tuple[str, str, _Record]]) -> bytes:
+def _encode(entries: list[tuple[str, str, _Entry]]) -> bytes:
     kinds, keys, records = zip(*entries, strict=True)
     numbers = [np.empty(0) if record.numbers is None else record.numbers for record in records]
     offsets = np.cumsum([0, *map(len, numbers)], dtype=np.int32)

@@ -4,34 +4,37 @@ import shutil
 import tempfile
 import uuid
 import weakref
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput
 from simlab.base.limits import MAX_ROWS, require_memory
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode
-from simlab.montecarlo.protocol import Bound
-from simlab.study import followups, grid
+from simlab.study import followups, grid, requests
 from simlab.study.bulk import without_collection
 from simlab.study.cells import Cell, KeyUse, build_cells
-from simlab.study.claims import evaluate_claim
-from simlab.study.jobs import Job, plan_job
 from simlab.study.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
 from simlab.study.provenance import environment, plain
-from simlab.study.replay import replay as replay_job
-from simlab.study.results import Results
+from simlab.study.recheck import recheck
+from simlab.study.replay import replay_row
+from simlab.study.rows import Row
 from simlab.study.scheduler import Progress, Scheduler
+from simlab.study.schema import RESERVED
+from simlab.study.series import stored_result
 from simlab.study.shards import take_shard
-from simlab.study.slots import slots
 from simlab.study.store import Store
-from simlab.study.tables import RESERVED
+from simlab.study.table_files import require_replaceable
 from simlab.study.workers import Workers
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from simlab.study.results import Results
 
 # A row with its dozen verdicts, while the tables are built.
 BYTES_PER_ROW = 15_000
@@ -41,17 +44,24 @@ class Study:
     """One or more sweeps, which share the first one's run options.
 
     Pass a `KeyUse` to check the keys of several studies together afterwards.
+
+    Attributes
+    ----------
+    cells, rows
+        Those of this shard.
+    skipped
+        The invalid cells, each with its reason.
     """
 
     def __init__(self, sweeps: Sequence[Mapping[str, Any]], use: KeyUse | None = None) -> None:
         self.sweeps = [grid.flatten(sweep) for sweep in sweeps]
-        self.options = RunOptions.read(self.sweeps[0])
-        self._store = None if self.options.out is None else Store(self.options.out)
+        self.options = options = RunOptions.read(self.sweeps[0])
+        self._store = Store(options.out or Path(tempfile.mkdtemp(prefix="simlab-")))
+        if options.out is None:
+            weakref.finalize(self._store, shutil.rmtree, self._store.folder.parent, True)
+        require_replaceable(self._store)
         self._cells: dict[str, Cell] = {}
-        self._jobs: dict[str, Job] = {}
-        self._seeds: dict[str, list[int]] = {}
-        self._claims: dict[str, dict[str, Bound]] = {}
-        self._versions: dict[str, str] = {}
+        self._rows: dict[str, Row] = {}
         keys = use or KeyUse()
         already_skipped = len(keys.skipped)
         for sweep in self.sweeps:
@@ -59,21 +69,15 @@ class Study:
         self.skipped = keys.skipped[already_skipped:]
         if use is None:
             require_runnable([self], keys)
-        self._slots = slots(self._cells.values())
-        self.id = digest(sorted(self._cells), sorted(self._jobs))
-        self.cells, self.jobs = take_shard(
-            list(self._cells.values()),
-            list(self._jobs.values()),
-            self.options.shard,
-            self.options.shards,
-        )
+        self.id = digest(sorted(self._cells), sorted(self._rows))
+        everything = list(self._cells.values()), list(self._rows.values())
+        self.cells, self.rows = take_shard(*everything, options.shard, options.shards)
 
     @without_collection()
     def _add(self, sweep: dict[str, Any], use: KeyUse) -> None:
         precision, seeds = read_precision(sweep), read_seeds(sweep)
-        settings = {key: sweep[key] for key in sweep if key not in ROW_KEYS + RUN_KEYS}
-        cells = build_cells(settings, use)
-        rows = len(self._jobs) + len(seeds) * sum(len(cell.methods) for cell in cells)
+        cells = build_cells({k: v for k, v in sweep.items() if k not in ROW_KEYS + RUN_KEYS}, use)
+        rows = len(self._rows) + len(seeds) * sum(len(cell.methods) for cell in cells)
         if rows > MAX_ROWS:
             raise BadInput(
                 f"Cells × estimators × seeds make {rows:,} rows, and the limit is {MAX_ROWS:,}. "
@@ -84,102 +88,113 @@ class Study:
         for cell in cells:
             if clash := RESERVED.intersection(cell.problem.parameters):
                 raise BadInput(f"The tables use the name {min(clash)!r}. Rename that parameter.")
+            if same := self._cells.get(cell.id):
+                cell.seeds, cell.claims = same.seeds, same.claims | cell.claims
+            cell.seeds = sorted({*cell.seeds, *seeds})
             self._cells[cell.id] = cell
-            self._seeds[cell.id] = sorted({*self._seeds.get(cell.id, ()), *seeds})
-            for claim in cell.claims:
-                bound = evaluate_claim(claim, cell.problem)
-                self._claims.setdefault(cell.id, {})[claim.name] = bound
-                self._versions[claim.name] = claim.version
             for method in cell.methods:
-                if method.code:
-                    self._versions[method.name] = method.code.version
                 for seed in seeds:
-                    job = plan_job(cell, method, seed, precision, store=self._store)
-                    self._jobs[job.request.row] = job
+                    row = Row(cell, method, seed, precision).plan(self._store)
+                    self._rows[row.name] = row
 
     def run(
         self, progress: Progress = lambda *_: None, about: Mapping[str, Any] | None = None
-    ) -> Results:
+    ) -> "Results":
         """Compute what the store lacks and write the tables. `about` is kept with the run."""
-        options = self.options
-        store = self._open_store()
-        run = uuid.uuid4().hex
-        asked = self._record(store, run, about or {})
+        options, store, run = self.options, self._open_store(), uuid.uuid4().hex
+        store.put("run", run, self._description() | environment() | dict(about or {}))
+        asked = requests.ask(store, self.cells, self.rows)
         models = {cell.model for cell in self.cells if isinstance(cell.model, UserCode)}
-        ending = "interrupted"
+        ending, counts = "interrupted", Counter[str]()
         try:
             with Workers(options.n_jobs, options.backend, options.scheduler, models) as workers:
                 scheduler = Scheduler(store, workers, options.time_limit, progress)
-                scheduler.compute_facts(self.cells)
-                scheduler.simulate(self.jobs)
-                self._follow_up(store, scheduler, asked)
+                counts = self._reuse(scheduler)
+                rows = self._with_standards()
+                # An optimal risk stops sooner if the standard estimator's risk is there first.
+                scheduler.simulate(row for row in rows if not row.standard)
+                scheduler.simulate(row for row in rows if row.standard)
+                best = list(followups.winners(store, self.rows))
+                if not all(recheck(store, scheduler, best).values()):
+                    best = [row.plan(store) for row in best]
+                asked |= requests.ask(store, [], best)
+                scheduler.simulate(best)
+                doubted = self.rows + best
+                while longer := followups.evidence(store, doubted):
+                    scheduler.simulate(longer.values())
+                    doubted = [row for row in longer if store.has("result", longer[row].key)]
+                followups.store_covariances(store, rows + best)
             ending = "finished"
         finally:
             # The tables too, so that an interrupted run leaves none that is stale.
             store.put("end", run, ending)
-            store.flush()
-            results = Results(store, asked, self.skipped)
-            if options.out is not None:
-                results.save()
+            results = self._results(asked, counts)
         return results
 
-    def _follow_up(self, store: Store, scheduler: Scheduler, asked: set[str]) -> None:
-        best = list(followups.winners(store, self.jobs))
-        asked |= _request(store, best)
-        scheduler.simulate(best)
+    def _reuse(self, scheduler: Scheduler) -> Counter[str]:
+        """Check stored work of users' code, and compute the bounds that are missing or in doubt."""
+        store, rows = self._store, self._with_standards()
+        holds = recheck(store, scheduler, rows)
+        reused = [
+            r.key for r in self.rows if holds.get(r.key, True) and stored_result(store, r.key)
+        ]
+        counts = Counter(reused=len(reused), rechecked=sum(key in holds for key in reused))
+        counts["recomputed"] = sum(not holds.get(row.key, True) for row in self.rows)
+        trusted = {row.cell.id for row in rows if holds.get(row.key)}
+        trusted -= {row.cell.id for row in rows if not holds.get(row.key, True)}
+        if not all(holds.values()):
+            requests.ask(store, self.cells, [row.plan(store) for row in self.rows])
 
-        claims = {cell: list(named.values()) for cell, named in self._claims.items()}
-        doubted = self.jobs + best
-        while longer := list(followups.evidence(store, doubted, claims)):
-            _request(store, longer)
-            scheduler.simulate(longer)
-            extended = {
-                job.request.source for job in longer if store.has("result", job.request.key)
-            }
-            doubted = [job for job in doubted if job.request.source in extended]
+        def is_known(cell: Cell) -> bool:
+            facts = store.get("facts", cell.facts_key)
+            return bool(facts) and (not cell.codes or (facts["slow"] and cell.id in trusted))
 
-    def collect(self) -> Results:
-        """This study's results, after other processes have run it."""
+        scheduler.compute_facts(cell for cell in self.cells if not is_known(cell))
+        return counts
+
+    def _with_standards(self) -> list[Row]:
+        """The rows, and those of the standard estimator that only an optimal risk asks for."""
+        rows = {row.key: row for row in self.rows}
+        for row in self.rows:
+            if row.standard and row.standard.key not in rows:
+                rows[row.standard.key], row.standard.stripe = row.standard, row.stripe
+        return list(rows.values())
+
+    def collect(self) -> "Results":
+        """This study's results, after other processes have run it. What they left is pending."""
         store = self._open_store()
-        asked = {cell.id for cell in self.cells} | {job.request.row for job in self.jobs}
-        asked |= {job.request.row for job in followups.winners(store, self.jobs)}
-        asked |= {f"{cell}/{name}" for cell, named in self._claims.items() for name in named}
-        results = Results(store, asked, self.skipped)
-        results.save()
-        return results
+        rows = [row.plan(store) for row in self.rows]
+        rows += followups.winners(store, rows)
+        return self._results(requests.ask(store, self.cells, rows, retry=False), Counter())
 
-    def estimate(self) -> pd.DataFrame:
+    def estimate(self) -> "pd.DataFrame":
         """Each cell with rough CPU seconds and bytes for what the store lacks. Nothing runs."""
+        import pandas as pd
+
         blank = {"rows": 0, "stored": 0, "seconds": 0.0, "memory": 0.0}
         costs: dict[str, dict[str, Any]] = {cell.id: cell.parameters | blank for cell in self.cells}
-        for job in self.jobs:
-            cost = costs[job.cell.id]
+        for row in self.rows:
+            cost, stored = costs[row.cell.id], bool(stored_result(self._store, row.key))
             cost["rows"] += 1
-            cost["stored"] += job.finished
-            cost["seconds"] += 0 if job.finished else job.total_seconds / (job.stripe or (0, 1))[1]
-            cost["memory"] = max(cost["memory"], job.request.memory)
+            cost["stored"] += stored
+            cost["seconds"] += 0 if stored else row.seconds / (row.stripe or (0, 1))[1]
+            cost["memory"] = max(cost["memory"], row.record["plan"].get("memory", 0))
         return pd.DataFrame(costs.values(), columns=None if costs else list(blank))
 
     def replay(self, replicate: int | str) -> float:
         """One replicate's loss, with nothing caught. `fresh:N` is a re-measured winner's."""
-        jobs = [job for job in self.jobs if not job.request.reason]
-        if len(jobs) != 1:
+        rows = [row for row in self.rows if row.can_run]
+        if len(rows) != 1:
             raise BadInput(
-                f"replay needs one cell, estimator and seed, and these settings make {len(jobs)} "
+                f"replay needs one cell, estimator and seed, and these settings make {len(rows)} "
                 "rows. Use the command in the failure's message."
             )
-        job, number = jobs[0], str(replicate).removeprefix("fresh:")
+        row, number = rows[0], str(replicate).removeprefix("fresh:")
         if number != str(replicate):
-            job = plan_job(
-                job.cell, job.recipe.method, job.request.seed, job.pilot_precision, "best"
-            )
-        return replay_job(job, Settings({"replay": number}).integer("replay", minimum=0))
+            row = Row(row.cell, row.method, row.seed, row.precision, fresh=True).plan(self._store)
+        return replay_row(row, Settings({"replay": number}).integer("replay", minimum=0))
 
     def _open_store(self) -> Store:
-        if self._store is None:
-            store = Store(Path(tempfile.mkdtemp(prefix="simlab-")))
-            weakref.finalize(store, shutil.rmtree, store.folder.parent, ignore_errors=True)
-            return store
         try:
             self._store.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -189,39 +204,26 @@ class Study:
         self._store.refresh()
         return self._store
 
-    @without_collection()
-    def _record(self, store: Store, run: str, about: Mapping[str, Any]) -> set[str]:
-        """Store what is asked for, and return its names."""
-        description = {
+    def _description(self) -> dict[str, Any]:
+        own = [row for row in self.rows if not row.stripe or self.options.shard == 0]
+        return {
             "study": self.id,
             "shard": self.options.shard,
             "shards": self.options.shards,
+            "rows": len(self._rows) or len(self._cells),
+            "own_rows": len(own) if self._rows else len(self.cells),
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "settings": plain(self.sweeps),
         }
-        store.put("run", run, description | environment() | dict(about))
-        for name, version in self._versions.items():
-            store.put("code", name, version)
-        asked = set()
-        for cell in self.cells:
-            record: dict[str, Any] = {
-                "parameters": cell.parameters,
-                "notes": cell.notes,
-                "truncated": cell.problem.truncated,
-                "seeds": self._seeds[cell.id],
-                "facts": cell.facts_key,
-                "slots": self._slots[cell.id],
-            }
-            store.put("cell", cell.id, record)
-            for slot in record["slots"]:
-                store.put("slot", slot, cell.id)
-            asked.add(cell.id)
-            for name, bound in self._claims.get(cell.id, {}).items():
-                store.put(
-                    "claim", f"{cell.id}/{name}", vars(bound) | {"code": self._versions[name]}
-                )
-                asked.add(f"{cell.id}/{name}")
-        return asked | _request(store, self.jobs)
+
+    def _results(self, asked: set[str], counts: Counter[str]) -> "Results":
+        self._store.flush()
+        from simlab.study.results import Results
+
+        results = Results(self._store, asked, self.skipped, self.id, counts)
+        if self.options.out is not None:
+            results.save()
+        return results
 
 
 def require_runnable(studies: Sequence[Study], use: KeyUse) -> None:
@@ -233,13 +235,23 @@ def require_runnable(studies: Sequence[Study], use: KeyUse) -> None:
     use.require_all_read()
 
 
-def run(**settings: Any) -> Results:
+def run(**settings: Any) -> "Results":
     """Run a sweep and return its tables.
 
-    The settings are the command line's, with `spectrum.alpha` written `alpha`. A list is an
-    axis. Estimators, claims, spectra, losses and models may be given as Python objects. With
-    `out`, work is stored and resumed there; without, it lasts as long as the results do.
+    Parameters
+    ----------
+    **settings
+        The command line's, with `spectrum.alpha` written `alpha`. A list is an axis. Estimators,
+        claims, metrics, spectra, losses and models may be Python objects. With `out`, work is
+        stored and resumed there; without, it lasts as long as the results do.
 
+    Returns
+    -------
+    Results
+        The tables of the rows that these settings ask for.
+
+    Examples
+    --------
     >>> results = run(model="gaussian_mean", n=[10, 100], estimators=[])
     >>> results.bounds.query("bound == 'van_trees'")["value"].round(3).tolist()
     [0.1, 0.01]
@@ -248,13 +260,24 @@ def run(**settings: Any) -> Results:
 
 
 def replay(*, replay: int | str, **settings: Any) -> float:
-    """Run one replicate of one row alone, as a failure's message suggests, and return its loss."""
+    """Run one replicate alone, as a failure's message suggests, and let its exception through.
+
+    Parameters
+    ----------
+    replay
+        The replicate's number, from 0.
+    **settings
+        As in `run`. They must make one cell, estimator and seed.
+
+    Returns
+    -------
+    float
+        The replicate's loss.
+
+    Examples
+    --------
+    >>> settings = {"model": "gaussian_mean", "reps": 10}
+    >>> replay(replay=3, **settings) == float(run(**settings).losses("sample_mean")[3])
+    True
+    """
     return Study([settings]).replay(replay)
-
-
-def _request(store: Store, jobs: list[Job]) -> set[str]:
-    for job in (job for job in jobs if not job.finished):
-        store.put("request", job.request.row, job.request.to_json())
-        if store.has("failure", job.request.key):
-            store.put("failure", job.request.key, None)  # It is about to be tried again.
-    return {job.request.row for job in jobs}

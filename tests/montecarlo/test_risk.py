@@ -13,7 +13,8 @@ def finished(draw, precision, ceiling=np.inf):
     while tally.count < tally.wanted():
         tally.add({"loss": draw(schedule.size(index))})
         index += 1
-    return tally.summary()
+    risk = tally.means()["risk"]
+    return tally.summary() | dict(zip(("risk", "se", "ci_low", "ci_high"), risk, strict=True))
 
 
 @pytest.mark.parametrize("scale", [1e-150, 1.0, 1e150])

@@ -5,31 +5,32 @@ import pandas as pd
 import pytest
 
 import simlab
-from simlab.study import provenance, store
-from simlab.study.work import Simulate
+from simlab.study import store
+from simlab.study.scheduler import Scheduler
 from tests.support import assert_same_tables
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
 
 def coin(out="out", **settings):
-    return simlab.run(**{"model": "toy:Coin", "n_jobs": 1, "out": out} | settings)
+    return simlab.run(**{"model": "toy:Coin", "n_jobs": 1, "backend": "threading", "out": out} | settings)
 
 
 @pytest.fixture
 def simulated(monkeypatch):
-    """Gives the chunks simulated since it was last called, as (n, estimator, index)."""
-    seen, original = [], Simulate.__call__
+    """Gives the chunks stored since it was last called, as (n, estimator, index)."""
+    seen, absorb = [], Scheduler._absorb
 
-    def spy(work, memo):
-        seen.append((work.recipe.problem.n, work.recipe.method.name, work.index))
-        return original(work, memo)
+    def spy(scheduler, row, index, *arguments):
+        if index >= 0:
+            seen.append((row.cell.problem.n, row.method.name, index))
+        return absorb(scheduler, row, index, *arguments)
 
     def since():
         chunks, seen[:] = set(seen), []
         return chunks
 
-    monkeypatch.setattr(Simulate, "__call__", spy)
+    monkeypatch.setattr(Scheduler, "_absorb", spy)
     return since
 
 
@@ -108,7 +109,7 @@ def test_a_spectrum_file_is_known_by_its_values(workdir):
 def test_a_changed_algorithm_runs_again(simulated, monkeypatch):
     coin(reps=16)
     simulated()
-    monkeypatch.setattr(provenance, "source_version", lambda: "another")
+    monkeypatch.setattr("simlab.study.cells.problem_version", lambda kind: "another")
     coin(reps=16)
     assert simulated() == {(1, "flip", 0)}
 

@@ -1,0 +1,83 @@
+"""Before stored work of users' code is reused, a few of its replicates are computed again.
+
+The code's text may be the same while a data file, a library or the environment has changed.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simlab.montecarlo.protocol import METRIC, Columns
+from simlab.study.rows import Row
+from simlab.study.scheduler import Scheduler
+from simlab.study.series import Series
+from simlab.study.store import Record, Store
+from simlab.study.work import Step
+
+# A whole chunk is recomputed if it took less than this, and is at most an eighth of the row.
+WHOLE_CHUNK_SECONDS = 1.0
+WHOLE_CHUNK_OF = 8
+# Processors and libraries differ by rounding, which must not count as a change.
+TOLERANCE = 1e-6
+
+
+def recheck(store: Store, scheduler: Scheduler, rows: Iterable[Row]) -> dict[str, bool]:
+    """For the key of each row with stored work of users' code, whether that work still holds.
+
+    Work that does not is set aside: the row's next plan has another source.
+    """
+    by_key = {row.key: row for row in rows if row.can_run and row.runs_users_code}
+    steps = []
+    for key, row in by_key.items():
+        # Whatever its precision now, the row is checked by the chunks that it last drew.
+        plan = row.record["plan"] | {"tuning": store.get("last_tuning", row.record["source"]) or ""}
+        series = Series(store, row.record | {"plan": plan})
+        index = row.stripe[0] if row.stripe else 0
+        if series.tuning is not None and store.has_chunk(series.key, index):
+            stored, seconds = store.chunk(series.key, index)
+            long = store.has_chunk(series.key, index + WHOLE_CHUNK_OF - 1)
+            whole = not row.method.code or (long and seconds < WHOLE_CHUNK_SECONDS)
+            count = 8 if seconds < 0.05 * len(stored["loss"]) else 2
+            few = [] if whole else [*range(len(stored["loss"]))[:count], stored["loss"].argmax()]
+            call = partial(_reproduces, row, index, series.tuning, stored, list(map(int, few)))
+            left, draws = scheduler.time_left(row.cell, key), row.record["plan"]["draws"]
+            steps.append(Step(key, call, seconds, left, draws, index))
+    memory = max((by_key[step.owner].record["plan"]["memory"] for step in steps), default=0)
+    done = scheduler.perform_all("checks", steps, may_crash=True, memory=memory) if steps else ()
+    holds = {key: value is True for key, value, _ in done}
+    for key in (key for key in holds if not holds[key]):
+        _set_aside(store, by_key[key])
+    return holds
+
+
+def _reproduces(
+    row: Row, index: int, tuning: Record, stored: Columns, few: list[int], memo: dict[Any, Any]
+) -> bool:
+    """Whether a few replicates agree or, failing that, the whole chunk does."""
+    if few and all(_agree(row.simulate(index, tuning, memo, at), stored, at) for at in few):
+        return True
+    return _agree(row.simulate(index, tuning, memo), stored, slice(None))
+
+
+def _agree(now: Columns, then: Columns, where: int | slice) -> bool:
+    for name in now:
+        if name in ("loss", "reference") or name.startswith(METRIC):
+            if name not in then:
+                return False
+            noise = TOLERANCE * np.abs(np.nan_to_num(then[name])).mean()
+            if not np.allclose(now[name][where], then[name][where], TOLERANCE, noise, True):
+                return False
+    return True
+
+
+def _set_aside(store: Store, row: Row) -> None:
+    """Give the row a new source, and its code a new version, which marks its other rows."""
+    store.put("revision", row.record["origin"], row.record["source"] + "+")
+    method, stored = row.method, store.get("row", row.name)
+    blamed = [method.shown] if method.code else row.cell.codes
+    for name in blamed or [METRIC + code.name for code in method.metrics]:
+        # A row that is marked already tells nothing new.
+        if stored and stored["versions"].get(name) == (version := store.get("code", name)):
+            store.put("code", name, version + "+")
