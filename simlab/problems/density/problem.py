@@ -92,7 +92,7 @@ class Density(CurveProblem[Family]):
         if (family := self.drawn) is None:
             return None
         risk = float(Flip(self.model, np.array(family.width)).bayes_risk(family.weight))
-        return Optimal(risk, risk, ("hypotheses",))
+        return Optimal(risk, risk, ("hypotheses",), built_from=("two_point", "hypercube"))
 
     def default_estimators(self) -> Sequence[str]:
         return ("kde", "bayes") if self.drawn and not self._is_too_easy(self.drawn) else ("kde",)

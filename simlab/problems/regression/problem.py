@@ -137,7 +137,12 @@ class Regression(CurveProblem[Family]):
         if self.model.loss != "pointwise" or self.model.side is None or self.at in self.builders:
             return None
         lower = max(bound.value for bound in self.bounds())
-        return Optimal(lower, max(affine_minimax_risk(self.model), lower), ("worst",))
+        return Optimal(
+            lower,
+            max(affine_minimax_risk(self.model), lower),
+            ("worst",),
+            built_from=(*self.builders, "donoho"),
+        )
 
     def default_estimators(self) -> Sequence[str]:
         has_bayes_rule = self.model.loss != "sup" and self.at in self.builders
