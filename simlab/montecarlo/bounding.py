@@ -50,4 +50,5 @@ def find_bound(
     if isinstance(found, Bound):
         return found
     value, detail = found if isinstance(found, Found) else Found(found)
-    return Bound(name, float(value), applies_to, covers, **{"detail": detail} | fields)
+    fields.setdefault("detail", detail)
+    return Bound(name, float(value), applies_to, covers, **fields)

@@ -167,7 +167,7 @@ class Results:
 
     def save(self) -> None:
         """Write the whole folder's tables, as NAME.parquet."""
-        store, ended = self._store, None
+        store, ended, tables = self._store, None, None
         # A run that ends meanwhile writes newer tables, which these may have just replaced.
         store.refresh()
         while ended != (now := set(store.keys("end"))):
@@ -175,7 +175,7 @@ class Results:
             if not (tables := current_tables(store)):
                 write_tables(store, tables := Results(store).tables)
             store.refresh()
-        if self._only is None or self._is_whole(self._only, tables):
+        if tables and (self._only is None or self._is_whole(self._only, tables)):
             self.tables = tables
             for name in ("_stored", "_finished", "status", "axes"):
                 vars(self).pop(name, None)

@@ -13,7 +13,9 @@ pytestmark = pytest.mark.usefixtures("workdir")
 
 
 def coin(out="out", **settings):
-    return simlab.run(**{"model": "toy:Coin", "n_jobs": 1, "backend": "threading", "out": out} | settings)
+    return simlab.run(
+        **{"model": "toy:Coin", "n_jobs": 1, "backend": "threading", "out": out} | settings
+    )
 
 
 @pytest.fixture
