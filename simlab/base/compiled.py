@@ -50,7 +50,7 @@ def _module_version(function: Callable[..., Any]) -> str:
         callees = [_versions.get(name) for name in sorted(imported)]
         constants = [repr(value) for value in names.values() if isinstance(value, int | float)]
         source = Path(function.__code__.co_filename).read_bytes()
-        _versions[module] = digest(source, callees, constants)
+        _versions[module] = digest(module, source, callees, constants)
     return _versions[module]
 
 
@@ -75,7 +75,10 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
             return None
         # Loading needs only numba's allocator. Its whole compiler takes far longer to import.
         runtime.rtsys.initialize(context)
-        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        try:
+            return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        except (ImportError, AttributeError):
+            return None  # It names code that has moved since.
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:
