@@ -1,0 +1,51 @@
+"""Entries that are missing completely at random."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.settings import Setting, Settings
+from simlab.problems.eigenspace.lossless import Lossless
+from simlab.problems.eigenspace.parts import Channel, Observation
+from simlab.problems.eigenspace.spectrum import Spectrum
+
+OBSERVED = Setting.number(
+    "observed",
+    None,
+    "The probability that an entry is seen. Estimators get NaN for the "
+    "[missing entries](entries.md#missing-entries), and `pca` puts zeros there.",
+    positive=True,
+    maximum=1,
+    unset="every entry is seen",
+)
+
+
+@dataclass(frozen=True)
+class MissingEntries(Channel):
+    """Each entry is seen independently. A symmetric matrix loses an entry with its mirror image."""
+
+    declared = (OBSERVED,)
+    example: ClassVar = {"observed": 0.6, "n": 30}
+    order = 20
+
+    observed: float
+
+    @classmethod
+    def around(cls, source: Observation, settings: Settings, spectrum: Spectrum) -> Observation:
+        observed = settings.optional(OBSERVED)
+        if observed is None:
+            return source
+        channel = cls(source, observed)
+        return channel if observed < 1 else Lossless(source, channel)
+
+    @property
+    def known(self) -> dict[str, Any]:
+        return {"observed": self.observed}
+
+    def garble(self, data: Floats, rng: np.random.Generator) -> Floats:
+        seen = rng.random(data.shape) < self.observed
+        if self.symmetric:
+            seen = np.triu(seen) | np.triu(seen).mT
+        return np.where(seen, data, np.nan)
