@@ -50,7 +50,9 @@ class Sparse(Prior):
         p, spikes = spectrum.p, spectrum.above_bulk
         chosen = rng.random((size, p)).argpartition(self.support - 1)[:, : self.support]
         columns = np.zeros((size, p, spikes))
-        columns[np.arange(size)[:, None], np.sort(chosen)] = stiefel(self.support, spikes, size, rng)
+        columns[np.arange(size)[:, None], np.sort(chosen)] = stiefel(
+            self.support, spikes, size, rng
+        )
         return columns
 
     def pull(self, p: int) -> float:
