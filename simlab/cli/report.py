@@ -25,24 +25,31 @@ def _command(arguments: list[str]) -> int:
     )
     parser.add_argument("out", metavar="OUT", help="the study's folder, such as results/default")
     parser.add_argument("--status", action="store_true", help="only say how far it has come")
+    parser.add_argument("--to", metavar="FOLDER", help="write the report there, and not into OUT")
     options = parser.parse_args(arguments)
 
     from simlab.cli.show import show_troubles
+    from simlab.report.folder import require_replaceable
     from simlab.study.results import load
 
-    results = load(options.out, writable=not options.status)
+    results = load(options.out)
+    folder = Path(options.to).expanduser() if options.to else results.out
+    if not options.status:
+        require_replaceable(folder)
     _show_status(results)
     show_troubles(results)
     if options.status:
         return 0
     results.save()
-    passed = conclude_experiment(results)
+    passed = conclude_experiment(results, folder=folder)
     if len(results.violations):
         return VIOLATED
     return 0 if passed and results.status.complete and not len(results.failures) else FAILED
 
 
-def conclude_experiment(results: "Results", experiment: Mapping[str, Any] | None = None) -> bool:
+def conclude_experiment(
+    results: "Results", experiment: Mapping[str, Any] | None = None, folder: Path | None = None
+) -> bool:
     """Check the claim of this experiment, or else of the last one in the folder if there is any.
     Write the page, and say whether the checks passed."""
     from simlab.experiments.conclusion import conclude
@@ -54,18 +61,18 @@ def conclude_experiment(results: "Results", experiment: Mapping[str, Any] | None
     for check in conclusion.checks.to_dict("records") if conclusion else ():
         say(f"  {check['outcome']}: {check['check']}", _STYLES.get(check["outcome"], "yellow"))
         say(f"    {check['finding']}")
-    page = write_report(results, conclusion=conclusion)
+    page = write_report(results, folder, conclusion=conclusion)
     say(f"Report: {page.relative_to(Path.cwd()) if page.is_relative_to(Path.cwd()) else page}")
     return conclusion is None or conclusion.passed
 
 
 def _show_status(results: "Results") -> None:
-    from simlab.report.labels import records
+    from simlab.report.labels import counted, records
     from simlab.report.words import describe
 
     status = results.status
     say(
-        f"{len(results.cells):,} cells. Rows: {status.finished:,} finished, "
+        f"{counted(len(results.cells), 'cell')}. Rows: {status.finished:,} finished, "
         f"{status.pending:,} unfinished, {status.failed:,} failed, "
         f"{status.unsupported:,} that cannot run."
     )

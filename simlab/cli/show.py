@@ -1,47 +1,59 @@
 """A command's results, in the terminal."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from simlab.cli.terminal import print_table, say, say_some
-from simlab.report.words import claim_sentence, describe, is_blank, number, with_error
+from simlab.report import sheets
+from simlab.report.answer import answer
+from simlab.report.labels import counted, records
+from simlab.report.sheet import Sheet
+from simlab.report.view import View
+from simlab.report.words import describe, number, with_error
 from simlab.study.results import Results
 
-UNCONVERGED = " (not converged)"
-
-Record = dict[Any, Any]
+WIDE = 120
 
 
 def show_results(results: Results) -> None:
-    cells = results.cells
-    if len(cells):
-        shared = [name for name in results.parameters if name not in results.axes]
-        say(describe(_records(cells[:1])[0], shared), "bold")
-    if len(cells) == 1 and results.risks["seed"].nunique() <= 1:
-        _show_ladder(results)
-    elif len(results.summary):
-        _show_risks(results)
-    elif len(cells):
-        _show_bounds(results)
-    _show_claims(results)
-    _show_caveats(results)
+    """The table, what a reader must know about it, and last the answer."""
+    if not len(results.cells):
+        show_troubles(results)
+        return
+    view = View(results, flat=True)
+    shared = [name for name in results.parameters if name not in results.axes]
+    say(describe(records(results.cells[:1])[0], shared), "bold")
+    if len(view.cells) == 1 and view.summary["seed"].nunique() <= 1:
+        _show(sheets.ladder(view))
+    elif len(view.summary):
+        _show_risks(sheets.risks(view, candidates=False))
+    else:
+        _show(sheets.bounds(view))
+    if results.claims["violated"].any():
+        _show(sheets.violated(view))
+    _show_caveats(view)
     show_troubles(results)
+    for position, sentence in enumerate(answer(view)):
+        say(sentence, "" if position else "bold red" if len(results.violations) else "bold")
 
 
 def show_troubles(results: Results) -> None:
     """Violations and failures, which decide the exit status, and unfinished work."""
     violations = [
-        f"VIOLATED: {_where(results, row)}{row['label']} has risk "
-        f"{with_error(row['risk'], row['se'])}, below the proven bound {row['bound']} = "
+        f"{row['verdict'].upper()}: {_where(results, row)}{row['label']} has risk "
+        f"{with_error(row['risk'], row['se'])}, below the "
+        f"{'proven' if row['proven'] else 'certified'} bound {row['bound']} = "
         f"{number(row['value'])}."
-        for row in _records(results.violations)
+        for row in records(results.violations)
     ]
     say_some(violations, "bold red", error=True)
     failures = [
         f"Failed: {_where(results, row)}{row['label']}: {row['reason']}".replace(": : ", ": ")
         + (f"\n  Replay it with: {row['replay']}" if row["replay"] else "")
-        for row in _records(results.failures)
+        for row in records(results.failures)
     ]
     say_some(failures, "red", most=1000, error=True)
     say_some(results.status.sentences(), "yellow")
@@ -58,7 +70,7 @@ def show_estimate(estimate: pd.DataFrame) -> None:
             f"{row['seconds']:.2g}",
             f"{row['memory'] / 2**20:,.0f}",
         ]
-        for row in _records(estimate)
+        for row in records(estimate)
     )
     header = [*map(str, axes), "rows", "stored", "CPU seconds", "MiB"]
     print_table(header, rows, len(estimate), most=len(estimate))
@@ -69,131 +81,51 @@ def show_estimate(estimate: pd.DataFrame) -> None:
     )
 
 
-def _show_ladder(results: Results) -> None:
-    """One cell: from the weakest bound, through the optimal risk, to the worst estimator."""
-    bounds = results.bounds[results.bounds["reason"] == ""].sort_values("value", kind="stable")
-    rows = [[_kind(row), row["bound"], number(row["value"]), "", ""] for row in _records(bounds)]
-    for row in _records(results.optimal):
-        rows.append(["optimal risk", row["truth"], _optimal(row), "", ""])
-    for row in _records(results.summary.sort_values("risk")):
-        verdict = row["verdict"] + (f" ({row['bound']})" if row["bound"] else "")
-        rows.append(["estimator", row["label"], _risk(row), _efficiency(row), verdict])
-    print_table(["", "name", "value", "efficiency", "verdict (best bound)"], rows)
-
-    compared = results.summary[results.summary["bound"] != ""]
-    if len(compared):
-        shown = compared[compared["label"] != "bayes"]
-        best = _records((shown if len(shown) else compared).sort_values("risk"))[0]
-        (cell,) = results.findings
-        bound, where = cell.floor(best["bound"])
-        who = " ".join(bound.needs) or "method"
-        sentence = f"{where}no {who} can beat {number(cell.quoted(bound))} (proven)".capitalize()
-        if not is_blank(best["optimal"]) and best["converged"] and not cell.truncated:
-            sentence += f"; the best possible is {with_error(best['optimal'], best['optimal_se'])}"
-        say(f"{sentence}; {best['label']} gets {_risk(best)}.", "bold")
+def _show_risks(sheet: Sheet) -> None:
+    """Where one table would be too wide, the bounds and optimal risks get their own."""
+    columns = sheet.columns
+    own = [column.header for column in columns].index("estimator")
+    width = sum(max(map(len, [column.header, *column.entries])) + 3 for column in columns)
+    if width > WIDE and own > sheet.keys:
+        floors = list(dict.fromkeys(row[:own] for row in sheet.rows))
+        print_table([column.header for column in columns[:own]], floors, len(floors))
+        columns, own = columns[: sheet.keys] + columns[own:], sheet.keys
+    _show(replace(sheet, columns=columns), repeated=own, notes=sheet.footnotes)
 
 
-def _show_risks(results: Results) -> None:
-    summary = results.summary
-    keys = [*results.axes, *(["seed"] if summary["seed"].nunique() > 1 else [])]
-    optima = {(row["cell"], row["seed"]): _optimal(row) for row in _records(results.optimal[:1000])}
-    rows, previous = [], None
-    for row in _records(summary[:1000]):
-        place = [number(row[key]) for key in keys]
-        optimal = "" if is_blank(row["optimal"]) else optima.get((row["cell"], row["seed"]), "")
-        limits = [*place, f"{number(row['bound_value'])} {row['bound']}".strip(), optimal]
-        own = [row["label"], _risk(row), _efficiency(row), row["verdict"]]
-        rows.append([*([""] * len(limits) if limits == previous else limits), *own])
-        previous = limits
-    header = [*keys, "best bound", "optimal risk", "estimator", "risk", "efficiency", "verdict"]
-    print_table(header, rows, len(summary))
-
-
-def _show_bounds(results: Results) -> None:
-    bounds = results.bounds
-    names = list(dict.fromkeys(bounds["bound"]))
-    values = bounds.set_index(["cell", "bound"])["value"].to_dict()
-    unproven = set(bounds["bound"][~bounds["proven"] & (bounds["reason"] == "")])
-    optima = {row["cell"]: _optimal(row) for row in _records(results.optimal)}
-    rows = (
-        [
-            *(number(cell[axis]) for axis in results.axes),
-            *(number(values.get((cell["cell"], name))) for name in names),
-            optima.get(cell["cell"], ""),
-        ]
-        for cell in _records(results.cells)
+def _show(sheet: Sheet, repeated: int = 0, notes: Sequence[str] = ()) -> None:
+    """The first `repeated` columns are left blank where they are as in the row above."""
+    rows = sheet.rows
+    lines = (
+        [""] * repeated + list(row[repeated:]) if row[:repeated] == above[:repeated] else row
+        for above, row in zip([(), *rows], rows, strict=False)
     )
-    header = [f"{name} (unproven)" if name in unproven else name for name in names]
-    print_table([*results.axes, *header, "optimal risk"], rows, len(results.cells))
+    if rows:
+        print_table([column.header for column in sheet.columns], lines, sheet.total)
+        say_some(notes or sheet.footnotes)
 
 
-def _show_claims(results: Results) -> None:
-    verdicts = results.verdicts
-    for claim in _records(results.claims):
-        say(claim_sentence(claim), "bold")
-        failing = verdicts[
-            (verdicts["bound"] == claim["bound"]) & (verdicts["verdict"] == "violated")
-        ]
-        failing = failing.drop_duplicates("cell")
-        if len(failing):
-            rows = (
-                [
-                    *(number(row[axis]) for axis in results.axes),
-                    number(row["value"]),
-                    row["label"],
-                    with_error(row["risk"], row["se"]),
-                ]
-                for row in _records(failing)
-            )
-            print_table([*results.axes, "claimed", "refuted by", "risk"], rows, len(failing))
-
-
-def _show_caveats(results: Results) -> None:
-    risks = results.risks
-    bounds = results.bounds
-    never = bounds[~bounds["bound"].isin(bounds["bound"][bounds["reason"] == ""])]
-    refusals = _records(never.drop_duplicates("bound"))
-    say_some([f"No {row['bound']} bound: {row['reason']}" for row in refusals], "dim", most=6)
+def _show_caveats(view: View) -> None:
+    results, risks = view.results, view.results.risks
+    if not (view.bounds["kind"] == "bound").any():
+        refusals = records(results.bounds.query("reason != ''").drop_duplicates("bound"))
+        say_some([f"No {row['bound']} bound: {row['reason']}" for row in refusals], "dim", most=6)
     say_some([f"Note: {note}" for note in results.notes], most=5)
     say_some([f"Skipped {reason}" for reason in results.skipped], "yellow")
-    refused = _records(risks[risks["reason"] != ""])
+    refused = records(risks[risks["reason"] != ""])
     say_some([f"Not run: {_where(results, r)}{r['label']}: {r['reason']}" for r in refused], most=8)
     if capped := int((~risks["precise"] & (risks["reason"] == "")).sum()):
         say(f"{capped} rows reached max_reps before rtol (`precise` is false).", "yellow")
-    if not results.summary["converged"].all():
-        say("?: the optimal risk is known only within a bracket, and this uses its midpoint.")
+    if results.reused:
+        checked = (
+            f" Your code still gives the stored values in the {results.rechecked:,} that use it."
+        )
+        say(f"Reused {counted(results.reused, 'stored row')}." + checked * (results.rechecked > 0))
+    if results.recomputed:
+        stale = counted(results.recomputed, "stored row")
+        say(f"Computed {stale} again, because your code now gives other values.", "yellow")
 
 
-def _records(frame: pd.DataFrame) -> list[Record]:
-    return frame.to_dict("records")
-
-
-def _where(results: Results, row: Record) -> str:
+def _where(results: Results, row: dict[Any, Any]) -> str:
     place = describe(row, results.axes)
     return f"{place}: " if place else ""
-
-
-def _kind(bound: Record) -> str:
-    if bound["claim"]:
-        return "claim"
-    return f"{bound['applies_to']} bound" if bound["proven"] else "limit, no bound"
-
-
-def _risk(row: Record) -> str:
-    return with_error(row["risk"], row["se"])
-
-
-def _optimal(row: Record) -> str:
-    if row["converged"]:
-        return _risk(row)
-    return f"{number(row['lower'])} to {number(row['upper'])}" + (
-        "" if row["exact"] else UNCONVERGED
-    )
-
-
-def _efficiency(row: Record) -> str:
-    if is_blank(row["efficiency"]):
-        return ""
-    return f"{row['efficiency']:.3f} ± {row['efficiency_se']:.3f}" + (
-        "" if row["converged"] else "?"
-    )

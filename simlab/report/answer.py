@@ -1,151 +1,210 @@
-"""What a study found, in a few sentences."""
+"""What a study found, in a few sentences. The terminal and the page say the same."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from simlab.montecarlo.verdicts import TIGHT
 from simlab.report import points
-from simlab.report.labels import (
-    assignments,
-    counted,
-    in_words,
-    records,
-    rounded,
-    shortened,
-    typeset,
-)
-from simlab.report.words import claim_sentence, is_blank, with_error
-from simlab.study.results import Results
+from simlab.report.labels import assignments, counted, in_words, records, rounded, shortened
+from simlab.report.view import View, with_winners
+from simlab.report.words import is_blank, number, with_error
 
 MOST_ESTIMATORS = 6
 
-
-def alarms(results: Results) -> list[str]:
-    """What a reader must know before any number."""
-    said = []
-    if count := len(results.violations):
-        names = in_words(list(results.violations["bound"].unique()))
-        said.append(
-            f"A proven bound is violated in {counted(count, 'comparison')} ({names}). Either the "
-            "bound or the simulation is wrong, or an estimator sees the truth."
-        )
-    if count := len(results.failures):
-        said.append(f"Failed, and so missing from the figures and tables: {counted(count, 'row')}.")
-    return said + results.status.sentences()
+Record = dict[Any, Any]
 
 
-def answer(results: Results, cells: pd.DataFrame) -> list[str]:
-    """The finding first. `cells` holds the parameters by which to name a cell."""
-    if len(cells) == 1 and results.summary["seed"].nunique() <= 1:
-        said = list(_one_cell(results))
+def answer(view: View) -> list[str]:
+    """The finding of a flat view, after any contradiction of a bound and any claims."""
+    results = view.results
+    if len(view.cells) == 1 and view.summary["seed"].nunique() <= 1:
+        said = list(_one_cell(view))
     else:
-        said = [*_optimum(results, cells), *_estimators(results, cells)]
-        said = said or list(_bounds_alone(results, cells))
-    said = [*_claims(results), *said] or ["No bound or risk is finished yet."]
-    compared = len(points.judged(results))
-    if compared and not len(results.violations):
-        said.append(f"No proven bound is violated in {counted(compared, 'comparison')}.")
-    return said
+        spread = View(results) if view.summary["parameters"].nunique() > 1 else view
+        said = [*_optimum(spread), *_estimators(spread)] or list(_bounds_alone(spread))
+    claims = results.claims.sort_values("violated", ascending=False, kind="stable")
+    claims = claims.assign(bound=shortened(claims["bound"]), above=shortened(claims["above"]))
+    said = [*_contradiction(view), *map(_claim, records(claims)), *said, *_unseen(view)]
+    return said or ["No bound or risk is finished yet."]
 
 
-def _one_cell(results: Results) -> Iterator[str]:
-    rows = records(points.competitors(results).sort_values("risk"))
-    covering = points.against_best_bound(results)
-    if rows:
-        covering = covering[covering["label"] == rows[0]["label"]]
-    # The largest bound may not cover the risk beside it, so it stands in only if there is none.
-    largest = records(covering if len(results.verdicts) else _best_bounds(results))
-    clauses = [_bound_clause(results, bound) for bound in largest[:1]]
-    flags = points.optimal_flags(results.optimal)
-    for optimum, flag in zip(records(results.optimal[:1]), flags, strict=False):
+def unseen_matters(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Whether failures too rare to have been met could add much more than the error bar shows."""
+    unseen = rows["unseen"]
+    return (unseen > 2 * rows["se"]) & (unseen > 0.1 * rows["risk"]) & (unseen < float("inf"))
+
+
+def _contradiction(view: View) -> Iterator[str]:
+    refuted = points.judged(view).query("verdict in @points.REFUTED")
+    if len(refuted):
+        worst = records(refuted.sort_values("ratio")[:1])
+        place = assignments(view.keys.loc[worst[0]["cell"]].to_dict(), view.keys.columns)
+        others = f" It is one of {len(refuted):,} such comparisons." if len(refuted) > 1 else ""
+        yield (
+            f"Contradiction: {place and f'at {place}, '}{_gets(worst[0])}, under the "
+            f"{points.bound_kind(pd.DataFrame(worst))} bound {worst[0]['bound']} = "
+            f"{number(worst[0]['value'])}.{others} Either the bound or the simulation is wrong, "
+            "or an estimator sees the truth."
+        )
+
+
+def _one_cell(view: View) -> Iterator[str]:
+    rows = records(view.competitors.sort_values("risk"))
+    where, clauses = _bound_clause(view, rows[0]["label"] if rows else "optimal")
+    for optimum in records(view.optimal[:1]):
         if not rows or not is_blank(rows[0]["optimal"]):
-            clauses.append(_optimal_clause(optimum, flag))
-    clauses += [f"{row['label']} gets {with_error(row['risk'], row['se'])}" for row in rows[:1]]
-    if clauses:
-        sentence = "; ".join(clauses) + "."
-        yield sentence if len(clauses) == len(rows[:1]) else sentence[0].upper() + sentence[1:]
+            clauses.append(_optimal_clause(optimum, placed=where == "under this prior, "))
+    if lead := where + "".join(f"{clause}; " for clause in clauses):
+        lead = lead[0].upper() + lead[1:]
+    if sentence := (lead + "".join(map(_gets, rows[:1]))).removesuffix("; "):
+        yield f"{sentence}."
     if rows[1:]:
-        others = [f"{row['label']} gets {with_error(row['risk'], row['se'])}" for row in rows[1:]]
-        yield f"Of the other estimators, {in_words(others, MOST_ESTIMATORS)}."
+        yield f"Of the others, {in_words([_gets(row) for row in rows[1:]], MOST_ESTIMATORS)}."
 
 
-def _bound_clause(results: Results, row: dict[Any, Any]) -> str:
-    (cell,) = results.findings
-    bound, where = cell.floor(row["bound"])
-    who = " ".join(bound.needs) or "method"
-    return f"{where}no {who} can beat {typeset(cell.quoted(bound))} (proven, by {bound.name})"
+def _gets(row: Record) -> str:
+    return f"{row['title']} gets {with_error(row['risk'], row['se'])}"
 
 
-def _optimal_clause(optimum: dict[Any, Any], flag: str) -> str:
-    if flag == points.TRUNCATED:
-        return f"the best possible in a truncation is {with_error(optimum['risk'], optimum['se'])}"
-    if not flag:
-        return f"the best possible is {with_error(optimum['risk'], optimum['se'])}"
-    ends = f"above {typeset(optimum['lower'])}"
-    if not is_blank(optimum["upper"]):
-        ends = f"between {typeset(optimum['lower'])} and {typeset(optimum['upper'])}"
-    return f"the best possible lies {ends}" + ("" if optimum["exact"] else " (not converged)")
+def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
+    """Where the bound holds, if that is not plain, and the clause that quotes it, if any does."""
+    verdicts = points.judged(view)
+    refuted = verdicts["bound"][verdicts["verdict"].isin(points.REFUTED)]
+    bounds = view.bounds[(view.bounds["kind"] == "bound") & ~view.bounds["bound"].isin(refuted)]
+    bounds = bounds.sort_values("quoted", ascending=False, kind="stable")
+
+    def covering(label: str) -> pd.DataFrame:
+        return bounds[bounds["bound"].isin(verdicts["bound"][verdicts["label"] == label])]
+
+    # An equivariant estimator's best bound is a minimax bound, which the optimal risk under an
+    # easier prior may well beat.
+    quotable = covering(label) if len(view.verdicts) else bounds
+    if len(quotable) and len(under_optimum := covering("optimal")):
+        quotable = under_optimum
+    if not len(quotable):
+        return "", []
+    best = records(quotable[:1])[0]
+
+    highest = bounds["value"][bounds["applies_to"] == "minimax"].max()
+    local = best["applies_to"] == "bayes" or view.optimal["upper"].notna().any()
+    drawn = set(view.results.risks["truth"]) - {""}
+    if local and best["quoted"] < (1 - TIGHT) * highest:
+        where = "under this prior, "
+    else:
+        where = "" if drawn <= set(best["covers"].split(",")) else "in the worst case, "
+    who = best["needs"].replace(",", " ") or "method"
+    chance = f"certified, and wrong with probability at most {number(best['certified'])}"
+    kind = "proven" if best["proven"] else chance
+    return where, [f"no {who} can beat {number(best['quoted'])} ({kind})"]
 
 
-def _optimum(results: Results, cells: pd.DataFrame) -> Iterator[str]:
-    rows = points.against_best_bound(results)
-    rows = rows[(rows["estimator"] == "optimal") & (rows["ratio"] > 0)]
+def _optimal_clause(optimum: Record, placed: bool) -> str:
+    lower, upper = (with_error(optimum[end], optimum[f"{end}_se"]) for end in ("lower", "upper"))
+    value = with_error(optimum["risk"], optimum["se"])
+    if is_blank(optimum["upper"]):
+        least = value if optimum["converged"] else lower
+        return f"the best possible is at least {least} (a lower end, from {optimum['lower_end']})"
+    best = "the best possible" + ("" if optimum["minimax"] or placed else " under this prior")
+    if optimum["converged"]:
+        return f"{best} is {value}"
+    return f"{best} lies between {lower} and {upper}" + " (not converged)" * (not optimum["exact"])
+
+
+def _optimum(view: View) -> Iterator[str]:
+    rows = points.against_best_bound(view)
+    rows = rows[(rows["label"] == "optimal") & (rows["ratio"] > 0)]
     if len(rows):
-        span, _, widest = _span(rows, "ratio", cells)
-        remarks = _remarks(widest and f"largest at {widest}", *_doubts(results, rows))
-        yield f"The optimal risk is {span} times the best proven bound{remarks}."
+        rows = _at_one(rows, "ratio", rows["ratio"] < 1, rows["se"] / rows["value"])
+        span, _, widest = _span(rows, "ratio", view)
+        remarks = _remarks(widest and f"largest at {widest}", *_doubts(view, rows))
+        yield f"The optimal risk is {span} times the best {points.bound_kind(rows)} bound{remarks}."
 
 
-def _estimators(results: Results, cells: pd.DataFrame) -> Iterator[str]:
+def _estimators(view: View) -> Iterator[str]:
     """The ones that ran in most cells first, and among those the best."""
-    groups = [own for _, own in points.competitors(results).groupby("name")]
+    groups = [own for _, own in view.competitors.groupby("name")]
     groups.sort(key=lambda own: (-len(own), own["risk"].sum()))
+    verdicts = points.against_best_bound(view)
     for own in groups[:MOST_ESTIMATORS]:
-        name = own["name"].iloc[0]
+        name = with_winners(own["name"].iloc[0], own["won"])
         efficient, bounded = own.dropna(subset="efficiency"), own[own["ratio"] > 0]
         if len(efficient) and 2 * len(efficient) >= len(bounded):
-            span, worst, _ = _span(efficient, "efficiency", cells)
+            above = efficient["efficiency"] > 1
+            efficient = _at_one(efficient, "efficiency", above, efficient["efficiency_se"])
+            span, worst, _ = _span(efficient, "efficiency", view)
             remarks = [_among(efficient, own), worst and f"lowest at {worst}"]
-            yield f"{name} has efficiency {span}{_remarks(*remarks, *_doubts(results, efficient))}."
+            yield f"{name} has efficiency {span}{_remarks(*remarks, *_doubts(view, efficient))}."
         elif len(bounded):
-            span, _, worst = _span(bounded, "ratio", cells)
-            remarks = [_among(bounded, own), worst and f"largest at {worst}"]
-            yield f"The risk of {name} is {span} times the best proven bound{_remarks(*remarks)}."
+            span, _, worst = _span(bounded, "ratio", view)
+            said = _remarks(_among(bounded, own), worst and f"largest at {worst}")
+            kind = points.bound_kind(verdicts[verdicts["name"].isin(own["name"])])
+            yield f"The risk of {name} is {span} times the best {kind} bound{said}."
         else:
-            yield f"The risk of {name} is {_span(own, 'risk', cells)[0]}."
+            yield f"The risk of {name} is {_span(own, 'risk', view)[0]}."
     if len(groups) > MOST_ESTIMATORS:
         yield f"The tables hold {counted(len(groups) - MOST_ESTIMATORS, 'more estimator')}."
 
 
-def _bounds_alone(results: Results, cells: pd.DataFrame) -> Iterator[str]:
-    for risk, best in _best_bounds(results).groupby("applies_to"):
+def _bounds_alone(view: View) -> Iterator[str]:
+    bounds = view.bounds.query("kind == 'bound'").sort_values("value", ascending=False)
+    for risk, best in bounds.drop_duplicates(["cell", "applies_to"]).groupby("applies_to"):
         wins = [
             f"{name} in {counted(n, 'cell')}" for name, n in best["bound"].value_counts().items()
         ]
-        kind = "Bayes" if risk == "bayes" else "minimax"
-        yield f"The best proven bound on the {kind} risk is {_span(best, 'value', cells)[0]}."
-        yield f"It is {in_words(wins)}."
+        yield (
+            f"The best {points.bound_kind(best)} bound on the {str(risk).replace('b', 'B')} risk "
+            f"is {_span(best, 'value', view)[0]}. It is {in_words(wins)}."
+        )
 
 
-def _claims(results: Results) -> list[str]:
-    claims = results.claims.sort_values("violated", ascending=False, kind="stable")
-    return [claim_sentence(row) for row in records(claims.assign(bound=shortened(claims["bound"])))]
+def _claim(claim: Record) -> str:
+    name, cells, upper = claim["bound"], claim["cells"], bool(claim["above"])
+    name += f", an upper bound on the risk of {claim['above']}," * upper
+    settled = upper or claim["with_optimal"] == cells
+    if not cells:
+        outcome = "was not judged: no risk here is one that it bounds"
+    elif claim["violated"]:
+        outcome = f"is refuted in {claim['violated']} of {counted(cells, 'cell')}"
+    elif claim["inconclusive"]:
+        outcome = f"is undecided in {claim['inconclusive']} of {counted(cells, 'cell')}"
+    elif not settled:
+        outcome = f"is not refuted in {counted(cells, 'cell')}, but some lack the optimal risk"
+    else:
+        outcome = f"holds in all {cells} cells" if cells > 1 else "holds"
+    constant = with_error(claim["constant"], claim["constant_se"])
+    limit = f"The {'least' if upper else 'largest'} constant for which it holds is"
+    limit = constant and f"{limit} {'' if settled else 'at most '}{constant}."
+    return " ".join(filter(None, [f"{name} {outcome}.", limit, claim["advice"]]))
 
 
-def _best_bounds(results: Results) -> pd.DataFrame:
-    proven = results.bounds[results.bounds["proven"]]
-    ordered = proven.sort_values("value", ascending=False, kind="stable")
-    return ordered.drop_duplicates(["cell", "applies_to"])
+def _unseen(view: View) -> Iterator[str]:
+    rows = view.competitors[unseen_matters(view.competitors)]
+    if len(rows):
+        most = (rows["unseen"] / rows["risk"]).max()
+        names = in_words(list(rows["title"].unique()))
+        yield (
+            f"Failures too rare to have been met could add up to {most:.0%} to the risk of {names} "
+            "(`unseen`, at 95%). More replicates would narrow that."
+        )
 
 
-def _span(rows: pd.DataFrame, column: str, cells: pd.DataFrame) -> tuple[str, str, str]:
+def _at_one(
+    rows: pd.DataFrame, column: str, beyond: "pd.Series[bool]", se: "pd.Series[float]"
+) -> pd.DataFrame:
+    """A ratio that cannot pass 1 is quoted as 1 where only its error takes it past."""
+    noise = beyond & ((rows[column] - 1).abs() <= 3 * se)
+    return rows.assign(**{column: rows[column].mask(noise, 1.0)})
+
+
+def _span(rows: pd.DataFrame, column: str, view: View) -> tuple[str, str, str]:
     """A column's range over the cells, and the cells at its two ends if that is quickly said."""
     values = rows.groupby("cell")[column].mean()
     low, high = rounded(values.min()), rounded(values.max())
     if low == high:
         return low, "", ""
-    ends = records(cells.loc[[values.idxmin(), values.idxmax()]])
+    ends = records(view.keys.loc[[values.idxmin(), values.idxmax()]])
     first, last = (assignments(cell, cell) for cell in ends)
     brief = max(len(first), len(last)) <= 50
     return f"{low} to {high}", first * brief, last * brief
@@ -156,8 +215,8 @@ def _among(some: pd.DataFrame, rows: pd.DataFrame) -> str:
     return f"known in {count:,} of {total:,} cells" if count < total else ""
 
 
-def _doubts(results: Results, rows: pd.DataFrame) -> list[str]:
-    flagged = rows["cell"].groupby(points.with_optimal_flag(rows, results)).nunique()
+def _doubts(view: View, rows: pd.DataFrame) -> list[str]:
+    flagged = rows["origin"].groupby(points.with_optimal_flag(rows, view)).nunique()
     return [f"in {counted(count, 'cell')}, {flag}" for flag, count in flagged.items() if flag]
 
 

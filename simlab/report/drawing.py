@@ -1,9 +1,6 @@
 """Three ways to draw points: curves along an axis, one cell's ladder, and a cloud of all cells."""
 
-import itertools
 import math
-import re
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,26 +8,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from simlab.base.arrays import Floats
+from simlab.report.canvas import WIDTH as WIDTH
+from simlab.report.canvas import Target, brief, canvas, wrapped
 from simlab.report.labels import rounded
+from simlab.report.layout import is_numeric
 from simlab.report.points import KINDS
-from simlab.report.style import (
-    FLAGS,
-    Plot,
-    Style,
-    flag_style,
-    house_style,
-    legend_label,
-    scale_for,
-    set_ticks,
-)
+from simlab.report.style import FLAGS, Style, flag_style, legend_label, scale_for, set_ticks
+from simlab.report.view import BEST, tuned_names, tuned_values, with_winners
 
 Styles = Mapping[tuple[str, str], Style]
 
-WIDTH = 6.8  # Inches: a page's text.
 MOST_MARKERS = 20
 MOST_RUNGS = 40
 MOST_LEGEND_ENTRIES = 24
@@ -56,61 +48,63 @@ def draw_curves(
     level: float | None = None,
     logarithmic: bool = False,
     shading: str = "allowed",
-) -> Plot:
+    ax: Target = None,
+) -> Figure:
     """Curves with their error bands. `level` is a value to rule a line at, such as 1 for ratios."""
     count = len(panels)
     columns = columns or (count if count < 4 else 2 if count == 4 else 3 if count < 10 else 4)
     rows = math.ceil(count / columns)
     everything = pd.concat([panel.points for panel in panels])
-    with house_style():
-        height = rows * (2.5, 2.0, 1.7, 1.45)[columns - 1] + 0.6
-        figure = Plot((WIDTH if columns > 1 else 4.8, height), layout="constrained")
-        grid = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    size = (WIDTH if columns > 1 else 4.8, rows * (2.5, 2.0, 1.7, 1.45)[columns - 1] + 0.6)
+    legend: dict[str, Artist] = {}
+    with canvas(size, count, columns, legend, ax) as (figure, grid):
+        shaded = {shading: Patch(**_ALLOWED)} if any(panel.allowed for panel in panels) else {}
+        legend |= _curve_legend(everything, styles) | shaded | _flag_legend(everything)
         heights = [_heights(panel, level) for panel in panels]
         shared = level is not None or _similar(heights)
         # Panels that have their own axes still agree on the kind of scale.
         log_y = logarithmic or (not shared and any(map(_is_wide, heights)))
         for place, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
             _draw_panel(axes, panel, styles, level)
-            axes.set_title(_wrapped(panel.title, 90 // max(columns, 2)))
+            _draw_winners(axes, panel.points, styles, everything)
+            axes.set_title(wrapped(panel.title, 90 // max(columns, 2)))
             _set_x(axes, panel.points["x"], 7 if columns < 3 else 5, logarithmic)
             _set_y(axes, np.concatenate(heights) if shared else heights[place], log_y, level)
-            if place + columns >= count:
+            if place + columns >= count or ax is not None:
                 axes.set_xlabel(labels[0])
-            if place % columns and shared:
+            if place % columns and shared and ax is None:
                 axes.tick_params(labelleft=False)
-        figure.supylabel(labels[1]) if rows > 1 else grid[0].set_ylabel(labels[1])
-        shaded = {shading: Patch(**_ALLOWED)} if any(panel.allowed for panel in panels) else {}
-        _finish(figure, _curve_legend(everything, styles) | shaded | _flag_legend(everything))
+        if rows > 1 and ax is None:
+            figure.supylabel(labels[1].replace("\n", " "))
+        else:
+            grid[0].set_ylabel(labels[1])
     return figure
 
 
-def draw_ladders(panels: Sequence[Panel], styles: Styles, label: str) -> Plot:
+def draw_ladders(panels: Sequence[Panel], styles: Styles, label: str, ax: Target = None) -> Figure:
     """Single cells: from the weakest bound, through the optimal risk, to the worst estimator."""
-    ladders = [_rungs(panel.points) for panel in panels]
+    ladders = [panel.points.sort_values("value", kind="stable")[:MOST_RUNGS] for panel in panels]
     heights = [0.19 * len(rungs) + 0.3 for rungs in ladders]
-    with house_style():
-        figure = Plot((WIDTH, sum(heights) + 0.45 * len(panels)), layout="constrained")
-        grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
+    size, legend = (WIDTH, sum(heights) + 0.45 * len(panels)), _flag_legend(pd.concat(ladders))
+    with canvas(size, len(panels), 1, legend, ax, heights) as (figure, grid):
         for axes, panel, rungs in zip(grid, panels, ladders, strict=True):
-            _draw_ladder(axes, rungs, styles)
-            axes.set_title(_wrapped(panel.title, 64))
+            _draw_ladder(axes, rungs.assign(y=range(len(rungs))), styles)
+            axes.set_title(wrapped(panel.title, 64))
         grid[-1].set_xlabel(label)
-        _finish(figure, _flag_legend(pd.concat(ladders)))
     return figure
 
 
-def draw_cloud(points: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Plot:
+def draw_cloud(
+    points: pd.DataFrame, styles: Styles, labels: tuple[str, str], ax: Target = None
+) -> Figure:
     """One mark for each cell and curve, above a line at 1."""
-    with house_style():
-        figure = Plot((4.8, 3.3), layout="constrained")
-        axes = figure.add_subplot()
+    legend: dict[str, Artist] = {}
+    with canvas((4.8, 3.3), 1, 1, legend, ax) as (figure, (axes,)):
         axes.axhline(1, color="black", linewidth=0.6)
         crowded = len(points) > 300
-        legend: dict[str, Artist] = {}
         for (kind, name), own in _curves(points):
             look: Style = {"marker": "x"} | styles[kind, name] | {"linestyle": "none"}
-            legend[name] = Line2D([], [], **look)
+            legend[with_winners(name, own["won"])] = Line2D([], [], **look)
             faint: Style = {"markersize": 2.2, "alpha": 0.55, "rasterized": True} if crowded else {}
             axes.plot(own["x"], own["value"], **(look | faint))
         _draw_flags(axes, points, "x", "value")
@@ -118,7 +112,7 @@ def draw_cloud(points: pd.DataFrame, styles: Styles, labels: tuple[str, str]) ->
         set_ticks(axes.xaxis)
         _set_y(axes, np.append(points["value"], 1))
         axes.set(xlabel=labels[0], ylabel=labels[1])
-        _finish(figure, legend | _flag_legend(points))
+        legend |= _flag_legend(points)
     return figure
 
 
@@ -129,11 +123,11 @@ def _curves(points: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
 
 def _draw_panel(axes: Axes, panel: Panel, styles: Styles, level: float | None) -> None:
     points = panel.points
-    if points["x"].dtype.kind not in "if":
-        points = points.assign(x=pd.factorize(points["x"])[0])
+    named = not is_numeric(points["x"])
+    points = _placed(points)
     for key, own in _curves(points.sort_values("x", kind="stable")):
         look = styles[key]
-        if len(own) == 1 or own["x"].duplicated().any():
+        if named or len(own) == 1 or own["x"].duplicated().any():
             look = {"marker": "_", "markersize": 12} if "marker" not in look else {}
             look = styles[key] | look | {"linestyle": "none"}
             axes.vlines(own["x"], own["low"], own["high"], color=look["color"], linewidth=0.8)
@@ -149,15 +143,36 @@ def _draw_panel(axes: Axes, panel: Panel, styles: Styles, level: float | None) -
         axes.fill_between(allowed["x"], allowed["from"], allowed["to"], **_ALLOWED)
 
 
+def _placed(points: pd.DataFrame) -> pd.DataFrame:
+    """Names along the axis become positions, where the estimators stand side by side."""
+    if is_numeric(points["x"]):
+        return points
+    rank = pd.Series(pd.factorize(points["name"])[0], points.index)
+    rank = rank.where(points["kind"] == "estimator")
+    shift = (rank - rank.max() / 2) * min(0.06, 0.4 / (rank.max() + 1))
+    return points.assign(x=points["x"].cat.codes + shift.fillna(0))
+
+
+def _draw_winners(axes: Axes, points: pd.DataFrame, styles: Styles, whole: pd.DataFrame) -> None:
+    """Winning values stand at their points, unless the legend gives the only one."""
+    for key, own in _curves(_placed(points)):
+        if BEST in key[1] and whole["won"][whole["name"] == key[1]].nunique() > 1:
+            look: Style = {"color": styles[key]["color"], "fontsize": 6.5, "ha": "center"}
+            for x, y, text in zip(own["x"], own["value"], tuned_values(own["won"]), strict=True):
+                axes.annotate(text, (x, y), (0, 4), textcoords="offset points", zorder=7, **look)
+
+
 def _draw_flags(axes: Axes, points: pd.DataFrame, x: str, y: str) -> None:
     for flag, own in points[points["flag"] != ""].groupby("flag"):
         axes.plot(own[x], own[y], **flag_style(str(flag)))
 
 
 def _set_x(axes: Axes, x: "pd.Series[float]", most: int, logarithmic: bool) -> None:
-    if x.dtype.kind not in "if":
-        names = pd.factorize(x)[1]
-        axes.set_xticks(range(len(names)), names, parse_math=False)
+    if not is_numeric(x):
+        names = x.cat.categories
+        slanted: Style = {"rotation": 25, "ha": "right"} if len("  ".join(names)) > 6 * most else {}
+        axes.set_xticks(range(len(names)), map(brief, names), parse_math=False, **slanted)
+        axes.set_xlim(-0.5, len(names) - 0.5)
         return
     axes.set_xscale(
         **({"value": "log"} if logarithmic else scale_for(np.asarray(x, float), swept=True))
@@ -170,7 +185,7 @@ def _heights(panel: Panel, level: float | None) -> Floats:
     points = panel.points
     main = points[points["kind"] != "limit"]
     main = main if len(main) else points
-    largest = main.groupby("x")["value"].transform("max")
+    largest = main.groupby("x", observed=True)["value"].transform("max")
     main = main[(main["kind"] != "bound") | (main["value"] >= 1e-4 * largest)]
     # An interval that reaches down to zero must not flatten a logarithmic axis.
     lows = main["low"].where(main["low"] > main["value"] / 2, main["value"])
@@ -210,12 +225,6 @@ def _set_y(
     set_ticks(axes.yaxis)
 
 
-def _rungs(points: pd.DataFrame) -> pd.DataFrame:
-    if len(points) > MOST_RUNGS:
-        points = points[~points["minor"]].nsmallest(MOST_RUNGS, "value")
-    return points.sort_values("value", kind="stable").assign(y=range(len(points)))
-
-
 def _draw_ladder(axes: Axes, rungs: pd.DataFrame, styles: Styles) -> None:
     risks = rungs[rungs["kind"].isin(["estimator", "optimal"])]["value"].to_numpy()
     scale = scale_for(risks if len(risks) else rungs["value"].to_numpy())
@@ -234,7 +243,10 @@ def _draw_ladder(axes: Axes, rungs: pd.DataFrame, styles: Styles) -> None:
     if scale["value"] == "linear" and rungs["value"].min() >= 0:
         axes.set_xlim(left=0)
     set_ticks(axes.xaxis, most=8)
-    names = [_brief(legend_label(*key)) for key in zip(rungs["kind"], rungs["name"], strict=True)]
+    names = [
+        brief(legend_label(kind, with_winners(name, pd.Series([won]))))
+        for kind, name, won in rungs[["kind", "name", "won"]].to_numpy()
+    ]
     axes.set_yticks(rungs["y"], names, parse_math=False)
     axes.set_ylim(-0.7, len(rungs) - 0.3)
     numbers = axes.secondary_yaxis("right")
@@ -250,9 +262,15 @@ def _curve_legend(points: pd.DataFrame, styles: Styles) -> dict[str, Artist]:
         (key for key in styles if key in drawn and key[1]), key=lambda k: KINDS.index(k[0])
     )
     alike = all(kind == "bound" for kind, _ in keys)
-    entries: dict[str, Artist] = {
-        key[1] if alike else legend_label(*key): Line2D([], [], **styles[key]) for key in keys
-    }
+
+    def label(kind: str, name: str) -> str:
+        if BEST not in name:
+            return name if alike else legend_label(kind, name)
+        won = points["won"][points["name"] == name]
+        marked = f" (best {tuned_names(won)}, as marked)"
+        return with_winners(name, won) if won.nunique() == 1 else name.replace(BEST, marked)
+
+    entries: dict[str, Artist] = {label(*key): Line2D([], [], **styles[key]) for key in keys}
     if len(entries) <= MOST_LEGEND_ENTRIES:
         return entries
     # Estimators come first, and are the ones that can be this many.
@@ -263,37 +281,3 @@ def _curve_legend(points: pd.DataFrame, styles: Styles) -> dict[str, Artist]:
 def _flag_legend(points: pd.DataFrame) -> dict[str, Artist]:
     present = set(points["flag"])
     return {flag: Line2D([], [], **flag_style(flag)) for flag in FLAGS if flag in present}
-
-
-def _finish(figure: Plot, entries: Mapping[str, Artist]) -> None:
-    """Add the legend below, and fix the layout, which would be solved again for each format."""
-    if entries:
-        labels = [_brief(label) for label in entries]
-        width, height = figure.get_size_inches()
-        lines = next(n for n in itertools.count(1) if _fits(labels, n, width))
-        figure.set_size_inches(width, height + 0.17 * lines + 0.1)
-        columns = math.ceil(len(labels) / lines)
-        blank = [" "] * len(labels)  # Matplotlib would drop a name that starts with an underscore.
-        legend = figure.legend(entries.values(), blank, loc="outside lower center", ncols=columns)
-        for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set_text(label)
-    engine = figure.get_layout_engine()
-    assert engine is not None
-    engine.execute(figure)
-    figure.set_layout_engine(None)
-
-
-def _fits(labels: list[str], lines: int, inches: float) -> bool:
-    widths = [max(map(len, labels[top : top + lines])) for top in range(0, len(labels), lines)]
-    return len(widths) == 1 or sum(0.06 * width + 0.62 for width in widths) <= inches
-
-
-def _wrapped(title: str, width: int) -> str:
-    """Lines break between assignments, and not within one."""
-    joined = re.sub(r" (?!\S+ = )", "\xa0", title) if " = " in title else title
-    return textwrap.fill(joined, width, max_lines=4).replace("\xa0", " ")
-
-
-def _brief(label: str) -> str:
-    label = " ".join(label.split())
-    return label if len(label) <= 56 else f"{label[:32]}…{label[-23:]}"

@@ -1,62 +1,100 @@
 """A study's figures, each with its caption."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simlab.base.errors import BadInput, unknown
+from simlab.planning import Accuracy
+from simlab.report import curves as choice
 from simlab.report import points as sources
+from simlab.report.components import draw_components
 from simlab.report.drawing import Panel, Styles, draw_cloud, draw_curves, draw_ladders
-from simlab.report.labels import counted, in_words, shared_settings, shortened, symbol
-from simlab.report.layout import (
-    Chart,
-    cell_table,
-    charts,
-    chosen_parameters,
-    is_numeric,
-    telling_parameters,
+from simlab.report.labels import (
+    axis_label,
+    counted,
+    in_words,
+    loss_label,
+    shared_settings,
+    short_names,
+    symbol,
+    varying,
 )
-from simlab.report.style import BEST_BOUND, styles
-from simlab.study.grid import is_list
+from simlab.report.layout import Chart, charts, is_numeric
+from simlab.report.risk_functions import MOST_CELLS, draw_risk_functions
+from simlab.report.style import styles
+from simlab.report.view import View
+from simlab.report.words import number
 from simlab.study.results import Results
 
-Kind = Literal["risk", "efficiency", "bounds", "tuning", "overview"]
-
-FEW_BOUNDS = 3
 MOST_LADDERS = 6
 MOST_TUNINGS = 4
-MOST_TUNING_PANELS = 6
-_BANDS = "Bands are 95% intervals."
+_NEEDS = {
+    "risk": "no bound or risk is finished",
+    "ratio": "it needs a sweep, and a curve that spans it",
+    "efficiency": "it needs an estimator, and the optimal risk or a bound that covers it",
+    "bounds": "it needs a sweep, and proven bounds beside a risk that they cover",
+    "tuning": "it needs an estimator with a swept parameter, as in {'use': f, 'k': [1, 2]}",
+    "overview": "it needs risks and proven bounds that cover them",
+    "prior": "it needs a model whose least favourable prior is computed",
+}
 
 
 @dataclass(frozen=True)
 class Illustration:
-    """A figure that is drawn only when it is wanted."""
+    """A figure that is drawn only when it is wanted, on its own or into the axes `ax`."""
 
     caption: str
-    draw: Callable[[], Figure]
+    draw: Callable[..., Figure]
     cells: int = 0
 
 
-def plot(results: Results, kind: Kind = "risk", *, x: str | None = None, **where: Any) -> Figure:
+def plot(
+    results: Results | Accuracy,
+    kind: str | None = None,
+    *,
+    x: str | None = None,
+    ax: Axes | Sequence[Axes] | None = None,
+    estimators: Sequence[str] | None = None,
+    curves: Sequence[str] | None = None,
+    **where: Any,
+) -> Figure:
     """Draw a study, on axes and panels chosen to suit it.
 
     Parameters
     ----------
+    results
+        What `run` or `load` returned. Or what `plan` did for a given `n`, which has one figure.
     kind
-        `risk`: bounds, the optimal risk and estimators. `efficiency`: the optimal risk over each
-        estimator's. `bounds`: how much of the risk each bound reaches. `tuning`: a swept estimator
-        against its parameter. `overview`: every cell's risks over its best bound.
+        `risk`: bounds, the optimal risk and estimators. `ratio`: the same over the optimal risk.
+        `efficiency`: the optimal risk over each estimator's. `bounds`: how much of the risk each
+        bound reaches. `tuning`: a tuned estimator against its parameter. `overview`: every risk
+        over its best bound. `prior`: risk functions and the least favourable prior. Or the name of
+        a metric. The default is `risk`, or one of the next two where the risks coincide over
+        decades.
     x
-        The parameter to put along the axis.
+        The parameter to put along the axis: a cell's or an estimator's, a number or a name.
+    ax
+        Matplotlib axes to draw into, one for each panel.
+    estimators
+        The names to keep, in this order.
+    curves
+        What to draw beside them: any of `optimal`, `bound` (the best), `bounds`, `claims`,
+        `limits`, and their own names.
     where
         The cells to draw, as in `alpha=1` or `d=[2, 4]`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        To show, change or save.
 
     Examples
     --------
@@ -65,184 +103,225 @@ def plot(results: Results, kind: Kind = "risk", *, x: str | None = None, **where
     >>> figure.axes[0].get_xlabel(), figure.axes[0].get_xscale()
     ('n', 'log')
     """
-    gallery = Gallery(results, x, where)
-    if kind not in gallery.kinds:
-        raise unknown("kind of figure", kind, gallery.kinds)
-    first = next(gallery.kinds[kind](), None)
+    if isinstance(results, Accuracy):
+        return draw_components(results)
+    gallery = Gallery(results, x, estimators, curves, where)
+    kind = kind or gallery.lead
+    kind = short_names(gallery.view.metrics["metric"].unique()).get(kind, kind)
+    makers = gallery.metrics | gallery.kinds
+    if kind not in makers:
+        raise unknown("kind of figure", kind, makers)
+    first = next(makers[kind](), None)
     if first is None:
-        raise BadInput(f"These results have nothing to draw as {kind!r}: {_NEEDS[kind]}.")
-    if kind in ("risk", "efficiency", "bounds") and first.cells < len(gallery.cells):
+        reason = _NEEDS.get(kind, "it has no values")
+        raise BadInput(f"These results have nothing to draw as {kind!r}: {reason}.")
+    if kind not in ("tuning", "overview") and first.cells < len(gallery.view.cells):
         warnings.warn(
-            f"This figure shows {first.cells:,} of {len(gallery.cells):,} cells. Choose others by "
-            f"their parameters: {', '.join(telling_parameters(gallery.cells, gallery.chosen))}.",
+            f"This figure shows {first.cells:,} of {len(gallery.view.cells):,} cells. Choose "
+            f"others by their parameters: {', '.join(gallery.view.keys.columns)}.",
             stacklevel=2,
         )
-    return first.draw()
-
-
-_NEEDS = {
-    "risk": "no bound or risk is finished",
-    "efficiency": "it needs an estimator, and the optimal risk or a bound that covers it",
-    "bounds": "it needs a sweep, and proven bounds beside a risk that they cover",
-    "tuning": "it needs an estimator with a swept parameter, as in {'use': f, 'k': [1, 2]}",
-    "overview": "it needs risks and proven bounds that cover them",
-}
+    return first.draw(ax=ax)
 
 
 class Gallery:
-    """The figures of each kind, the one with the most cells first."""
+    """The figures of each kind, the one with the most cells first. The arguments are `plot`'s."""
 
     def __init__(
-        self, results: Results, x: str | None = None, where: dict[str, Any] | None = None
+        self,
+        results: Results,
+        x: str | None = None,
+        estimators: Sequence[str] | None = None,
+        curves: Sequence[str] | None = None,
+        where: dict[str, Any] | None = None,
     ) -> None:
-        self.results = results
-        self.cells = _select(cell_table(results), where or {})
-        self.chosen = chosen_parameters(results, self.cells)
-        self.points = sources.risk_points(results)
-        self.charts = charts(self.cells, self.chosen, x)
-        if x is not None and self.charts[0].x != x:
-            swept = [
-                n for n in self.cells if is_numeric(self.cells[n]) and self.cells[n].nunique() > 1
-            ]
+        self.view = view = View(results, estimators, x, where)
+        self.curves, self.where = [curves] if isinstance(curves, str) else curves, where
+        self.points = sources.risk_points(view)
+        swept = varying(view.cells)
+        self.charts = charts(view.cells, view.chosen, x if x in swept else None)
+        if x is not None and (x not in swept or self.charts[0].x != x):
             raise BadInput(
-                f"No curve runs along x={x!r} here. The numbers that vary are: "
-                f"{', '.join(map(str, swept)) or 'none'}."
+                f"No curve runs along x={x!r} here. The parameters that vary are: "
+                f"{', '.join(swept) or 'none'}."
             )
         self.kinds: dict[str, Callable[[], Iterator[Illustration]]] = {
             "risk": self.risks,
+            "ratio": self.ratios,
             "efficiency": self.efficiencies,
             "bounds": self.tightness,
             "tuning": self.tunings,
             "overview": self.overview,
+            "prior": self.priors,
+        }
+        self.metrics = {
+            brief: partial(self.metric, name, brief)
+            for name, brief in short_names(view.metrics["metric"].unique()).items()
         }
 
     def styles(self, cells: pd.DataFrame) -> Styles:
-        """Alike in all figures of these cells' models. The main curves get the first colours."""
-        related = self.cells.index[self.cells["model"].isin(cells["model"])]
-        points = self.points[self.points["cell"].isin(related)]
-        return styles(points.sort_values("minor", kind="stable"))
+        """Alike in all figures of these cells' models."""
+        related = self.view.cells.index[self.view.cells["model"].isin(cells["model"])]
+        return styles(self.points[self.points["cell"].isin(related)])
+
+    @cached_property
+    def lead(self) -> str:
+        """The kind that tells the curves apart best."""
+        for chart, points, _ in self._risks[:1]:
+            ratios = choice.relative(points)[0].query("kind != 'limit'")["value"]
+            if chart.x and len(ratios) and choice.coincide(points):
+                # One poor estimator would flatten the others' ratios, but not their efficiencies.
+                flattened = ratios.max() > 4 and next(self.efficiencies(), None)
+                return "efficiency" if flattened else "ratio"
+        return "risk"
 
     @property
     def shows_every_cell(self) -> bool:
         return all(len(_thinned(chart).cells) == len(chart.cells) for chart in self.charts)
 
     def risks(self) -> Iterator[Illustration]:
-        for chart in self.charts:
-            points = _within(self.points, chart)
-            lead = "Bounds and risks." if self.results.verdicts.size else "Bounds."
+        lead = "Bounds and risks." if len(self.view.verdicts) else "Bounds."
+        for chart, points, remark in self._risks:
+            yield from self._illustrate(chart, points, "risk", lead + remark)
+
+    def ratios(self) -> Iterator[Illustration]:
+        for chart, points, remark in self._risks:
+            points, unit = choice.relative(points)
+            points = points[points["kind"] != "limit"] if self.curves is None else points
             if chart.x:
-                points, remark = _uncrowded(points)
-                lead += remark
-            yield from self._illustrate(chart, points, "risk", lead + self._bayes_bounds(points))
+                lead = f"Bounds and risks as multiples of one curve: {unit}.{remark}"
+                yield from self._illustrate(chart, points, f"risk / {unit}", lead)
 
     def efficiencies(self) -> Iterator[Illustration]:
-        exact = sources.efficiency_points(self.results)
-        assured = sources.guaranteed_points(self.results)
-        competitors = sources.competitors(self.results)
+        exact = sources.efficiency_points(self.view)
+        assured = sources.guaranteed_points(self.view)
         for chart in self.charts:
             points, label = _within(exact, chart), "efficiency"
             lead = "Efficiency: the optimal risk over the estimator's risk."
             if 2 * points["cell"].nunique() < _within(assured, chart)["cell"].nunique():
                 points, label = _within(assured, chart), "best bound / risk"
-                lead = "The best proven bound over the risk: the efficiency is at least this."
-            rivals = _within(competitors, chart)["name"]
+                lead = "The best bound over the risk: the efficiency is at least this."
+            rivals = _within(self.view.competitors, chart)["name"]
             if missing := list(rivals[~rivals.isin(points["name"])].unique()):
                 lead += f" Not comparable, and not drawn: {in_words(missing)}."
             yield from self._illustrate(chart, points, label, lead, level=1)
 
     def tightness(self) -> Iterator[Illustration]:
-        ratios = sources.tightness_points(self.results)
+        ratios = sources.tightness_points(self.view)
         for chart in self.charts:
             points = _within(ratios, chart)
             if chart.x and points["name"].nunique() > 1:
-                optimal = points["cell"].isin(self.results.optimal["cell"]).all()
+                optimal = points["cell"].isin(self.view.optimal["cell"]).all()
                 risk = "optimal risk" if optimal else "least risk"
-                lead = f"Each proven bound over the {risk} that it covers. At 1 it is attained."
+                lead = f"Each bound over the {risk} that it covers. At 1 it is attained."
                 yield from self._illustrate(chart, points, f"bound / {risk}", lead, level=1)
 
+    def metric(self, name: str, brief: str) -> Iterator[Illustration]:
+        points = sources.metric_points(self.view, name)
+        for chart in self.charts:
+            lead = f"The mean of the metric {brief}."
+            yield from self._illustrate(chart, _within(points, chart), brief, lead, loss=False)
+
     def tunings(self) -> Iterator[Illustration]:
-        sweeps = sources.tuning_points(self.results)
-        for (estimator, parameter), points in list(sweeps.items())[:MOST_TUNINGS]:
-            cells = self.cells[self.cells.index.isin(points["cell"])]
-            if len(cells):
-                whole = Chart(cells, None, telling_parameters(cells, self.chosen))
-                chart = whole.thinned(MOST_TUNING_PANELS)
-                panels = [
-                    Panel(title, points[points["cell"].isin(own.index)])
-                    for title, own in chart.panels()
-                ]
-                draw = partial(draw_curves, panels, styles(points), (parameter, "risk"))
-                lead = f"The risk of {estimator} against its parameter {parameter}. {_BANDS}"
-                yield Illustration(_caption(lead, chart, whole), draw, len(chart.cells))
+        for estimator, parameter in self.view.tuned[:MOST_TUNINGS]:
+            own = Gallery(self.view.results, parameter, [estimator], [], self.where)
+            chart, points, _ = own._risks[0]
+            lead = f"The risk of {estimator} against its tuned parameter {parameter}."
+            yield from own._illustrate(chart, points, "risk", lead)
 
     def overview(self) -> Iterator[Illustration]:
-        rows = sources.against_best_bound(self.results)
-        rows = rows[rows["cell"].isin(self.cells.index) & (rows["ratio"] > 0)]
-        optimal = rows["estimator"] == "optimal"
-        names = shortened(rows["estimator"])
-        points = pd.DataFrame(
-            {
-                "kind": np.where(optimal, "optimal", "estimator"),
-                "name": names.mask(optimal, "optimal risk"),
-                "x": rows["value"],
-                "value": rows["ratio"],
-                "flag": sources.verdict_flags(rows, self.results),
-            }
+        rows = sources.against_best_bound(self.view).query("ratio > 0")
+        points = rows.assign(
+            kind=np.where(rows["label"] == "optimal", "optimal", "estimator"),
+            x=rows["value"],
+            value=rows["ratio"],
+            flag=sources.verdict_flags(rows, self.view),
         )
         if len(points):
-            labels = ("best proven bound", "risk / best proven bound")
-            draw = partial(
-                draw_cloud, points, {**styles(points), **self.styles(self.cells)}, labels
-            )
+            bound = f"best {sources.bound_kind(rows)} bound"
+            looks = {**styles(points), **self.styles(self.view.cells)}
             cells = rows["cell"].nunique()
             caption = f"Every risk that a bound covers, in {cells:,} cells."
             if (points["value"] < 1).any():
                 caption += " Errors are not drawn: a ratio under 1 is a violation only if crossed."
+            draw = partial(draw_cloud, points, looks, (bound, f"risk / {bound}"))
             yield Illustration(caption, draw, cells)
 
+    def priors(self) -> Iterator[Illustration]:
+        view = self.view
+        cells = view.cells[view.cells.index.isin(view.priors["cell"])]
+        if len(cells):
+            whole = Chart(cells, None, varying(view.keys.loc[cells.index]))
+            chart = whole.thinned(MOST_CELLS)
+            label = _with_loss("risk", cells)
+            draw = partial(draw_risk_functions, view, chart, self.styles(cells), label)
+            lead = "The least favourable prior, under which the Bayes risk is the minimax risk."
+            if len(view.risk_functions) and view.priors.filter(like="theta_").shape[1] == 1:
+                lead += " Above it, the risk at each θ. No curve's maximum is below the level line."
+            yield Illustration(_caption(lead, chart, whole), draw, len(chart.cells))
+
+    @cached_property
+    def _risks(self) -> list[tuple[Chart, pd.DataFrame, str]]:
+        """Each chart with the points to draw, and what its caption must say of them."""
+        found = []
+        for chart in self.charts:
+            points = _within(self.points, chart)
+            points, remark = points.assign(panel=points["cell"].map(chart.panel_numbers())), ""
+            if self.curves is None:
+                points, remark = choice.informative(points, along_axis=bool(chart.x))
+            else:
+                points = choice.chosen(points, self.curves)
+            points = points.reset_index(drop=True)
+            found.append((chart, points, self._what_is_bounded(points) + remark))
+        return found
+
     def _illustrate(
-        self, whole: Chart, points: pd.DataFrame, label: str, lead: str, level: float | None = None
+        self,
+        whole: Chart,
+        points: pd.DataFrame,
+        label: str,
+        lead: str,
+        level: float | None = None,
+        loss: bool = True,
     ) -> Iterator[Illustration]:
         """One figure, unless there is nothing to draw."""
         whole = Chart(whole.cells[whole.cells.index.isin(points["cell"])], whole.x, whole.facets)
         if not len(whole.cells):
             return
         chart, looks = _thinned(whole), self.styles(whole.cells)
+        label = _with_loss(label, chart.cells) if loss else label
         if chart.x:
-            points = points.assign(x=points["cell"].map(chart.cells[chart.x]).astype(float))
+            points = points.assign(x=points["cell"].map(chart.positions()))
         panels = [Panel(t, points[points["cell"].isin(own.index)]) for t, own in chart.panels()]
         if chart.x:
             options: dict[str, Any] = {"columns": chart.columns(), "level": level}
-            draw = partial(draw_curves, panels, looks, (symbol(chart.x), label), **options)
+            draw = partial(draw_curves, panels, looks, (axis_label(chart.x), label), **options)
         else:
-            draw = partial(draw_ladders, panels, looks, label)
+            draw = partial(draw_ladders, panels, looks, label.replace("\n", " "))
         if (points["high"] > points["low"]).any():
-            lead += f" {_BANDS}" if chart.x else " Bars are 95% intervals."
-        if (seeds := self.results.summary["seed"].nunique()) > 1:
-            lead += f" Risks are means over up to {seeds} seeds."
+            joined = chart.x and is_numeric(points["x"])
+            lead += f" {'Bands' if joined else 'Bars'} are 95% intervals."
+        if (seeds := self.view.summary["seed"].nunique()) > 1:
+            lead += f" Values are means over up to {number(seeds)} seeds."
         yield Illustration(_caption(lead, chart, whole), draw, len(chart.cells))
 
-    def _bayes_bounds(self, points: pd.DataFrame) -> str:
-        """Say which bounds are which, where bounds on two different risks share a figure."""
-        bounds = self.results.bounds
-        drawn = bounds["cell"].isin(points["cell"]) & bounds["bound"].isin(points["name"])
-        bounds = bounds[drawn & bounds["proven"]]
-        if bounds.groupby("cell")["applies_to"].nunique().max() != 2:
-            return ""
-        names = in_words(list(bounds["bound"][bounds["applies_to"] == "bayes"].unique()))
-        return f" Bounds on the Bayes risk: {names}. The others bound the minimax risk."
+    def _what_is_bounded(self, points: pd.DataFrame) -> str:
+        """Which risk the optimum is, and which the bounds are for if they differ."""
+        said, optimal, bounds = "", self.view.optimal, self.view.bounds
+        optimal = optimal[optimal["cell"].isin(points["cell"][points["kind"] == "optimal"])]
+        if len(optimal) and optimal["upper"].notna().all():
+            risk = "the minimax risk" if optimal["minimax"].all() else "the prior's Bayes risk"
+            said = f" The optimal risk is {risk}."
+        bounds = bounds[sources.pairs(bounds, "bound").isin(sources.pairs(points, "name"))]
+        if bounds.query("kind == 'bound'").groupby("cell")["applies_to"].nunique().max() == 2:
+            names = in_words(list(bounds["bound"][bounds["applies_to"] == "bayes"].unique()))
+            said += f" Bounds on the Bayes risk: {names}. The others bound the minimax risk."
+        return said
 
 
-def _select(cells: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
-    for name, wanted in where.items():
-        if name not in cells:
-            raise unknown("parameter", name, cells.columns)
-        matching = cells[name].isin(wanted if is_list(wanted) else [wanted])
-        if not matching.any():
-            present = in_words([str(value) for value in cells[name].dropna().unique()], most=12)
-            raise BadInput(f"No cell has {name}={wanted!r}. Its values are: {present}.")
-        cells = cells[matching]
-    return cells
+def _with_loss(label: str, cells: pd.DataFrame) -> str:
+    loss = loss_label(cells)
+    return label + (loss and f"\n({loss})")
 
 
 def _within(points: pd.DataFrame, chart: Chart) -> pd.DataFrame:
@@ -251,26 +330,6 @@ def _within(points: pd.DataFrame, chart: Chart) -> pd.DataFrame:
 
 def _thinned(chart: Chart) -> Chart:
     return chart.thinned() if chart.x else chart.thinned(MOST_LADDERS)
-
-
-def _uncrowded(points: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """The points worth a curve, and a sentence on the bounds if they are not all among them."""
-    bounds = points[points["kind"] == "bound"]
-    others = points[(points["kind"] != "bound") & ~points["minor"]]
-    kept = bounds[bounds["flag"] != sources.UNCOVERED]
-    if kept["name"].nunique() > FEW_BOUNDS:
-        kept = kept[~kept["minor"]]
-        if others["kind"].isin(["estimator", "optimal"]).any():
-            largest = kept["value"] == kept.groupby("cell")["value"].transform("max")
-            violated = kept["flag"] == sources.VIOLATED
-            kept = kept[violated | kept.index.isin(kept[largest].drop_duplicates("cell").index)]
-    names = list(kept["name"].unique())
-    if len(names) > 1 and kept["cell"].is_unique:
-        merged = pd.concat([others, kept.assign(name=BEST_BOUND)])
-        return merged, f" The best proven bound is the largest of {in_words(names)}."
-    left_out = list(bounds["name"][~bounds["name"].isin(names)].unique())
-    remark = f" Weaker or inapplicable, and not drawn: {in_words(left_out, most=12)}."
-    return pd.concat([others, kept]), remark if left_out else ""
 
 
 def _caption(lead: str, chart: Chart, whole: Chart) -> str:

@@ -17,8 +17,78 @@ _GREEK = {
     "sigma": "σ",
     "pi": "π",
     "theta": "θ",
+    **dict.fromkeys(("eps", "epsilon"), "ε"),
 }
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+_AXES = {
+    "df": "degrees of freedom",
+    "observed": "fraction of entries observed",
+    "support": "size of the support",
+    "variances": "variances of the extra noise",
+    "corrupt": "corruption",
+}
+# What it means that a cell lacks a parameter which others have.
+_UNSET = {
+    "df": "Gaussian rows",
+    "h": "Haar prior",
+    "observed": "complete data",
+    "variances": "no extra noise",
+    "corrupt": "clean data",
+    "support": "dense spikes",
+    "mean": "known mean",
+    "radius": "unbounded mean",
+    **dict.fromkeys(("at", "theta"), "averaged over the prior"),
+}
+# By the cell's target, or else its loss, or else its model.
+_LOSSES = {
+    "matrix": "squared Frobenius error, matrix",
+    "inverse": "squared Frobenius error, inverse",
+    "hs": "squared Hilbert–Schmidt error",
+    "operator": "squared operator-norm error",
+    "excess": "excess reconstruction error",
+    "sin_theta": "Frobenius norm of sin Θ",
+    "sin_theta_operator": "operator norm of sin Θ",
+    "absolute": "absolute error",
+    "pointwise": "squared error at a point",
+    "l2": "squared L² error",
+    "empirical": "squared error at the design",
+    "sup": "squared sup-norm error",
+    **dict.fromkeys(("squared", "gaussian_mean", "conjugate", "functional"), "squared error"),
+}
+_LIMITS = {
+    "asymptotic": "limit as the noise vanishes",
+    "large_p": "large-p limit of the optimum",
+    "large_p_pca": "large-p limit of PCA",
+    "local_limit": "local minimax limit",
+}
+
+
+def axis_label(name: str) -> str:
+    return _AXES.get(name) or symbol(name)
+
+
+def unset_label(name: str) -> str:
+    return _UNSET.get(name, f"default {symbol(name)}")
+
+
+def limit_label(name: str) -> str:
+    return _LIMITS.get(name, f"{name.replace('_', ' ')} (a limit, no bound)")
+
+
+def loss_label(cells: pd.DataFrame) -> str:
+    """The loss in words, if these cells share one.
+
+    >>> loss_label(pd.DataFrame({"model": ["pca"], "target": ["leading"], "loss": ["sin_theta"]}))
+    'Frobenius norm of sin Θ'
+    """
+    names = set()
+    for cell in cells.reindex(columns=["target", "loss", "model"]).drop_duplicates().itertuples():
+        if not is_blank(cell.loss) and cell.loss not in _LOSSES:
+            names.add(f"loss {cell.loss}")
+        else:
+            names.add(next((_LOSSES[key] for key in cell[1:] if key in _LOSSES), ""))
+    return names.pop() if len(names) == 1 else ""
 
 
 def symbol(formula: str) -> str:
@@ -61,6 +131,14 @@ def as_power(value: float) -> str:
     return f"{factor}10{str(int(exponent)).translate(_RAISED)}"
 
 
+def with_powers(text: str) -> str:
+    """
+    >>> with_powers("3.300e-09 ± 2.1e-11")
+    '3.300×10⁻⁹ ± 2.1×10⁻¹¹'
+    """
+    return re.sub(r"e([+-]\d+)", lambda e: f"×10{str(int(e[1])).translate(_RAISED)}", text)
+
+
 def assignments(row: Mapping[Any, Any], keys: Iterable[str]) -> str:
     """
     >>> assignments({"alpha": 0.5, "h": None, "loss": "hs"}, ["alpha", "h", "loss"])
@@ -84,14 +162,14 @@ def shared_settings(cells: pd.DataFrame) -> str:
     return assignments(records(cells[:1])[0], shared) if len(cells) else ""
 
 
-def in_words(items: Sequence[str], most: int = 6) -> str:
+def in_words(items: Sequence[str], most: int = 6, last: str = "and") -> str:
     """
     >>> in_words(["a"]), in_words(["a", "b", "c"]), in_words(["a", "b", "c", "d"], most=3)
     ('a', 'a, b and c', 'a, b and 2 more')
     """
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:

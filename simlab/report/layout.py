@@ -6,11 +6,13 @@ greedily by charts whose panels are curves, and what is left over are single cel
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simlab.report.labels import assignments, short_names, varying
+from simlab.report.labels import assignments, records, short_names, typeset, unset_label, varying
+from simlab.report.words import is_blank
 from simlab.study.results import Results
 
 MOST_PANELS = 12
@@ -30,12 +32,23 @@ class Chart:
         """The parameters that change too, but are named by no axis and no title."""
         return [name for name in varying(self.cells) if name not in (self.x, *self.facets)]
 
+    def panel_numbers(self) -> "pd.Series[int]":
+        return _groups(self.cells, self.facets)
+
+    def positions(self) -> "pd.Series[Any]":
+        """Each cell's x: a number or, in the cells' order, a name."""
+        assert self.x is not None
+        values = self.cells[self.x]
+        if is_numeric(values) and values.notna().all():
+            return values.astype(float)
+        names = pd.Series([typeset(value) or unset_label(self.x) for value in values], values.index)
+        return names.astype(pd.CategoricalDtype(list(names.unique())))
+
     def panels(self) -> list[tuple[str, pd.DataFrame]]:
         """Each panel's title and cells."""
-        groups = (cells for _, cells in self.cells.groupby(_groups(self.cells, self.facets)))
+        groups = (cells for _, cells in self.cells.groupby(self.panel_numbers()))
         named = [name for name in self.cells.columns if name in self.facets]
-        unset = f"{named[0]} not set" if named else ""
-        return [(assignments(c[:1].to_dict("records")[0], named) or unset, c) for c in groups]
+        return [(title(records(cells[:1])[0], named), cells) for cells in groups]
 
     def thinned(self, most: int = MOST_PANELS) -> "Chart":
         """At most so many panels, spread evenly over each facet's values."""
@@ -66,16 +79,25 @@ class Chart:
         return width if full and width <= 4 and rows <= 4 else None
 
 
+def title(cell: dict[str, Any], names: list[str]) -> str:
+    """
+    >>> title({"p": 8, "df": None, "k": None}, ["p", "df", "k"]), title({"k": None}, ["k"])
+    ('p = 8, Gaussian rows', 'default k')
+    """
+    parts = [unset_label(k) if is_blank(cell[k]) else assignments(cell, [k]) for k in names]
+    telling = [part for part in parts if not part.startswith("default ")]
+    return ", ".join(dict.fromkeys(telling or parts[:1]))
+
+
 def cell_table(results: Results) -> pd.DataFrame:
     """The parameters, indexed by cell. Text that is all numbers, as a lone spike is, is numeric."""
-    cells = results.cells.set_index("cell").drop(columns="notes")
-    for name in cells.columns:
-        if cells[name].dtype == object:
-            numbers = pd.to_numeric(cells[name], errors="coerce")
-            if numbers.count() == cells[name].count():
-                cells[name] = numbers
-    if "model" in cells:
-        cells["model"] = cells["model"].map(short_names(cells["model"].unique()))
+    cells = results.cells.set_index("cell")[results.parameters]
+    for name in cells.select_dtypes(exclude=["number", "bool"]):
+        numbers = pd.to_numeric(cells[name], errors="coerce")
+        if cells[name].dtype == object and numbers.count() == cells[name].count():
+            cells[name] = numbers
+        elif any(":" in str(value) for value in cells[name].unique()):
+            cells[name] = cells[name].map(short_names(cells[name].dropna().unique()))
     return cells
 
 
@@ -110,6 +132,10 @@ def telling_parameters(cells: pd.DataFrame, chosen: Collection[str]) -> list[str
 
 def charts(cells: pd.DataFrame, chosen: Collection[str], x: str | None = None) -> list[Chart]:
     """Charts that hold every cell, the largest first. One with the single cells may come last."""
+    if x and not (is_numeric(cells[x]) and cells[x].notna().all()):
+        # Names along the axis, among which may be "not set".
+        others = [name for name in telling_parameters(cells, chosen) if name != x]
+        return [Chart(cells, x, [k for k in others if _separates(cells, x, k)])]
     found: list[Chart] = []
     for family in _families(cells):
         left = family
@@ -124,6 +150,11 @@ def charts(cells: pd.DataFrame, chosen: Collection[str], x: str | None = None) -
     if len(single):
         found.append(Chart(single, None, telling_parameters(single, chosen)))
     return found
+
+
+def _separates(cells: pd.DataFrame, x: str, name: str) -> bool:
+    """Whether this parameter tells apart any cells that x does not."""
+    return _groups(cells, [x, name]).nunique() > _groups(cells, [x]).nunique()
 
 
 def _families(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:

@@ -1,8 +1,7 @@
 """The report: one page that needs no other file, and its figures and tables beside it."""
 
 import base64
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,25 +9,24 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from simlab.report.answer import alarms, answer
-from simlab.report.export import csv_text, figure_files, latex_table
+from simlab.report.answer import answer
+from simlab.report.comparison import comparison
+from simlab.report.export import csv_text, figure_files
 from simlab.report.figures import Gallery, Illustration
-from simlab.report.labels import counted, shared_settings
-from simlab.report.layout import telling_parameters
-from simlab.report.sheets import Sheet, Sheets
+from simlab.report.folder import PAGE, replace_report, require_replaceable
+from simlab.report.labels import counted, shared_settings, with_powers
+from simlab.report.points import judged
+from simlab.report.sheet import Sheet
+from simlab.report.sheets import all_sheets
+from simlab.report.tex import latex_table
+from simlab.report.view import View
 from simlab.study.results import Results
-from simlab.study.store import write_atomically
 
 ROWS_SHOWN = 300
 MOST_RUNS = 20
 MOST_NOTES = 20
 _PAGE_ONLY = ("failures", "not_run")
-_LONG = ("risks", "verdicts")
-# What an earlier report may have left, as opposed to a user's own files in the same folders.
-_OURS = re.compile(
-    r"(risk|efficiency|bounds|tuning|overview|check)(-\d+)?\.(pdf|png)"
-    r"|(cells|bounds|risks|optimal|verdicts|summary|claims|failures|pending|violated|checks)\.(csv|tex)"
-)
+_LONG = ("risks", "verdicts", "risk_functions")
 
 
 @dataclass(frozen=True)
@@ -56,38 +54,75 @@ def write_report(
     conclusion: Conclusion | None = None,
     compact: bool = False,
 ) -> Path:
-    """Write `report.html`, `figures/` and `tables/`, and return the page's path.
+    """Write `report.html`, `figures/` and `tables/`.
 
-    They go to `folder`, or else to the study's own. Results that were made without `out` live in a
-    temporary folder, so name one to keep their report. A `compact` report, for a repository, links
-    its figures instead of holding them, and leaves out the two longest CSV files and the figures
-    of the bounds' tightness.
+    Only the files of an earlier report are replaced. If another is in the way, nothing is written.
+
+    Parameters
+    ----------
+    results
+        What `run` or `load` returned.
+    folder
+        The study's own by default. Results that were made without `out` live in a temporary
+        folder, so name one to keep their report.
+    conclusion
+        An experiment's checked claim, from `conclude`.
+    compact
+        For a repository: link the figures instead of holding them, and leave out the longest
+        tables and the figures of the bounds' tightness.
+
+    Returns
+    -------
+    pathlib.Path
+        The page.
+
+    Examples
+    --------
+    >>> import simlab
+    >>> write_report(simlab.run(model="gaussian_mean", estimators=[])).name
+    'report.html'
     """
     out = results.out if folder is None else Path(folder).expanduser()
-    gallery = Gallery(results)
-    cells = gallery.cells[telling_parameters(gallery.cells, gallery.chosen)]
-    sheets = {sheet.name: sheet for sheet in Sheets(results, cells)}
+    view, gallery = View(results, flat=True), Gallery(results)
     tables = {name: t for name, t in results.tables.items() if not (compact and name in _LONG)}
-    needless = {"overview": gallery.shows_every_cell, "bounds": compact}
-    illustrations = {
-        kind: list(make()) for kind, make in gallery.kinds.items() if not needless.get(kind)
-    }
+    sheets = {sheet.name: sheet for sheet in all_sheets(view)}
+    if len(view.summary):
+        sheets["summary"] = comparison(gallery.view)
+    sheets |= _numbered("metric", [comparison(gallery.view, name) for name in gallery.metrics])
+
+    needless = {"ratio": gallery.lead == "risk", "overview": gallery.shows_every_cell}
+    needless["bounds"] = compact
+    kinds = {kind: list(make()) for kind, make in gallery.kinds.items() if not needless.get(kind)}
+    kinds["metric"] = [each for make in gallery.metrics.values() for each in make()]
     if conclusion and len(conclusion.checks):
-        illustrations["check"] = list(conclusion.illustrations)
+        kinds["check"] = list(conclusion.illustrations)
         sheets["checks"], tables["checks"] = conclusion.sheet, conclusion.checks
+    figures = {kind: _numbered(f"figures/{kind}", each) for kind, each in kinds.items()}
+    illustrations = {stem: each for named in figures.values() for stem, each in named.items()}
 
     files = {f"tables/{name}.csv": csv_text(t).encode() for name, t in tables.items() if len(t)}
     for name, sheet in sheets.items():
-        if name not in _PAGE_ONLY:
+        if name not in _PAGE_ONLY and not (compact and name in _LONG):
             files[f"tables/{name}.tex"] = latex_table(sheet).encode()
-    figures = {kind: _draw(kind, each, files) for kind, each in illustrations.items()}
+    pictures = [f"{stem}.{extension}" for stem in illustrations for extension in ("pdf", "png")]
+    require_replaceable(out, [PAGE, *files, *pictures])
+
+    inches = {}
+    for stem, illustration in illustrations.items():
+        figure = illustration.draw()
+        files |= {f"{stem}.{extension}": data for extension, data in figure_files(figure).items()}
+        inches[stem] = figure.get_figwidth()
     page = _template().render(
         title=conclusion.title if conclusion else _title(results),
-        setting=f"{counted(len(cells), 'cell')}. {shared_settings(gallery.cells)}".rstrip(),
+        setting=f"{counted(len(view.cells), 'cell')}. {shared_settings(view.cells)}".rstrip(),
         conclusion=conclusion,
-        alarms=alarms(results),
-        answer=answer(results, cells),
+        alarms=_alarms(results),
+        answer=answer(view),
+        contradicted=len(results.violations),
+        compared=len(judged(view)),
+        lead=gallery.lead,
         figures=figures,
+        inches=inches,
         sheets=sheets,
         rows_shown=ROWS_SHOWN,
         compact=compact,
@@ -95,28 +130,23 @@ def write_report(
         notes=_notes(results),
         **_provenance(results.runs),
     )
-    _replace(out, files | {"report.html": page.encode()})
-    return out / "report.html"
+    replace_report(out, files | {PAGE: page.encode()})
+    return out / PAGE
 
 
-def _draw(
-    kind: str, illustrations: Iterable[Illustration], files: dict[str, bytes]
-) -> list[dict[str, Any]]:
-    """Add each figure's files, and return what the page needs of it."""
-    drawn = []
-    for position, illustration in enumerate(illustrations, start=1):
-        stem = f"figures/{kind}" + (f"-{position}" if position > 1 else "")
-        figure = illustration.draw()
-        files |= {f"{stem}.{extension}": data for extension, data in figure_files(figure).items()}
-        drawn.append(
-            {
-                "stem": stem,
-                "caption": illustration.caption,
-                "inches": figure.get_figwidth(),
-                "png": base64.b64encode(files[f"{stem}.png"]).decode(),
-            }
-        )
-    return drawn
+def _numbered(stem: str, items: Sequence[Any]) -> dict[str, Any]:
+    """
+    >>> _numbered("risk", "ab")
+    {'risk': 'a', 'risk-2': 'b'}
+    """
+    return {stem + f"-{place}" * (place > 1): item for place, item in enumerate(items, start=1)}
+
+
+def _alarms(results: Results) -> list[str]:
+    """What a reader must know before any number."""
+    failed = counted(len(results.failures), "row")
+    missing = [f"Failed, and so missing from the figures and tables: {failed}."]
+    return missing * (len(results.failures) > 0) + results.status.sentences()
 
 
 def _template() -> jinja2.Template:
@@ -127,6 +157,8 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["powers"] = with_powers
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return environment.get_template("page.html")
 
 
@@ -163,13 +195,3 @@ def _provenance(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
 def _python_call(sweeps: Sequence[dict[str, Any]]) -> str:
     calls = (", ".join(f"{key}={value!r}" for key, value in sweep.items()) for sweep in sweeps)
     return "\n".join(f"simlab.run({arguments})" for arguments in calls)
-
-
-def _replace(out: Path, files: dict[str, bytes]) -> None:
-    """Write the files, and remove those of an earlier report that would now mislead."""
-    for name, content in files.items():
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(out / name, content)
-    for path in [*out.glob("figures/*"), *out.glob("tables/*")]:
-        if _OURS.fullmatch(path.name) and f"{path.parent.name}/{path.name}" not in files:
-            path.unlink(missing_ok=True)

@@ -1,188 +1,160 @@
 """The tables as points to draw: one row for each cell and curve, with seeds pooled.
 
-Every frame has the columns `cell`, `kind`, `name`, `value`, `low`, `high` and `flag`. A cell's
-parameters are kept apart from them, since users may give theirs any name.
+Every frame has the columns `cell`, `kind`, `name`, `value`, `low`, `high`, `flag` and `won`. A
+cell's parameters are kept apart from them, since users may give theirs any name.
 """
 
 import numpy as np
 import pandas as pd
 
-from simlab.report.labels import short_names, shortened
+from simlab.report.labels import limit_label, shortened
+from simlab.report.view import BEST as BEST
+from simlab.report.view import View, is_bound
 from simlab.study.results import Results
-from simlab.study.tables import COLUMNS
+from simlab.study.tables import REFUTED as REFUTED
 
 UNCONVERGED = "optimal risk not converged"
 BRACKETED = "optimal risk known only within its band"
-TRUNCATED = "optimal risk of a truncation, a lower end"
-UNCOVERED = "bound and risk not comparable"
+LOWER_END = "only a lower end for the optimal risk"
 VIOLATED = "violated"
 UNJUDGED = "not judged"
 
 KINDS = ("estimator", "optimal", "bound", "claim", "limit")
-BEST = " (best)"
 Z = 1.96
 
 
 def optimal_flags(optimal: pd.DataFrame) -> "pd.Series[str]":
     """For rows of the table `optimal`, what must be said wherever the number shows."""
     unsettled = ~optimal["converged"]
-    reasons = [unsettled & ~optimal["exact"], unsettled, optimal["upper"].isna()]
-    return pd.Series(np.select(reasons, [UNCONVERGED, BRACKETED, TRUNCATED], ""), optimal.index)
+    reasons = [optimal["upper"].isna(), unsettled & ~optimal["exact"], unsettled]
+    return pd.Series(np.select(reasons, [LOWER_END, UNCONVERGED, BRACKETED], ""), optimal.index)
 
 
-def with_optimal_flag(rows: pd.DataFrame, results: Results) -> "pd.Series[str]":
+def with_optimal_flag(rows: pd.DataFrame, view: View) -> "pd.Series[str]":
     """The flag of the optimal risk that belongs to each row's cell and seed."""
-    optimal = results.optimal
-    flags = optimal_flags(optimal).set_axis(_pairs(optimal, "seed"))
-    return flags.reindex(_pairs(rows, "seed"), fill_value="").set_axis(rows.index)
+    flags = optimal_flags(view.optimal).set_axis(pairs(view.optimal, "seed"))
+    return flags.reindex(pairs(rows, "seed"), fill_value="").set_axis(rows.index)
 
 
-def verdict_flags(rows: pd.DataFrame, results: Results) -> "pd.Series[str]":
-    flags = with_optimal_flag(rows, results).where(rows["estimator"] == "optimal", "")
-    return flags.mask(rows["verdict"] == "violated", VIOLATED)
+def verdict_flags(rows: pd.DataFrame, view: View) -> "pd.Series[str]":
+    flags = with_optimal_flag(rows, view).where(rows["label"] == "optimal", "")
+    return flags.mask(rows["verdict"].isin(REFUTED), VIOLATED)
 
 
-def judged(results: Results) -> pd.DataFrame:
-    """The verdicts that compare a proven bound with a risk that it bounds."""
-    verdicts = results.verdicts
-    return verdicts[verdicts["proven"] & (verdicts["verdict"] != "not_comparable")]
+def judged(study: View | Results) -> pd.DataFrame:
+    """The verdicts that compare a proven or certified bound with a risk that it bounds."""
+    verdicts = study.verdicts
+    return verdicts[is_bound(verdicts) & (verdicts["verdict"] != "not_comparable")]
 
 
-def against_best_bound(results: Results) -> pd.DataFrame:
+def against_best_bound(study: View | Results) -> pd.DataFrame:
     """For each risk, the optimal one too, its verdict on the largest bound that covers it."""
-    ordered = judged(results).sort_values("value", ascending=False, kind="stable")
+    ordered = judged(study).sort_values("value", ascending=False, kind="stable")
     return ordered.drop_duplicates(["cell", "label", "seed"]).sort_index()
 
 
-def best_bounds(results: Results) -> pd.DataFrame:
+def best_bounds(study: View | Results) -> pd.DataFrame:
     """A verdict for each cell: of its risks' best bounds the least, which lies below them all."""
-    return against_best_bound(results).sort_values("value", kind="stable").drop_duplicates("cell")
+    return against_best_bound(study).sort_values("value", kind="stable").drop_duplicates("cell")
 
 
-def competitors(results: Results) -> pd.DataFrame:
-    """The summary's rows that are worth a curve, each with its `name`. Left out are a swept
-    estimator's rows but its winner, and the Bayes rule if the optimal risk speaks for it."""
-    rows = winners(results.summary)
-    bayes = rows["label"] == "bayes"
-    if (rows["optimal"].notna() & rows["converged"])[bayes].all() and not bayes.all():
-        rows = rows[~bayes]
-    return rows[[*COLUMNS["summary"], "cell"]].assign(name=_names(results))
+def floors(view: View) -> pd.DataFrame:
+    """A row of `bounds` for each cell: the best below all its risks or, with none, the largest."""
+    bounds = view.bounds[view.bounds["kind"] == "bound"]
+    best = pairs(bounds, "bound").isin(pairs(best_bounds(view), "bound"))
+    bounds = bounds[best | ~bounds["cell"].isin(view.verdicts["cell"])]
+    return bounds.sort_values("quoted", ascending=False, kind="stable").drop_duplicates("cell")
 
 
-def risk_points(results: Results) -> pd.DataFrame:
-    """Bounds, optimal risks and estimators.
-
-    One more column, `minor`, marks what a crowded figure may leave out: a bound that is not its
-    cell's best, and an estimator that `competitors` leaves out.
-    """
-    optimal = results.optimal
-    optima = _points(optimal, "optimal", "optimal risk", "risk", optimal_flags(optimal))
-    parts = [_estimators(results), _pooled(optima, bracket=True), _bounds(results)]
-    points = pd.concat(parts, ignore_index=True)
-    return points.assign(minor=points["minor"].eq(True))
-
-
-def efficiency_points(results: Results) -> pd.DataFrame:
-    """The optimal risk over each estimator's."""
-    rows = competitors(results).dropna(subset="efficiency")
-    flags = with_optimal_flag(rows, results)
-    points = _points(
-        rows, "estimator", rows["name"], "efficiency", flags, Z * rows["efficiency_se"]
-    )
-    ends = results.optimal.set_index(["cell", "seed"]).reindex(_pairs(rows, "seed"))
-    slack = (1 - ends["lower"] / ends["risk"]).where(~ends["converged"], 0).to_numpy()
-    points["low"] -= slack * points["value"]
-    points["high"] += slack * points["value"]
-    return _pooled(points)
-
-
-def guaranteed_points(results: Results) -> pd.DataFrame:
-    """The best proven bound over each estimator's risk: its efficiency is at least that."""
-    rows = competitors(results)
-    rows = rows[rows["ratio"] > 0]
-    return _pooled(_inverse_ratios(rows, "estimator", rows["name"], ""))
-
-
-def tightness_points(results: Results) -> pd.DataFrame:
-    """Each proven bound over the optimal risk or, lacking that, the least risk that it covers."""
-    rows = judged(results)
-    rows = rows[rows["ratio"] > 0].assign(other=lambda rows: rows["estimator"] != "optimal")
-    rows = rows.sort_values(["other", "risk"]).drop_duplicates(["cell", "bound", "seed"])
-    return _pooled(_inverse_ratios(rows, "bound", rows["bound"], verdict_flags(rows, results)))
-
-
-def tuning_points(results: Results) -> dict[tuple[str, str], pd.DataFrame]:
-    """For each swept estimator and its most varied parameter, the risks, with that as `x`."""
-    sweeps: dict[str, list[dict[str, object]]] = {}
-    settings: dict[str, list[dict[str, object]]] = {}
-    parametrised = (results.summary["label"] != results.summary["estimator"]).any()
-    for cell in results.findings if parametrised else ():
-        for row in cell.rows:
-            request, result = row.request, row.result
-            if result and request.parameters and request.role == "plain":
-                measured = {key: result[key] for key in ("risk", "ci_low", "ci_high")}
-                sweeps.setdefault(request.estimator, []).append({"cell": cell.id} | measured)
-                settings.setdefault(request.estimator, []).append(dict(request.parameters))
-    found = {}
-    for estimator, brief in short_names(sweeps).items():
-        rows = pd.DataFrame(sweeps[estimator])
-        values = pd.DataFrame(settings[estimator]).convert_dtypes()
-        counts = values.groupby(rows["cell"]).nunique(dropna=False).max()
-        if counts.max() > 1:
-            x = str(counts.idxmax())
-            others = values.drop(columns=x).loc[:, counts.drop(x) > 1].to_dict("index").values()
-            names = [", ".join(f"{k}={v}" for k, v in other.items()) or brief for other in others]
-            points = _points(rows, "estimator", pd.Series(names), "risk", "")
-            numeric = values[x].dtype.kind in "if" and values[x].notna().all()
-            points["x"] = values[x].astype(float) if numeric else values[x].map(str)
-            found[brief, x] = _pooled(points, "x")
-    return found
-
-
-def _estimators(results: Results) -> pd.DataFrame:
-    rows = results.summary
-    some_covered = rows["cell"].isin(judged(results)["cell"])
-    uncovered = some_covered & (rows["verdict"] == "not_comparable")
-    points = _points(
-        rows, "estimator", _names(results), "risk", uncovered.map({True: UNCOVERED, False: ""})
-    )
-    points["minor"] = ~rows.index.isin(competitors(results).index)
-    # The standard estimator comes first, and so has the same colour in every study.
-    standard = rows["label"].isin(results.risks["reference"])
-    return _pooled(pd.concat([points[standard], points[~standard]]))
-
-
-def _bounds(results: Results) -> pd.DataFrame:
-    bounds = results.bounds[results.bounds["reason"] == ""]
-    verdicts, pairs = results.verdicts, _pairs(bounds, "bound")
-    quoted = {(c.id, b.name): c.quoted(b) for c in results.findings for b in c.bounds + c.claims}
-    named = zip(bounds["cell"], bounds["bound"], strict=True)
-    bounds = bounds.assign(value=pd.Series([quoted[pair] for pair in named], bounds.index, float))
-    beside_risks = bounds["proven"] & bounds["cell"].isin(verdicts["cell"])
-    violated = pairs.isin(_pairs(verdicts[verdicts["verdict"] == "violated"], "bound"))
-    # A minimax bound may cover an equivariant estimator, and yet lie above a Bayes risk.
-    covering = judged(results)
-    decisive = (covering["label"] == "optimal") | ~covering["cell"].isin(results.optimal["cell"])
-    uncovered = beside_risks & ~pairs.isin(_pairs(covering[decisive], "bound"))
-    flags = pd.Series(np.select([violated, uncovered], [VIOLATED, UNCOVERED], ""), bounds.index)
-    kinds = np.select([bounds["claim"], bounds["proven"]], ["claim", "bound"], "limit")
-    points = _points(
-        bounds, pd.Series(kinds, bounds.index), shortened(bounds["bound"]), "value", flags, 0.0
-    )
-    best = pairs.isin(_pairs(best_bounds(results), "bound"))
-    return points.assign(minor=beside_risks & ~best & ~violated)
-
-
-def _names(results: Results) -> "pd.Series[str]":
-    """For the summary's rows. A winner's parameters differ between cells, but it is one curve."""
-    rows = results.summary
-    return shortened(rows["label"].mask(rows["estimator"].str.endswith(BEST), rows["estimator"]))
+def bound_kind(bounds: pd.DataFrame) -> str:
+    """What these rows of `bounds` or `verdicts` are: "proven", "certified", or either."""
+    kinds = bounds["proven"].map({True: "proven", False: "certified"}).unique()
+    return " or ".join(sorted(kinds, reverse=True)) or "proven"
 
 
 def winners(rows: pd.DataFrame) -> pd.DataFrame:
-    """Without the rows among which a winner was chosen."""
-    as_winner = pd.MultiIndex.from_arrays([rows["cell"], rows["estimator"] + BEST])
-    return rows[~as_winner.isin(_pairs(rows, "estimator"))]
+    """Without the rows among which a winner is chosen."""
+    return rows[rows["role"] != "candidate"]
+
+
+def risk_points(view: View) -> pd.DataFrame:
+    """Estimators, optimal risks, bounds, claims and limits.
+
+    `key` is the name by which a user asks for a curve. `misleads` marks an optimum or a bound
+    that does not bound the risks of its cell, and so may lie above them.
+    """
+    rows, optimal = view.competitors, view.optimal
+    estimators = _pooled(_points(rows, "estimator", rows["name"], "risk"))
+    optima = _points(optimal, "optimal", "optimal risk", "risk", optimal_flags(optimal))
+    optima = _pooled(optima, bracket=True).assign(key="optimal")
+    optima["misleads"] = _misleads(optima["cell"], optima["value"], rows, rows["optimal"].isna())
+    points = pd.concat([estimators, optima, _bounds(view)], ignore_index=True)
+    return points.assign(misleads=points["misleads"].eq(True))
+
+
+def efficiency_points(view: View) -> pd.DataFrame:
+    """The optimal risk over each estimator's."""
+    rows = view.competitors.dropna(subset="efficiency")
+    flags, margin = with_optimal_flag(rows, view), Z * rows["efficiency_se"]
+    ends = view.optimal.set_index(["cell", "seed"]).reindex(pairs(rows, "seed"))
+    slack = (1 - ends["lower"] / ends["risk"]).where(~ends["converged"].eq(True), 0).to_numpy()
+    margin += slack * rows["efficiency"]
+    return _pooled(_points(rows, "estimator", rows["name"], "efficiency", flags, margin))
+
+
+def guaranteed_points(view: View) -> pd.DataFrame:
+    """The best bound over each estimator's risk: its efficiency is at least that."""
+    rows = view.competitors[view.competitors["ratio"] > 0]
+    return _pooled(_inverse_ratios(rows, "estimator", rows["name"], ""))
+
+
+def tightness_points(view: View) -> pd.DataFrame:
+    """Each bound over the optimal risk or, lacking that, the least risk that it covers."""
+    rows = judged(view)
+    rows = rows[rows["ratio"] > 0].assign(other=lambda rows: rows["label"] != "optimal", won="")
+    rows = rows.sort_values(["other", "risk"]).drop_duplicates(["cell", "bound", "seed"])
+    return _pooled(_inverse_ratios(rows, "bound", rows["bound"], verdict_flags(rows, view)))
+
+
+def metric_points(view: View, metric: str) -> pd.DataFrame:
+    rows = view.metrics[view.metrics["metric"] == metric].dropna(subset="value")
+    return _pooled(_points(rows, "estimator", rows["name"], "value", "", Z * rows["se"]))
+
+
+def pairs(rows: pd.DataFrame, second: str) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(rows[["cell", second]])
+
+
+def _bounds(view: View) -> pd.DataFrame:
+    bounds, verdicts = view.bounds, view.verdicts
+    own, keys = pairs(bounds, "bound"), shortened(bounds["bound"])
+    violated = own.isin(pairs(verdicts[verdicts["verdict"].isin(REFUTED)], "bound"))
+    names = keys.mask(bounds["kind"] == "limit", keys.map(limit_label))
+    names = names.mask(bounds["above"] != "", keys + " (claimed upper bound)")
+    names = names.mask((bounds["kind"] == "claim") & (bounds["above"] == ""), keys + " (claim)")
+    flags = pd.Series("", bounds.index).mask(violated, VIOLATED)
+    points = _points(bounds, bounds["kind"], names, "quoted", flags, 0.0)
+
+    # A minimax bound may cover an equivariant estimator, and yet lie above a Bayes risk.
+    uncovered = verdicts["verdict"] == "not_comparable"
+    misleads = _misleads(own, bounds["quoted"], verdicts, uncovered, "bound")
+    return points.assign(
+        key=keys, proven=bounds["proven"], misleads=misleads & (bounds["kind"] == "bound")
+    )
+
+
+def _misleads(
+    places: "pd.Series[str] | pd.MultiIndex",
+    floor: "pd.Series[float]",
+    risks: pd.DataFrame,
+    uncovered: "pd.Series[bool]",
+    *keys: str,
+) -> "pd.Series[bool]":
+    """Whether each floor covers none of the risks beside it, or lies above one that it misses."""
+    beside = risks.assign(uncovered=uncovered, risk=risks["risk"].where(uncovered))
+    found = beside.groupby(["cell", *keys]).agg({"uncovered": "all", "risk": "min"})
+    found = found.reindex(places).set_axis(floor.index)
+    return found["uncovered"].eq(True) | (found["risk"] < floor)
 
 
 def _inverse_ratios(
@@ -197,31 +169,25 @@ def _points(
     kind: "pd.Series[str] | str",
     name: "pd.Series[str] | str",
     column: str,
-    flag: "pd.Series[str] | str",
+    flag: "pd.Series[str] | str" = "",
     margin: "pd.Series[float] | float | None" = None,
 ) -> pd.DataFrame:
     value = rows[column]
     ends = (rows["ci_low"], rows["ci_high"]) if margin is None else (value - margin, value + margin)
     points = {"cell": rows["cell"], "kind": kind, "name": name, "value": value, "flag": flag}
-    return pd.DataFrame(points | {"low": ends[0], "high": ends[1]})
+    return pd.DataFrame(points | {"low": ends[0], "high": ends[1], "won": rows.get("won", "")})
 
 
-def _pooled(points: pd.DataFrame, *keys: str, bracket: bool = False) -> pd.DataFrame:
+def _pooled(points: pd.DataFrame, bracket: bool = False) -> pd.DataFrame:
     """The mean over seeds. Errors shrink with their number, but a bracket's width does not."""
-    groups = ["cell", "kind", "name", *keys]
+    groups = ["cell", "kind", "name"]
     if not points.duplicated(groups).any():
         return points
     squares = {end: (points[end] - points["value"]) ** 2 for end in ("low", "high")}
     grouped = points.assign(**squares).groupby(groups, sort=False)
-    pooled = grouped.agg(
-        {"value": "mean", "low": "mean", "high": "mean", "flag": "max"}
-        | dict.fromkeys({"minor"} & set(points), "min")
-    )
+    pooled = grouped.agg({"value": "mean", "low": "mean", "high": "mean", "flag": "max"})
+    pooled["won"] = grouped["won"].unique().map(" or ".join)
     shrink = grouped.size().where((pooled["flag"] == "") & (not bracket), 1)
     pooled["low"] = pooled["value"] - np.sqrt(pooled["low"] / shrink)
     pooled["high"] = pooled["value"] + np.sqrt(pooled["high"] / shrink)
     return pooled.reset_index()
-
-
-def _pairs(rows: pd.DataFrame, second: str) -> pd.MultiIndex:
-    return pd.MultiIndex.from_frame(rows[["cell", second]])

@@ -15,11 +15,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from simlab.base.arrays import Floats
 from simlab.report.labels import as_power, typeset
-from simlab.report.points import BRACKETED, TRUNCATED, UNCONVERGED, UNCOVERED, UNJUDGED, VIOLATED
+from simlab.report.points import BRACKETED, LOWER_END, UNCONVERGED, UNJUDGED, VIOLATED
 
 Style = dict[str, Any]
 
-BEST_BOUND = "best proven bound"
+BEST_BOUNDS = [f"best {kind} bound" for kind in ("proven", "certified", "proven or certified")]
+LOWER_END_CURVE = "lower end for the optimal risk"
 
 # Okabe and Ito's palette for estimators, and Paul Tol's for the rest.
 COLOURS = (
@@ -31,14 +32,13 @@ BOUND_COLOURS = (
     *("#CC6677", "#88CCEE", "#AA4499", "#DDCC77", "#777777"),
 )
 CLAIM_COLOURS = ("#CC3311", "#009988", "#EE7733", "#AA3377")
-LIMIT_COLOURS = ("#999999", "#DDAA33")
+LIMIT_COLOURS = ("#888888", "#DDAA33", "#44AA99")
 MARKERS = "os^vDP<>ph"
 DASHES = ((5, 2), (10, 2), (3, 1.5), (6, 4))
 FLAGS: dict[str, Style] = {
     UNCONVERGED: {"marker": "o", "markersize": 9, "markerfacecolor": "none"},
     BRACKETED: {"marker": "s", "markersize": 6, "markerfacecolor": "none"},
-    TRUNCATED: {"marker": "^", "markersize": 8, "markerfacecolor": "none"},
-    UNCOVERED: {"marker": "o", "markersize": 3, "markerfacecolor": "white"},
+    LOWER_END: {"marker": "^", "markersize": 8, "markerfacecolor": "none"},
     UNJUDGED: {"marker": "o", "markersize": 4.4, "markerfacecolor": "white", "color": "#777777"},
     VIOLATED: {"marker": "x", "markersize": 7, "markeredgewidth": 1.4},
 }
@@ -91,7 +91,8 @@ def house_style() -> Iterator[None]:
 
 def styles(points: pd.DataFrame) -> dict[tuple[str, str], Style]:
     """A look for each kind and name, to keep through a study's figures."""
-    found = {("bound", BEST_BOUND): _style("bound", 0)}
+    found = {("bound", name): _style("bound", 0) for name in BEST_BOUNDS}
+    found["optimal", LOWER_END_CURVE] = _style("optimal", 0)
     for kind, names in points.groupby("kind")["name"]:
         for position, name in enumerate(names.unique()):
             found[str(kind), name] = _style(str(kind), position)
@@ -99,8 +100,7 @@ def styles(points: pd.DataFrame) -> dict[tuple[str, str], Style]:
 
 
 def legend_label(kind: str, name: str) -> str:
-    suffixes = {"bound": " (bound)", "claim": " (claim)", "limit": " (limit, no bound)"}
-    return name if name == BEST_BOUND else name + suffixes.get(kind, "")
+    return f"{name} (bound)" if kind == "bound" and name not in BEST_BOUNDS else name
 
 
 def flag_style(flag: str) -> Style:
@@ -170,7 +170,7 @@ def _style(kind: str, position: int) -> Style:
         hollow = {"marker": marker, "markerfacecolor": "white", "linestyle": "-.", "zorder": 3.5}
         return {"color": CLAIM_COLOURS[position % len(CLAIM_COLOURS)], **hollow}
     dots = {"linestyle": (0, (0.01, 1.8 + position % 3)), "dash_capstyle": "round"}
-    return {"color": LIMIT_COLOURS[position % 2], "linewidth": 1.8, "zorder": 3.8, **dots}
+    return {"color": LIMIT_COLOURS[position % 3], "linewidth": 1.8, "zorder": 4.5, **dots}
 
 
 def _unevenness(values: Floats) -> float:

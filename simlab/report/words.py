@@ -1,4 +1,4 @@
-"""Numbers and answers in words, for the terminal and the page alike."""
+"""Numbers as text, for the terminal and the page alike."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -21,18 +21,31 @@ def number(value: Any) -> str:
 
 
 def with_error(value: float, se: float) -> str:
-    """As many digits as the error allows.
+    """As many digits as the error allows, up to five. A smaller error is rounded up.
 
     >>> with_error(0.70441, 0.00071), with_error(3.3e-9, 2.1e-11), with_error(0.25, 0)
     ('0.70441 ± 0.00071', '3.300e-09 ± 2.1e-11', '0.25')
+    >>> with_error(0.999999972, 2.8e-8)
+    '1.0000 ± 0.0001'
     """
-    if is_blank(value) or not se > 1e-12 * abs(value):
+    if not _is_uncertain(value, se):
         return number(value)
-    decimals = 1 - math.floor(math.log10(se))
-    if 0 <= decimals <= 7:
-        return f"{value:.{decimals}f} ± {se:.{decimals}f}"
-    digits = max(decimals + math.floor(math.log10(abs(value) or se)), 0)
-    return f"{value:.{digits}e} ± {se:.1e}"
+    mantissa, error, power = _digits(value, se, error_digits=2, most=5)
+    if not power:
+        return f"{mantissa} ± {error}"
+    return f"{mantissa}e{power:+03d} ± {float(error) * 10.0**power:.1e}"
+
+
+def bracketed(value: float, se: float) -> str:
+    """As papers print it: up to four digits, and the error in brackets.
+
+    >>> bracketed(0.70441, 0.0071), bracketed(3.3e-9, 2.1e-11), bracketed(1520, 310)
+    ('0.704 (0.007)', '3.30 (0.02)e-09', '1520 (310)')
+    """
+    if not _is_uncertain(value, se):
+        return number(value)
+    mantissa, error, power = _digits(value, se, 1 + f"{se:e}".startswith("1"), most=4)
+    return f"{mantissa} ({error})" + (f"e{power:+03d}" if power else "")
 
 
 def describe(row: Mapping[str, Any], keys: Iterable[str]) -> str:
@@ -47,25 +60,18 @@ def is_blank(value: Any) -> bool:
     return value is None or str(value) in ("", "nan", "<NA>")
 
 
-def claim_sentence(claim: Mapping[str, Any]) -> str:
-    """A row of the `claims` table."""
-    name, cells = claim["bound"], claim["cells"]
-    if not cells:
-        return f"{name} was not judged: no risk here is one that it bounds."
-    if claim["violated"]:
-        outcome = f"is refuted in {claim['violated']} of {cells} cells"
-    elif claim["inconclusive"]:
-        outcome = f"is undecided in {claim['inconclusive']} of {cells} cells"
-        outcome += " (a refutation needs a bounded loss, and may need more replicates)"
-    elif claim["with_optimal"] < cells:
-        outcome = f"is not refuted in {cells} cells, but some lack the optimal risk"
-    else:
-        outcome = f"holds in all {cells} cells"
-    if is_blank(claim["constant"]):
-        return f"{name} {outcome}."
-    limit = "" if claim["with_optimal"] == cells else "at most "
-    constant = with_error(claim["constant"], claim["constant_se"])
-    return f"{name} {outcome}. The largest constant for which it holds is {limit}{constant}."
+def _is_uncertain(value: float, se: float) -> bool:
+    return not is_blank(value) and 1e-12 * abs(value) < se < math.inf
+
+
+def _digits(value: float, se: float, error_digits: int, most: int) -> tuple[str, str, int]:
+    """The value and its error to the same decimal place, and the power of ten that they share."""
+    leading = int(f"{max(abs(value), se):.{most - 1}e}".partition("e")[2])
+    last = max(math.floor(math.log10(se)) + 1 - error_digits, leading + 1 - most)
+    power = 0 if -4 <= leading < 5 else leading
+    shown = (each / 10.0**power for each in (value, max(se, 10.0**last)))
+    mantissa, error = (f"{each:.{max(power - last, 0)}f}" for each in shown)
+    return mantissa, error, power
 
 
 def _short(value: float) -> str:

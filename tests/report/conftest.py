@@ -21,6 +21,14 @@ class Bracket(toy.Coin):
         return simlab.Simulation(**vars(plain) | {"run": run})
 
 
+def damped(x, keep, gain):
+    return toy.shrink(x, keep * gain)
+
+
+def ceiling(keep):
+    return 0.1 + 0.1 * keep
+
+
 def run(**settings):
     return simlab.run(**{"model": "tests.toy:Coin", "reps": 4000, "n_jobs": 1} | settings)
 
@@ -45,6 +53,14 @@ def everything():
     ]
     claims = [lambda n: 0.09, "tests.toy:modest"]
     return run(model=Bracket, n=[1, 2, 3], estimators=estimators, claims=claims)
+
+
+@pytest.fixture(scope="session")
+def designed():
+    """An estimator with a design parameter and a tuned one, under a claimed upper bound."""
+    mine = {"use": damped, "keep": [0.1, 1], "gain": [0.3, 3], "tune": ["gain"]}
+    claim = {"use": ceiling, "above": "damped"}
+    return run(n=[1, 2], estimators=["flip", "bayes", mine], claims=[claim])
 
 
 @pytest.fixture(scope="session")

@@ -6,11 +6,13 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import simlab
 from simlab.report import points, style
 from simlab.report.figures import Gallery
+from simlab.report.view import View
 
 
 def curves(figure, panel=0):
@@ -19,7 +21,7 @@ def curves(figure, panel=0):
     def look(line):
         return line.get_color(), line.get_marker(), line.get_linestyle(), line.get_markersize()
 
-    (legend,) = figure.legends
+    (legend,) = figure.legends or [figure.axes[panel].get_legend()]
     drawn = {look(line): line for line in figure.axes[panel].lines}
     entries = zip(legend.get_texts(), legend.legend_handles, strict=True)
     return {text.get_text(): drawn[look(handle)] for text, handle in entries}
@@ -44,8 +46,10 @@ def test_bands_are_the_intervals(study):
 
 def test_limits_claims_and_bounds_differ_in_name_and_line(everything):
     drawn = curves(simlab.plot(everything))
-    kinds = ["floor (bound)", "limit (limit, no bound)", "modest (claim)", "optimal risk"]
-    assert len({str(drawn[name]._unscaled_dash_pattern) for name in kinds}) == 4
+    assert not any("limit" in name for name in drawn), "no risk comes near it"
+    asked = curves(simlab.plot(everything, curves=["optimal", "floor", "limit", "modest"]))
+    kinds = ["floor (bound)", "limit (a limit, no bound)", "modest (claim)", "optimal risk"]
+    assert len({str(asked[name]._unscaled_dash_pattern) for name in kinds}) == 4
     assert not any("elsewhere" in name for name in drawn), "it bounds none of these risks"
     assert_allclose(drawn["violated"].get_ydata(), [0.09] * 3)
 
@@ -60,7 +64,7 @@ def test_an_unconverged_optimum_is_marked_in_its_cell_alone(everything, kind):
 
 def test_a_tuned_estimator_is_one_curve_and_has_a_figure_of_its_own(everything):
     assert [name for name in curves(simlab.plot(everything)) if "shrink" in name] == [
-        "shrink (best)"
+        "shrink (best: pull=0.3)"
     ]
     figure = simlab.plot(everything, "tuning", n=1)
     pull = np.array([0, 0.3, 0.9])
@@ -71,7 +75,7 @@ def test_a_tuned_estimator_is_one_curve_and_has_a_figure_of_its_own(everything):
 
 def test_seeds_are_pooled_and_their_errors_shrink(study):
     results = study(n=[1, 2], seed=[0, 1, 2, 3], estimators=["flip"])
-    pooled = points.risk_points(results).query("kind == 'estimator'").set_index("cell")
+    pooled = points.risk_points(View(results)).query("kind == 'estimator'").set_index("cell")
     rows = results.risks.groupby("cell")
     assert_allclose(pooled["value"], rows["risk"].mean()[pooled.index])
     single = (rows["ci_high"].mean() - rows["ci_low"].mean())[pooled.index]
@@ -93,9 +97,7 @@ def test_a_minimax_bound_is_not_drawn_over_a_bayes_risk():
 def test_one_cell_is_a_ladder_in_order_of_value(study):
     axes = simlab.plot(study(estimators=["flip", "bayes"], floor=0.04)).axes[0]
     names = [label.get_text() for label in axes.get_yticklabels()]
-    assert names[0] == "floor (bound)"
-    assert set(names[1:3]) == {"optimal risk", "bayes"}
-    assert names[3:] == ["flip", "elsewhere (bound)", "limit (limit, no bound)"]
+    assert names == ["floor (bound)", "optimal risk", "flip"]
 
 
 def test_names_stay_text_even_under_a_users_settings(everything, odd_name):
@@ -143,7 +145,7 @@ def test_plot_takes_an_axis_and_cells_and_says_what_it_leaves_out(study):
         ({"kind": "risks"}, "Did you mean 'risk'"),
         ({"m": 1}, "Unknown parameter 'm'"),
         ({"n": 7}, "Its values are: 1, 2 and 3"),
-        ({"x": "floor"}, "The numbers that vary are: n"),
+        ({"x": "floor"}, "The parameters that vary are: n"),
         ({"kind": "bounds", "n": 1}, "it needs a sweep"),
     ],
 )
@@ -163,3 +165,81 @@ def test_a_random_design_from_a_table_gets_no_curves(study):
     gallery = Gallery(study(cells=design, reps=16))
     assert [chart.x for chart in gallery.charts] == [None]
     assert not gallery.shows_every_cell
+
+
+def test_an_untuned_parameter_is_an_axis_and_winners_are_marked(designed):
+    figure = simlab.plot(designed, n=1)
+    drawn, axes = curves(figure), figure.axes[0]
+    assert axes.get_xlabel() == "keep"
+    # The pull is keep·gain and is best at 1/3, so the winning gain falls as keep grows.
+    pull = np.array([0.1 * 3, 1 * 0.3])
+    assert_allclose(drawn["damped (best gain, as marked)"].get_xdata(), [0.1, 1])
+    expected = 1 / 12 - pull / 6 + pull**2 / 4
+    assert_allclose(drawn["damped (best gain, as marked)"].get_ydata(), expected, rtol=0.09)
+    assert [text.get_text() for text in axes.texts] == ["3", "0.3"]
+    assert np.ptp(drawn["flip"].get_ydata()) == 0
+
+    along_n = simlab.plot(designed, x="n", keep=1, estimators=["damped"], curves=[])
+    assert list(curves(along_n)) == ["damped (best: gain=0.3)"]
+    tuning = simlab.plot(designed, "tuning", n=1)
+    assert [(a.get_title(), a.get_xlabel()) for a in tuning.axes] == [
+        ("keep = 0.1", "gain"),
+        ("keep = 1", "gain"),
+    ]
+
+
+def test_an_upper_claim_follows_the_estimators_parameter(designed):
+    drawn = curves(simlab.plot(designed, n=1))["ceiling (claimed upper bound)"]
+    assert_allclose(drawn.get_xydata(), [[0.1, 0.11], [1, 0.2]])
+
+
+def test_plot_draws_into_a_users_axes(designed):
+    figure = Figure()
+    left, right = figure.subplots(1, 2)
+    assert simlab.plot(designed, ax=right, n=1, estimators=["flip", "damped"]) is figure
+    assert not left.lines
+    assert "flip" in curves(figure, panel=1)
+    with pytest.raises(simlab.BadInput, match="2 panels"):
+        simlab.plot(designed, ax=left)
+
+
+def test_coinciding_curves_lead_with_their_ratio_and_name_the_loss(study):
+    settings = {"model": "pca", "p": 4, "estimators": ["pca"]}
+    results = study(**settings, n=[100, 1000, 10_000])
+    figure = simlab.plot(results)
+    label = "risk / best proven bound\n(squared Hilbert–Schmidt error)"
+    assert figure.axes[0].get_ylabel() == label
+    assert_allclose(curves(figure)["pca"].get_ydata(), results.summary["ratio"])
+    assert "limit as the noise vanishes" in curves(simlab.plot(results, "risk"))
+
+    early = simlab.plot(study(**settings, n=[1, 2]))
+    assert early.axes[0].get_ylabel().startswith("risk\n")
+    assert "limit as the noise vanishes" not in curves(early)
+
+
+def test_an_unset_parameter_is_described_in_a_title_or_on_the_axis(study):
+    results = study(model="pca", p=3, n=[5, 9], df=[5, None], estimators=["pca"], reps=64)
+    assert [axes.get_title() for axes in simlab.plot(results).axes] == ["df = 5", "Gaussian rows"]
+    axes = simlab.plot(results, x="df", n=5).axes[0]
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["5", "Gaussian rows"]
+
+
+def test_a_risk_is_not_drawn_under_an_optimum_that_does_not_bound_it(study):
+    results = study(model="gaussian_mean", n=1, radius=1, theta=[0, 0.5], estimators=["bayes"])
+    assert results.summary["risk"].max() < results.optimal["risk"].min()
+    assert list(curves(simlab.plot(results))) == ["bayes"]
+    assert "optimal risk" in curves(simlab.plot(results, curves=["optimal"]))
+
+
+def test_an_edited_spectrum_file_never_shares_a_curve(study, tmp_path):
+    path = tmp_path / "eigenvalues.csv"
+    settings = {"model": "pca", "spectrum": "file", "path": path, "d": 1, "out": tmp_path / "o"}
+    for values, sizes in (("4\n2\n1", [10, 20, 40, 80]), ("9\n2\n1", [10, 20])):
+        path.write_text(values)
+        study(**settings, n=sizes, estimators=["pca"], reps=64)
+    figure = simlab.plot(simlab.load(tmp_path / "o"), "risk")
+    assert {tuple(line.get_xdata()) for axes in figure.axes for line in axes.lines} == {
+        (10, 20),
+        (40, 80),
+    }
+    assert any("older" in axes.get_title() for axes in figure.axes)

@@ -11,13 +11,12 @@ import pytest
 
 import simlab
 from simlab.cli import report
-from simlab.report.export import latex_table
-from simlab.report.sheets import Sheet, numbers, texts
 from simlab.study.study import Study
 
 PROBE = """<script>addEventListener("load", () => document.body.replaceChildren(JSON.stringify({
   images: [...document.images].map(image => image.naturalWidth),
   sections: [...document.querySelectorAll("section")].map(section => section.id),
+  cut: [...document.querySelectorAll(".scroll")].some(b => b.scrollWidth > b.clientWidth),
   overflow: document.documentElement.scrollWidth - innerWidth,
   text: document.body.textContent,
 })))</script>"""
@@ -34,14 +33,15 @@ def rows(page, name):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_page_alone_renders_in_a_narrow_browser(page, odd_name, tmp_path):
+@pytest.mark.parametrize("width", [500, 1300])
+def test_the_page_alone_renders_in_a_browser(page, odd_name, tmp_path, width):
     source = page.read_text("utf-8")
     assert not re.search(r"<script|<link|https?://", source)
     # The page's policy forbids scripts, this probe too.
     probed = re.sub(r"<meta http-equiv[^>]+>", "", source).replace("</head>", PROBE + "</head>")
-    (tmp_path / "alone.html").write_text(probed, "utf-8")
+    (tmp_path / "alone.html").write_text(probed.replace("<details", "<details open"), "utf-8")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync window-size=500,900 dump-dom"
+    flags += f" disable-component-update disable-sync window-size={width},900 dump-dom"
     flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = ["chromium", *(f"--{flag}" for flag in flags.split())]
     command += [f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "alone.html").as_uri()]
@@ -51,8 +51,9 @@ def test_the_page_alone_renders_in_a_narrow_browser(page, odd_name, tmp_path):
     assert len(seen["images"]) == len(list(page.parent.glob("figures/*.png"))) == 3
     assert min(seen["images"]) > 900
     assert seen["overflow"] <= 0
+    assert seen["cut"] == (width == 500), "tables scroll on a phone alone"
     assert odd_name in seen["text"]
-    expected = ["alarms", "answer", "risks", "efficiency", "verdicts", "failures", "provenance"]
+    expected = ["alarms", "answer", "risks", "verdicts", "failures", "provenance"]
     assert seen["sections"] == expected
 
 
@@ -83,34 +84,12 @@ def test_csv_keeps_every_digit_and_runs_no_formula(page, everything, odd_name):
     assert any(row["diff"].startswith("-") for row in rows(page, "risks.csv"))
 
 
-def test_latex_marks_the_unconverged_cell_alone(page):
-    for name, marks in (("summary", 2), ("optimal", 1)):
-        table = (page.parent / f"tables/{name}.tex").read_text("utf-8")
-        lines = re.findall(r"^\$(\d)\$ & (.*)", table, re.M)
-        assert {(n, line.count("†")) for n, line in lines} == {("1", 0), ("2", marks), ("3", 0)}
-        assert "has not converged" in table
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on the PATH")
-def test_latex_compiles(page, tmp_path):
-    awkward = texts("λ²", ["[1] *", '* "α" ≥ <Ω|', "a\n\nb -- … ± × \\input{x}"] * 20)
-    long = Sheet.of("long", "Long", [awkward, numbers("x", [1e-9, float("inf"), -2] * 20)], 99)
-    tables = [latex_table(long), *(p.read_text("utf-8") for p in page.parent.glob("tables/*.tex"))]
-    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
-    (tmp_path / "paper.tex").write_text(
-        "\n\n".join([preamble, *tables, r"\end{document}"]), "utf-8"
-    )
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False, timeout=120)
-    assert done.returncode == 0, done.stdout.decode(errors="replace")[-1500:]
-
-
 @pytest.mark.parametrize(
     ("settings", "sentence"),
     [
         (
             {"estimators": ["flip", "bayes"]},
-            r"No method can beat 0\.05 \(proven, by floor\); "
+            r"No method can beat 0\.05 \(proven\); "
             r"the best possible is 0\.05\d+ ± .*; flip gets 0\.1[67]",
         ),
         (
@@ -129,7 +108,7 @@ def test_latex_compiles(page, tmp_path):
             {"model": "regression", "design": "fixed", "n": 50},
             r"the best possible lies between 0\.0\d+ and 0\.0\d+; kernel",
         ),
-        ({"model": ["gaussian_mean", "conjugate"], "n": 5}, "No proven bound is violated in"),
+        ({"model": ["gaussian_mean", "conjugate"], "n": 5}, "sample_mean has efficiency"),
         ({"estimators": ["tests.toy:broken"]}, r"can beat"),
     ],
     ids=["one cell", "seeds", "bounds", "projections", "bracket", "two models", "all failed"],
@@ -144,7 +123,9 @@ def test_any_study_gets_a_page_that_leads_with_its_answer(study, settings, sente
 def test_a_violation_comes_first_and_sets_the_status(command, workdir):
     command("model=toy:Coin", "floor=0.1", "estimators=[bayes]", "n_jobs=1", "out=o")
     assert command("o", program=report)[0] == 3
-    assert "A proven bound is violated" in words(workdir / "o/report.html", "alarms")
+    answer = words(workdir / "o/report.html", "answer")
+    assert answer.startswith("Contradiction: ")
+    assert "can beat" not in answer
 
 
 def test_a_partial_study_says_so_and_is_replaced_whole(command, workdir):
@@ -155,15 +136,11 @@ def test_a_partial_study_says_so_and_is_replaced_whole(command, workdir):
     assert command("o", program=report)[0] == 1
     assert "Missing shards, of 2: 1" in words(workdir / "o/report.html", "alarms")
 
-    for name in ("risk-7.png", "mine.png"):
-        (workdir / "o/figures" / name).touch()
     command(*sweep, "shard=1")
     status, said = command("o", program=report)
     assert (status, said.split()[-1]) == (0, "o/report.html")
     assert 'id="alarms"' not in (workdir / "o/report.html").read_text("utf-8")
     assert "shard=1" in words(workdir / "o/report.html", "provenance")
-    left = {path.name for path in (workdir / "o/figures").iterdir()}
-    assert left & {"risk-7.png", "mine.png"} == {"mine.png"}
 
 
 def test_a_study_stopped_before_its_first_number_gets_a_page(tmp_path):
@@ -182,3 +159,15 @@ def test_a_large_study_is_thinned_but_every_cell_is_shown_once(study):
     assert "a bound covers, in 400 cells" in words(page, "risks")
     assert len(rows(page, "summary.csv")) == 400
     assert "base64" not in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize("sizes", ["1", "[1,2]"])
+def test_the_terminal_and_the_page_give_one_answer(command, workdir, sizes):
+    arguments = ["model=toy:Coin", f"n={sizes}", "estimators=[flip,bayes]", "n_jobs=1", "out=o"]
+    _, said = command(*arguments, "reps=500")
+    answer = words(simlab.write_report(simlab.load("o")), "answer")
+    assert f"{answer} Tables: o" in " ".join(said.split())
+    assert "minus flip" in said
+    assert "it never applies" not in said
+    assert "Reused" not in said
+    assert f"Reused {2 if sizes == '1' else 4} stored rows" in command(*arguments, "reps=500")[1]

@@ -1,0 +1,96 @@
+"""Which curves a figure of risks draws, and whether their ratio tells more than they do."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from simlab.base.errors import unknown
+from simlab.report.labels import in_words
+from simlab.report.points import LOWER_END, VIOLATED, bound_kind
+from simlab.report.style import LOWER_END_CURVE
+
+FEW_BOUNDS = 3
+FEW_ESTIMATORS = 4
+_GROUPS = {"bounds": "bound", "claims": "claim", "limits": "limit"}
+
+
+def chosen(points: pd.DataFrame, curves: Sequence[str]) -> pd.DataFrame:
+    """The estimators, and the curves that a user names."""
+    known = ["optimal", "bound", *_GROUPS, *points["key"].dropna().unique()]
+    for name in curves:
+        if name not in known:
+            raise unknown("curve", name, dict.fromkeys(known))
+    kinds = ["estimator", *(_GROUPS.get(name) for name in curves)]
+    kept = points[points["kind"].isin(kinds) | points["key"].isin(curves)]
+    best = _best(points[(points["kind"] == "bound") & ~points["misleads"]])
+    return pd.concat([kept, best]) if "bound" in curves else kept
+
+
+def informative(points: pd.DataFrame, along_axis: bool) -> tuple[pd.DataFrame, str]:
+    """The points worth drawing, each with its `panel`, and what to say of the others."""
+    # A line would bridge a gap, so a curve that misleads anywhere leaves its whole panel.
+    misleads = points.groupby(["panel", "name"])["misleads"].transform("any")
+    remark = ""
+    if (misleads & (points["kind"] == "optimal")).any():
+        remark = " The optimal risk is left out where it does not bound these risks."
+    points = points[~misleads | (points["flag"] == VIOLATED)]
+
+    bounds = points[points["kind"] == "bound"]
+    has_risks = points["kind"].isin(["estimator", "optimal"]).any()
+    if has_risks and bounds["name"].nunique() > FEW_BOUNDS:
+        rank = bounds.groupby("cell")["value"].rank(method="first", ascending=False)
+        violated = bounds["name"].isin(bounds["name"][bounds["flag"] == VIOLATED])
+        if along_axis:
+            best = _best(bounds[~violated])
+            remark += f" The best bound is {in_words(list(best['key'].unique()), last='or')}."
+            bounds = pd.concat([best, bounds[violated]])
+        else:
+            bounds = bounds[(rank <= FEW_BOUNDS) | violated]
+    others = points[~points["kind"].isin(["bound", "limit"])]
+    optimal = others["kind"] == "optimal"
+    if (others["flag"][optimal] == LOWER_END).all():
+        renamed = others["name"].mask(optimal, LOWER_END_CURVE)
+        others = others.assign(name=renamed, flag=others["flag"].mask(optimal, ""))
+    return pd.concat([others, bounds, _telling_limits(points)]), remark
+
+
+def coincide(points: pd.DataFrame) -> bool:
+    """Whether the curves fall over decades, so that neighbours can hardly be told apart."""
+    main = points[points["kind"].isin(["estimator", "optimal", "bound"]) & (points["value"] > 0)]
+    main = main.assign(height=np.log10(main["value"])).sort_values("height")
+    falls = main.groupby(["panel", "name"])["height"].agg(np.ptp).groupby("panel").median()
+    gaps = main.groupby("cell")["height"].diff().groupby(main["panel"]).median()
+    has_risks = (main["kind"] != "bound").any()
+    return bool(has_risks and ((falls >= 1) & (gaps < 0.04 * falls)).mean() >= 0.5)
+
+
+def relative(points: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Over the first curve that spans all cells: the optimum, the best bound or an estimator."""
+    for kind in ("optimal", "bound", "estimator"):
+        own = points[(points["kind"] == kind) & (points["value"] > 0)]
+        for name, curve in own.groupby("name", sort=False):
+            if curve["cell"].nunique() == points["cell"].nunique():
+                unit = points["cell"].map(curve.set_index("cell")["value"])
+                scaled = {end: points[end] / unit for end in ("value", "low", "high")}
+                return points.assign(**scaled), str(name)
+    return points[:0], ""
+
+
+def _best(bounds: pd.DataFrame) -> pd.DataFrame:
+    best = bounds.sort_values("value", ascending=False, kind="stable").drop_duplicates("cell")
+    return best.assign(name=f"best {bound_kind(best)} bound")
+
+
+def _telling_limits(points: pd.DataFrame) -> pd.DataFrame:
+    """A limit informs where half of a panel's cells have come within 10% of it."""
+    limits, risks = points[points["kind"] == "limit"], points[points["kind"] == "estimator"]
+    if risks["name"].nunique() > FEW_ESTIMATORS:
+        return limits[:0]
+    targets = pd.concat([points[points["kind"] == "optimal"], risks.drop_duplicates("cell")])
+    targets = targets if len(targets) else _best(points[points["kind"] == "bound"])
+    pairs = limits.reset_index().merge(targets[["cell", "value"]], on="cell", suffixes=("", "_of"))
+    distance = (pairs["value"] / pairs["value_of"] - 1).abs().groupby(pairs["index"]).min()
+    limits = limits.assign(distance=distance)
+    near = (limits["distance"] < 0.1).groupby([limits["panel"], limits["name"]]).transform("mean")
+    return limits[(near >= 0.5) & (limits["distance"] < 0.5)]
