@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any, Protocol, Self, TypeVar
@@ -34,6 +34,7 @@ Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
 
 _dask_thread = threading.local()
+_dask_lock = threading.Lock()
 
 
 class Task(Protocol[Result_co]):
@@ -61,7 +62,6 @@ class Load:
     tasks: int
     seconds: float
     threads: bool
-    simulates: bool = False
     may_crash: bool = False
     memory: float = 0
 
@@ -215,10 +215,19 @@ def _on_dask(call: Call, in_own_process: bool) -> Any:
 
     There it shares no global generator with other tasks, and a time limit can interrupt it.
     """
-    if not hasattr(_dask_thread, "child"):
-        _dask_thread.child = Processes()
-        one_blas_thread()  # Never restored: other threads may be in the middle of a task.
+    with _dask_lock:
+        _prepare_dask_worker()
     if not in_own_process:
         return call()
+    if not hasattr(_dask_thread, "child"):
+        _dask_thread.child = Processes()
     ((_, result),) = _dask_thread.child.map([(0, call)], 1)
     return result
+
+
+@cache
+def _prepare_dask_worker() -> None:
+    """Threads that import or inspect libraries at once can deadlock, so one does it for all."""
+    import joblib  # noqa: F401
+
+    one_blas_thread()  # Never restored: other threads may be in the middle of a task.

@@ -155,7 +155,7 @@ def test_dask_waits_for_workers_runs_users_code_apart_and_keeps_the_time_limit(w
 
     def hangs(data):
         Path(f"pid-{os.getpid()}").touch()
-        time.sleep(600)
+        time.sleep(60)
 
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=0, threads_per_worker=2, **on_loopback) as cluster:
