@@ -27,6 +27,8 @@ from .problems.parametric.model import Model as Model
 from .problems.parametric.spaces import Box as Box
 from .problems.parametric.spaces import Finite as Finite
 from .problems.parametric.spaces import Simplex as Simplex
+from .report.comparison import latex as latex
+from .report.comparison import table as table
 from .report.figures import plot as plot
 from .report.page import write_report as write_report
 from .study.cells import problem as problem

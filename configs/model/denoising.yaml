@@ -19,6 +19,10 @@ target: ${default:leading}
 indices: null
 # Whether the rows' mean is known to be zero, or is unknown and must be estimated.
 mean: ${default:zero}
+# The variances of further noise on the p coordinates. Unset: no further noise.
+variances: null
+# The probability that an entry is seen. Unset: every entry is seen.
+observed: null
 # Your function f(X, rng), which turns each clean sample into what estimators see. Unset: the data
 # are clean.
 corrupt: null

@@ -44,6 +44,11 @@ def sweep(arguments: list[str]) -> int:
             show_estimate(study.estimate())
         return 0
 
+    for study, about in studies:
+        if "experiment" in about:
+            from simlab.report.folder import require_replaceable
+
+            require_replaceable(study.options.out)
     command = shlex.join(["simlab", *arguments])
     if launched:
         _launch_elsewhere(jobs, arguments, command)
