@@ -1,0 +1,125 @@
+"""Users' estimators against the script that they would write: `python benchmarks/users.py`.
+
+The script draws only the spiked columns of U (or all of it, for a decaying spectrum), draws the
+rows, calls the same function and scores it. simlab also runs PCA on every sample, for `diff`.
+"""
+
+import contextlib
+import inspect
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import scipy.linalg
+
+import simlab
+from simlab.study.workers import one_blas_thread
+
+DECAY = {"spectrum": "polynomial", "alpha": 0.7}
+CASES = [
+    {"height": 5, "d": 3, "p": 2000, "n": 200},
+    {"height": 20, "d": 2, "p": 10_000, "n": 100},
+    {"height": 5, "d": 3, "p": 500, "n": 300},
+    DECAY | {"d": 5, "p": 1000, "n": 200},
+    {"height": 5, "d": 3, "p": 100, "n": 2000},
+    DECAY | {"d": 6, "p": 150, "n": 1500},
+    DECAY | {"d": 3, "p": 20, "n": 200},
+]
+OTHER_SIZES = [
+    {"height": 9, "d": 4, "p": 3500, "n": 60},
+    DECAY | {"d": 2, "p": 2500, "n": 90},
+    DECAY | {"d": 4, "p": 70, "n": 700},
+]
+
+
+def of_covariance(covariance, d):
+    p = len(covariance)
+    return scipy.linalg.eigh(covariance, subset_by_index=(p - d, p - 1), check_finite=False)[1]
+
+
+def of_rows(X, d):
+    if len(X) >= X.shape[1]:
+        return of_covariance(X.T @ X, d)
+    return X.T @ of_covariance(X @ X.T, d)
+
+
+def script(model, reps, rng):
+    """The losses, and the seconds spent in the function."""
+    n, p, d, roots = model.n, model.p, model.d, model.spectrum.roots
+    losses, inside = np.empty(reps), 0.0
+    for at in range(reps):
+        X = rng.standard_normal((n, p))
+        if model.spectrum.above_bulk == d:
+            U = np.linalg.qr(rng.standard_normal((p, d)))[0]
+            X += (X @ U * (roots[:d] - 1)) @ U.T
+        else:
+            U = np.linalg.qr(rng.standard_normal((p, p)))[0]
+            X = X @ (U * roots).T
+        start = time.process_time()
+        basis = of_rows(X, d)
+        inside += time.process_time() - start
+        losses[at] = 2 * (d - ((np.linalg.qr(basis)[0].T @ U[:, :d]) ** 2).sum())
+    return losses, inside
+
+
+def cpu_seconds(action):
+    start = time.process_time()
+    return action(), time.process_time() - start
+
+
+def in_this_process(function, cell, **precision):
+    return simlab.run(**cell, estimators=[function], backend="threading", n_jobs=1, **precision)
+
+
+def per_replicate(cell, function=of_rows, seconds=1.5):
+    """Milliseconds on one core: of the function, of the script, and of a whole `simlab.run`."""
+    model, rng = simlab.problem(**cell).model, np.random.default_rng(0)
+    reps = max(int(seconds / (cpu_seconds(lambda: script(model, 4, rng))[1] / 4)), 8)
+    (_, inside), total = cpu_seconds(lambda: script(model, reps, rng))
+    tracemalloc.start()
+    in_this_process(function, cell, reps=4)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    fixed = cpu_seconds(lambda: in_this_process(function, cell, reps=2))[1]
+    longer = max(reps, 128)
+    ours = (cpu_seconds(lambda: in_this_process(function, cell, reps=longer))[1] - fixed) / longer
+    return 1e3 * inside / reps, 1e3 * total / reps, 1e3 * ours, total / reps / ours, peak / 2**20
+
+
+def whole_wait(cell, rtol):
+    """Seconds to a precision: the script's, projected from a short run, and the whole command's."""
+    model = simlab.problem(**cell).model
+    (losses, _), seconds = cpu_seconds(lambda: script(model, 100, np.random.default_rng(0)))
+    variation = simlab.run(**cell, estimators=["pca"], reps=2000).losses("pca")
+    projected = seconds / len(losses) * (variation.std() / variation.mean() / rtol) ** 2
+    typed = [f"{key}={value}" for key, value in cell.items()]
+    command = [sys.executable, "-m", "simlab", *typed, f"rtol={rtol}", "estimators=[mine:of_rows]"]
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        functions = "\n".join(map(inspect.getsource, (of_covariance, of_rows)))
+        Path("mine.py").write_text(f"import scipy.linalg\n{functions}")
+        start = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        ours = time.perf_counter() - start
+    return projected, ours, projected / ours
+
+
+def show(cell, *figures):
+    name = " ".join(f"{key}={value}" for key, value in cell.items() if key not in DECAY)
+    print("|", " | ".join([name, *(f"{figure:.3g}" for figure in figures)]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    with one_blas_thread():
+        print("| Problem | Function, ms | Script, ms | simlab, ms | Ratio | MiB |")
+        for cell in CASES + OTHER_SIZES:
+            show(cell, *per_replicate(cell))
+        show(CASES[5] | {"f": "covariance"}, *per_replicate(CASES[5], of_covariance))
+        if "--short" not in sys.argv:
+            print("| Problem | Script, s | Command, s | Ratio |")
+            for rtol in (0.01, 0.002):
+                for cell in CASES[2], CASES[4], CASES[5], CASES[6]:
+                    show(cell | {"rtol": rtol}, *whole_wait(cell, rtol))
