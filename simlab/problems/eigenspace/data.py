@@ -89,7 +89,8 @@ class Data:
 
     def observed(self) -> Any:
         """What a user's estimator is given, as an array or a list by replicate."""
-        return self._after(self.model.observation)
+        observation = self.model.observation
+        return observation.clean.shown(self._after(observation))
 
     def rows(self) -> Floats:
         """The samples, (size, n, p): centred if their mean is unknown, and with 0 for NaN."""
@@ -140,14 +141,14 @@ class Data:
     def pieces(self) -> list["Data"]:
         """This block or, if users' code made samples of several shapes, one for each replicate."""
         garbled = isinstance(self.model.observation.sufficient, Channel)
-        samples = self.observed() if garbled else None
+        samples = self._after(self.model.observation) if garbled else None
         return (
             self.singles() if isinstance(samples, list) and not have_one_shape(samples) else [self]
         )
 
     def singles(self) -> list["Data"]:
         """A block for each replicate."""
-        samples = self.observed()
+        samples = self._after(self.model.observation)
         return [
             Given(self.model, chunk, self.prior, samples=[samples[at]], given=self.truths[at])
             for at, chunk in split(self.chunk, 1)

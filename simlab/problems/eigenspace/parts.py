@@ -64,13 +64,26 @@ class Part:
 
 
 class Prior(Part, ABC):
-    """A law of the eigenvectors U. Its `name` is the truth's name in the tables."""
+    """A law of the eigenvectors U.
+
+    Attributes
+    ----------
+    name
+        The truth's name in the tables.
+    has_full_support
+        Whether every U is possible, so that "minimax" means the worst case over all of SO(p).
+    """
 
     name: str
+    has_full_support: ClassVar[bool] = False
 
     @abstractmethod
     def draw(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
         """U's leading columns, (size, p, k), for any k from `spectrum.above_bulk` to p."""
+
+    def simplest(self, spectrum: Spectrum) -> "Prior":
+        """A prior with the same law for which more is known, or else this one."""
+        return self
 
     def pull(self, p: int) -> float:
         """A, if the mean of every projector P(U) is A·P(Id) + (1 − A)(d/p)·Id."""
@@ -137,6 +150,10 @@ class Observation(Part, ABC):
         """
         upper, lower = spectrum.logs[0] - spectrum.logs[above : above + 2]
         return float(np.log(self.n) + lower + (upper if squares else 0)) / 2
+
+    def shown(self, data: Any) -> Any:
+        """A batch of data in the layout that users' code expects, or back again."""
+        return data
 
     @property
     def known(self) -> dict[str, Any]:

@@ -100,7 +100,9 @@ def placement(settings: Settings, model: Model) -> Placement | None:
                 f"coordinates, and p={model.p} has too few. Lower support to {model.p // model.d}."
             )
         build = partial(sparse_frame, model, support, count)
-        return Placement(at, build, {"at": at, "support": support})
+        # Bounds for the sparse prior do not hold at one sparse U, so the two need different names.
+        name = "sparse_point" if model.prior.name == at else at
+        return Placement(name, build, {"at": at, "support": support})
     path = Path(at).expanduser()
     if not path.is_file():
         names = ["prior", "identity", "sparse", "worst"]

@@ -28,8 +28,8 @@ _TAIL_NOTE = (
     "risk see only the first p_simulated directions, so theirs lack about tail_risk."
 )
 _INFINITE = Valid(observations=(GaussianSample,), priors=(Haar,))
-# These columns only spell out what the spectrum's and the placement's own identities say.
-_SPELLINGS = ("path", "at", "spikes", "height")
+# These columns only spell out what the parts' own identities say.
+_SPELLINGS = ("path", "at", "spikes", "height", "variances")
 
 
 class Eigenspace(Problem):
@@ -73,7 +73,8 @@ class Eigenspace(Problem):
 
         clean = self.observation.read(settings, spectrum)
         observation = choices.behind_channels(clean, settings, spectrum)
-        self.model = Model(spectrum, indices, observation, choices.read_prior(settings, spectrum))
+        prior = choices.read_prior(settings, spectrum)
+        self.model = Model(spectrum, indices, observation, prior.simplest(spectrum))
         self.loss = choices.read_loss(settings, self.model, target, self.offered)
         self.at = placements.placement(settings, self.model)
 
@@ -82,7 +83,7 @@ class Eigenspace(Problem):
         for stage in stages(observation):
             self.parameters |= stage.parameters
         self.parameters |= {"p": math.inf if self.truncated else spectrum.p, **target_columns}
-        self.parameters |= {"prior": self.model.prior.name, **self.model.prior.parameters}
+        self.parameters |= {"prior": prior.name, **prior.parameters}
         self.parameters |= {"loss": self.loss.name} | (self.at.parameters if self.at else {})
         self.notes = (*reading.notes, *([_TAIL_NOTE] if self.truncated else []))
         if self.truncated and (GAMMA in settings or not self._sufficient.fits(_INFINITE)):
@@ -91,7 +92,8 @@ class Eigenspace(Problem):
                 "subspace. These settings need a finite p: set one."
             )
 
-        self.least_favourable = "haar" if self.loss.is_symmetric else None
+        everywhere = self.model.prior.has_full_support
+        self.least_favourable = "haar" if self.loss.is_symmetric and everywhere else None
         self.solver = solver.solver_for(self.loss)
         solved = self.solver.loss.model.observation if self.solver else observation
         if solved is not observation and solved is not observation.sufficient:

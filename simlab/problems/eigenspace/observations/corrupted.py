@@ -53,7 +53,8 @@ class Corrupted(Channel):
 
     def garble(self, data: Floats, rng: np.random.Generator) -> Any:
         chunk = Chunk(int(rng.integers(2**63)), len(data))
-        streams = generators(chunk, "corrupt")
+        streams, shown = generators(chunk, "corrupt"), self.clean.shown
+        data = shown(data)
 
         def replicate(position: int) -> Any:
             try:
@@ -64,4 +65,4 @@ class Corrupted(Channel):
                 raise BadOutput("corrupt returned nothing; it must return the sample")
             return sample
 
-        return each_replicate(chunk, self.function.code, replicate, "corrupt")
+        return shown(each_replicate(chunk, self.function.code, replicate, "corrupt"))

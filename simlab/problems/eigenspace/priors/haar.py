@@ -16,6 +16,7 @@ class Haar(Prior):
     """U is uniform on SO(p)."""
 
     name = "haar"
+    has_full_support = True
     example: ClassVar = {"prior": "haar"}
 
     def draw(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:

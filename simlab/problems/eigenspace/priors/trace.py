@@ -28,6 +28,7 @@ class Trace(Prior):
     """U has a density on SO(p) proportional to exp(hp·tr U)."""
 
     name = "trace"
+    has_full_support = True
     declared = (H,)
     example: ClassVar = {"prior": "trace", "h": 0.5}
 
