@@ -29,7 +29,7 @@ from simlab.base.outputs import write_atomically
 from simlab.montecarlo.protocol import Columns
 from simlab.study.migration import upgrade
 
-__all__ = ["FORMAT", "Record", "Store", "parquet_bytes", "write_atomically"]
+__all__ = ["FORMAT", "Record", "Store", "parquet_bytes", "read_parquet", "write_atomically"]
 
 Record = dict[str, Any]
 
@@ -43,6 +43,12 @@ def parquet_bytes(table: pa.Table, **options: Any) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, **options)
     return bytes(sink.getvalue())
+
+
+def read_parquet(content: bytes, columns: list[str] | None = None) -> pa.Table:
+    """From bytes, because pyarrow cannot open every path under every locale."""
+    file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+    return file.read(columns, use_threads=False)
 
 
 @dataclass(slots=True)
@@ -187,7 +193,7 @@ class Store:
             self.damaged.append(name)
             return
         names = ["kind", "key", "time", "value"]
-        table = pq.ParquetFile(pa.BufferReader(content)).read(names, use_threads=False)
+        table = read_parquet(content, names)
         rows = zip(*(table[column].to_pylist() for column in names), strict=True)
         self.formats.add(int(match["format"]))
         for row, (kind, key, written, text) in enumerate(rows):
@@ -198,7 +204,7 @@ class Store:
                 self._records[kind][key] = _Entry(written, text, file=name, row=row)
 
     def _read_numbers(self, name: str) -> tuple[Any, Floats]:
-        table = pq.ParquetFile(self.folder / name).read(["numbers"], use_threads=False)
+        table = read_parquet((self.folder / name).read_bytes(), ["numbers"])
         lists = table["numbers"].combine_chunks()
         return lists.offsets.to_numpy(), lists.values.to_numpy()
 

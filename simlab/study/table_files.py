@@ -10,7 +10,7 @@ from simlab.base.digest import digest
 from simlab.base.outputs import refuse_foreign, write_atomically
 from simlab.study.provenance import source_version
 from simlab.study.schema import NAMES
-from simlab.study.store import Store, parquet_bytes
+from simlab.study.store import Store, parquet_bytes, read_parquet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,22 +43,20 @@ def write_tables(store: Store, tables: dict[str, "pd.DataFrame"]) -> None:
 
 def current_tables(store: Store) -> dict[str, "pd.DataFrame"] | None:
     """The tables on disk, if they are what deriving them again would give."""
-    stamp, tables = _stamp(store), {}
-    for name in NAMES:
-        try:
-            file = pq.ParquetFile(_path(store, name), page_checksum_verification=True)
-            if (file.schema_arrow.metadata or {}).get(_STAMP) != stamp:
-                return None
-            tables[name] = file.read().to_pandas()
-        except (OSError, pa.ArrowException):
-            return None
-    return tables
+    stamp, paths = _stamp(store), {name: _path(store, name) for name in NAMES}
+    if any(_stamp_of(path) != stamp for path in paths.values()):
+        return None
+    try:
+        return {name: read_parquet(path.read_bytes()).to_pandas() for name, path in paths.items()}
+    except (OSError, pa.ArrowException):
+        return None
 
 
 def _stamp_of(path: Path) -> bytes | None:
     """A file's stamp, which is empty for someone else's table. None if it holds no table."""
     try:
-        schema = pq.read_schema(path)
+        with path.open("rb") as file:
+            schema = pq.read_schema(file)
     except (OSError, pa.ArrowException):
         return None
     return (schema.metadata or {}).get(_STAMP, b"") if schema.names else None
