@@ -20,10 +20,12 @@ LIBRARY_BYTES = 3 * 2**29
 
 def available_cores() -> int:
     """The cores of the machine, container or Slurm job."""
-    import joblib
-
-    cores: int = joblib.cpu_count()
-    # joblib misses a Slurm allocation that sets no CPU affinity.
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    quota = _container("cpu.max") or _container("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    if len(quota) == 2:
+        cores = min(cores, math.ceil(quota[0] / quota[1]))
     return min(cores, _slurm_cores() or cores)
 
 
@@ -31,10 +33,7 @@ def available_cores() -> int:
 def memory_budget() -> int:
     """The bytes that a study may plan to use: 3/4 of the machine, container, job or `ulimit`."""
     limits = [psutil.virtual_memory().total]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        container = Path("/sys/fs/cgroup", name)
-        if container.exists() and (text := container.read_text().strip()).isdigit():
-            limits.append(int(text))
+    limits += _container("memory.max", "memory/memory.limit_in_bytes")
     by_core = _slurm("MEM_PER_CPU") * max(_slurm_cores(), 1)
     if megabytes := _slurm("MEM_PER_NODE") or by_core:
         limits.append(megabytes * 2**20)
@@ -44,6 +43,13 @@ def memory_budget() -> int:
             if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
                 limits.append(max(limit - LIBRARY_BYTES, limit // 4))
     return int(0.75 * min(limits))
+
+
+def _container(*names: str) -> list[int]:
+    """The numbers in those of these control-group files that exist. No limit gives no number."""
+    paths = [Path("/sys/fs/cgroup", name) for name in names]
+    words = [word for path in paths if path.exists() for word in path.read_bytes().split()]
+    return [int(word) for word in words if word.isdigit()]
 
 
 def _slurm_cores() -> int:

@@ -84,14 +84,14 @@ def test_a_process_with_threads_and_an_unknown_library_is_not_forked(monkeypatch
 
 @pytest.mark.parametrize(
     "argument",
-    ["estimators=[mean,exits:estimator]", "claims=[exits:claim]", "claims=[exits:polite_claim]"],
+    ["estimators=[sample_mean,exits:estimator]", "claims=[exits:claim]", "claims=[exits:polite_claim]"],
 )
 def test_an_exit_in_users_code_is_no_success(workdir, argument):
     (workdir / "exits.py").write_text(EXITS)
     done = simlab_command("model=gaussian_mean", "n_jobs=1", "reps=50", argument)
     assert done.returncode in (1, 2), done.stderr
     if "estimators" in argument:
-        assert pd.read_parquet("results/default/risks.parquet")["estimator"].tolist() == ["mean"]
+        assert pd.read_parquet("results/default/risks.parquet")["estimator"].tolist() == ["sample_mean"]
 
 
 @pytest.mark.parametrize(
