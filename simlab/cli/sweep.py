@@ -5,18 +5,19 @@ import traceback
 import uuid
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simlab.base.errors import BadInput
 from simlab.base.settings import Settings
 from simlab.cli.configs import HydraJob, read_jobs
-from simlab.cli.show import show_estimate, show_results
 from simlab.cli.terminal import FAILED, VIOLATED, progress_bar, say
 from simlab.study.cells import KeyUse
 from simlab.study.grid import flatten
 from simlab.study.options import DRY_RUN, REPLAY, RUN_KEYS
-from simlab.study.results import Results
 from simlab.study.study import Study, require_runnable
+
+if TYPE_CHECKING:
+    from simlab.study.results import Results
 
 Keys = dict[str, Any]
 
@@ -40,12 +41,14 @@ def sweep(arguments: list[str]) -> int:
     if REPLAY.key in about:
         return _replay(first, about[REPLAY.key])
     if Settings(about)[DRY_RUN]:
+        from simlab.cli.show import show_estimate
+
         for study, _ in studies:
             show_estimate(study.estimate())
         return 0
 
     for study, about in studies:
-        if "experiment" in about:
+        if "experiment" in about and study.options.out:
             from simlab.report.folder import require_replaceable
 
             require_replaceable(study.options.out)
@@ -115,7 +118,7 @@ def _prefer_arguments(settings: dict[str, Any], overridden: list[str]) -> None:
         ]
 
 
-def _run(study: Study, about: Keys, command: str) -> Results:
+def _run(study: Study, about: Keys, command: str) -> "Results":
     with progress_bar() as progress:
         return study.run(progress, about=about | {"command": command})
 
@@ -142,7 +145,9 @@ def _run_launched(folders: list[Path], command: str, number: int, job: HydraJob)
     _run(Study([settings], KeyUse()), about, command)
 
 
-def _conclude(results: Results, about: Keys, whole: bool) -> int:
+def _conclude(results: "Results", about: Keys, whole: bool) -> int:
+    from simlab.cli.show import show_results  # Late, so that pandas can load beside the workers.
+
     show_results(results)
     out = results.out
     say(f"Tables: {out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out}")

@@ -71,8 +71,13 @@ class Processes:
     def __bool__(self) -> bool:
         return bool(self._workers)
 
-    def map(self, calls: Iterable[tuple[int, Call]], width: int) -> Iterator[tuple[int, Any]]:
-        """Yield each call's number and result as it ends, making up to `width` calls at once."""
+    def map(
+        self, calls: Iterable[tuple[int, Call]], width: int, meanwhile: Call = lambda: None
+    ) -> Iterator[tuple[int, Any]]:
+        """Yield each call's number and result as it ends, making up to `width` calls at once.
+
+        If there are too few calls to use every core, `meanwhile` runs here beside them.
+        """
         waiting = iter(calls)
         first = list(islice(waiting, width))
         busy: dict[Any, int] = {}
@@ -87,6 +92,8 @@ class Processes:
         try:
             for pipe, numbered in zip(self._workers, first, strict=False):
                 send(pipe, *numbered)
+            if len(first) < width:
+                meanwhile()
             while busy:
                 for pipe in wait(list(busy)):
                     result, number = _receive(pipe), busy.pop(pipe)
@@ -115,7 +122,7 @@ class Processes:
         if count <= 0:
             return
         context: Any
-        if can_fork():
+        if forks := can_fork():
             context = multiprocessing.get_context("fork")
             if not self._workers:
                 _preload()
@@ -127,8 +134,11 @@ class Processes:
             )  # Unlike "spawn", it does not run the user's script again.
         _allow_children()
         for _ in range(count):
+            while forks and _others_are_importing():
+                time.sleep(0.01)
             pipe, far_end = context.Pipe()
-            process = context.Process(target=_serve, args=(far_end, os.getpid()), daemon=True)
+            arguments = (far_end, os.getpid(), forks)
+            process = context.Process(target=_serve, args=arguments, daemon=True)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
                 process.start()
@@ -159,8 +169,17 @@ def _allow_children() -> None:
     multiprocessing.current_process().daemon = False
 
 
-def _serve(pipe: Any, parent: int) -> None:
-    """A worker's life."""
+def _others_are_importing() -> bool:
+    """A module that another thread is importing would stay locked for ever in a forked child."""
+    locks = list(getattr(sys.modules["_frozen_importlib"], "_module_locks", {}).values())
+    owners = {getattr(lock(), "owner", None) for lock in locks}
+    return bool(owners - {None, threading.get_ident()})
+
+
+def _serve(pipe: Any, parent: int, forked: bool) -> None:
+    """Make the calls that come down the pipe, and send back each one's result or exception."""
+    if forked and _others_are_importing():
+        return  # An import began just before the fork. The parent will start another worker.
     gc.freeze()  # Or else a collection would copy every page that is shared with the parent.
     _allow_children()
     # A terminal and Slurm signal every process of a job. The parent alone acts on it.

@@ -10,6 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wa
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any, Protocol, Self, TypeVar
@@ -117,7 +118,9 @@ class Workers:
         if self._backend == "dask":
             yield from self._run_on_dask(tasks, load)
         elif self._needs_processes(load, width):
-            yield from self._processes.map(((n, self._packed(task)) for n, task in tasks), width)
+            calls = ((number, self._packed(task)) for number, task in tasks)
+            # The tables will need pandas, whose import is a good part of a short study's time.
+            yield from self._processes.map(calls, width, partial(import_module, "pandas"))
         elif width > 1 and load.tasks > 1 and (load.threads or self._backend == "threading"):
             threads = ThreadPoolExecutor(width)
             try:

@@ -82,16 +82,31 @@ def test_a_process_with_threads_and_an_unknown_library_is_not_forked(monkeypatch
         stop.set()
 
 
+def test_a_worker_is_not_forked_in_the_middle_of_another_threads_import(workdir, monkeypatch):
+    (workdir / "slow_import.py").write_text("import time\ntime.sleep(0.5)\nanswer = 42\n")
+    monkeypatch.syspath_prepend(workdir)
+    threading.Thread(target=__import__, args=["slow_import"]).start()
+    while "slow_import" not in sys.modules:
+        time.sleep(0.01)
+    assert results(lambda: __import__("slow_import").answer, tasks=1, may_crash=True) == {0: 42}
+
+
 @pytest.mark.parametrize(
     "argument",
-    ["estimators=[sample_mean,exits:estimator]", "claims=[exits:claim]", "claims=[exits:polite_claim]"],
+    [
+        "estimators=[sample_mean,exits:estimator]",
+        "claims=[exits:claim]",
+        "claims=[exits:polite_claim]",
+    ],
 )
 def test_an_exit_in_users_code_is_no_success(workdir, argument):
     (workdir / "exits.py").write_text(EXITS)
     done = simlab_command("model=gaussian_mean", "n_jobs=1", "reps=50", argument)
     assert done.returncode in (1, 2), done.stderr
     if "estimators" in argument:
-        assert pd.read_parquet("results/default/risks.parquet")["estimator"].tolist() == ["sample_mean"]
+        assert pd.read_parquet("results/default/risks.parquet")["estimator"].tolist() == [
+            "sample_mean"
+        ]
 
 
 @pytest.mark.parametrize(
