@@ -16,7 +16,7 @@ from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.posterior.bracket import Bracket
 from simlab.problems.eigenspace.posterior.rules import PosteriorMean
-from simlab.problems.eigenspace.posterior.samplers import choose_sampler
+from simlab.problems.eigenspace.posterior.samplers import dense_sampler
 
 # The command's settings, and the seconds within which it should finish on two cores.
 TIMED = {
@@ -64,14 +64,15 @@ def sampler_rows(dimensions=(10, 20, 50)):
     """
     with threadpool_limits(1):
         return [
-            {"spectrum": name, "p": p} | _compare(simlab.problem(**settings, p=p, n=10 * p).model)
+            {"spectrum": name, "p": p} | _compare(simlab.problem(**settings, p=p, n=10 * p).loss)
             for (name, settings), p in itertools.product(SPECTRA.items(), dimensions)
         ]
 
 
-def _compare(model):
-    rule, chunk = PosteriorMean(model), Chunk("sampler benchmark", 10_000 // model.p)
-    sampler, sample = choose_sampler(model)(model, rule.weights), draws.decomposition(model, chunk)
+def _compare(loss):
+    model = loss.model
+    rule, chunk = PosteriorMean(loss), Chunk("sampler benchmark", 10_000 // model.p)
+    sampler, sample = dense_sampler(model, rule.weights), draws.decomposition(model, chunk)
     coefficient = Bracket(rule, sampler).tune(Pilot("benchmark"), 128, SWEEPS)["coefficient"]
 
     started = time.process_time()

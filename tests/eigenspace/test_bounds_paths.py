@@ -43,8 +43,8 @@ def least_energy_over_all_sets(model, between):
             if size == 2 and (ends := tuple(level[list(members)]))[0] != ends[1]:
                 gap = values[members[0]] - values[members[1]]
                 weight = between[ends] / counts[ends[0]] / counts[ends[1]] * gap**2
-            elif model.sigma is not None:
-                weight = math.factorial(size) * mp.mpf(model.sigma) ** (2 * size - 2)
+            elif model.observation.symmetric:
+                weight = math.factorial(size) * mp.mpf(model.observation.sigma) ** (2 * size - 2)
             else:
                 pairs = sum(
                     1 / (values[j] * values[k]) for j, k in itertools.permutations(members, 2)

@@ -8,7 +8,7 @@ from simlab.base.errors import BadInput, Unsupported
 from simlab.groups import TracePrior
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.problems.eigenspace import draws, posterior
+from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.posterior import one_spike
 from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simulate
 
@@ -126,7 +126,8 @@ def test_the_tridiagonal_route_matches_the_references(settings, optimal, pca):
     columns = one_spike.run(model, chunk)
     assert_mean(columns["lower"], optimal, 0.0007)
     assert_mean(columns["loss"], optimal, 0.0007)
-    assert_mean(one_spike.pca_losses(model, chunk), pca, 0.0009)
+    assert_mean(one_spike.run_projection(model, 2, False, chunk)["loss"], pca, 0.0009)
+    assert_mean(columns["standard"], pca, 0.0009)
     assert_mean(one_spike.run_projection(model, 2, False, chunk)["estimate"], pca, 0.0009)
 
 
@@ -254,7 +255,7 @@ def test_the_operator_loss_has_no_optimal_row():
     ids=str,
 )
 def test_only_small_problems_get_the_optimal_risk_by_default(settings, small):
-    assert posterior.is_small(simlab.problem(**settings).model) is small
+    assert simlab.problem(**settings).solver.is_quick is small
 
 
 def test_what_would_take_days_is_refused_at_once():

@@ -1,5 +1,7 @@
 """The chains draw from the posterior: by calibration, and against importance sampling."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,12 +9,14 @@ from scipy import stats
 from simlab.groups.haar import haar
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, stream
-from simlab.problems.eigenspace import draws, posterior
+from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.choices import LOSSES
 from simlab.problems.eigenspace.frames import Identity
+from simlab.problems.eigenspace.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.posterior.bracket import Bracket
 from simlab.problems.eigenspace.posterior.rules import BestProjection, LeastExcess, PosteriorMean
-from simlab.problems.eigenspace.posterior.samplers import ColumnSampler, choose_sampler
+from simlab.problems.eigenspace.posterior.samplers import ColumnSampler, dense_sampler
+from simlab.problems.eigenspace.posterior.solver import solver_for
 from simlab.problems.eigenspace.spectrum import Spectrum
 from tests.support import assert_close, eigenspace_model, mean_and_se
 
@@ -27,7 +31,7 @@ def model_of(eigenvalues, indices=(0, 1), **settings):
 
 
 def sampler_of(model, rule=PosteriorMean):
-    return choose_sampler(model)(model, rule(model).weights)
+    return dense_sampler(model, rule(HilbertSchmidt(model)).weights)
 
 
 CASES = {
@@ -55,7 +59,7 @@ def calibration(sampler, size=1500):
         offsets = sampler.offsets(states).reshape(size, -1)
         columns = states.mT if states.shape[2] < model.p else states
         found = [offsets[:, 0], *np.einsum("cik,ck->ic", columns[:, :2] ** 2, sample.values)]
-        if model.h is not None:
+        if model.prior.name == "trace":
             found += [offsets[:, 1], (eigenvectors * states).sum(axis=(1, 2)), states[:, 0, 0]]
         return np.array(found)
 
@@ -75,25 +79,26 @@ def test_simulation_based_calibration(case):
 
 def test_calibration_rejects_the_gaussian_posterior_for_t_rows():
     model = CASES["t rows"]
-    assert calibration(ColumnSampler(model, PosteriorMean(model).weights)) < FALSE_ALARM
+    assert calibration(ColumnSampler(model, HilbertSchmidt(model).diagonal)) < FALSE_ALARM
 
 
 def weighed_means(model, chunk, weights):
     """E[U diag(ω) Uᵀ | data] by importance sampling from Haar, with the model's own density."""
     proposals, eigenvalues = haar(model.p, 20_000, stream("proposals")), model.spectrum.eigenvalues
     targets, means = (proposals * weights) @ proposals.mT, []
-    power = -1 if model.sigma is None else 1
+    sigma, df = (getattr(model.observation, name, None) for name in ("sigma", "df"))
+    power = -1 if sigma is None else 1
     forms = ((proposals * eigenvalues**power) @ proposals.mT).reshape(len(proposals), -1)
-    prior = (model.h or 0) * model.p * np.trace(proposals, axis1=1, axis2=2)
+    prior = getattr(model.prior, "h", 0) * model.p * np.trace(proposals, axis1=1, axis2=2)
     for at, truth in enumerate(draws.frames(model, chunk).matrices):
-        if model.sigma is not None:
+        if sigma is not None:
             data = truth @ draws.observed(model, chunk)[at] @ truth.T
-            logs = forms @ data.ravel() / (2 * model.sigma**2)
+            logs = forms @ data.ravel() / (2 * sigma**2)
         else:
             rows = draws.rows(model, chunk, range(at, at + 1), Identity(1, model.p))[0] @ truth.T
             norms = forms @ np.einsum("ni,nj->ijn", rows, rows).reshape(-1, model.n)
-            if model.df is not None:
-                norms = (model.df + model.p) * np.log1p(norms / model.df)
+            if df is not None:
+                norms = (df + model.p) * np.log1p(norms / df)
             logs = -norms.sum(axis=1) / 2
         mass = np.exp(logs + prior - (logs + prior).max())
         means.append(np.tensordot(mass / mass.sum(), targets, 1))
@@ -111,8 +116,8 @@ def test_the_optimal_risk_matches_importance_sampling(eigenvalues, settings, los
     """On the same data. Sharing 20,000 proposals adds an error of about 0.2%."""
     model = model_of(eigenvalues, [0], **settings)
     chunk = Chunk("importance", 60, {"sweeps": 512, "coefficient": 0.75})
-    columns = posterior.simulation(model, LOSSES["subspace", loss](model), Method("bayes")).run(
-        chunk
+    columns = (
+        solver_for(LOSSES["subspace", loss](model)).simulation(Method("bayes"), None).run(chunk)
     )
     if loss == "hs":
         expected = 1 - (weighed_means(model, chunk, np.eye(3)[0]) ** 2).sum(axis=(1, 2))
@@ -130,8 +135,9 @@ def test_the_optimal_risk_matches_importance_sampling(eigenvalues, settings, los
 def test_the_loss_column_is_the_loss_of_the_estimate(case, rule, loss):
     model = CASES[case]
     if loss == "excess" and model.indices[0]:
-        model = model_of(model.spectrum.eigenvalues, n=model.n, sigma=model.sigma)
-    bracket = Bracket(rule(model), sampler_of(model, rule))
+        model = dataclasses.replace(model, indices=np.arange(2))
+    loss = LOSSES["subspace", loss](model)
+    bracket = Bracket(rule(loss), sampler_of(model, rule))
     chunk = Chunk("loss", 20, {"sweeps": 3, "coefficient": 0.5})
-    written_out = bracket.run_with(LOSSES["subspace", loss](model), chunk)["loss"]
+    written_out = dataclasses.replace(bracket, other_loss=loss).run(chunk, ends=False)["loss"]
     np.testing.assert_allclose(bracket.run(chunk, ends=True)["loss"], written_out, rtol=1e-7)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from simlab.base.errors import BadInput
 from simlab.problems.eigenspace.bounds.windows import THEOREM1_CONSTANT
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.priors.trace import Trace
 
 LEMMA8_CONSTANT = 1 / 8
 
@@ -84,7 +85,7 @@ def theorem2(model: Model) -> Rate:
 
     The constant 2h²/(h² + 2h + 2) serves for every h > 0, in both models, and tends to 2.
     """
-    h, counts = model.h or 0.0, model.spectrum.counts
+    h, counts = model.prior.h if isinstance(model.prior, Trace) else 0.0, model.spectrum.counts
     _require(h > 0, "Theorem 2 needs a trace prior with h > 0")
     first, second = np.flatnonzero(model.in_target), np.flatnonzero(~model.in_target)
     terms = 1 / np.maximum(model.information(first[:, None], second), h**2 * model.p)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.problems.eigenspace.bounds.found import Found
+from simlab.montecarlo.bounding import Found
 from simlab.problems.eigenspace.bounds.network import conductances, least_energy
 from simlab.problems.eigenspace.bounds.nodes import Nodes
 from simlab.problems.eigenspace.model import Model

@@ -1,6 +1,7 @@
 """Bounds come in families, each valid for some parts. A new family is a subclass in this folder."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import ClassVar
 
 from simlab.montecarlo.protocol import Bound
@@ -36,4 +37,7 @@ def bounds_for(loss: Loss) -> list[Bound]:
                 better = rival is None or rival.reason or bound.value > rival.value
                 if better and (whole or not is_limit):
                     best[bound.name] = bound
-    return list(best.values())
+    if loss.is_symmetric:
+        return list(best.values())
+    # The Haar prior need not be least favourable here, so these speak only of its Bayes risk.
+    return [replace(bound, applies_to="bayes") for bound in best.values()]

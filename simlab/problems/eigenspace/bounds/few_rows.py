@@ -3,7 +3,7 @@
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
-from simlab.problems.eigenspace.bounds.found import Found, Inapplicable
+from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.problems.eigenspace.model import Model
 
 
@@ -57,7 +57,7 @@ def _missed_share(logs: Floats, counts: Integers, rows: int) -> Floats:
 
 
 def _require_rows(model: Model, limit: int, formula: str) -> None:
-    if model.sigma is not None:
+    if model.observation.symmetric:
         raise Inapplicable("It needs a sample of rows, and denoising has none.")
     if model.n >= limit:
         raise Inapplicable(f"It needs n < {formula} = {limit}.")

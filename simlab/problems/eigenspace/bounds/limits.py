@@ -3,8 +3,8 @@
 import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
-from simlab.problems.eigenspace.bounds.found import Found, Inapplicable
-from simlab.problems.eigenspace.bounds.nodes import Nodes, tail_factor
+from simlab.montecarlo.bounding import Found, Inapplicable
+from simlab.problems.eigenspace.bounds.nodes import Nodes, gaussian, tail_factor
 from simlab.problems.eigenspace.model import Model
 
 _MAX_PAIRS = 4_000_000
@@ -12,6 +12,8 @@ _MAX_PAIRS = 4_000_000
 
 def asymptotic(model: Model, parts: list[Nodes], loss: str) -> Found:
     """The leading term as the noise vanishes: Σ 2/I_ij, Wahl's (1.3), or its like for the loss."""
+    if loss not in ("hs", "excess", "operator"):
+        raise Inapplicable("An unsquared loss has no closed-form limit.")
     if loss == "operator" and min(model.d, model.p - model.d) > 1:
         raise Inapplicable("The operator loss has no closed-form limit unless d or p − d is 1.")
     values, inside = model.spectrum.values, model.in_target
@@ -54,11 +56,11 @@ def _missed_overlaps(model: Model, loss: str) -> tuple[Integers, Floats]:
     bulk = int(spectrum.counts.argmax())
     if 2 * spectrum.counts[bulk] <= model.p:
         raise Inapplicable("It needs a spiked spectrum, with most eigenvalues equal.")
-    if loss != "hs" or model.df is not None:
+    if loss != "hs" or gaussian(model) is not model:
         raise Inapplicable("It needs the Hilbert–Schmidt loss and Gaussian noise.")
     spikes = np.flatnonzero(model.in_target != model.in_target[bulk])
     with np.errstate(over="ignore", divide="ignore"):
-        if model.sigma is None:
+        if model.observation.has_covariance:
             excess, gamma = np.expm1(spectrum.log_ratio(spikes, np.array(bulk))), model.p / model.n
             weakness, leak = gamma / excess**2, gamma / excess
         else:

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from simlab.base.arrays import Floats
-from simlab.groups import TracePrior
-from simlab.problems.eigenspace.bounds.found import Found
+from simlab.montecarlo.bounding import Found
 from simlab.problems.eigenspace.bounds.nodes import Nodes, tail_factor
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.priors.trace import Trace
 
 # Lowering a conductance keeps the bound valid, and near-ties would otherwise ruin the solve.
 _MAX_STIFFNESS = 1e9
@@ -34,9 +34,14 @@ def laplacian(model: Model, parts: list[Nodes]) -> Found:
 def conductances(model: Model, nodes: Nodes) -> Floats:
     """2/(I + J) summed over the pairs between two nodes, where J is the prior's information."""
     information = tail_factor(model) * nodes.information
-    if model.h:
-        information += TracePrior(model.p, model.h).information
-    between: Floats = np.outer(2 * nodes.counts, nodes.counts) / np.maximum(information, 1e-20)
+    if isinstance(model.prior, Trace) and model.prior.h:
+        information += model.prior.on(model.p).information
+    return between_nodes(nodes.counts, information)
+
+
+def between_nodes(counts: Floats, information: Floats) -> Floats:
+    """The conductances for `least_energy`, from each node's size and each pair's information."""
+    between: Floats = np.outer(2.0 * counts, counts) / np.maximum(information, 1e-20)
     np.fill_diagonal(between, 0)
     return between
 

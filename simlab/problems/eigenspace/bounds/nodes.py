@@ -11,7 +11,8 @@ import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.observations.sample import GaussianSample
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import GaussianSample, Sample, StudentSample
 
 _MAX_UNBINNED = 512
 _MAX_BINS = 320
@@ -72,12 +73,14 @@ class Nodes:
 
 def gaussian(model: Model) -> Model:
     """The model with Gaussian rows, of which t rows are a garbling."""
-    return model if model.df is None else model.seen_through(GaussianSample(model.n))
+    heavy = isinstance(model.observation, StudentSample)
+    return model.seen_through(GaussianSample(model.n)) if heavy else model
 
 
 def tail_factor(model: Model) -> float:
     """The share of the Gaussian information that the model's rows carry."""
-    return 1.0 if model.df is None else 1 - 2 / (model.df + model.p + 2)
+    observation = model.observation
+    return observation.information_share(model.p) if isinstance(observation, Sample) else 1.0
 
 
 def split(model: Model) -> list[Nodes]:
@@ -87,12 +90,24 @@ def split(model: Model) -> list[Nodes]:
     """
     model, levels = gaussian(model), np.arange(len(model.spectrum.counts))
     if len(levels) <= _MAX_UNBINNED:
-        information = model.information(levels[:, None], levels)
-        return [Nodes(model, levels, levels, model.spectrum.counts.astype(float), information)]
+        return [nearest(model)]
     crossings = np.flatnonzero(np.diff(model.in_target)) + 1
     cuts = crossings[_CROSSINGS_PER_PART:-1:_CROSSINGS_PER_PART]
     parts = [_binned(model, part) for part in np.split(levels, cuts)]
     return sorted(parts, key=lambda nodes: nodes.distances.min())
+
+
+def nearest(model: Model) -> Nodes:
+    """For any observation: the levels nearest to the target's boundary, without binning."""
+    levels = np.arange(len(model.spectrum.counts))
+    crossings = np.flatnonzero(np.diff(model.in_target))[:_MAX_UNBINNED] + 0.5
+    after = np.searchsorted(crossings, levels)
+    edges = np.concatenate([[-np.inf], crossings, [np.inf]])
+    steps = np.minimum(levels - edges[after], edges[after + 1] - levels)
+    levels = np.sort(np.argsort(steps, kind="stable")[:_MAX_UNBINNED])
+    model = gaussian(model)
+    information = model.information(levels[:, None], levels)
+    return Nodes(model, levels, levels, model.spectrum.counts[levels].astype(float), information)
 
 
 def _binned(model: Model, levels: Integers) -> Nodes:
@@ -133,11 +148,12 @@ def _mean_information(model: Model, levels: Integers, starts: Integers) -> Float
         return means
 
     with np.errstate(over="ignore"):
-        if model.sigma is not None:
-            offsets = (spectrum.values[levels] - spectrum.values[top].repeat(sizes)) / model.sigma
+        if isinstance(model.observation, NoisyMatrix):
+            sigma = model.observation.sigma
+            offsets = (spectrum.values[levels] - spectrum.values[top].repeat(sizes)) / sigma
             centres = mean(offsets)
             variances = mean((offsets - centres.repeat(sizes)) ** 2)
-            gaps = np.subtract.outer(spectrum.values[top], spectrum.values[top]) / model.sigma
+            gaps = np.subtract.outer(spectrum.values[top], spectrum.values[top]) / sigma
             squares: Floats = (gaps + np.subtract.outer(centres, centres)) ** 2
             return squares + variances[:, None] + variances
 

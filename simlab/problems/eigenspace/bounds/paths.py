@@ -15,6 +15,7 @@ from simlab.base.arrays import Floats, Integers
 from simlab.problems.eigenspace.bounds.network import capped, stiffness
 from simlab.problems.eigenspace.bounds.nodes import Nodes
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 
 _MAX_SET = 10
 _MAX_VARIABLES = 64
@@ -105,12 +106,12 @@ def difference_forms(model: Model, levels: Integers, depths: Integers, size: int
 
 def _scales_and_ratios(model: Model, levels: Integers) -> tuple[Floats, Floats]:
     """The noise scales s, ∝ λ/√n or σ, and the matrix s_l/(λ_k − λ_l) with a unit diagonal."""
-    if model.sigma is None:
+    if isinstance(model.observation, NoisyMatrix):
+        values, sigma = model.spectrum.values[levels], model.observation.sigma
+        scales, gaps = np.ones(len(levels)), np.subtract.outer(values, values) / sigma
+    else:
         logs = model.spectrum.log_ratio(levels[:, None], levels)
         scales, gaps = np.exp(logs[:, 0]), math.sqrt(model.n) * np.expm1(logs)
-    else:
-        values = model.spectrum.values[levels]
-        scales, gaps = np.ones(len(levels)), np.subtract.outer(values, values) / model.sigma
     return scales, 1 / (gaps + np.eye(len(levels)))
 
 
@@ -119,7 +120,7 @@ def _path_weights(model: Model, size: int) -> Floats:
     weights = np.zeros(size + 1)
     weights[2] = 2
     for k in range(3, size + 1):
-        inflation = 1 + (2 * k - 5) / model.n if model.sigma is None else 1
+        inflation = 1 + (2 * k - 5) / model.n if model.observation.has_covariance else 1
         weights[k] = weights[k - 1] * (k - 2) / inflation
     return weights
 
@@ -130,7 +131,7 @@ def _choose_core(nodes: Nodes) -> tuple[Integers, int]:
     usable = nodes.is_level & (nodes.distances < 1e100)
     # A detour through a node multiplies a path's energy by about this much.
     detours = nodes.counts / distances
-    if nodes.model.sigma is None:
+    if nodes.model.observation.has_covariance:
         logs = nodes.model.spectrum.logs[nodes.top]
         usable &= np.abs(logs - logs[distances.argmin()]) < _MAX_LOG_RATIO
         detours *= np.exp(np.where(usable, logs - logs[nodes.rivals], 0).clip(max=300))

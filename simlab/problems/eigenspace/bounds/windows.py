@@ -11,7 +11,7 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.groups.trace_estimates import overlap_floor, prefactor_floor
 from simlab.groups.trace_prior import MAX_CONCENTRATION, MAX_DIMENSION, TracePrior
-from simlab.problems.eigenspace.bounds.found import Found
+from simlab.montecarlo.bounding import Found
 from simlab.problems.eigenspace.bounds.network import conductances
 from simlab.problems.eigenspace.bounds.nodes import Nodes, split, tail_factor
 from simlab.problems.eigenspace.model import Model
@@ -88,10 +88,10 @@ def theorem1(windows: Windows) -> Found:
     return Found(THEOREM1_CONSTANT * total, detail)
 
 
-def corollary4(model: Model, parts: list[Nodes]) -> Found:
+def corollary4(model: Model, prior: TracePrior, parts: list[Nodes]) -> Found:
     """The bound on the Bayes risk under the trace prior on all of SO(p)."""
     across = (conductances(model, nodes)[nodes.inside][:, ~nodes.inside] for nodes in parts)
-    return Found(TracePrior(model.p, model.h or 0).prefactor ** 2 * sum(map(np.sum, across)))
+    return Found(prior.prefactor**2 * sum(map(np.sum, across)))
 
 
 def best_corollary4(windows: Windows) -> Found:

@@ -1,23 +1,38 @@
 """The two ends that enclose the optimal risk, and the chain length that brings them together."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.montecarlo.protocol import Columns
+from simlab.base.errors import Unsupported
+from simlab.base.limits import memory_budget
+from simlab.base.settings import Setting
+from simlab.base.usercode import UserCode
+from simlab.montecarlo.protocol import Columns, Method, Route, Simulation
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.losses.users import shown_pairs
+from simlab.problems.eigenspace.posterior.chains import Average, Sampler
 from simlab.problems.eigenspace.posterior.rules import BestProjection, Decision, Rule
-from simlab.problems.eigenspace.posterior.samplers import Average, Sampler
+from simlab.users.measures import metric_columns
 
+SWEEPS = Setting.integer(
+    "sweeps",
+    None,
+    "The length of the Markov chains.",
+    unset="a pilot chooses it",
+    minimum=0,
+    maximum=2**30,
+)
 FIRST_SWEEPS = 4
 MAX_SWEEPS = 4096
 MAX_CHAIN_SECONDS = 2.0
 """Tuning does not lengthen a chain past this estimated cost."""
+MAX_REPLICATE_SECONDS = 120.0
 _AIM = 0.5
 """The half-width sought, as a fraction of the standard error wanted."""
 
@@ -29,57 +44,120 @@ class Bracket:
     The first chain's mean A is unbiased for the posterior mean. So the risk under A of the second
     chain's decision is that estimator's true risk on average, and the least risk under A is on
     average at most the optimal risk, being a concave function of A.
+
+    Attributes
+    ----------
+    other_loss
+        What the estimator is scored by, if that is not the loss that the rule minimises.
+    offered
+        Gives the settings that the user's `metrics` may ask for by name.
     """
 
     rule: Rule
     sampler: Sampler
+    other_loss: Loss | None = None
+    metrics: tuple[UserCode, ...] = ()
+    offered: Callable[[], Mapping[str, Any]] = dict
+
+    def simulation(
+        self, method: Method, route: Route, usual_sweeps: int | None = None
+    ) -> Simulation:
+        """The plan for the engine. It gives the optimal risk for `bayes` under the rule's loss.
+
+        `usual_sweeps` replaces the sampler's own guess in the estimate of the cost.
+        """
+        sampler, loss = self.sampler, self.other_loss or self.rule.loss
+        sweeps = method.settings(SWEEPS).optional(SWEEPS)
+        guess = sampler.usual_sweeps if sweeps is None else sweeps
+        seconds = sampler.replicate_seconds(usual_sweeps or guess if sweeps is None else guess)
+        require_affordable(seconds, sampler.memory)
+
+        bracket = replace(self, metrics=method.metrics)
+        optimal = method.name == "bayes" and self.other_loss is None
+        size = min(max(int(0.15 / sampler.replicate_seconds(guess)), 4), 128)
+        return Simulation(
+            route,
+            (sampler.model.prior.name,),
+            lambda chunk: bracket.run(chunk, ends=optimal),
+            seconds,
+            sampler.memory,
+            ceiling=loss.ceiling,
+            traits=("projection",) if isinstance(self.rule, BestProjection) else (),
+            optimal=optimal,
+            tune=lambda pilot: self.tune(pilot, size, sweeps, route.largest_chunk),
+            tunes_to_precision=sweeps is None,
+            threads=loss.invariant and not method.metrics,
+        )
 
     def run(self, chunk: Chunk, ends: bool) -> Columns:
-        """The estimator's loss and its risk given the data and, if `ends`, the bracket."""
+        """The loss, the risk given the data, the metrics and, if `ends`, the bracket."""
+        rule, sampler = self.rule, self.sampler
+        for _ in range(chunk.tuning.get("refinements", 0)):
+            sampler = sampler.finer() or sampler
         sweeps, coefficient = chunk.tuning["sweeps"], chunk.tuning["coefficient"]
-        unbiased = self.sampler.from_truth(chunk, sweeps).corrected(coefficient)
-        decision = self.rule.decide(self.sampler.from_data(chunk, sweeps).corrected(coefficient))
+        decision = rule.decide(sampler.from_data(chunk, sweeps).corrected(coefficient))
+        columns = self._written_out(decision, chunk) if self.other_loss or self.metrics else {}
+        if self.other_loss:
+            return columns
+
+        unbiased = sampler.from_truth(chunk, sweeps).corrected(coefficient)
         lower, upper = self._ends(unbiased, decision)
-        loss = self.rule.risk(decision, self.sampler.offsets(self.sampler.truths(chunk)))
-        return {"loss": loss, "estimate": upper} | (
-            {"lower": lower, "upper": upper} if ends else {}
-        )
+        columns |= {"loss": rule.risk(decision, sampler.true_offsets(chunk)), "estimate": upper}
+        if ends:
+            columns |= {"lower": lower - sampler.slack(chunk), "upper": upper}
+        if ends and sampler.in_pca_basis and (pca := rule.pca(unbiased)) is not None:
+            columns["standard"] = rule.risk(pca, unbiased)
+        return columns
 
-    def run_with(self, loss: Loss, chunk: Chunk) -> Columns:
-        """The same estimator under a loss for which it is not the Bayes rule."""
-        average = self.sampler.from_data(chunk, chunk.tuning["sweeps"])
-        decision = self.rule.decide(average.corrected(chunk.tuning["coefficient"]))
-        vectors = draws.decomposition(self.rule.model, chunk).vectors
-        estimate = self.rule.estimate(decision, vectors)
-        return {"loss": loss.of(estimate, chunk, lambda: draws.frames(self.rule.model, chunk))}
+    def _written_out(self, decision: Decision, chunk: Chunk) -> dict[str, Floats]:
+        """The columns that need the estimate itself: another loss, and the user's metrics."""
+        estimate, columns = self.rule.estimate(decision, self.sampler.basis(chunk)), {}
+        if self.other_loss:
+            columns["loss"] = self.other_loss.of(
+                estimate, chunk, lambda: self.sampler.frames(chunk)
+            )
+        if self.metrics:
+            pair = shown_pairs(self.rule.loss, estimate, self.sampler.frames(chunk))
+            columns |= metric_columns(self.metrics, chunk, pair, self.offered())
+        return columns
 
-    def tune(self, pilot: Pilot, size: int, sweeps: int | None = None) -> dict[str, Any]:
-        """Lengthen the chains on pilot draws until the bracket is narrow, unless fixed."""
-        chunk, length = (
-            pilot.chunk("chains", size),
-            self._least(pilot) if sweeps is None else sweeps,
-        )
+    def tune(
+        self, pilot: Pilot, size: int, sweeps: int | None = None, largest_chunk: int = 128
+    ) -> dict[str, Any]:
+        """Lengthen the chains on pilot draws until the bracket is narrow, unless they are fixed."""
+        chunk, sampler = pilot.chunk("chains", min(size, max(largest_chunk, 2))), self.sampler
+        length = self._least(pilot) if sweeps is None else sweeps
+        refinements, before = 0, math.inf
         while True:
-            first = self.sampler.from_truth(chunk, length)
-            second = self.sampler.from_data(chunk, length)
+            first, second = sampler.from_truth(chunk, length), sampler.from_data(chunk, length)
             coefficient = self._coefficient(first, second)
             if sweeps is not None:
                 break
             decision = self.rule.decide(second.corrected(coefficient))
             lower, upper = self._ends(first.corrected(coefficient), decision)
-            longer = self._lengthen(length, _shortfall(lower, upper, pilot))
-            if longer == length:
+            shortfall = _shortfall(lower - sampler.slack(chunk), upper, pilot)
+            longer, finer = _lengthen(sampler, length, shortfall), sampler.finer()
+            # If the last lengthening hardly helped, the width comes from the lumped directions.
+            if finer and shortfall > 1 and (longer == length or shortfall > 0.7 * before):
+                sampler, refinements, before = finer, refinements + 1, math.inf
+            elif longer > length:
+                length, before = longer, shortfall
+            else:
                 break
-            length = longer
-        return {"sweeps": length, "coefficient": coefficient, "detail": f"{length} sweeps"}
+        tuning = {"sweeps": length, "coefficient": coefficient, "refinements": refinements}
+        return tuning | {"detail": f"{length} sweeps"}
 
     def _least(self, pilot: Pilot) -> int:
-        """Short chains now and then rank two directions wrongly, too rarely for a pilot to see.
-        Near a tie that costs a projection about 5% of its risk, divided by the sweeps."""
+        """The shortest chains to try.
+
+        Short chains now and then rank two directions wrongly, too rarely for a pilot to see. Near
+        a tie that costs a projection about 5% of its risk, divided by the sweeps.
+        """
         if not isinstance(self.rule, BestProjection):
             return FIRST_SWEEPS
         rtol = pilot.rtol or 0.4 / math.sqrt(pilot.reps or 1)
-        return int(np.clip(2 ** math.ceil(math.log2(0.05 / (_AIM * rtol))), FIRST_SWEEPS, 128))
+        needed = min(max(math.ceil(0.05 / (_AIM * rtol)), FIRST_SWEEPS), 128)
+        return 1 << (needed - 1).bit_length()
 
     def _ends(self, unbiased: Floats, decision: Decision) -> tuple[Floats, Floats]:
         upper = self.rule.risk(decision, unbiased)
@@ -87,8 +165,7 @@ class Bracket:
 
     def _coefficient(self, first: Average, second: Average) -> float:
         """The multiple of the control term, in eighths, that brings the two chains closest."""
-        weights, inside = self.rule.weights, self.rule.inside
-        scale = np.abs(weights - (weights[inside].min() + weights[~inside].max()) / 2)
+        scale = self.rule.scales
         if first.plain.ndim == 3:
             scale = np.outer(np.sqrt(scale), np.sqrt(scale))
         error = (first.plain - second.plain) / scale
@@ -97,16 +174,28 @@ class Bracket:
         best = -np.vdot(error, control) / power if power > 0 else 1.0
         return round(8 * float(np.clip(best, 0, 4))) / 8
 
-    def _lengthen(self, sweeps: int, shortfall: float) -> int:
-        """The width falls as 1/sweeps, or faster while a burn-in matters, so check on the way."""
-        length = sweeps
-        while (
-            shortfall > 1
-            and length < min(MAX_SWEEPS, 4 * sweeps)
-            and self.sampler.seconds(self.rule.model, 2 * length) <= MAX_CHAIN_SECONDS
-        ):
-            length, shortfall = 2 * length, shortfall / 2.5
-        return length
+
+def require_affordable(seconds: float, memory: float) -> None:
+    """Refuse, while planning, replicates that are too slow or chunks that are too large."""
+    if seconds > MAX_REPLICATE_SECONDS:
+        raise Unsupported(
+            f"one replicate would take about {seconds:.3g} s, over the limit of "
+            f"{MAX_REPLICATE_SECONDS:.0f} s; lower p, or `sweeps` if you set it"
+        )
+    if memory > memory_budget():
+        raise Unsupported(f"it needs {memory / 2**30:,.0f} GiB of memory; lower p")
+
+
+def _lengthen(sampler: Sampler, sweeps: int, shortfall: float) -> int:
+    """The next length to try. The width falls as 1/sweeps, or faster while a burn-in matters."""
+    length = sweeps
+    while (
+        shortfall > 1
+        and length < min(MAX_SWEEPS, 4 * sweeps)
+        and sampler.seconds(2 * length) <= MAX_CHAIN_SECONDS
+    ):
+        length, shortfall = 2 * length, shortfall / 2.5
+    return length
 
 
 def _shortfall(lower: Floats, upper: Floats, pilot: Pilot) -> float:

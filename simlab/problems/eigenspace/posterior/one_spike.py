@@ -13,16 +13,17 @@ from simlab.montecarlo.protocol import Columns, Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 
 _CHUNK_ROWS = 2**19
 
 
 def suits(model: Model) -> bool:
-    """Whether the model has this form, and a risk large enough to be found as 1 − ‖E uuᵀ‖²."""
+    """Whether the spectrum has this form, and a risk large enough to be found as 1 − ‖E uuᵀ‖²."""
     counts = model.spectrum.counts
-    if len(counts) != 2 or counts[0] != 1 or model.h is not None or model.df is not None:
+    if len(counts) != 2 or counts[0] != 1:
         return False
-    return bool(1e-30 < model.information(np.array([0]), np.array([1]))[0] < 1e6 * model.p)
+    return bool(1.01e-30 < model.information(np.array([0]), np.array([1]))[0] < 1.01e6 * model.p)
 
 
 def route(model: Model) -> Route:
@@ -40,29 +41,24 @@ def memory(model: Model) -> float:
 
 def run(model: Model, chunk: Chunk) -> Columns:
     """The Bayes estimator's Hilbert–Schmidt loss, and its risk given the data."""
-    square, corner, _, _ = _moments(model, chunk).T
-    risk = 1 - square
-    return {"loss": 1 - 2 * corner + square, "estimate": risk, "lower": risk, "upper": risk}
+    square, corner, along, _ = _moments(model, chunk).T
+    risks = dict.fromkeys(("estimate", "lower", "upper"), 1 - square)
+    return {"loss": 1 - 2 * corner + square, "standard": 2 * (1 - along)} | risks
 
 
 def run_projection(model: Model, miss: float, ends: bool, chunk: Chunk) -> Columns:
     """The same for the best projection, which is PCA, if a right angle costs `miss`."""
     _, _, along, missed = _moments(model, chunk).T
-    names = ("estimate", "lower", "upper") if ends else ("estimate",)
+    names = ("estimate", "lower", "upper", "standard") if ends else ("estimate",)
     return {"loss": miss * missed} | dict.fromkeys(names, miss * (1 - along))
-
-
-def pca_losses(model: Model, chunk: Chunk) -> Floats:
-    """PCA's Hilbert–Schmidt losses on the same draws."""
-    return 2 * _moments(model, chunk)[:, 3]
 
 
 def exponents(model: Model, chunk: Chunk) -> Floats:
     """T in the posterior exp(uᵀTu), (size, p, 2): each diagonal entry and the one to its left."""
     rng, p = chunk.rng("tridiagonal"), model.p
     bands = np.zeros((chunk.size, p, 2))
-    if model.sigma is not None:
-        signal = (model.spectrum.values[0] - model.spectrum.values[1]) / model.sigma
+    if isinstance(model.observation, NoisyMatrix):
+        signal = (model.spectrum.values[0] - model.spectrum.values[1]) / model.observation.sigma
         bands[:, :, 0] = rng.normal(0, math.sqrt(2), (chunk.size, p))
         bands[:, 0, 0] += signal
         bands[:, 1:, 1] = np.sqrt(rng.chisquare(p - np.arange(1, p), (chunk.size, p - 1)))

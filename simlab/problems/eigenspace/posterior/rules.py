@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from simlab.base.arrays import Booleans, Floats
 from simlab.problems.eigenspace.estimates import Basis, Estimate, Matrix, Weighted
+from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
+from simlab.problems.eigenspace.losses.subspace import Excess, HilbertSchmidt
 from simlab.problems.eigenspace.model import Model
 
 Decision = NDArray[Any]
@@ -21,9 +23,19 @@ Decision = NDArray[Any]
 
 @dataclass(frozen=True, eq=False)
 class Rule(ABC):
-    """A decision that depends on the data through the posterior mean of U diag(ω) Uᵀ."""
+    """A decision that depends on the data through the posterior mean of U diag(ω) Uᵀ.
 
-    model: Model
+    Attributes
+    ----------
+    loss
+        The loss that it minimises.
+    """
+
+    loss: Loss
+
+    @property
+    def model(self) -> Model:
+        return self.loss.model
 
     @cached_property
     def inside(self) -> Booleans:
@@ -31,8 +43,17 @@ class Rule(ABC):
 
     @cached_property
     def weights(self) -> Floats:
-        """ω, which is positive on the target and nowhere else."""
-        return self.inside.astype(float)
+        """ω, (p,)."""
+        return self.loss.diagonal
+
+    @property
+    def scales(self) -> Floats:
+        """How large each diagonal entry of an offset may be, up to a common factor."""
+        return np.ones(self.model.p)
+
+    def pca(self, mean: Floats) -> Decision | None:
+        """PCA's decision, in the basis of its own eigenvectors, if the target is a subspace."""
+        return self.decide(np.zeros_like(mean)) if self.loss.target == SUBSPACE else None
 
     @abstractmethod
     def decide(self, mean: Floats) -> Decision:
@@ -48,21 +69,22 @@ class Rule(ABC):
 
 
 class PosteriorMean(Rule):
-    """E[P | X], the Bayes rule for the Hilbert–Schmidt loss."""
+    """E[U diag(y) Uᵀ | X], the Bayes rule for the squared Hilbert–Schmidt distance to it."""
 
     def decide(self, mean: Floats) -> Decision:
         return mean
 
     def risk(self, decision: Decision, mean: Floats) -> Floats:
-        # d − 2⟨A, B⟩ + ‖B‖². Offsets have trace zero, so only the diagonal's small side is read.
+        # ‖y‖² − 2⟨A, B⟩ + ‖B‖². Offsets have trace zero, so y may be measured from its largest.
         diagonal = mean if mean.ndim == 2 else np.diagonal(mean, axis1=1, axis2=2)
         rest = (decision * (decision - 2 * mean)).reshape(len(mean), -1)
-        risks: Floats = 2 * diagonal @ ~self.inside + rest.sum(axis=1)
+        risks: Floats = 2 * diagonal @ (self.weights.max() - self.weights) + rest.sum(axis=1)
         return risks
 
     def estimate(self, decision: Decision, vectors: Floats) -> Estimate:
         if decision.ndim == 2:
-            return Weighted(vectors, self.weights + decision, shortfalls=~self.inside - decision)
+            shortfalls = (1 - self.weights) - decision
+            return Weighted(vectors, self.weights + decision, shortfalls=shortfalls)
         return Matrix(vectors @ (np.diag(self.weights) + decision) @ vectors.mT)
 
 
@@ -115,6 +137,17 @@ class LeastExcess(BestProjection):
         eigenvalues = self.model.spectrum.eigenvalues
         shifted: Floats = eigenvalues - eigenvalues[self.model.d]
         return shifted
+
+    @property
+    def scales(self) -> Floats:
+        return np.asarray(np.abs(self.weights - self.weights[self.model.d - 1] / 2))
+
+
+def rule_for(loss: Loss, name: str) -> Rule:
+    """The rule of `bayes` or `bayes_projection` for a subspace. Other losses borrow that of hs."""
+    if isinstance(loss, Excess):
+        return LeastExcess(loss)
+    return (PosteriorMean if name == "bayes" else BestProjection)(HilbertSchmidt(loss.model))
 
 
 def _graded_eigenvectors(matrix: Floats) -> Floats:

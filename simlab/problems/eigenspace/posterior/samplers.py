@@ -1,99 +1,69 @@
-"""Markov chains on V = ÛᵀU, the true eigenvectors in the frame of the sample's.
+"""Markov chains on V = ÛᵀU, the true eigenvectors in the basis of the sample's.
 
-The posterior is exp(Σ s_k β_i V_ki² + hp·tr ÛV). A sampler estimates the posterior mean of
-V diag(ω) Vᵀ, and reports its *offset* from diag(ω), which keeps its digits when it is tiny.
+With s the sample's eigenvalues, the posterior is exp(Σ s_k β_i V_ki² + hp·tr ÛV).
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from simlab.base.arrays import Floats
+from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.frames import Identity
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
+from simlab.problems.eigenspace.parts import Valid
+from simlab.problems.eigenspace.posterior.chains import Average, Sampler
 from simlab.problems.eigenspace.posterior.schedule import schedule
+from simlab.problems.eigenspace.priors.haar import Haar
+from simlab.problems.eigenspace.priors.trace import Trace
+
+DIAGONAL = Valid(observations=(GaussianSample, NoisyMatrix), priors=(Haar,))
+"""Where the posterior mean is diagonal in the sample's eigenvectors."""
 
 
-@dataclass(frozen=True)
-class Average:
-    """Chains' mean offsets, (size, p) if diagonal or else (size, p, p), and a term of mean zero."""
+class DenseSampler(Sampler):
+    """Chains on the dense draws, which other estimators see too."""
 
-    plain: Floats
-    control: Floats
+    in_pca_basis = True
 
-    def corrected(self, coefficient: float) -> Floats:
-        return self.plain + coefficient * self.control
+    def basis(self, chunk: Chunk) -> Floats:
+        return draws.decomposition(self.model, chunk).vectors
 
-
-@dataclass(frozen=True, eq=False)
-class Sampler(ABC):
-    """The two chains of the bracket, for one model and one vector of weights ω."""
-
-    model: Model
-    weights: Floats
-    usual_sweeps: ClassVar[int]
-    """The length that a pilot typically chooses for an error of 1%."""
-
-    @staticmethod
-    @abstractmethod
-    def seconds(model: Model, sweeps: int) -> float:
-        """The rough cost of one chain, from the parameters alone."""
-
-    @abstractmethod
-    def offsets(self, states: Floats) -> Floats:
-        """V diag(ω) Vᵀ − diag(ω), or its diagonal."""
-
-    @abstractmethod
-    def advance(
-        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
-    ) -> Average:
-        """Move the states in place, and average over the sweeps."""
+    def values(self, chunk: Chunk) -> Floats:
+        """s, (size, p). A noisy matrix's are in units of σ."""
+        return draws.decomposition(self.model, chunk).values / self._unit
 
     def truths(self, chunk: Chunk) -> Floats:
-        """The true states, as a new array."""
-        return draws.decomposition(self.model, chunk).vectors.copy()
+        return self.basis(chunk).copy()
 
     def guesses(self, chunk: Chunk) -> Floats:
-        """States that depend on the data alone: the sample's own eigenvectors."""
         return np.tile(np.eye(self.model.p), (chunk.size, 1, 1))
 
-    def from_truth(self, chunk: Chunk, sweeps: int) -> Average:
-        """Unbiased for the posterior mean, since the truth is a posterior draw. No estimator."""
-        return self._average(self.truths(chunk), chunk, sweeps, chunk.rng("chain from truth"))
-
-    def from_data(self, chunk: Chunk, sweeps: int) -> Average:
-        """An estimator of the posterior mean, after a burn-in of a quarter of the length."""
-        states, rng = self.guesses(chunk), chunk.rng("chain from data")
-        self._average(states, chunk, -(-sweeps // 4), rng)
-        return self._average(states, chunk, sweeps, rng)
-
-    def _average(
+    def average(
         self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
     ) -> Average:
-        if sweeps:
-            average = self.advance(states, chunk, sweeps, rng)
-        else:
-            offsets = self.offsets(states)
-            average = Average(offsets, np.zeros_like(offsets))
-        if self.model.h is None and self._rank < self.model.p:
-            _average_null_space(average.plain, self.weights, self._rank)
-            _average_null_space(average.control, np.zeros(self.model.p), self._rank)
+        average, rank = super().average(states, chunk, sweeps, rng), draws.rank(self.model)
+        if isinstance(self.model.prior, Haar) and rank < self.model.p:
+            _average_null_space(average.plain, self.weights, rank)
+            _average_null_space(average.control, np.zeros(self.model.p), rank)
         return average
 
     @property
-    def _rank(self) -> int:
-        return min(self.model.n, self.model.p) if self.model.sigma is None else self.model.p
+    def _unit(self) -> float:
+        observation = self.model.observation
+        return observation.sigma if isinstance(observation, NoisyMatrix) else 1.0
 
     @cached_property
     def _betas(self) -> Floats:
-        eigenvalues, sigma = self.model.spectrum.eigenvalues, self.model.sigma
-        return -0.5 / eigenvalues if sigma is None else (eigenvalues - eigenvalues[-1]) / sigma / 2
+        eigenvalues = self.model.spectrum.eigenvalues
+        if self.model.observation.has_covariance:
+            return -0.5 / eigenvalues
+        return np.asarray((eigenvalues - eigenvalues[-1]) / self._unit / 2)
 
     def _launch(
         self,
@@ -108,23 +78,25 @@ class Sampler(ABC):
         rng: np.random.Generator,
     ) -> Average:
         """Call a kernel on a few chains at a time, so that an interrupt is heard."""
-        values = draws.decomposition(self.model, chunk).values / (self.model.sigma or 1)
-        batches = (states, values, average.plain, average.control, *data)
-        step = max(1, int(0.2 / self.seconds(self.model, sweeps)))
+        batches = (states, self.values(chunk), average.plain, average.control, *data)
+        step = max(1, int(0.2 / self.seconds(sweeps)))
         for at in range(0, chunk.size, step):
             kernel(*(batch[at : at + step] for batch in batches), *constants, sweeps, rng)
         return average
 
 
-class ColumnSampler(Sampler):
+class ColumnSampler(DenseSampler):
     """Gaussian data under Haar: rotates the pairs of true eigenvectors that matter."""
 
     usual_sweeps = 16
 
-    @staticmethod
-    def seconds(model: Model, sweeps: int) -> float:
-        p, d = model.p, model.d
+    def seconds(self, sweeps: int) -> float:
+        p, d = self.model.p, self.model.d
         return (d * (p - d) + sweeps * min(p * p / 2, 4 * p)) * (6e-8 + 6e-10 * p)
+
+    def schedule(self, sweeps: int) -> Integers:
+        """Rows (i, j, period): the pairs to rotate, by increasing powers of two."""
+        return schedule(self.model, sweeps)
 
     def offsets(self, states: Floats) -> Floats:
         differences = self.weights[:, None] - self.weights
@@ -136,14 +108,14 @@ class ColumnSampler(Sampler):
     ) -> Average:
         from simlab.problems.eigenspace.kernels.diagonal_sweeps import sweep_columns
 
-        start = Average(self.offsets(states), np.zeros((chunk.size, self.model.p)))
-        constants = (self._betas, self.weights, schedule(self.model, sweeps))
+        start = Average.without_control(self.offsets(states))
+        constants = (self._betas, self.weights, self.schedule(sweeps))
         return self._launch(
             sweep_columns, states, chunk, start, constants=constants, sweeps=sweeps, rng=rng
         )
 
 
-class SpikeSampler(Sampler):
+class SpikeSampler(DenseSampler):
     """Gaussian data under Haar, with r spikes over a flat bulk: tracks r columns of V alone."""
 
     usual_sweeps = 4
@@ -153,20 +125,18 @@ class SpikeSampler(Sampler):
         """Whether the bulk is large, and the spikes' weights 1 − Σ V_ki² keep enough digits."""
         bulk = int(model.spectrum.counts[-1])
         information = model.information(np.array([0]), np.array([-1]))[0]
-        full_rank = model.sigma is not None or model.n >= model.p - bulk
-        return bool(bulk > model.p / 2 and full_rank and information < 1e10)
+        full_rank = draws.rank(model) >= model.p - bulk
+        return bool(bulk > model.p / 2 and full_rank and information < 1.01e10)
 
     @property
     def spikes(self) -> int:
-        return self.model.p - int(self.model.spectrum.counts[-1])
+        return self.model.spectrum.above_bulk
 
-    @staticmethod
-    def seconds(model: Model, sweeps: int) -> float:
-        spikes = model.p - int(model.spectrum.counts[-1])
-        return sweeps * model.p * (spikes + 1) * (8e-8 + 2e-9 * spikes)
+    def seconds(self, sweeps: int) -> float:
+        return sweeps * self.model.p * (self.spikes + 1) * (8e-8 + 2e-9 * self.spikes)
 
     def truths(self, chunk: Chunk) -> Floats:
-        return draws.decomposition(self.model, chunk).vectors[:, : self.spikes].mT.copy()
+        return self.basis(chunk)[:, : self.spikes].mT.copy()
 
     def guesses(self, chunk: Chunk) -> Floats:
         return np.tile(np.eye(self.model.p, self.spikes), (chunk.size, 1, 1))
@@ -181,26 +151,28 @@ class SpikeSampler(Sampler):
     ) -> Average:
         from simlab.problems.eigenspace.kernels.diagonal_sweeps import sweep_rows
 
-        start = Average(self.offsets(states), np.zeros((chunk.size, self.model.p)))
+        start = Average.without_control(self.offsets(states))
         constants = [vector[: self.spikes] - vector[-1] for vector in (self._betas, self.weights)]
         return self._launch(
             sweep_rows, states, chunk, start, constants=constants, sweeps=sweeps, rng=rng
         )
 
 
-class MatrixSampler(Sampler):
+class MatrixSampler(DenseSampler):
     """The trace prior, t rows or both: rotates every pair, and averages a full matrix."""
 
     usual_sweeps = 64
 
-    @staticmethod
-    def seconds(model: Model, sweeps: int) -> float:
-        p, n = model.p, 0 if model.df is None else model.n
-        rotation = (7e-8 if model.h is None else 1.5e-7) + 2e-9 * p
+    def seconds(self, sweeps: int) -> float:
+        p, n = (
+            self.model.p,
+            self.model.n if isinstance(self.model.observation, StudentSample) else 0,
+        )
+        rotation = (1.5e-7 if isinstance(self.model.prior, Trace) else 7e-8) + 2e-9 * p
         return sweeps * (2e-6 + p * p / 2 * rotation + n * (3e-8 + 1.5e-10 * p * p))
 
     def guesses(self, chunk: Chunk) -> Floats:
-        if self.model.h is None:
+        if isinstance(self.model.prior, Haar):
             return super().guesses(chunk)
         # Take the signs that the prior prefers. No rotation changes det U, so make it +1.
         observed = self._eigenvectors(chunk)
@@ -218,38 +190,43 @@ class MatrixSampler(Sampler):
     ) -> Average:
         from simlab.problems.eigenspace.kernels.matrix_sweeps import sweep_matrices
 
-        model, absent = self.model, np.empty((chunk.size, 0, self.model.p))
-        pulls = absent if model.h is None else model.h * model.p * self._eigenvectors(chunk)
+        model, prior, observation = self.model, self.model.prior, self.model.observation
+        pulls = rows = np.empty((chunk.size, 0, model.p))
+        df = 0.0
+        if isinstance(prior, Trace):
+            pulls = prior.h * model.p * self._eigenvectors(chunk)
+        if isinstance(observation, StudentSample):
+            rows, df = self._rows(chunk), float(observation.df)
         return self._launch(
             sweep_matrices,
             states,
             chunk,
             Average(np.zeros_like(states), np.zeros_like(states)),
-            data=(pulls, absent if model.df is None else self._rows(chunk)),
-            constants=(self._betas, self.weights, float(model.df or 0), self._rank),
+            data=(pulls, rows),
+            constants=(self._betas, self.weights, df, draws.rank(model)),
             sweeps=sweeps,
             rng=rng,
         )
 
     def _eigenvectors(self, chunk: Chunk) -> Floats:
         """Û, as a statistician would see it."""
-        truths = draws.frames(self.model, chunk).matrices
-        return truths @ draws.decomposition(self.model, chunk).vectors
+        return self.frames(chunk).matrices @ self.basis(chunk)
 
     def _rows(self, chunk: Chunk) -> Floats:
         """XÛ, exactly zero on the null space."""
         samples = draws.rows(
             self.model, chunk, range(chunk.size), Identity(chunk.size, self.model.p)
         )
-        rows: Floats = samples @ draws.decomposition(self.model, chunk).vectors
-        rows[:, :, self._rank :] = 0
+        rows: Floats = samples @ self.basis(chunk)
+        rows[:, :, draws.rank(self.model) :] = 0
         return rows
 
 
-def choose_sampler(model: Model) -> type[Sampler]:
-    if model.h is not None or model.df is not None:
-        return MatrixSampler
-    return SpikeSampler if SpikeSampler.suits(model) else ColumnSampler
+def dense_sampler(model: Model, weights: Floats) -> DenseSampler:
+    """The quickest of these samplers that is valid for the model."""
+    if not DIAGONAL.accepts(model.observation, model.prior, "hs", "subspace"):
+        return MatrixSampler(model, weights)
+    return (SpikeSampler if SpikeSampler.suits(model) else ColumnSampler)(model, weights)
 
 
 def _average_null_space(offsets: Floats, weights: Floats, rank: int) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 
 
 @functools.lru_cache(maxsize=16)
@@ -24,7 +25,8 @@ def schedule(model: Model, sweeps: int) -> Integers:
     rates = _log_rates(model, level, first, second, crosses)
 
     longest = (sweeps - 1).bit_length()
-    doublings = np.maximum(np.floor(rates[crosses].max() - rates), 0).astype(int)
+    # The nudge keeps rates that differ by a whole number from rounding either way, by the CPU.
+    doublings = np.maximum(np.floor(rates[crosses].max() - rates + 1e-6), 0).astype(int)
     doublings[crosses] = np.minimum(doublings[crosses], longest)
     kept = np.flatnonzero(doublings <= longest)
     kept = kept[np.argsort(doublings[kept], kind="stable")]
@@ -48,7 +50,11 @@ def _log_rates(
     distances = np.full(model.p, np.inf)
     for ends in (first, second):
         np.minimum.at(distances, ends[crosses], gaps[crosses])
-    distances += model.sigma or eigenvalues / np.sqrt(model.n)
+    observation = model.observation
+    if isinstance(observation, NoisyMatrix):
+        distances += observation.sigma
+    else:
+        distances += eigenvalues / np.sqrt(model.n)
 
     direct = np.where(crosses, variance, 1e-300)
     effects = [

@@ -1,8 +1,9 @@
 """Solvers find the Bayes rule for the parts that they are valid for. Subclass one to add it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from simlab.montecarlo.protocol import Method, Optimal, Route, Simulation
 from simlab.problems.eigenspace.losses.loss import Loss
@@ -13,11 +14,24 @@ NAMES = ("bayes", "bayes_projection")
 
 @dataclass(frozen=True)
 class Solver(ABC):
-    """The estimators in `NAMES`, for one loss and its model."""
+    """The estimators in `NAMES`, for one loss and its model.
+
+    Attributes
+    ----------
+    offered
+        Gives the settings that a user's metrics may ask for by name.
+    """
 
     valid: ClassVar[Valid]
 
     loss: Loss
+    offered: Callable[[], Mapping[str, Any]] = dict
+
+    @classmethod
+    def accepts(cls, loss: Loss) -> bool:
+        """Whether it knows the Bayes rule. Extend this to decline some of what `valid` allows."""
+        model = loss.model
+        return cls.valid.accepts(model.observation, model.prior, loss.name, loss.target)
 
     @abstractmethod
     def simulation(self, method: Method, route: Route | None) -> Simulation:
@@ -42,13 +56,14 @@ class Solver(ABC):
         return None
 
 
-def solver_for(loss: Loss) -> Solver | None:
+def solver_for(loss: Loss, offered: Callable[[], Mapping[str, Any]] = dict) -> Solver | None:
     """The solver for the last stage of the observation that has one.
 
     If later stages lose information, its optimal risk is only a lower end.
     """
     for stage in reversed(stages(loss.model.observation)):
+        seen = loss.seen_through(stage)
         for kind in found_in("posterior", Solver):
-            if kind.valid.accepts(stage, loss.model.prior, loss.name, loss.target):
-                return kind(loss.seen_through(stage))
+            if kind.accepts(seen):
+                return kind(seen, offered)
     return None

@@ -1,0 +1,128 @@
+"""What the bracket needs of a Markov chain on the posterior, whatever the data are.
+
+A sampler estimates the posterior mean of U diag(ω) Uᵀ, written in an orthonormal `basis` that
+depends on the data alone. It reports that mean's *offset* from diag(ω), which keeps its digits
+when it is tiny. An offset has the shape (size, p) if the mean is known to be diagonal, and
+otherwise (size, p, p).
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.frames import Frames
+from simlab.problems.eigenspace.model import Model
+
+
+@dataclass(frozen=True)
+class Average:
+    """A batch of chains' mean offsets, with a term of mean zero that cancels some of its noise."""
+
+    plain: Floats
+    control: Floats
+
+    @classmethod
+    def without_control(cls, plain: Floats) -> "Average":
+        return cls(plain, np.zeros_like(plain))
+
+    def corrected(self, coefficient: float) -> Floats:
+        return self.plain + coefficient * self.control
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler(ABC):
+    """Chains for one model and one vector of weights ω, on data that it draws from each chunk.
+
+    A state may take any form, with the replicate first. Draw the data in `chunk.shared`.
+
+    Attributes
+    ----------
+    usual_sweeps
+        The length that a pilot typically chooses for an error of 1%.
+    in_pca_basis
+        Whether `basis` lists the eigenvectors that `pca` uses, so that a zero offset is PCA.
+    """
+
+    usual_sweeps: ClassVar[int]
+    in_pca_basis: ClassVar[bool] = False
+
+    model: Model
+    weights: Floats
+
+    @abstractmethod
+    def seconds(self, sweeps: int) -> float:
+        """The rough cost of one chain, by arithmetic on the model's sizes alone."""
+
+    @property
+    def setup_seconds(self) -> float:
+        """The same for drawing and decomposing one replicate's data."""
+        return 1e-7 * self.model.p**2 + 1.2e-10 * self.model.p**3
+
+    @property
+    def memory(self) -> float:
+        """The bytes that the largest chunk takes."""
+        return 3 * draws.dense_memory(self.model)
+
+    @abstractmethod
+    def truths(self, chunk: Chunk) -> Floats:
+        """The true states, as a new array."""
+
+    @abstractmethod
+    def guesses(self, chunk: Chunk) -> Floats:
+        """States that depend on the data alone, as a new array."""
+
+    @abstractmethod
+    def offsets(self, states: Floats) -> Floats:
+        """V diag(ω) Vᵀ − diag(ω), or its diagonal, where V is a state's U written in `basis`."""
+
+    @abstractmethod
+    def advance(
+        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
+    ) -> Average:
+        """Move the states in place, and average their offsets over the sweeps."""
+
+    def basis(self, chunk: Chunk) -> Floats:
+        """The basis as columns in the true frame, (size, p, p). Users' losses need it."""
+        raise NotImplementedError
+
+    def frames(self, chunk: Chunk) -> Frames:
+        """The replicates' U. Users' losses and metrics need them."""
+        return draws.frames(self.model, chunk)
+
+    def slack(self, chunk: Chunk) -> Floats | float:
+        """For a sampler that lumps directions together, what the lower end must give up."""
+        return 0.0
+
+    def finer(self) -> "Sampler | None":
+        """For such a sampler, a slower one on the same draws that lumps fewer."""
+        return None
+
+    def true_offsets(self, chunk: Chunk) -> Floats:
+        return self.offsets(self.truths(chunk))
+
+    def from_truth(self, chunk: Chunk, sweeps: int) -> Average:
+        """Unbiased for the posterior mean, as the truth is a posterior draw. It is no estimator."""
+        return self.average(self.truths(chunk), chunk, sweeps, chunk.rng("chain from truth"))
+
+    def from_data(self, chunk: Chunk, sweeps: int) -> Average:
+        """An estimator of the posterior mean, after a burn-in of a quarter of the length."""
+        states, rng = self.guesses(chunk), chunk.rng("chain from data")
+        self.average(states, chunk, -(-sweeps // 4), rng)
+        return self.average(states, chunk, sweeps, rng)
+
+    def average(
+        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
+    ) -> Average:
+        """As `advance`, for any length, even 0."""
+        if sweeps:
+            return self.advance(states, chunk, sweeps, rng)
+        return Average.without_control(self.offsets(states))
+
+    def replicate_seconds(self, sweeps: int) -> float:
+        """The data, two chains and a burn-in."""
+        return self.setup_seconds + 2 * self.seconds(sweeps) + self.seconds(-(-sweeps // 4))
