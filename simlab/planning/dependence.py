@@ -4,6 +4,7 @@ PCA's error is driven by the means of products of two components' scores. Depend
 the variance of such a mean by the sum of the products' autocorrelations over all lags.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,24 +23,36 @@ class NotStationary(Exception):
     """The series does not return to one law within the pilot, so that no plan holds."""
 
 
+class LongRun(NamedTuple):
+    """A series' long-run variance over its variance, and how many lags that counts."""
+
+    factor: float = 1.0
+    lags: int = 0
+
+
 class Dependence(NamedTuple):
     """The defaults describe independent rows.
 
     Attributes
     ----------
-    factor, gap_factor
-        How many rows are worth one independent row, for eigenvectors and for the gap.
-    lags
-        How many lags the products remember.
-    block, block_factor
-        The length of the blocks of rows to resample, and the factor that those blocks retain.
+    products, gaps
+        How many rows are worth one independent row, for the eigenvectors and for the gap.
+    block, correlations
+        The length of the blocks of rows to resample, and the products' autocorrelations in one.
     """
 
-    factor: float = 1.0
-    gap_factor: float = 1.0
-    lags: int = 0
+    products: LongRun = LongRun()
+    gaps: LongRun = LongRun()
     block: int = 1
-    block_factor: float = 1.0
+    correlations: Floats = np.ones(1)
+
+    def lost_by_blocks(self, n: float) -> float:
+        """The variance of the products' mean over n rows, relative to that in a resample."""
+        lags = np.arange(min(self.block, math.ceil(n)))
+        resampled = 2 * self.correlations[lags] @ (1 - lags / len(lags)) - 1
+        counted = lags[: self.products.lags + 1]
+        ends = 2 * self.correlations[counted] @ counted / n
+        return float(max(self.products.factor - ends, 1) / max(resampled, 0.1))
 
 
 def find_dependence(scores: Floats, products: Floats, gaps: Floats) -> Dependence | None:
@@ -58,24 +71,24 @@ def find_dependence(scores: Floats, products: Floats, gaps: Floats) -> Dependenc
         memory = 2 * correlations[: np.argmax(correlations < 0)].sum()
         if memory * _FEWEST_STRETCHES > rows or rows * (1 - correlations[1]) < _UNIT_ROOT:
             raise NotStationary(f"component {at + 1} drifts or shifts along the rows")
-    (factor, lags), (gap_factor, gap_lags) = _long_run(products), _long_run(gaps)
-    if 2 * factor * _FEWEST_STRETCHES > rows or lags > rows / 3:
+    found, of_gaps = _long_run(products), _long_run(gaps)
+    if 2 * found.factor * _FEWEST_STRETCHES > rows or found.lags > rows / 3:
         raise NotStationary("the covariances change along the rows")
-    block = min(2 * max(lags, gap_lags, _long_run(ranks[-1])[1], 1), max(rows // 8, 2))
-    retained = 2 * _autocorrelations(products)[:block] @ (1 - np.arange(block) / block) - 1
-    return Dependence(factor, gap_factor, lags, block, max(float(retained), 0.1))
+    block = min(2 * max(found.lags, of_gaps.lags, _long_run(ranks[-1]).lags, 1), max(rows // 8, 2))
+    return Dependence(found, of_gaps, block, _autocorrelations(products)[:block])
 
 
-def block_variances(products: Floats, dependence: Dependence) -> Floats:
-    """Nearly independent estimates of the products' long-run variance, one from each stretch."""
+def block_variances(series: Floats, long_run: LongRun, block: int) -> Floats:
+    """Nearly independent estimates of a series' long-run variance, one from each stretch."""
 
     def means(values: Floats, size: int) -> Floats:
         size = max(min(size, len(values) // _FEWEST_STRETCHES), 1)
         blocks = values[: len(values) // size * size].reshape(-1, size, *values.shape[1:])
         return np.asarray(blocks.mean(axis=1))
 
-    size = 2 * dependence.lags + 1
-    return means((means(products, size) ** 2).sum(axis=1), dependence.block // size) + 1e-300
+    size = 2 * long_run.lags + 1
+    squares = (means(series - series.mean(axis=0), size) ** 2).sum(axis=1)
+    return means(squares, block // size) + 1e-100
 
 
 def _autocorrelations(series: Floats) -> Floats:
@@ -105,7 +118,7 @@ def _is_serial(ranks: Floats) -> bool:
     return bool(noise and (np.abs(sums) > _SIGMAS * np.sqrt(windows * noise)).any())
 
 
-def _long_run(series: Floats) -> tuple[float, int]:
+def _long_run(series: Floats) -> LongRun:
     """The sum of the autocorrelations at all lags, at least 1, and the last lag that was counted.
 
     That is twice the first lag beyond which no longer window adds more than its noise, so a weak
@@ -123,4 +136,4 @@ def _long_run(series: Floats) -> tuple[float, int]:
         sigmas = np.where(longer <= 4 * first + 4, 2, _SIGMAS)
         if (sums[longer] <= base + sigmas * errors + 1e-9).all():
             break
-    return float(max(sums[min(2 * first, lags[-1])], 1)), int(2 * first)
+    return LongRun(float(max(sums[min(2 * first, lags[-1])], 1)), int(2 * first))

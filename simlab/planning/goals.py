@@ -57,6 +57,10 @@ class Goal(ABC):
     def level(self, d: int) -> float: ...
 
     @abstractmethod
+    def tolerable_swaps(self, d: int) -> float:
+        """The chance of missing one direction altogether that would alone fail the goal."""
+
+    @abstractmethod
     def statistic(self, losses: Floats) -> Estimate: ...
 
     @abstractmethod
@@ -83,6 +87,9 @@ class RiskGoal(Goal):
 
     def level(self, d: int) -> float:
         return self.tolerance * d
+
+    def tolerable_swaps(self, d: int) -> float:
+        return min(self.level(d) / 2, 1)
 
     def statistic(self, losses: Floats) -> Estimate:
         return Estimate(float(losses.mean()), float(losses.std(ddof=1)) / math.sqrt(len(losses)))
@@ -115,6 +122,9 @@ class AngleGoal(Goal):
 
     def level(self, d: int) -> float:
         return math.sin(math.radians(self.angle)) ** 2
+
+    def tolerable_swaps(self, d: int) -> float:
+        return 1 - self.probability
 
     def statistic(self, losses: Floats) -> Estimate:
         q = self.probability

@@ -1,6 +1,6 @@
 """What a pilot says: its plausible spectra, and how far its rows are from independent Gaussians."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from statistics import NormalDist
@@ -36,8 +36,11 @@ class Findings:
         Whether the pilot could have come from a tie at the target's boundary.
     factor, gap_factor
         How many rows are worth one independent Gaussian row, for the target and for its gap.
-    margins
-        How far, on a log scale, the population's factor may lie below and above the pilot's.
+    margins, gap_margin
+        How far, on a log scale, the population's factor may lie below and above the pilot's, and
+        how far its gap factor may lie above.
+    kurtosis
+        Relative to a Gaussian's, if the rows are far from Gaussian.
     """
 
     spectra: SpectrumRange
@@ -47,6 +50,7 @@ class Findings:
     margins: tuple[float, float] | None = None
     kurtosis: float | None = None
     dependence: Dependence | None = None
+    gap_margin: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -169,7 +173,7 @@ def examine(
     coupling, width = float(squares.mean()), min(rank, rows // 4)
     lengths = (pilot.scores[:, :width] ** 2).sum(axis=1)
     kurtosis = (lengths**2).mean() / (width * (width + 2)) * (rows + 1) / (rows - 1)
-    worth = rows / serial.factor
+    worth = rows / serial.products.factor
     far = _is_notable(coupling, 2 * np.sqrt((weights**2).sum() / worth)) or _is_notable(
         kurtosis, np.sqrt(8 / (width * (width + 2) * worth))
     )
@@ -177,20 +181,24 @@ def examine(
     factor, margins = 1.0, None
     if far or pilot.standardized or dependence:
         squares = squared_influences(standardized=True) if pilot.standardized else squares
-        factor = float(squares.mean()) * serial.factor
+        factor = float(squares.mean()) * serial.products.factor
         margins = _margins(
-            block_variances(products, serial) if dependence else squares, confidence, seed
+            block_variances(products, serial.products, serial.block) if dependence else squares, confidence, seed
         )
     # Heavy tails and dependence shake the eigenvalues as much as a smaller Gaussian pilot would.
     tails, gap_tails = (coupling, float(gaps.var()) / 4) if far else (1.0, 1.0)
-    shaking = max(1.0, tails * serial.factor, gap_tails * serial.gap_factor)
+    shaking = max(1.0, tails * serial.products.factor, gap_tails * serial.gaps.factor)
     fewest = min(rank, 2 * indices[-1] + 8) if dependence else rank
     effective = int(max(round((rows - 1) / shaking), fewest))
     # A pilot of so few rows would have all the variance in as many eigenvalues.
     values = pilot.values[:effective] + pilot.values[effective:].sum() / effective
     spectra = plausible_spectra(values, pilot.p, effective, indices, confidence, seed)
     tied = is_tied(spectra.hard, indices)
-    return Findings(spectra, tied, factor, shaking, margins, kurtosis if far else None, dependence)
+    findings = Findings(spectra, tied, factor, shaking, margins, kurtosis if far else None)
+    if dependence is None:
+        return findings
+    _, above = _margins(block_variances(gaps, serial.gaps, serial.block), confidence, seed)
+    return replace(findings, dependence=dependence, gap_margin=above)
 
 
 def _is_notable(ratio: float, se: float) -> bool:

@@ -1,6 +1,7 @@
 """The three sample sizes from a pilot, each with a range, and the notes that explain them."""
 
 import math
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ import numpy as np
 from simlab.base.arrays import Integers
 from simlab.planning.crossing import SampleSize
 from simlab.planning.dependence import Dependence
+from simlab.planning.goals import Goal
 from simlab.planning.pilot import Components, Findings
 from simlab.planning.resampling import is_affordable, resampled_size, resolved_values
 from simlab.planning.sizes import Sizes
-from simlab.planning.spectrum_range import is_tied
+from simlab.planning.spectrum_range import boundary_gap, is_tied
 
 Three = tuple[SampleSize, SampleSize, SampleSize]
 
@@ -52,6 +54,9 @@ def pilot_sizes(
             "scaled alike." if factor < 1 else "for the Gaussian ones."
         )
         if findings.dependence:
+            low = min(pca.low, pca.low * findings.factor / factor)
+            high = max(pca.high, _rows_to_keep_order(findings, indices, sizes.goal))
+            pca = SampleSize(pca.n, max(low, proven.low), high)
             best = np.array(pca._replace(low=proven.low))
             others = (
                 "A method that models the dependence may need fewer, so the best method's row "
@@ -72,7 +77,7 @@ def row_notes(findings: list[Findings]) -> list[str]:
             f"The pilot is far from Gaussian in its fourth moments: its kurtosis is "
             f"{kurtoses[0]:.2f} times a Gaussian's."
         )
-    if factors := [each.dependence.factor for each in findings if each.dependence]:
+    if factors := [each.dependence.products.factor for each in findings if each.dependence]:
         cost = f", and {max(factors):.1f} of them are worth one independent row"
         notes.append(
             "The rows are serially dependent, as in a time series"
@@ -97,8 +102,18 @@ def _factor(
     size = resampled_size(
         pilot, indices, gaussian.goal, int(start) + 1, gaussian.seed, serial.block
     )
-    # Blocks lose the dependence across their ends.
-    return max(size.n - 1, 1) / gaussian.pca.n * serial.factor / serial.block_factor
+    return max(size.n - 1, 1) / gaussian.pca.n * serial.lost_by_blocks(size.n)
+
+
+def _rows_to_keep_order(findings: Findings, indices: Integers, goal: Goal) -> float:
+    """The rows that keep swaps of two components to half of the goal's allowance, at worst.
+
+    Where each component has its own spells of volatility, a few swaps decide the risk, and a
+    pilot may hold no spell that shows it.
+    """
+    z = NormalDist().inv_cdf(1 - goal.tolerable_swaps(len(indices)) / 2)
+    gap = max(boundary_gap(findings.spectra.hard, indices), 1e-100)
+    return findings.gap_factor * math.exp(findings.gap_margin) * (2 * z / gap) ** 2
 
 
 def _clearer_target(pilot: Components, indices: Integers) -> str:
