@@ -183,7 +183,9 @@ def examine(
         squares = squared_influences(standardized=True) if pilot.standardized else squares
         factor = float(squares.mean()) * serial.products.factor
         margins = _margins(
-            block_variances(products, serial.products, serial.block) if dependence else squares, confidence, seed
+            block_variances(products, serial.products, serial.block) if dependence else squares,
+            confidence,
+            seed,
         )
     # Heavy tails and dependence shake the eigenvalues as much as a smaller Gaussian pilot would.
     tails, gap_tails = (coupling, float(gaps.var()) / 4) if far else (1.0, 1.0)

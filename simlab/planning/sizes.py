@@ -17,6 +17,7 @@ from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.schedule import Precision
 from simlab.planning.crossing import Estimate, SampleSize, crossing, first_success
 from simlab.planning.goals import Goal, RiskGoal
+from simlab.planning.wide import SPARE_DIRECTIONS, wide_simulation
 from simlab.problems.eigenspace.problem import PCA
 
 # Rough CPU seconds for one trial of an n: what is spent on precision, and what is refused.
@@ -27,13 +28,17 @@ _MAX_REPS = 10**6
 
 @dataclass(frozen=True)
 class Sizes:
-    """`problem` holds the settings of the model `pca`, apart from n and the loss."""
+    """`problem` holds the settings of the model `pca`, apart from n and the loss.
+
+    If `wide`, PCA is simulated on the leading directions, with a limit for the others.
+    """
 
     problem: Mapping[str, Any]
     goal: Goal
     rtol: float
     seed: int
     patient: bool
+    wide: bool = False
 
     def of(self, eigenvalues: Floats, indices: Integers) -> "Sizes":
         """The same goal and rows, for another spectrum and target."""
@@ -100,7 +105,15 @@ class Sizes:
     def _measure(
         self, name: str, n: int, rtol: float, statistic: Callable[[Floats], Estimate] | None
     ) -> Estimate:
-        simulation = self.at(n).simulation(Method(name))
+        problem = self.at(n)
+        if (
+            name == "pca"
+            and self.wide
+            and problem.model.p > 4 * (problem.model.indices[-1] + SPARE_DIRECTIONS)
+        ):
+            simulation = wide_simulation(problem.model, n, self.goal.loss)
+        else:
+            simulation = problem.simulation(Method(name))
         require_memory(simulation.memory, f"Simulating {name}", "Lower p.")
         # A slow simulation is a large one, whose loss is a sum of many terms and varies little,
         # unless single rows with heavy tails decide it.

@@ -49,6 +49,7 @@ CONFIDENCE = Setting.number(
 OF_PILOT: tuple[Setting[Any], ...] = (STANDARDIZE, DROP, COLUMNS, TRANSPOSE, INDEPENDENT)
 
 _COMPONENTS = 5
+_WIDE = 500
 
 
 class KnownSpectrum:
@@ -119,7 +120,8 @@ class PilotData:
             table, notes = read_pilot(data, drop, columns, transpose)
             pilot = Components.of(table, standardize)
             pilots[key] = replace(pilot, notes=(pilot.notes[0], *notes, *pilot.notes[1:]))
-        self.pilot, self.sizes = pilots[key], sizes
+        self.pilot = pilots[key]
+        self.sizes = replace(sizes, wide=self.pilot.p > _WIDE and not sizes.patient)
         self.read, (rows, rank) = self.pilot.notes, self.pilot.scores.shape
         most = min(self.pilot.usable, rank - 1)
         if self.indices[-1] >= self.pilot.usable or len(self.indices) >= rank:

@@ -1,0 +1,35 @@
+"""PCA's loss for very many variables, where a simulation of them all would take minutes.
+
+Only the leading directions are simulated. Each eigenvector then loses to the others the share
+that random matrix theory gives, as in Paul, Asymptotics of sample eigenstructure for a large
+dimensional spiked covariance model.
+"""
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.montecarlo.protocol import Route, Simulation
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace.draws import bartlett
+from simlab.problems.eigenspace.model import Model
+
+SPARE_DIRECTIONS = 40
+
+
+def wide_simulation(model: Model, n: int, loss: str) -> Simulation:
+    """PCA on n Gaussian rows, under the loss "hs" or "operator"."""
+    indices, width = model.indices, int(model.indices[-1]) + 1 + SPARE_DIRECTIONS
+    head = model.spectrum.eigenvalues[:width]
+    levels, counts = np.unique(model.spectrum.eigenvalues[width:], return_counts=True)
+
+    def run(chunk: Chunk) -> dict[str, Floats]:
+        factors = bartlett(chunk.rng("factor"), chunk.size, n, width, min(n, width)) * np.sqrt(head)
+        values, vectors = np.linalg.eigh(factors.mT @ factors / n)
+        gaps = values[:, -1 - indices, None] - levels
+        ratios = levels / gaps.clip(1e-9 * levels)
+        kept = (1 - ratios**2 @ counts / n).clip(0) / (1 + ratios @ counts / n)
+        overlaps = vectors[:, indices[:, None], -1 - indices] * np.sqrt(kept)[:, None, :]
+        squared_sines = 1 - np.linalg.svd(overlaps, compute_uv=False) ** 2
+        return {"loss": 2 * squared_sines.sum(axis=1) if loss == "hs" else squared_sines[:, -1]}
+
+    return Simulation(Route("wide", [n, width], largest_chunk=256), (), run, seconds=width**3 / 2e8)
