@@ -51,11 +51,11 @@ def is_number(cell: str) -> bool:
 
 
 def read_sheet(path: Path) -> Sheet:
-    """The cells of delimited UTF-8 text, compressed or not, or of a workbook's first sheet."""
+    """The cells of delimited UTF-8 text, compressed or not, or of a workbook's first table."""
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-        text = _tidy(
-            pd.read_excel(path, header=None, engine="calamine", na_filter=False, dtype=str)
-        )
+        book = pd.read_excel(path, None, header=None, engine="calamine", na_filter=False, dtype=str)
+        texts = list(map(_tidy, book.values()))
+        text = next((text for text in texts if any(map(is_number, text.flat))), texts[0])
         values = _numbers(text, _decimal_mark(path, text))
     else:
         text, values = _read_text(path)
@@ -71,6 +71,7 @@ def _read_text(path: Path) -> tuple[Any, Floats]:
         head, is_long = file.readlines(_HEAD), bool(file.read(1))
     lines = [_R_LABEL.sub(r"\1_", line.translate(_TYPOGRAPHY).strip(" ")) for line in head]
     lines = ["" if _COMMENT.match(line) else line for line in lines]
+    lines = ["NA" if line == '""' else line for line in lines]  # A gap in a single column.
     separator = _separator(path, [line for line in lines if line.strip(",;\t")])
     # A spare column shows a row further down that has too many cells.
     names = range(max((line.count(separator) for line in lines), default=0) + 2)
@@ -89,7 +90,8 @@ def _read_text(path: Path) -> tuple[Any, Floats]:
 
 
 def _tidy(cells: pd.DataFrame) -> Any:
-    return np.frompyfunc(lambda cell: str(cell).strip(), 1, 1)(cells.to_numpy(object, na_value=""))
+    tidy = np.frompyfunc(lambda cell: str(cell).translate(_TYPOGRAPHY).strip(), 1, 1)
+    return tidy(cells.to_numpy(object, na_value=""))
 
 
 def _numbers(text: Any, mark: str) -> Floats:

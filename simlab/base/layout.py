@@ -49,11 +49,14 @@ def _header_and_body(path: Path, sheet: Sheet) -> tuple[list[str], Sheet]:
     numeric = numbers[len(numbers) // 2 :].mean(axis=0) >= 0.5
     numeric = numeric if numeric.any() else numbers.any(axis=0)
     counts, several = numbers[:, numeric].sum(axis=1), bool(numeric.sum() > 1)
+    numbered_label = re.sub(r"\d+", "0", sheet.text[counts.argmax(), 0]) or None
 
     def holds_data(row: int) -> bool:
         cells = list(filter(None, sheet.text[row, numeric]))
         mistyped = not several and any(map(_MISTYPED.search, cells))  # This is no header.
-        return bool(counts[row] or mistyped or (cells and all(map(_MISSING.fullmatch, cells))))
+        # A row without values is known by a label like the others', as PC1 above PC2.
+        labelled = bool(cells) or re.sub(r"\d+", "0", sheet.text[row, 0]) == numbered_label
+        return bool(counts[row] or mistyped or (labelled and all(map(_MISSING.fullmatch, cells))))
 
     start, stop = int(np.argmax(2 * counts > counts.max())), len(counts)
     while start and holds_data(start - 1):
@@ -87,7 +90,10 @@ def _is_numbered_header(path: Path, body: Sheet, numeric: Booleans) -> bool:
     """Whether a first row of numbers names the columns, as pandas' 0, 1, 2 or wavelengths do."""
     first, rest = body.values[0, numeric], body.values[1:200, numeric]
     corner, steps = body.text[0, 0], np.diff([first, rest[0]])
-    if numeric[1:].any() and (IDENTIFIER.fullmatch(corner) or (not corner and body.text[1, 0])):
+    indexed = body.text[1, 0] and all(
+        not is_number(cell) or cell.isdigit() for cell in body.text[1:200, 0]
+    )
+    if numeric[1:].any() and (IDENTIFIER.fullmatch(corner) or (indexed and not corner)):
         return True
     even = (steps > 0).all(axis=1) & np.isclose(steps, steps[:, :1]).all(axis=1)
     if len(first) > 4 and even[0] and not even[1]:

@@ -26,8 +26,8 @@ _NUMBERING = re.compile(r"comp(onent)?s?|pcs?|factor|mode|axis|dim|rank|number|[
 class Table:
     """The columns of numbers in a file, an array or a DataFrame, with NaN for a missing value.
 
-    `lines` says where each row is in the file. `labels` is the first column of text, if any, and
-    `left_out` names that column first, and then the others that are not in `values`.
+    `lines` says where each row is in the file, or is 0 once transposed. `labels` is the first
+    column of text, if any. `left_out` names that column, and then the others not in `values`.
     """
 
     source: str
@@ -45,15 +45,16 @@ class Table:
 
     def transposed(self) -> "Table":
         names = self.labels or tuple(f"row {at + 1}" for at in range(len(self.values)))
-        lines = np.arange(len(self.names)) + 1
+        lines = np.zeros(len(self.names), dtype=int)
         return Table(self.source, self.values.T, names, lines, self.names, self.left_out)
 
     def complete(self) -> Floats:
         """The values, refused if any is missing."""
         for row, column in np.argwhere(np.isnan(self.values))[:1]:
+            place = f"line {self.lines[row]}" if self.lines[row] else repr(self.labels[row])
             raise BadInput(
-                f"{self.source}, line {self.lines[row]}: the value under {self.names[column]!r} "
-                "is missing or not finite. Correct it or remove the line."
+                f"{self.source}, {place}: the value under {self.names[column]!r} is missing or "
+                "not finite. Correct or remove it."
             )
         return self.values
 
@@ -110,12 +111,6 @@ def read_column(path: str | Path) -> Floats:
             "unclear what the list is. Keep one column."
         )
     return table.complete().ravel()
-
-
-def read_records(path: str | Path) -> list[dict[str, Any]]:
-    from simlab.base.design_files import read_design
-
-    return read_design(path)[0]
 
 
 def some(names: Sequence[str], most: int = 8) -> str:

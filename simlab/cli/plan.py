@@ -2,31 +2,21 @@
 
 from typing import Any, NoReturn
 
+from simlab.base.catalogue import PLAN_HELP
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.cli.terminal import exit_with, progress_bar, say, say_some
 
 _HELP = """\
-simlab-plan: how many samples does my PCA need?
+simlab-plan: how many samples does my PCA need, and how good are its components?
 
   simlab-plan spectrum=file spectrum.path=eigenvalues.csv d=3 tolerance=0.05
   simlab-plan spectrum=polynomial p=50 d=2 angle=10 probability=0.9
   simlab-plan data=pilot.csv standardize=true 'drop=[label]' 'd=[1,2,3]'
+  simlab-plan data=pilot.csv n=pilot
 
-The problem: a spectrum or a pilot. A list makes one plan for each value.
-  spectrum, p, df     as for simlab
-  d, target, indices  the eigenspace
-  data                a pilot table (CSV, Parquet or .npy), one observation a row
-  standardize, drop   scale its columns; leave some out
-  confidence          the share of pilots whose range should cover (0.9)
-
-The goal: one of
-  tolerance           the risk per direction, E|P^ - P|^2 / d (0.05)
-  angle, probability  the largest angle is under this many degrees, with this probability (0.9)
-
-How it runs
-  rtol, seed          the simulations' precision (0.01, or 0.03 for a pilot) and seed
-  patient             true spends minutes where seconds will not do
-  out                 the folder of plan.parquet (results/plan)"""
+Give a pilot, or a spectrum as for simlab, with its keys p, total and df. The eigenspace is set by
+d, target or indices. A list makes one plan for each value.
+"""
 
 
 def main() -> NoReturn:
@@ -35,7 +25,7 @@ def main() -> NoReturn:
 
 def _command(arguments: list[str]) -> int:
     if {"-h", "--help"}.intersection(arguments):
-        say(_HELP)
+        say(f"{_HELP}\n{PLAN_HELP.read_text('utf-8').rstrip()}")
         return 0
     # Imported late: help should not wait for them.
     from simlab.cli.configs import read_jobs

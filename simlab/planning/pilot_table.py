@@ -33,6 +33,10 @@ _VARIABLE = re.compile(
 )
 
 
+class IsCovariance(BadInput):
+    """The table is a matrix whose eigenvalues are the spectrum, and so it is no pilot."""
+
+
 def read_pilot(
     source: Any, drop: Sequence[str], columns: Sequence[str], transpose: bool | None
 ) -> tuple[Table, list[str]]:
@@ -42,7 +46,7 @@ def read_pilot(
     """
     table, notes = read_table(source, drop, keep=columns), []
     if as_symmetric(table) is not None and len(table.values) > 2:
-        raise BadInput(
+        raise IsCovariance(
             f"{table.source} is a symmetric matrix, such as a covariance, and not a table of "
             "observations. Give its file as spectrum=file spectrum.path=FILE."
         )

@@ -18,6 +18,7 @@ from simlab.planning.crossing import SampleSize
 from simlab.planning.dependence import NotStationary
 from simlab.planning.goals import ANGLE, PROBABILITY, TOLERANCE, AngleGoal, read_goal
 from simlab.planning.pilot_sizes import row_notes
+from simlab.planning.pilot_table import IsCovariance
 from simlab.planning.sizes import Sizes
 from simlab.planning.sources import CONFIDENCE, DATA, OF_PILOT, KnownSpectrum, PilotData
 from simlab.problems.eigenspace.problem import PCA
@@ -54,7 +55,7 @@ _FIXED = {
     "loss": "The goal (tolerance or angle) sets the loss",
     **dict.fromkeys(("prior", "at"), "A plan holds for every U"),
     **dict.fromkeys(
-        ("observed", "variances", "corrupt"), "A plan is for complete rows without added noise"
+        ("observed", "variances", "corrupt", "mean"), "A plan is for plain rows from the spectrum"
     ),
 }
 _TRUSTED_ANGLE = 20
@@ -122,6 +123,7 @@ def prepare(
         raise BadInput(f"{_FIXED[key]}, so {key}={values[key]} would have no effect. Remove it.")
     settings = Settings(values)
     settings.choice("model", ["pca"], "pca")
+    settings.choice("target", ["leading", "single"], "leading")
     out = settings.optional(OUT)
     if not isinstance(out, str | Path | None):
         raise BadInput(f"out must be one folder, got {out!r}.")
@@ -137,7 +139,13 @@ def prepare(
     sizes = Sizes(problem, goal, rtol, settings[SEED], settings[PATIENT])
     source: Source
     if DATA in settings:
-        source = PilotData(settings, sizes, {} if pilots is None else pilots)
+        try:
+            source = PilotData(settings, sizes, {} if pilots is None else pilots)
+        except IsCovariance:
+            path = values.pop(DATA.key)
+            if not isinstance(path, str | Path) or any(key in settings for key in OF_PILOT):
+                raise
+            return prepare(values | {"spectrum": "file", "path": str(path)})
     else:
         source = KnownSpectrum(settings, sizes)
     solve: Callable[[], Plan | Accuracy] = partial(_plan, source)

@@ -18,7 +18,7 @@ from simlab.planning.sizes import Sizes
 from simlab.planning.spectrum_range import SpectrumRange
 from simlab.problems.eigenspace.problem import PCA
 from simlab.problems.eigenspace.targets import read_target
-from simlab.study.methods import listed
+from simlab.study.grid import listed
 
 DATA = Setting.value(
     "data",

@@ -62,6 +62,8 @@ def test_whole_numbers_are_not_taken_for_an_index_or_a_decimal(saved, text, valu
     ("content", "message"),
     [
         ("", "is empty"),
+        ('value\n""\n2\n1\n', "line 2: .* is missing"),
+        ("pc,value\nPC1,\nPC2,2.5\nPC3,1.5\n", "line 2: .* is missing"),
         ("eigenvalue\n", "no column of numbers"),
         ("3.O\n2\n1\n", "line 1: '3.O' is not a plain number"),
         ("NaN\n2\n1\n", "line 1: .* is missing"),
@@ -159,6 +161,7 @@ def test_a_table_names_what_it_left_out(saved):
     ("text", "message"),
     [
         ("a,b\n1.5,2\n2.5,\n3.5,1\n", "line 3: the value under 'b' is missing"),
+        (",2.5\n1.5,3.5\n2.5,1.5\n", "line 1: the value under 'column 1' is missing"),
         ("a,b\nNA,NA\n2.5,1\n3.5,1\n", "line 2: the value under 'a' is missing"),
         ("a,b\n1.5,12%\n2.5,14%\n", "line 2, column 'b': '12%'"),
         ("a,b\n1.5,2\n2.5,3,4\n3.5,1\n4.5,2\n", "line 3: '4' is outside the table"),

@@ -58,6 +58,7 @@ SPSS = table(Total=VALUES, **{"% of Variance": 100 * SHARES, "Cumulative %": 100
         "Importance of components:\n" + SUMMARY.T.to_string(),
         SPSS,
         covariance(),
+        covariance().iloc[::-1],
         covariance().where(np.tri(6, dtype=bool)),
     ],
 )

@@ -27,7 +27,9 @@ def dependence(rows):
 
 @pytest.mark.parametrize("coefficient", [0.5, -0.5, 0.9])
 def test_the_long_run_factor_matches_its_closed_form(coefficient):
-    factors = [dependence(autoregressive(coefficient, 8000, seed=k)).products.factor for k in range(100)]
+    factors = [
+        dependence(autoregressive(coefficient, 8000, seed=k)).products.factor for k in range(100)
+    ]
     assert_mean(factors, (1 + coefficient**2) / (1 - coefficient**2), detects=0.07)
 
 
@@ -57,7 +59,9 @@ def test_dependence_in_the_products_alone_is_counted():
     turn = np.repeat(rng.choice([-0.3, 0.3], 400), 50)
     rows[:, 1] += turn * rows[:, 0]
     # The product's mean is ±0.3·6 for 50 rows at a time, and its variance is 6·2 + 3·(0.3·6)².
-    assert dependence(rows).products.factor == pytest.approx(1 + 49 * 1.8**2 / (12 + 3 * 1.8**2), rel=0.35)
+    assert dependence(rows).products.factor == pytest.approx(
+        1 + 49 * 1.8**2 / (12 + 3 * 1.8**2), rel=0.35
+    )
 
 
 def test_volatility_clusters_are_resampled_in_blocks():

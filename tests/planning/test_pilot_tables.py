@@ -100,3 +100,10 @@ def test_a_plan_begins_with_what_was_read_and_points_to_the_angles():
     lines = str(plan(data=FRAME, rtol=0.1)).splitlines()
     assert lines[0] == "Read 40 observations of 3 variables, which were centred: a, b, c."
     assert "n=pilot" in lines[-1]
+
+
+def test_a_covariance_file_given_as_a_pilot_is_planned_as_a_spectrum(tmp_path):
+    (tmp_path / "matrix.csv").write_text("a,b,c\n3.0,1.0,0.0\n1.0,3.0,0.0\n0.0,0.0,1.0\n")
+    answer = plan(data=tmp_path / "matrix.csv")
+    assert answer.proven == plan(spectrum="explicit", values=[4, 2, 1]).proven
+    assert str(answer).startswith("Read 3 eigenvalues of the matrix")

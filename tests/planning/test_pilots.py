@@ -8,7 +8,9 @@ from scipy.stats import wishart
 from simlab.base.errors import BadInput
 from simlab.base.tabular import read_table
 from simlab.planning import plan
+from simlab.planning.goals import RiskGoal
 from simlab.planning.pilot import Components, examine
+from simlab.planning.sizes import Sizes
 from simlab.planning.spectrum_range import pair_difficulties
 from tests.support import SIGMAS, assert_mean
 
@@ -121,3 +123,12 @@ def test_the_three_sizes_are_in_order_at_a_coarse_precision():
     for seed in range(4):
         answer = plan(data=gaussian(30, [100, 9, 1], seed), rtol=0.1, seed=seed)
         assert (np.diff([answer.proven, answer.best, answer.pca], axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize("eigenvalues", [np.r_[40, 20, np.ones(598)], 1 / np.arange(1.0, 601)])
+def test_the_limit_for_far_directions_agrees_with_simulating_them(eigenvalues):
+    exact, wide = (
+        Sizes({}, RiskGoal(1), 0.005, 0, True, wide).of(eigenvalues, np.arange(2)).losses(60)
+        for wide in (False, True)
+    )
+    assert_mean(wide, exact.mean(), 0.01 * exact.mean(), detects=0.07)

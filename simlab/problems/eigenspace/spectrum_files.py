@@ -123,6 +123,8 @@ def as_symmetric(table: Table) -> Floats | None:
     values = table.values
     if not len(values) == values.shape[1] > 1:
         return None
+    if sorted(table.labels) == sorted(table.names):
+        values = values[np.ix_(np.argsort(table.labels), np.argsort(table.names))]
     whole = np.where(np.isnan(values), values.T, values)
     symmetric = np.abs(whole - whole.T).max() <= 1e-6 * np.abs(whole).max()
     return whole if symmetric else None
@@ -179,8 +181,8 @@ def _columns(path: Path, table: Table) -> dict[str, Table]:
     repeated = kinds.count("eigenvalues") > 1 and not {"shares", "cumulative shares"} & {*kinds}
     if "multiplicities" in kinds or repeated or not any(kinds):
         raise BadInput(
-            f"{path} has {len(kinds)} columns of numbers ({some(table.names)}) and is no symmetric "
-            "matrix, so it is unclear what the spectrum is. Keep one column, headed 'eigenvalue', "
+            f"{path} has {len(kinds)} columns of numbers ({some(table.names)}) and is no complete "
+            "symmetric matrix, so the spectrum is unclear. Keep one column, headed 'eigenvalue', "
             "with a line for each repeat of a value. For observations, use simlab-plan data=FILE."
         )
     places = np.arange(len(kinds))
