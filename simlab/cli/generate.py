@@ -13,6 +13,8 @@ from simlab.cli.hydra_jobs import SWEEP_FOLDER
 from simlab.cli.reference import Declared, columns, help_lines, markdown_table, summary, yaml_lines
 from simlab.planning import planner
 from simlab.problems import MODELS, problem_class
+from simlab.problems.eigenspace.generator import Generated
+from simlab.problems.parametric import problem as parametric
 from simlab.study.options import DEFAULT_MODEL, HOW_IT_RUNS, WHAT_TO_TRY
 
 MANUAL = CONFIGS.parent / "docs/configuration.md"
@@ -47,7 +49,9 @@ _COMMON = {"What to try": WHAT_TO_TRY, "How it runs": HOW_IT_RUNS}
 def generated_files() -> dict[Path, str]:
     """What each generated file should hold."""
     configs = {
-        CONFIGS / "config.yaml": _application("simlab", WHAT_TO_TRY + HOW_IT_RUNS),
+        CONFIGS / "config.yaml": _application(
+            "simlab", [s for s in WHAT_TO_TRY + HOW_IT_RUNS if s.key not in GROUPS]
+        ),
         CONFIGS / "plan.yaml": _application("simlab-plan", planner.DECLARED),
         **dict(_model_files()),
         **dict(_choice_files()),
@@ -111,6 +115,8 @@ def _keys_help() -> str:
 def _manual() -> str:
     """The manual's page, with what lies between its markers written anew."""
     parts = {title: markdown_table(declared) for title, declared in _COMMON.items()}
+    parts["Generator"] = "\n\n".join(_tables(Generated.declared))
+    parts["Likelihood"] = markdown_table([parametric.LOSS, parametric.THETA, parametric.AT])
     parts["Planning"] = markdown_table(planner.DECLARED)
     parts["Models"] = "\n\n".join(_model_sections())
 
@@ -122,19 +128,22 @@ def _manual() -> str:
 
 
 def _model_sections() -> Iterator[str]:
-    """A table for each model. Many rows that repeat the default model's are named, not repeated."""
-    base = {markdown_table([setting]) for setting in problem_class(DEFAULT_MODEL).declared}
     for name in MODELS:
-        problem = problem_class(name)
-        shared = [s for s in problem.declared if markdown_table([s]) in base]
-        if name == DEFAULT_MODEL or len(shared) < 4:
-            shared = []
-        yield f"### {name}\n\n{summary(problem)}"
-        if shared:
-            keys = ", ".join(f"`{setting.key}`" for setting in shared)
-            yield f"As for [{DEFAULT_MODEL}](#{DEFAULT_MODEL}): {keys}."
-        if own := [setting for setting in problem.declared if setting not in shared]:
-            yield markdown_table(own)
+        declared = problem_class(name).declared
+        yield f"### {name}\n\n{summary(problem_class(name))}"
+        yield from [markdown_table(declared)] if name == DEFAULT_MODEL else _tables(declared)
+
+
+def _tables(declared: Declared) -> Iterator[str]:
+    """The table of these settings. If many are the default model's too, those are only named."""
+    usual = {markdown_table([setting]) for setting in problem_class(DEFAULT_MODEL).declared}
+    shared = [setting for setting in declared if markdown_table([setting]) in usual]
+    if len(shared) > 3:
+        keys = ", ".join(dict.fromkeys(f"`{setting.key}`" for setting in shared))
+        yield f"As for [{DEFAULT_MODEL}](#{DEFAULT_MODEL}): {keys}."
+        declared = [setting for setting in declared if setting not in shared]
+    if declared:
+        yield markdown_table(declared)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def columns(rows: Iterable[tuple[str, str]]) -> str:
 def markdown_table(declared: Declared) -> str:
     rows = [("Key", "Default", "Values", "Meaning"), ("---",) * 4]
     for setting in declared:
-        default = setting.unset[:1].upper() + setting.unset[1:]
+        default = setting.unset
         if setting.default is not None:
             default = f"`{_literal(setting.default)}`"
         when = f"With `{setting.when}`. " if setting.when else ""

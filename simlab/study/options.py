@@ -14,6 +14,11 @@ from simlab.study.workers import BACKENDS
 
 DEFAULT_MODEL = "pca"
 
+MODEL = Setting.value(
+    "model",
+    DEFAULT_MODEL,
+    "One of the [models](#models), or [your own](#your-own-model) as `module:callable`.",
+)
 ESTIMATORS = Setting.value(
     "estimators",
     None,
@@ -56,7 +61,7 @@ OUT = Setting.value(
     "out",
     None,
     "The folder of the tables and the stored work. In Python, the default is a temporary one.",
-    unset="results/default, or results/EXPERIMENT",
+    unset="`results/default`, or `results/EXPERIMENT`",
 )
 N_JOBS = Setting.integer("n_jobs", None, "The number of workers.", unset="every core", maximum=4096)
 BACKEND = Setting.choice(
@@ -84,7 +89,15 @@ _ROW = (RTOL, MOST_REPS, REPS, SEED)
 _RUN = (OUT, N_JOBS, BACKEND, SCHEDULER, SHARD, SHARDS, TIME_LIMIT)
 ROW_KEYS = tuple(setting.key for setting in _ROW)
 RUN_KEYS = tuple(setting.key for setting in _RUN)
-WHAT_TO_TRY: tuple[Setting[Any], ...] = (ESTIMATORS, REFERENCE, METRICS, CLAIMS, CELLS, *_ROW)
+WHAT_TO_TRY: tuple[Setting[Any], ...] = (
+    MODEL,
+    ESTIMATORS,
+    REFERENCE,
+    METRICS,
+    CLAIMS,
+    CELLS,
+    *_ROW,
+)
 HOW_IT_RUNS: tuple[Setting[Any], ...] = (*_RUN, DRY_RUN, REPLAY)
 
 
