@@ -11,12 +11,16 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import scipy.linalg
 
 import simlab
+from simlab.base.usercode import UserCode
+from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.schedule import Schedule
 from simlab.study.workers import one_blas_thread
 
 DECAY = {"spectrum": "polynomial", "alpha": 0.7}
@@ -31,7 +35,7 @@ CASES = [
 ]
 OTHER_SIZES = [
     {"height": 9, "d": 4, "p": 3500, "n": 60},
-    DECAY | {"d": 2, "p": 2500, "n": 90},
+    DECAY | {"d": 2, "p": 1400, "n": 90},
     DECAY | {"d": 4, "p": 70, "n": 700},
 ]
 
@@ -78,15 +82,22 @@ def in_this_process(function, cell, **precision):
 def per_replicate(cell, function=of_rows, seconds=1.5):
     """Milliseconds on one core: of the function, of the script, and of a whole `simlab.run`."""
     model, rng = simlab.problem(**cell).model, np.random.default_rng(0)
+    in_this_process(function, cell, reps=2)
     reps = max(int(seconds / (cpu_seconds(lambda: script(model, 4, rng))[1] / 4)), 8)
     (_, inside), total = cpu_seconds(lambda: script(model, reps, rng))
     tracemalloc.start()
     in_this_process(function, cell, reps=4)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    fixed = cpu_seconds(lambda: in_this_process(function, cell, reps=2))[1]
-    longer = max(reps, 128)
-    ours = (cpu_seconds(lambda: in_this_process(function, cell, reps=longer))[1] - fixed) / longer
+    # Chunks are computed whole, so this is a number of replicates that ends one.
+    route = simlab.problem(**cell).simulation(Method("mine", code=UserCode.load(function))).route
+    schedule = Schedule(route.first_chunk, route.largest_chunk)
+    short, long = schedule.start(1), schedule.start(schedule.count(max(reps, 100)) + 1)
+    first, second = (
+        cpu_seconds(partial(in_this_process, function, cell, reps=max(count, 2)))[1]
+        for count in (short, long)
+    )
+    ours = (second - first) / (long - max(short, 2))
     return 1e3 * inside / reps, 1e3 * total / reps, 1e3 * ours, total / reps / ours, peak / 2**20
 
 

@@ -20,7 +20,7 @@ from simlab.problems.eigenspace.parts import Channel, Invariant, Observation, Pr
 from simlab.problems.eigenspace.priors.haar import Haar, has_few_spikes
 
 # A block's data fit in the processor's cache, unless one replicate is larger.
-_BLOCK_ENTRIES = 2**17
+_BLOCK_ENTRIES = 2**19
 _CHUNK_ENTRIES = 2**20
 
 

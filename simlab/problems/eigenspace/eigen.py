@@ -13,6 +13,7 @@ from simlab.problems.eigenspace.model import Model
 
 # From here on, solving for a few eigenvectors one matrix at a time beats a batched full solve.
 _PARTIAL_P = 32
+_LANCZOS_P, _RESIDUAL = 96, 1e-9
 _LOG_EPSILON = math.log(np.finfo(float).eps)
 _LOG_NEGLIGIBLE = math.log(1e-3)
 
@@ -29,8 +30,22 @@ def leading_vectors(matrices: Floats, count: int) -> Floats:
 
 def _last_vectors(matrix: Floats, count: int) -> Floats:
     p = len(matrix)
+    if p >= _LANCZOS_P and (vectors := _by_lanczos(matrix, count)) is not None:
+        return vectors[:, ::-1]
     _, vectors, found, _, failed = lapack.dsyevr(matrix.T, range="I", il=p - count + 1, iu=p)
     return np.linalg.eigh(matrix)[1][:, -count:] if failed or found < count else np.asarray(vectors)
+
+
+def _by_lanczos(matrix: Floats, count: int) -> Floats | None:
+    """The first eigenvectors, or None if their eigenvalues are too small for it to resolve."""
+    from simlab.problems.eigenspace.kernels import lanczos
+
+    values, rows = np.zeros((1, count)), np.empty((1, count, len(matrix)))
+    scaled = np.ascontiguousarray(matrix / (np.abs(np.diag(matrix)).max() or 1))[None]
+    trusted = lanczos.leading_vectors(
+        scaled, np.zeros(len(matrix)), False, 0, None, _RESIDUAL, values, rows
+    )
+    return rows[0].T if trusted[0] and values[0, -1] > 1e6 * _RESIDUAL else None
 
 
 def principal_axes(rows: Floats, count: int, chunk: Chunk, *, squares: bool = True) -> Floats:
