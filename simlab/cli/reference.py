@@ -52,7 +52,7 @@ def markdown_table(declared: Declared) -> str:
 
 def yaml_lines(declared: Declared, chosen: Mapping[str, str] | None = None) -> str:
     """Each key at its `chosen` value, or at its default, which `${default:…}` marks as unset."""
-    lines = {}
+    lines: dict[str, str] = {}
     for setting in declared:
         value = "null" if setting.default is None else f"${{default:{_literal(setting.default)}}}"
         comment = textwrap.fill(
