@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import integrate, special
 
 import simlab
+from simlab.base.errors import Unsupported
 from simlab.base.usercode import UserCode
-from tests.support import assert_mean, simulate
+from tests.support import assert_close, assert_mean, mean_and_se, simulate
 
 
 def by_svd(X, d):
@@ -30,3 +32,50 @@ def test_a_users_estimator_is_measured_there_too():
     assert_mean(replayed, 2 / (1 + 1e5))
     own = simulate(problem, method, route.largest_chunk)["estimate"]
     assert own == pytest.approx(replayed[: len(own)], rel=1e-6, abs=1e-18)
+
+
+@pytest.mark.parametrize("df", [0.5, 5])
+def test_one_t_row_has_the_risk_of_one_gaussian_row(df):
+    """A row's length tells PCA nothing."""
+    problem = simlab.problem(spectrum="explicit", values=[1e14, 1], n=1, df=df)
+    assert_mean(simulate(problem, "pca", 150_000)["estimate"], 2 / (1 + 1e7))
+
+
+def test_the_tilt_keeps_the_mean_for_t_rows():
+    columns = simulate(simlab.problem(spikes=[900, 900], p=4, n=3, df=4), "pca", 200_000)
+    assert_close(*mean_and_se(columns["estimate"]), *mean_and_se(columns["loss"]), detects=0.07)
+
+
+def test_the_excess_meets_a_lost_strong_direction_with_fewer_rows_than_d():
+    """The row misses e₁ by the angle R/(z√λ), and half of that is won back by the second vector.
+
+    So the risk is λ·E[R²/(λz² + R²)]/2, or √(πλ/2)·E R/2, where R² = 2g₁² + g₂².
+    """
+    mean_radius = np.sqrt(2 / np.pi) * np.sqrt(2) * special.ellipe(0.5)
+    problem = simlab.problem(spectrum="explicit", values=[1e14, 2, 1], d=2, n=1, loss="excess")
+    expected = np.sqrt(np.pi * 1e14 / 2) * mean_radius / 2
+    assert_mean(simulate(problem, "pca", 150_000)["estimate"], expected)
+
+
+def test_the_excess_meets_a_lost_strong_direction_behind_a_weak_one():
+    """Two rows leave out the normal Λ^(−½)g, whose Rayleigh quotient is Σg²/Σ(g²/λ)."""
+    values = np.array([1e14, 2, 1])
+
+    def excess(log_sine):
+        # g is uniform on the sphere. Its angle to the first axis has this sine.
+        sine, angles = np.exp(log_sine), np.linspace(0, np.pi, 64, endpoint=False)
+        spread = np.cos(angles) ** 2 / 2 + np.sin(angles) ** 2
+        quotients = 1 / ((1 - sine**2) / values[0] + sine**2 * spread)
+        return (quotients.mean() - 1) * sine**2 / np.sqrt(1 - sine**2)
+
+    expected = integrate.quad(excess, -40, 0, points=[-16, -1], limit=200)[0]
+    problem = simlab.problem(spectrum="explicit", values=values, d=2, n=2, loss="excess")
+    assert_mean(simulate(problem, "pca", 200_000)["estimate"], expected)
+
+
+def test_a_risk_that_lies_in_very_long_rows_is_refused():
+    problem = simlab.problem(spikes=[1e12], p=3, n=50, df=1)
+    for name in ("pca", "shrunk_pca"):
+        with pytest.raises(Unsupported, match="too rare"):
+            problem.simulation(simlab.Method(name))
+    assert simulate(problem, "tyler", 10)["loss"].max() < 1e-11

@@ -6,12 +6,14 @@ from scipy import stats
 
 import simlab
 from simlab.base.usercode import UserCode
+from simlab.montecarlo.measure import measure
 from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.schedule import Precision
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.frames import Identity
 from simlab.problems.eigenspace.kernels.oja import oja_pass
-from tests.support import assert_close, mean_and_se, simulate
+from tests.support import assert_close, mean_and_se, replicates, simulate
 
 CELL = {"spectrum": "polynomial", "p": 5, "d": 2, "n": 120}
 ALPHA = 1e-5
@@ -117,3 +119,31 @@ def test_the_partial_replay_of_pca_equals_the_full_one(settings):
     assert "decomposition" not in chunk.memo
     plain = by_full_decomposition(problem, chunk)
     np.testing.assert_allclose(replayed, plain, rtol=1e-5)
+
+
+def slightly_noisy(X, d, rng):
+    return np.linalg.eigh(X.T @ X)[1][:, -d:] + 0.01 * rng.standard_normal((X.shape[1], d))
+
+
+def test_pca_as_a_control_shortens_a_users_long_run_and_keeps_its_mean():
+    problem = simlab.problem(**CELL)
+    simulation = problem.simulation(Method("mine", code=UserCode.load(slightly_noisy)))
+    found = measure(simulation, Precision(None, 0.004, 10**6))
+    plain = replicates(simulation, 15_000)["loss"]
+    assert_close(found.risk, found.se, *mean_and_se(plain))
+    needed = (plain.std() / plain.mean() / 0.004) ** 2
+    assert 3 * simulation.ceiling / plain.mean() / 2 < found.reps < needed / 3
+
+
+def test_sparse_pca_is_scikit_learns():
+    """Its solver centres, so it is given mirrored rows, which have the same XᵀX."""
+    from sklearn.decomposition import SparsePCA
+
+    def theirs(X, d):
+        rows = X / np.sqrt(np.median((X**2).mean(axis=0)))
+        solver = SparsePCA(d, alpha=np.sqrt(2 * np.log(X.shape[1])), tol=1e-6, method="cd")
+        return solver.fit(np.vstack([rows, -rows]) / np.sqrt(2)).components_.T
+
+    problem = simlab.problem(spikes=[9, 5], p=20, n=80, at="sparse")
+    expected = simulate(problem, Method("mine", code=UserCode.load(theirs)), 6)["loss"]
+    np.testing.assert_allclose(simulate(problem, "sparse_pca", 6)["loss"], expected, rtol=0.01)

@@ -8,7 +8,7 @@ import numpy as np
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.eigenspace.parts import Observation, Prior
 from simlab.problems.eigenspace.priors.haar import Haar
-from simlab.problems.eigenspace.spectrum import Spectrum as Spectrum
+from simlab.problems.eigenspace.spectrum import Spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,16 +63,3 @@ class Model:
     def information(self, first: Integers, second: Integers) -> Floats:
         """The Fisher information for rotating one level's eigenvector into another's."""
         return self.observation.information(self.spectrum, first, second)
-
-    # TEMPORARY, until bounds/, posterior/ and planning/ ask the parts.
-    @property
-    def sigma(self) -> float | None:
-        return getattr(self.observation, "sigma", None)
-
-    @property
-    def df(self) -> float | None:
-        return getattr(self.observation, "df", None)
-
-    @property
-    def h(self) -> float | None:
-        return getattr(self.prior, "h", None)

@@ -94,7 +94,7 @@ class Eigenspace(Problem):
 
         everywhere = self.model.prior.has_full_support
         self.least_favourable = "haar" if self.loss.is_symmetric and everywhere else None
-        self.solver = solver.solver_for(self.loss)
+        self.solver = solver.solver_for(self.loss, self.offered)
         solved = self.solver.loss.model.observation if self.solver else observation
         if solved is not observation and solved is not observation.sufficient:
             self.lower_end = "the clean data" if solved is observation.clean else "cleaner data"

@@ -1,0 +1,98 @@
+"""The cheap forms of U, against U written out."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import simlab
+from simlab.base.usercode import UserCode
+from simlab.groups.haar import haar, stiefel
+from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import eigen
+from simlab.problems.eigenspace.frames import Frames, Revealed
+from simlab.problems.eigenspace.observations.sample import gaussian_rows
+from tests.support import assert_close, mean_and_se, simulate
+
+ALPHA = 1e-6
+
+
+@pytest.mark.parametrize(
+    "columns", [stiefel(9, 3, 4, np.random.default_rng(0)), np.eye(9, 3)[None]]
+)
+def test_reflections_make_an_orthogonal_matrix_with_the_given_columns(columns):
+    frames, rows = Frames.of(columns), np.random.default_rng(1).normal(size=(len(columns), 5, 9))
+    matrices = frames.matrices
+    np.testing.assert_allclose(matrices[:, :, :3], columns, atol=1e-14)
+    np.testing.assert_allclose(matrices @ matrices.mT - np.eye(9), 0, atol=1e-14)
+    np.testing.assert_allclose(frames.turn(rows), rows @ matrices.mT, atol=1e-13)
+    np.testing.assert_allclose(frames[0].turn(rows[:1]), frames.turn(rows)[:1])
+
+
+@pytest.mark.parametrize("decay", [0.1, 6])
+def test_a_revealed_u_keeps_inner_products_and_brings_the_sample_home(decay):
+    rng = np.random.default_rng(0)
+    sample = rng.normal(size=(3, 4, 20)) * np.exp(-decay * np.arange(20))
+    frames = Revealed(sample, np.array([0, 2]), rng)
+    turned, others = frames.turn(sample), rng.normal(size=(3, 20, 2))
+    np.testing.assert_allclose(frames.back(turned.mT), sample.mT, atol=1e-12)
+    home = frames.back(others)
+    np.testing.assert_allclose(home.mT @ home, others.mT @ others)
+    np.testing.assert_allclose(sample @ home, turned @ others, atol=1e-12)
+
+
+def biased(X, d):
+    """Neither equivariant nor within the span of the rows."""
+    return np.linalg.svd(X, full_matrices=False)[2][:d].T + 0.5 * np.eye(X.shape[1], d)
+
+
+@pytest.mark.parametrize("loss", ["hs", "excess"])
+@pytest.mark.parametrize("cell", [{"spectrum": "polynomial", "alpha": 0.2}, {"spikes": [60, 30]}])
+def test_a_short_sample_has_the_losses_of_a_full_rotation(cell, loss):
+    problem = simlab.problem(**cell, p=64, n=12, d=2, loss=loss)
+    method = Method("mine", code=UserCode.load(biased))
+    assert problem.simulation(method).route.name == "plain"
+    rng, eigenvalues = np.random.default_rng(0), problem.model.spectrum.eigenvalues
+    direct = []
+    for u in haar(64, 2500, rng):
+        basis = np.linalg.qr(biased(rng.normal(size=(12, 64)) * np.sqrt(eigenvalues) @ u.T, 2))[0]
+        kept = ((u.T @ basis) ** 2).sum(axis=1)
+        direct.append(
+            2 * kept[2:].sum() if loss == "hs" else eigenvalues[:2].sum() - kept @ eigenvalues
+        )
+    ours = simulate(problem, method, 2500)["loss"]
+    assert stats.ks_2samp(ours, direct).pvalue > ALPHA
+    assert_close(*mean_and_se(ours), *mean_and_se(direct))
+
+
+BUILT_IN = ["pca", "shrunk_pca", "randomized", "oja", "divide_and_conquer", "spatial_sign"]
+BUILT_IN += ["sparse_pca", "diagonal_thresholding", "constant", "prior_mean"]
+
+
+@pytest.mark.parametrize("cell", [{"height": 500}, {"spectrum": "polynomial"}])
+def test_nothing_of_size_p_squared_is_formed_for_a_short_sample(cell):
+    """A p×p matrix would take 300 GiB."""
+    problem = simlab.problem(**cell, p=200_000, n=8, d=2)
+    mine = Method("mine", code=UserCode.load(lambda X, d: X[:d].T))
+    route = problem.simulation(mine).route
+    for method in [mine, *map(Method, BUILT_IN)]:
+        simulation = problem.simulation(method, route)
+        assert simulation.memory < 2**29
+        assert 0 < simulation.run(Chunk("wide", 1))["loss"][0] <= 4
+
+
+def test_compiled_rows_are_numpys_own_numbers():
+    deviations = np.linspace(1, 2, 300)
+    ours = gaussian_rows(np.random.default_rng(0), (2, 250), deviations)
+    np.testing.assert_array_equal(
+        ours, np.random.default_rng(0).normal(size=(2, 250, 300)) * deviations
+    )
+
+
+@pytest.mark.parametrize("decay", [0, 0.02, 3])
+def test_partial_solvers_agree_with_the_full_one(decay):
+    rows = np.random.default_rng(0).normal(size=(3, 200, 120)) * np.exp(-decay * np.arange(120))
+    for sample in (rows, rows[:, :100], rows[:, :, :40]):
+        ours = eigen.principal_axes(sample, 3, Chunk("axes", 3))
+        overlaps = np.linalg.svd(sample)[2][:, :3] @ ours
+        np.testing.assert_allclose(np.abs(overlaps) - np.eye(3), 0, atol=1e-5)
