@@ -57,16 +57,17 @@ def batched_eigh(model, rng):
 
 def _matrices(model, rng):
     size, diagonal = max(200_000 // model.p**2, 1), np.diag(model.spectrum.eigenvalues)
-    if model.sigma is None:
+    if not model.observation.symmetric:
         return scipy.stats.wishart.rvs(model.n, diagonal, size, rng).reshape(size, *diagonal.shape)
     gaussian = rng.standard_normal((size, model.p, model.p))
-    return diagonal + model.sigma * (gaussian + gaussian.mT) / np.sqrt(2)
+    return diagonal + model.observation.sigma * (gaussian + gaussian.mT) / np.sqrt(2)
 
 
 def baseline(model, seconds):
     """The quickest script's name, and its seconds a replicate in its quickest batch."""
     rng, costs = np.random.default_rng(0), {}
-    for script in (partial_eigh, batched_eigh, sampled_rows)[: 2 if model.sigma else 3]:
+    scripts = [partial_eigh, batched_eigh] + [sampled_rows] * (not model.observation.symmetric)
+    for script in scripts:
         batches, deadline = [], time.process_time() + seconds / 3
         while len(batches) < 3 or time.process_time() < deadline:
             start = time.process_time()

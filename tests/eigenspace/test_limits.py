@@ -43,8 +43,7 @@ def takes_any_n(method):
 def test_scaled_losses_do_not_move_as_n_grows_to_1e18(method, loss):
     """On the same draws, a consistent estimator's loss is a multiple of 1/n, or of its root."""
     moderate, huge = (
-        simulation(method, loss, n).run(simlab.Chunk("same draws", 32))["loss"]
-        for n in (1e8, 1e18)
+        simulation(method, loss, n).run(simlab.Chunk("same draws", 32))["loss"] for n in (1e8, 1e18)
     )
     if moderate.max() < 1e-3:
         np.testing.assert_allclose(huge * (1e5 if "sin" in loss else 1e10), moderate, rtol=0.02)

@@ -44,7 +44,7 @@ def test_every_experiment_has_a_reduced_size_a_title_and_a_claim():
 def test_experiment(name, command, monkeypatch):
     conclusions = []
 
-    def keep(results, conclusion):
+    def keep(results, folder, conclusion):
         conclusions.append(conclusion)
         return results.out
 
