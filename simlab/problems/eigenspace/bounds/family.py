@@ -20,23 +20,44 @@ class BoundFamily(ABC):
         """Each of them for this loss and its model, the refused ones too."""
 
 
-def bounds_for(loss: Loss) -> list[Bound]:
+class SimulatedFamily(ABC):
+    """Certified bounds, which take long enough to be left out where they would gain little."""
+
+    valid: ClassVar[Valid]
+
+    @classmethod
+    @abstractmethod
+    def bounds(cls, loss: Loss, proven: list[Bound], forced: bool) -> list[Bound]:
+        """Each of them. Unless `forced`, refuse one that is slow or that `proven` nearly reach."""
+
+
+def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
     """Every bound for a loss and its model. Of two with one name, the larger is kept.
 
     Garbling cannot help, so the bounds of each earlier stage of the observation hold too. That
     stage's limits do not, unless nothing has been lost since.
+
+    Parameters
+    ----------
+    certify
+        Whether to add the bounds found by simulation. With None, each decides if it is worth it.
     """
     observation, best = loss.model.observation, dict[str, Bound]()
     for stage in stages(observation):
         seen = loss.seen_through(stage)
         whole = stage is observation or stage is observation.sufficient
-        for family in found_in("bounds", BoundFamily):
-            for bound in family.bounds(seen) if seen.fits(family.valid) else ():
-                is_limit = not bound.proven and bound.certified is None
-                rival = best.get(bound.name)
-                better = rival is None or rival.reason or bound.value > rival.value
-                if better and (whole or not is_limit):
-                    best[bound.name] = bound
+        quick = (kind for kind in found_in("bounds", BoundFamily) if seen.fits(kind.valid))
+        found = [bound for kind in quick for bound in kind.bounds(seen)]
+        # Simulating an easier problem than the user's is worth it only on request.
+        if certify or (certify is None and whole):
+            slow = (kind for kind in found_in("bounds", SimulatedFamily) if seen.fits(kind.valid))
+            found += [bound for kind in slow for bound in kind.bounds(seen, found, bool(certify))]
+        for bound in found:
+            is_limit = not bound.proven and bound.certified is None
+            rival = best.get(bound.name)
+            better = rival is None or rival.reason or bound.value > rival.value
+            if better and (whole or not is_limit):
+                best[bound.name] = bound
     if loss.is_symmetric:
         return list(best.values())
     # The Haar prior need not be least favourable here, so these speak only of its Bayes risk.

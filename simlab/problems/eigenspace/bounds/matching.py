@@ -15,7 +15,7 @@ _TOLERANCE = 2e-4
 
 def best_matching(model: Model, nodes: Nodes) -> tuple[float, Floats]:
     """The least energy and the conductances, after Frank–Wolfe steps over pairs near the gap."""
-    near = np.concatenate([side[nodes.is_level[side]][:_LEVELS_PER_SIDE] for side in nodes.sides])
+    near = nodes.nearest_levels(_LEVELS_PER_SIDE)
     block = np.ix_(near, near)
     plain = conductances(model, nodes)
     gains = _gains(model, nodes, near, plain[block])

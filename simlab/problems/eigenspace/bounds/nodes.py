@@ -4,7 +4,7 @@ Every bound that uses a bin spreads one choice evenly over its pairs, and then d
 through their mean information. So binning can lower a bound, but cannot make it false.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,8 @@ class Nodes:
         The number of eigenvalues in each node.
     information
         The mean Fisher information of the pairs between two nodes, under Gaussian noise.
+    diagonal
+        For a target U·diag(y)·Uᵀ that is no projector, the mean of y in each node.
     """
 
     model: Model
@@ -37,6 +39,16 @@ class Nodes:
     bottom: Integers
     counts: Floats
     information: Floats
+    diagonal: Floats | None = None
+
+    def with_target(self, by_level: Floats) -> "Nodes":
+        """The same nodes for another y, given for each level of the spectrum."""
+        counts = self.model.spectrum.counts
+        spans = [slice(top, bottom + 1) for top, bottom in zip(self.top, self.bottom, strict=True)]
+        sums = np.array([by_level[span] @ counts[span] for span in spans])
+        return replace(
+            self, diagonal=np.where(self.is_level, by_level[self.top], sums / self.counts)
+        )
 
     @cached_property
     def inside(self) -> Booleans:
@@ -45,7 +57,7 @@ class Nodes:
     @cached_property
     def target(self) -> Floats:
         """The diagonal of the target in the eigenbasis."""
-        return self.inside.astype(float)
+        return self.inside.astype(float) if self.diagonal is None else self.diagonal
 
     @cached_property
     def is_level(self) -> Booleans:
@@ -54,8 +66,8 @@ class Nodes:
 
     @cached_property
     def rivals(self) -> Integers:
-        """For each node, the one across the target's boundary that is hardest to tell from it."""
-        across = self.inside[:, None] != self.inside
+        """For each node, the one with another y that is hardest to tell from it."""
+        across = self.target[:, None] != self.target
         rivals: Integers = np.where(across, self.information.clip(max=1e300), np.inf).argmin(axis=1)
         return rivals
 
@@ -69,6 +81,14 @@ class Nodes:
         """The nodes inside the target and those outside it, each nearest to the boundary first."""
         order = np.argsort(self.distances, kind="stable")
         return order[self.inside[order]], order[~self.inside[order]]
+
+    def nearest_levels(self, count: int) -> Integers:
+        """The nodes of one level each that carry the most risk: up to `count` on either side."""
+        if self.diagonal is None:
+            return np.concatenate([side[self.is_level[side]][:count] for side in self.sides])
+        risks = (self.target - self.target[self.rivals]) ** 2 / (4 + self.distances)
+        order = np.argsort(-risks, kind="stable")
+        return order[self.is_level[order]][: 2 * count]
 
 
 def gaussian(model: Model) -> Model:

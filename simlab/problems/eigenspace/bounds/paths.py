@@ -53,9 +53,8 @@ def path_energy(nodes: Nodes, between: Floats) -> float:
     matrix[np.diag_indices(total)] *= 1 - rounding
 
     # In the variables (b − y, 1), the least energy is the last pivot of the factorisation.
-    target = np.flatnonzero(nodes.inside)
-    matrix[:, total] = matrix[:, target].sum(axis=1)
-    matrix[total] = matrix[target].sum(axis=0)
+    matrix[:, total] = matrix[:, :count] @ nodes.target
+    matrix[total] = nodes.target @ matrix[:count]
     matrix[np.diag_indices(count)] += nodes.counts
     matrix[np.diag_indices(total + 1)] *= 1 - rounding
     factor, failed = lapack.dpotrf(matrix)

@@ -60,7 +60,7 @@ class InvariantSolver(Solver):
         other_loss = None if self.gives_optimum else self.loss
         bracket = Bracket(rule, sampler, other_loss, offered=self.offered)
         planned = bracket.simulation(method, route or dense, self._usual_sweeps(sampler))
-        _require_digits(sampler, rule)
+        require_digits(sampler, rule)
         return with_rare_losses(planned, self.loss)
 
     def pca_on(self, route: Route) -> Simulation | None:
@@ -157,7 +157,7 @@ def _last_boundary(model: Model) -> int:
     return int(np.flatnonzero(np.diff(model.in_target))[-1])
 
 
-def _require_digits(sampler: Sampler, rule: Rule) -> None:
+def require_digits(sampler: Sampler, rule: Rule) -> None:
     """Refuse, while planning, what double precision or memory cannot carry."""
     model, observation = sampler.model, sampler.model.observation
     draws.require_range(model)
