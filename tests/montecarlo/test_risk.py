@@ -78,3 +78,15 @@ def test_the_cap_is_reported():
 def test_a_loss_never_seen_still_gets_an_interval():
     row = finished(np.zeros, Precision(None, 0.01, 10**6), ceiling=2.0)
     assert row["ci_high"] == pytest.approx(2 * stats.beta.ppf(0.975, 1, row["reps"]), rel=0.01)
+
+
+@pytest.mark.parametrize(("level", "reps"), [(1e-2, 600), (1e-4, 1000), (0.5, 128)])
+def test_users_code_runs_until_unseen_failures_could_not_double_the_risk(level, reps):
+    """Here rtol asks for 100 replicates, so that ten times as many is the most."""
+    tally = Tally(Precision(None, 0.01, 10**6), ceiling=2.0, wary=True)
+    while tally.count < tally.wanted():
+        tally.add({"loss": level * np.array([0.9, 1.1])})
+    assert tally.count == pytest.approx(reps, abs=2)
+    # With this chance of a failure, 5% of such runs would meet none.
+    chance = tally.summary()["unseen"] / 2.0
+    assert (1 - chance) ** tally.count == pytest.approx(0.05, rel=0.04)

@@ -4,6 +4,9 @@ from scipy import stats
 
 from simlab.montecarlo import verdicts
 from simlab.montecarlo.protocol import Bound
+from simlab.montecarlo.risk import Tally
+from simlab.montecarlo.schedule import Precision
+from simlab.montecarlo.streams import stream
 from simlab.montecarlo.verdicts import Evidence, Risk, judge
 
 BOUND = Bound("b", 1.0, "minimax", ("haar",))
@@ -54,3 +57,20 @@ def test_the_test_has_power():
     evidence = Evidence(10**6, 0.5, 0.3, 2.0)
     assert evidence.refutes(0.5 + 8 * 0.3e-3)
     assert not evidence.refutes(0.5 + 6 * 0.3e-3)
+
+
+@pytest.mark.parametrize("law", [stats.chi2(1), stats.lognorm(1.5)])
+@pytest.mark.parametrize("count", [30, 300])
+def test_chance_never_contradicts_an_attained_bound_and_a_wrong_one_is_caught(law, count):
+    def verdict(losses, value, above):
+        tally = Tally(Precision(count, None))
+        tally.add({"loss": losses})
+        mean = tally.means()["risk"]
+        risk = Risk(mean.low, mean.high, ["haar"], mean=mean, reps=count)
+        return judge(risk, Bound("b", value, "minimax", ("haar",)), above=above)
+
+    samples = law.rvs((500, count), random_state=stream("contradictions"))
+    for above in (False, True):
+        assert "contradicted" not in {verdict(losses, law.mean(), above) for losses in samples}
+    caught = [verdict(losses, 30 * law.mean(), False) == "contradicted" for losses in samples]
+    assert np.mean(caught) > 0.9

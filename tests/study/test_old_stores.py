@@ -45,3 +45,17 @@ def test_it_can_be_added_to(old):
     then, now = (pd.read_parquet(folder / "risks.parquet") for folder in (released, copy))
     assert len(now) == len(then) + 1
     assert set(then["risk"].dropna()) < set(now["risk"])
+
+
+def test_a_rerun_replaces_its_rows_and_keeps_the_others(old):
+    released, copy = old
+    then = pd.read_parquet(released / "risks.parquet")
+    for estimators in (["pca"], ["pca", "bayes"]):
+        settings = {"spectrum": "polynomial", "p": [2, 5], "d": 1, "n": 20, "reps": 32}
+        simlab.run(**settings, estimators=estimators, n_jobs=1, out=copy)
+        now = pd.read_parquet(copy / "risks.parquet")
+        assert now["label"].tolist() == then["label"].tolist()
+        rerun = now["label"].isin(estimators) & (now["model"] == "pca")
+        assert set(now["reps"][rerun]) == {32}
+        assert now["risk"][~rerun].equals(then["risk"][~rerun])
+        assert now["cell"].nunique() == then["cell"].nunique()

@@ -1,0 +1,149 @@
+"""Stored work is reused only if it is what would be computed now."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import simlab
+
+pytestmark = pytest.mark.usefixtures("workdir")
+
+READS_A_FILE = """
+import json, random
+import numpy as np
+import simlab, toy
+
+def setting():
+    return json.load(open("params.json"))
+
+def scaled(X):
+    return setting() * X.mean()
+
+def loss(estimate, truth):
+    return setting() * float(np.abs(estimate - truth).max())
+
+def metric(estimate, truth):
+    return setting()
+
+def unseeded(x):
+    return random.SystemRandom().random()
+
+class Model(toy.Coin):
+    def bounds(self):
+        return [simlab.Bound("floor", 0.01 * setting(), "bayes", ("uniform",))]
+
+    def simulation(self, method, route=None):
+        plain = super().simulation(method, route)
+        run = lambda chunk: {"loss": setting() * plain.run(chunk)["loss"]}
+        # Each precision has a pilot of its own, and all choose the same.
+        return simlab.Simulation(
+            plain.route, plain.truths, run, tune=lambda pilot: {}, tunes_to_precision=True
+        )
+"""
+
+
+def run(value, **settings):
+    Path("mine.py").write_text(READS_A_FILE)
+    Path("params.json").write_text(json.dumps(value))
+    return simlab.run(**{"n_jobs": 1, "reps": 64, "out": "out"} | settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "table", "column"),
+    [
+        ({"model": "gaussian_mean", "estimators": ["mine:scaled"]}, "risks", "risk"),
+        ({"model": "gaussian_mean", "estimators": ["mine:scaled"], "reps": 5000}, "risks", "risk"),
+        ({"model": "gaussian_mean", "reference": "mine:scaled"}, "risks", "diff"),
+        ({"model": "gaussian_mean", "metrics": ["mine:metric"]}, "metrics", "value"),
+        ({"p": 3, "loss": "mine:loss", "estimators": ["pca"]}, "risks", "risk"),
+        ({"model": "mine:Model"}, "risks", "risk"),
+        ({"model": "mine:Model", "estimators": []}, "bounds", "value"),
+    ],
+)
+def test_an_edited_data_file_is_noticed(settings, table, column):
+    before = run(1, **settings).tables[table][column]
+    again = run(1, **settings)
+    assert (again.reused, again.rechecked, again.recomputed) == (*[len(again.risks)] * 2, 0)
+    after, fresh = run(3, **settings), run(3, **settings | {"out": None})
+    assert after.recomputed == len(after.risks)
+    pd.testing.assert_series_equal(after.tables[table][column], fresh.tables[table][column])
+    assert not before.equals(after.tables[table][column])
+    assert simlab.load("out").tables[table][column].equals(after.tables[table][column])
+    assert run(3, **settings).recomputed == 0
+
+
+def test_chunks_are_checked_before_another_precision_extends_them():
+    run(1, model="mine:Model")
+    longer = [run(3, model="mine:Model", reps=128, out=out).risks["risk"] for out in ("out", None)]
+    assert longer[0].item() == longer[1].item()
+
+
+def test_code_that_is_never_the_same_is_never_reused():
+    settings = {"model": "toy:Coin", "estimators": ["mine:unseeded"]}
+    assert [run(1, **settings).recomputed for _ in range(3)] == [0, 1, 1]
+
+
+def test_rows_that_read_the_older_file_are_marked_until_they_run_again():
+    def labels(value, n):
+        run(value, model="gaussian_mean", estimators=["mine:scaled"], n=n)
+        return simlab.load("out").risks["label"].str.removeprefix("mine:scaled").tolist()
+
+    assert labels(1, [1, 2, 3]) == ["", "", ""]
+    assert labels(2, [1]) == ["", " (older code)", " (older code)"]
+    assert labels(2, [2]) == ["", "", " (older code)"]
+
+
+@pytest.mark.parametrize(
+    ("file", "texts", "settings"),
+    [
+        ("s.csv", ["2\n1\n", "9\n1\n"], {"spectrum": "file", "path": "s.csv"}),
+        ("own.py", ["f = lambda a, b: 1", "f = lambda a, b: 2"], {"p": 2, "loss": "own:f"}),
+    ],
+)
+def test_an_edited_input_never_shares_an_unmarked_curve(file, texts, settings):
+    def rerun(text, n, estimators):
+        Path(file).write_text(text)
+        run(1, **settings, n=n, estimators=estimators)
+        return pd.read_parquet("out/risks.parquet")
+
+    rerun(texts[0], [10, 20], ["pca", "constant"])
+    mixed = rerun(texts[1], [10], ["pca"])
+    assert set(zip(mixed["n"], mixed["label"], mixed["input_version"], strict=True)) == {
+        (10, "pca", "current"),
+        (10, "constant (older input)", "older"),
+        (20, "pca (older input)", "older"),
+        (20, "constant (older input)", "older"),
+    }
+    renewed = rerun(texts[1], [10, 20], ["pca", "constant"])
+    assert renewed["label"].tolist() == ["constant", "pca"] * 2
+    assert "input_version" not in renewed
+
+
+def test_a_problem_depends_only_on_the_source_that_it_imports(tmp_path):
+    copy = tmp_path / "simlab"
+    shutil.copytree(Path(simlab.__file__).parent, copy, ignore=shutil.ignore_patterns("*.pyc"))
+    script = """
+from pathlib import Path
+from simlab.problems import problem_class
+from simlab.study.provenance import problem_version
+
+kinds = {name: problem_class(name) for name in ("gaussian_mean", "density", "functional", "pca")}
+for file in ("problems/density/kde.py", "problems/eigenspace/problem.py", "montecarlo/risk.py"):
+    before = {name: problem_version.__wrapped__(kind) for name, kind in kinds.items()}
+    with Path("simlab", file).open("a") as source:
+        source.write("# Edited.")
+    print(*(name for name, kind in kinds.items() if problem_version.__wrapped__(kind) != before[name]))
+"""
+    said = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert said.stdout.splitlines() == [
+        "density",
+        "functional pca",
+        "gaussian_mean density functional pca",
+    ]
