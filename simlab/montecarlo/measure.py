@@ -58,7 +58,7 @@ def measure(
     tuning = run_pilot(simulation, address, precision)
     min_reps = max(simulation.min_reps, tuning.get("min_reps", 0))
     tally, losses = Tally(precision, simulation.ceiling, min_reps), []
-    wanted = tally.wanted()
+    wanted = tally.wanted
     for index in count():
         # Nothing will extend this run, so its last chunk need not be a whole one.
         size = min(schedule.size(index), max(wanted - tally.count, min(route.first_chunk, 8)))
@@ -66,7 +66,7 @@ def measure(
         columns = checked(simulation.run(chunk), simulation, chunk)
         tally.add(columns)
         if statistic is None:
-            wanted = tally.wanted()
+            wanted = tally.wanted
         else:
             losses.append(columns["loss"])
             if tally.count >= wanted:

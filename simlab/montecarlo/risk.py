@@ -72,6 +72,11 @@ class Tally:
     standard
         The standard estimator's risk, measured apart. An optimal risk is then precise enough
         once its gap to that risk is.
+
+    Attributes
+    ----------
+    count, wanted
+        The replicates so far, and how many now look enough. It is finished once it has that many.
     """
 
     def __init__(
@@ -84,7 +89,7 @@ class Tally:
     ) -> None:
         self.precision, self.ceiling, self.min_reps = precision, ceiling, max(min_reps, 2)
         self.wary, self.standard = wary, standard
-        self.count = 0
+        self.count, self.wanted = 0, precision.reps or min(self.min_reps, precision.most)
         self._moments: defaultdict[str, Moments] = defaultdict(Moments)
         self._cut_losses = Moments()
         self._traits: dict[str, bool] = {}
@@ -105,12 +110,8 @@ class Tally:
         if self.count < QUANTILE_SAMPLE:
             self._losses.append(loss[: QUANTILE_SAMPLE - self.count].copy())
         self.count += len(loss)
-
-    def wanted(self) -> int:
-        """How many replicates now look enough. The simulation is finished once it has that many."""
-        if self.precision.reps is not None or self.count < self.min_reps:
-            return self.precision.reps or min(self.min_reps, self.precision.most)
-        return min(self.precision.most, max(self._for_rtol(), self._for_unseen()))
+        if self.precision.reps is None and self.count >= self.min_reps:
+            self.wanted = min(self.precision.most, max(self._for_rtol(), self._for_unseen()))
 
     def means(self) -> dict[str, Mean]:
         """Those of `averaged` that every replicate gave."""

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from simlab.base.digest import digest
 from simlab.montecarlo.protocol import Bound
 from simlab.montecarlo.verdicts import judged_value, reps_to_decide
+from simlab.study.means import judged_risk
 from simlab.study.methods import design
 from simlab.study.rows import Row
-from simlab.study.series import covariances, stored_result
 from simlab.study.store import Store
-from simlab.study.stored import StoredRow
+from simlab.study.stored import StoredRow, covariances, stored_result
 
 EVIDENCE_STEP = 8
 EVIDENCE_SECONDS = 120
@@ -43,7 +43,7 @@ def evidence(store: Store, rows: Sequence[Row]) -> dict[Row, Row]:
 
 
 def _next_longer(store: Store, row: Row) -> Row | None:
-    result, facts = store.get("result", row.key), store.get("facts", row.cell.facts_key)
+    result, facts = stored_result(store, row.key), store.get("facts", row.cell.facts_key)
     if not result or not facts or row.stripe:
         return None
     risk = result["means"]["risk"][0]
@@ -60,18 +60,15 @@ def _next_longer(store: Store, row: Row) -> Row | None:
     sides = [(bound, bool(getattr(bound, "above", ""))) for bound in bounds]
     sides = [(bound, above) for bound, above in sides if above or judged_value(bound) <= settled]
     most = int(min(EVIDENCE_REPS, EVIDENCE_SECONDS / row.record["plan"]["seconds"]))
-    longest, longer = "", None
     while sides:
-        seen = StoredRow(store, row.record | {"standard": None}, result).risk
+        seen = judged_risk(StoredRow(store, row.record))
         if not (reps := max(reps_to_decide(seen, b, most, above=above) for b, above in sides)):
             break
-        longer = row.longer(min(reps, EVIDENCE_STEP * result["reps"]))
-        if not (result := stored_result(store, longer.key)):
-            break
-        longest, longer = longer.key, None
-    if longest:
-        store.put("longer", row.key, longest)
-    return longer
+        longer = row.longer(min(reps, EVIDENCE_STEP * seen.reps))
+        if not stored_result(store, longer.key):
+            return longer
+        store.put("longer", row.key, longer.key)
+    return None
 
 
 def store_covariances(store: Store, rows: Sequence[Row]) -> None:
@@ -87,6 +84,6 @@ def store_covariances(store: Store, rows: Sequence[Row]) -> None:
             for second in group:
                 key = f"{first.key}/{second.key}"
                 if not store.has("covariance", key):
-                    a, b = stored_result(store, first.key), stored_result(store, second.key)
-                    if a and b:
-                        store.put("covariance", key, covariances(store, a, b))
+                    a, b = StoredRow(store, first.record), StoredRow(store, second.record)
+                    if a.result and b.result:
+                        store.put("covariance", key, covariances(a, b))

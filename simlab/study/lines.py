@@ -9,10 +9,11 @@ from simlab.montecarlo.protocol import METRIC, Bound, Optimal
 from simlab.montecarlo.risk import Mean
 from simlab.montecarlo.verdicts import TIGHT, Risk, comparable, judge, judged_value
 from simlab.study.claims import Claim
-from simlab.study.means import Source, efficiency, mean
+from simlab.study.gather import OLDER_CODE, StoredCell
+from simlab.study.means import efficiency, judged_risk, mean
 from simlab.study.methods import label
 from simlab.study.store import Record
-from simlab.study.stored import OLDER_CODE, StoredCell, StoredRow
+from simlab.study.stored import StoredRow
 
 Line = tuple[str, Record]
 """A table's name and a line of it. Under the key `free` are columns that the user named."""
@@ -27,7 +28,7 @@ class _Optimum:
 
     values: Record
     risk: Risk
-    source: Source | None = None
+    row: StoredRow | None = None
     built_from: tuple[str, ...] = ()
 
 
@@ -86,19 +87,19 @@ def _optima(cell: StoredCell) -> dict[int, _Optimum]:
 
 
 def _simulated(row: StoredRow) -> _Optimum:
-    middle, lower, upper = (mean(row.source, name) for name in ("optimal", "lower", "upper"))
-    values = {"risk": middle.value, "se": middle.se, "reps": row.source.result["reps"]}
+    middle, lower, upper = (mean(row, name) for name in ("optimal", "lower", "upper"))
+    values = {"risk": middle.value, "se": middle.se, "reps": row.result["reps"]}
     values |= {"lower": lower.value, "lower_se": lower.se, "ci_low": max(lower.low, 0.0)}
     values |= {"upper": upper.value, "upper_se": upper.se, "ci_high": upper.high}
     # Only an honest estimator's losses can refute a bound, so the evidence is the row's own.
-    ends = {"low": values["ci_low"], "high": upper.high, "traits": row.record["plan"]["traits"]}
+    ends = {"low": values["ci_low"], "high": upper.high, "traits": row.plan["traits"]}
     values |= {"converged": _has_converged(row), "exact": False}
-    return _Optimum(values, replace(row.risk, **ends), row.source)
+    return _Optimum(values, replace(judged_risk(row), **ends), row)
 
 
 def _has_converged(row: StoredRow) -> bool:
     """Whether the row's bracket, if it has one, is narrow beside its error or its `rtol`."""
-    means = row.source.result["means"]
+    means = row.result["means"]
     if "optimal" not in means:
         return True
     value, se, *_ = means["optimal"]
@@ -133,13 +134,14 @@ def _optimal_lines(
     # A wide bracket's midpoint means nothing. Only its upper end can tell against a bound.
     line = {"estimator": "optimal", "label": "optimal", "seed": seed, "se": values["se"]}
     line |= {"risk": values["risk" if settled else "upper"], "converged": settled}
-    if _only_bounds_below(cell):
-        risk, line["converged"] = Risk(risk.low, math.inf, risk.truths, risk.traits), False
+    easier = _only_bounds_below(cell)
+    if easier:
+        risk = Risk(risk.low, math.inf, risk.truths, risk.traits)
     for bound, kind in bounds:
+        # A bound that shares its formula with the optimal risk would check nothing.
+        silent = easier if kind["claim"] else bound.name in optimum.built_from
         if not kind["above"]:
-            # A bound that shares its formula with the optimal risk would check nothing.
-            circular = bound.name in optimum.built_from and not kind["claim"]
-            yield _verdict(line, Risk(0, 0, ()) if circular else risk, bound, kind)
+            yield _verdict(line, Risk(0, 0, ()) if silent else risk, bound, kind)
 
 
 def _row_lines(
@@ -151,16 +153,18 @@ def _row_lines(
     who["role"] = "best" if record["best"] else "candidate" if row.tuned else "plain"
     who["parameters"] = json.dumps(record["parameters"] | record["formulas"], sort_keys=True)
     who["free"] = record["parameters"]
-    if result is None:
-        if row.reason:
-            yield "risks", who | {"reason": row.reason}
-        elif row.failure:
-            yield "failures", who | {key: row.failure[key] for key in ("reason", "replay")}
+    if not result:
+        failure = row.store.get("failure", record["key"])
+        if "reason" in row.plan or (failure and failure["unsupported"]):
+            yield "risks", who | {"reason": row.plan.get("reason") or failure["reason"]}
+        elif failure:
+            yield "failures", who | {key: failure[key] for key in ("reason", "replay")}
         else:
-            yield "pending", who | row.progress()
+            wanted = 0 if row.tuning is None else row.tally.wanted
+            yield "pending", who | {"reps": row.tally.count, "reps_wanted": wanted}
         return
 
-    risk, found, converged = row.risk, row.mean, _has_converged(row)
+    risk, found, converged = judged_risk(row), mean(row, "risk"), _has_converged(row)
     line = who | {"risk": found.value, "se": found.se, "reps": result["reps"]}
     line |= {
         "ci_low": max(found.low, 0.0) if found.value >= 0 else found.low,
@@ -173,9 +177,9 @@ def _row_lines(
         best = optimum.values
         line |= {"optimal": best["risk"], "optimal_se": best["se"], "converged": best["converged"]}
         if found.value > 0:
-            line["efficiency"], line["efficiency_se"] = efficiency(best, optimum.source, row.source)
+            line["efficiency"], line["efficiency_se"] = efficiency(best, optimum.row, row)
     how = {key: result[key] for key in ("precise", "detail", "seconds")} | result["quantiles"]
-    how |= {"route": record["plan"]["route"], "truth": _truth(risk)}
+    how |= {"route": row.plan["route"], "truth": _truth(risk)}
     yield "risks", line | how | {"converged": converged and line["converged"]}
 
     judged = {key: line[key] for key in ("estimator", "label", "seed", "free", "risk", "se")}
@@ -196,7 +200,7 @@ def _row_lines(
 
 def _further_lines(row: StoredRow, who: Record) -> Iterator[Line]:
     """A row's metrics, and the risk function that its pilot found."""
-    record, result = row.record, row.source.result
+    record, result = row.record, row.result
     for name, (value, se, *_) in result["means"].items():
         if name.startswith(METRIC):
             older = record["versions"].get(name) != row.store.get("code", name)
@@ -205,7 +209,7 @@ def _further_lines(row: StoredRow, who: Record) -> Iterator[Line]:
                 "metrics",
                 who | {"metric": metric, "value": value, "se": se, "reps": result["reps"]},
             )
-    for point in row.tuning().get("risk_function", ()):
+    for point in row.chosen.get("risk_function", ()):
         yield "risk_functions", who | point | {"free": who["free"] | _without(point, "risk", "se")}
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from simlab.montecarlo.protocol import METRIC, Columns
 from simlab.study.rows import Row
 from simlab.study.scheduler import Scheduler
-from simlab.study.series import Series
 from simlab.study.store import Record, Store
+from simlab.study.stored import StoredRow
 from simlab.study.work import Step
 
 # A whole chunk is recomputed if it took less than this, and is at most an eighth of the row.
@@ -33,15 +33,15 @@ def recheck(store: Store, scheduler: Scheduler, rows: Iterable[Row]) -> dict[str
     for key, row in by_key.items():
         # Whatever its precision now, the row is checked by the chunks that it last drew.
         plan = row.record["plan"] | {"tuning": store.get("last_tuning", row.record["source"]) or ""}
-        series = Series(store, row.record | {"plan": plan})
+        last = StoredRow(store, row.record | {"plan": plan})
         index = row.stripe[0] if row.stripe else 0
-        if series.tuning is not None and store.has_chunk(series.key, index):
-            stored, seconds = store.chunk(series.key, index)
-            long = store.has_chunk(series.key, index + WHOLE_CHUNK_OF - 1)
+        if last.tuning is not None and store.has_chunk(last.series, index):
+            stored, seconds = store.chunk(last.series, index)
+            long = store.has_chunk(last.series, index + WHOLE_CHUNK_OF - 1)
             whole = not row.method.code or (long and seconds < WHOLE_CHUNK_SECONDS)
             count = 8 if seconds < 0.05 * len(stored["loss"]) else 2
             few = [] if whole else [*range(len(stored["loss"]))[:count], stored["loss"].argmax()]
-            call = partial(_reproduces, row, index, series.tuning, stored, list(map(int, few)))
+            call = partial(_reproduces, row, index, last.tuning, stored, list(map(int, few)))
             left, draws = scheduler.time_left(row.cell, key), row.record["plan"]["draws"]
             steps.append(Step(key, call, seconds, left, draws, index))
     memory = max((by_key[step.owner].record["plan"]["memory"] for step in steps), default=0)

@@ -12,11 +12,11 @@ import pandas as pd
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.study.bulk import without_collection
+from simlab.study.gather import StoredCell, gather
 from simlab.study.means import difference
-from simlab.study.series import replicates
 from simlab.study.status import Status, status
 from simlab.study.store import Store
-from simlab.study.stored import StoredCell, StoredRow, gather
+from simlab.study.stored import StoredRow
 from simlab.study.table_files import current_tables, write_tables
 from simlab.study.tables import REFUTED, build_tables
 
@@ -118,14 +118,14 @@ class Results:
         estimator, cell, seed
             The row's `label`, `cell` and `seed` in `risks`. Give as many as single it out.
         """
-        result = self._finished_row(estimator, cell, seed).source.result
-        return np.concatenate([columns["loss"] for columns in replicates(self._store, result)])
+        row = self._finished_row(estimator, cell, seed)
+        return np.concatenate([columns["loss"] for columns in row.replicates()])
 
     def tuning(
         self, estimator: str, cell: str | None = None, seed: int | None = None
     ) -> dict[str, Any]:
         """What a row's pilot chose, such as chain lengths or the worst U. See `losses`."""
-        return self._finished_row(estimator, cell, seed).tuning()
+        return self._finished_row(estimator, cell, seed).chosen
 
     def difference(
         self, first: str, second: str, cell: str | None = None, seed: int | None = None
@@ -142,9 +142,7 @@ class Results:
         tuple of float
             The difference and its standard error, which is paired where the rows share draws.
         """
-        return difference(
-            *(self._finished_row(name, cell, seed).source for name in (first, second))
-        )
+        return difference(*(self._finished_row(name, cell, seed) for name in (first, second)))
 
     @cached_property
     def _finished(self) -> dict[tuple[str, str], list[StoredRow]]:
@@ -213,7 +211,7 @@ class Results:
         return " ".join(f"See .{name} ({count})." for name, count in counts.items() if count)
 
 
-def load(out: str | Path, *, writable: bool = False) -> Results:
+def load(out: str | Path) -> Results:
     """Open a study's folder, finished or not. Nothing is written.
 
     Parameters

@@ -17,8 +17,8 @@ from simlab.montecarlo.schedule import Precision, Schedule
 from simlab.montecarlo.streams import Chunk
 from simlab.study.cells import Cell
 from simlab.study.methods import identity, label, row_name
-from simlab.study.series import stored_result
 from simlab.study.store import Record, Store
+from simlab.study.stored import stored_result
 
 # Only more replicates reveal rare large losses, so draw them wherever they cost next to nothing.
 CHEAP_REPS = 4096

@@ -9,8 +9,8 @@ from typing import Any
 from simlab.study.cells import Cell
 from simlab.study.replay import replay_command
 from simlab.study.rows import Row
-from simlab.study.series import Series, stored_result
 from simlab.study.store import Store
+from simlab.study.stored import StoredRow, stored_result
 from simlab.study.work import TOO_LATE, Failure, Step, Task
 from simlab.study.workers import Load, WorkerDied, Workers
 
@@ -38,7 +38,7 @@ class Scheduler:
         self._spent: defaultdict[str, float] = defaultdict(float)
         self._deaths = 0
         # These are for the rows in progress, by their keys.
-        self._series: dict[str, Series] = {}
+        self._stored: dict[str, StoredRow] = {}
         self._failures: defaultdict[str, dict[int, Failure]] = defaultdict(dict)
         self._seconds_each: dict[str, float] = {}
 
@@ -71,6 +71,8 @@ class Scheduler:
         """Bring each row to its result or its failure."""
         todo = {row.key: row for row in rows if row.can_run}
         todo = {key: row for key, row in todo.items() if not stored_result(self._store, key)}
+        for key in todo.keys() & self._store.keys("failure"):
+            self._store.put("failure", key, None)  # It is about to be tried again.
         # Neighbours in this order can share their draws and decompositions.
         waiting = deque(sorted(todo.values(), key=lambda row: row.record["plan"]["draws"]))
         active: dict[str, Row] = {}
@@ -103,11 +105,12 @@ class Scheduler:
         return max(self._time_limit - self._spent[cell.id], share - self._spent[owner])
 
     def _start(self, row: Row) -> None:
-        self._series[row.key] = Series(self._store, row.record)
+        self._stored[row.key] = StoredRow(self._store, row.record)
         self._advance(row.key)
 
     def _advance(self, key: str) -> None:
-        if result := self._series[key].advance():
+        self._stored[key].advance()
+        if result := self._stored[key].result:
             self._store.put("result", key, result)
 
     def _next_steps(self, active: dict[str, Row]) -> list[Step]:
@@ -117,16 +120,16 @@ class Scheduler:
         for key, row in list(active.items()):
             steps += (wanted := list(islice(self._wanted(row), most)))
             if not wanted:
-                del active[key], self._series[key]
+                del active[key], self._stored[key]
         return sorted(steps, key=lambda step: (step.draws, step.chunk))
 
     def _wanted(self, row: Row) -> Iterator[Step]:
         key, plan = row.key, row.record["plan"]
-        series = self._series[key]
-        if series.finished:
+        stored = self._stored[key]
+        if stored.result:
             return
-        indices = iter([-1]) if series.tuning is None else series.missing()
-        if series.tuning is not None and (stripe := row.stripe):
+        indices = iter([-1]) if stored.tuning is None else stored.missing()
+        if stored.tuning is not None and (stripe := row.stripe):
             indices = (index for index in indices if index % stripe[1] == stripe[0])
         left, each = self.time_left(row.cell, key), self._seconds_each.get(key, plan["seconds"])
         for position, index in enumerate(indices):
@@ -135,10 +138,10 @@ class Scheduler:
                 if position == 0:
                     self._fail(row, index, failure)
                 return
-            if series.tuning is None:
+            if stored.tuning is None:
                 yield Step(key, row.tune, 128 * each, left, plan["draws"])
             else:
-                call = partial(row.simulate, index, series.tuning)
+                call = partial(row.simulate, index, stored.tuning)
                 yield Step(key, call, row.schedule.size(index) * each, left, plan["draws"], index)
 
     def _absorb(self, row: Row, index: int, value: Any, seconds: float) -> None:
@@ -154,7 +157,7 @@ class Scheduler:
         else:
             if row.runs_users_code and row.record["plan"]["tuning"]:
                 store.put("last_tuning", row.record["source"], row.record["plan"]["tuning"])
-            store.put_chunk(self._series[key].key, index, value, seconds)
+            store.put_chunk(self._stored[key].series, index, value, seconds)
             self._advance(key)
             # The least, because a first chunk also pays for imports and compilation.
             each = seconds / len(value["loss"])
@@ -196,7 +199,7 @@ class Scheduler:
                 yield steps[0], DIED, 0.0
 
     def _is_needed(self, row: Row, index: int) -> bool:
-        if self._late(row) or self._series[row.key].finished:
+        if self._late(row) or self._stored[row.key].result:
             return False
         return all(index < failed for failed in self._failures[row.key])
 
@@ -211,7 +214,7 @@ class Scheduler:
         self._store.put("failure", row.key, failure._asdict() | {"replay": command})
 
     def _share(self, key: str) -> float:
-        return min(self._series[key].tally.count / self._series[key].wanted, 1)
+        return min(self._stored[key].tally.count / self._stored[key].tally.wanted, 1)
 
 
 def _batch(steps: list[Step], target: float) -> list[Task]:

@@ -29,8 +29,6 @@ from simlab.base.outputs import write_atomically
 from simlab.montecarlo.protocol import Columns
 from simlab.study.migration import upgrade
 
-__all__ = ["FORMAT", "Record", "Store", "parquet_bytes", "read_parquet", "write_atomically"]
-
 Record = dict[str, Any]
 
 FORMAT = 2

@@ -1,49 +1,46 @@
-"""Cells and rows as the store holds them, and which of them belong in the tables."""
+"""A row as the store holds it, from its chunks to its result. Nothing here writes."""
 
-from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Iterator
 from functools import cached_property
 
+import numpy as np
+
 from simlab.base.digest import digest
-from simlab.montecarlo.protocol import METRIC, Bound
-from simlab.montecarlo.risk import Mean
-from simlab.montecarlo.verdicts import Evidence, Risk
-from simlab.study.claims import Claim
-from simlab.study.means import Source, mean
-from simlab.study.methods import design, label, row_name
-from simlab.study.series import Series, find_result, stored_result
+from simlab.montecarlo.protocol import METRIC, Columns
+from simlab.montecarlo.risk import Mean, Tally, averaged
+from simlab.montecarlo.schedule import Precision, Schedule
+from simlab.study.methods import label
 from simlab.study.store import Record, Store
 
-# These end a name, so that no curve or pivot mixes rows that are not comparable.
-OLDER_CODE, OLDER_INPUT, YOURS = " (older code)", " (older input)", " (yours)"
+
+def stored_result(store: Store, key: str) -> Record:
+    """The result with this key if it and all its replicates are intact, and otherwise nothing."""
+    result: Record = store.get("result", key)
+    intact = result and all(store.has_chunk(result["series"], i) for i in range(result["chunks"]))
+    return result if intact else {}
 
 
-@dataclass(eq=False)
 class StoredRow:
-    """A row's record, and its result if it is finished.
+    """A row's record, and its chunks read in order up to the first that meets its precision.
+
+    So a result never depends on who computed which chunk, or on how many more there are.
 
     Attributes
     ----------
-    longer
-        The result of a longer run, made because the row seemed to break a bound.
-    mark
-        Ends its name in the tables.
-    tuned
-        If it competes for a winner or is one, the parameters that are tuned.
+    result
+        Empty until the row is finished.
+    mark, tuned
+        For the tables: what ends its name, and the parameters tuned if it competes for a winner.
     """
 
-    store: Store
-    record: Record
-    result: Record | None
-    longer: Record | None = None
-    mark: str = ""
-    tuned: tuple[str, ...] = ()
-
-    @classmethod
-    def read(cls, store: Store, record: Record) -> "StoredRow":
-        key = store.get("longer", record["key"])
-        return cls(store, record, find_result(store, record), key and stored_result(store, key))
+    def __init__(self, store: Store, record: Record) -> None:
+        self.store, self.record, self.plan = store, record, record["plan"]
+        self.result = stored_result(store, record["key"])
+        self.mark, self.tuned = "", tuple[str, ...]()
+        self._chunks, self._seconds = 0, 0.0
+        self._covariances: dict[str, Record] = {}
+        self.advance()
 
     @property
     def estimator(self) -> str:
@@ -54,153 +51,101 @@ class StoredRow:
         return label(self.estimator, self.record["parameters"])
 
     @cached_property
-    def failure(self) -> Record | None:
-        return None if self.result else self.store.get("failure", self.record["key"])
+    def tuning(self) -> Record | None:
+        """What the pilots chose, or None while they have not run."""
+        key = self.plan.get("tuning")
+        return None if key is None else self.store.get("tuning", key) if key else {}
 
     @property
-    def reason(self) -> str:
-        """Why the estimator cannot run on this cell, if so."""
-        refused = self.failure and self.failure["unsupported"] and self.failure["reason"]
-        return self.record["plan"].get("reason") or refused or ""
-
-    def progress(self) -> Record:
-        """An unfinished row's replicates so far, and those that it now wants."""
-        series = Series(self.store, self.record)
-        series.advance()
-        return {
-            "reps": series.tally.count,
-            "reps_wanted": series.wanted * (series.tuning is not None),
-        }
-
-    def tuning(self) -> Record:
-        """What its pilot chose."""
-        return dict((self.store.get("tuning", self.record["plan"]["tuning"]) or {}).get("own", {}))
+    def chosen(self) -> Record:
+        """What the estimator's own pilot chose."""
+        return dict((self.tuning or {}).get("own", {}))
 
     @cached_property
-    def source(self) -> Source:
-        assert self.result is not None
-        return Source.of(self.store, self.record, self.result)
+    def series(self) -> str:
+        """The name of its chunks. Rows that differ only in precision share it."""
+        source: str = self.record["source"]
+        return digest(source, self.tuning) if self.tuning else source
 
     @cached_property
-    def mean(self) -> Mean:
-        return mean(self.source, "risk")
+    def standard(self) -> "StoredRow | None":
+        """Beside an optimal risk, the standard estimator's finished row under the same truth."""
+        if "standard" not in self.record:
+            return None
+        row = StoredRow(self.store, self.record["standard"])
+        return row if row.result and self.plan["truths"][0] in row.plan["truths"] else None
 
     @cached_property
-    def risk(self) -> Risk:
-        plan, longest = self.record["plan"], self.longer or self.result
-        assert longest is not None
-        return Risk(
-            self.mean.low,
-            self.mean.high,
-            plan["truths"],
-            (*plan["traits"], *longest["traits"]),
-            Evidence(*longest["evidence"]) if longest["evidence"] else None,
-            mean=Mean(*longest["means"]["risk"]),
-            reps=longest["reps"],
+    def tally(self) -> Tally:
+        record, plan = self.record, self.plan
+        return Tally(
+            Precision(record["reps"], None)
+            if "reps" in record
+            else Precision(**record["precision"]),
+            plan["ceiling"],
+            max(plan["min_reps"], self.chosen.get("min_reps", 0)),
+            plan["wary"],
+            self.standard.mean("risk") if self.standard else None,
         )
 
+    def advance(self) -> None:
+        """Take the chunks that are ready, and set `result` once they are enough."""
+        store = self.store
+        while (
+            not self.result
+            and self.tuning is not None
+            and store.has_chunk(self.series, self._chunks)
+        ):
+            columns, seconds = store.chunk(self.series, self._chunks)
+            self.tally.add(columns)
+            self._chunks, self._seconds = self._chunks + 1, self._seconds + seconds
+            if self.tally.count >= self.tally.wanted:
+                seconds = self._seconds + (store.get("tuning_seconds", self.plan["tuning"]) or 0)
+                where = {"series": self.series, "chunks": self._chunks, "seconds": seconds}
+                detail = str(self.chosen.get("detail", ""))
+                self.result = self.tally.summary() | where | {"detail": detail}
 
-@dataclass(eq=False)
-class StoredCell:
-    """A cell's record with its bounds, claims and rows. It is `older` if an input has changed."""
+    def missing(self) -> Iterator[int]:
+        """The chunks worth computing next."""
+        tally, wanted = self.tally, self.tally.wanted
+        if tally.precision.reps is None and tally.count >= tally.min_reps:
+            # An early forecast is rough, and chunks past the stopping point are wasted.
+            wanted = min(wanted, 8 * tally.count)
+        for index in range(self._chunks, Schedule(*self.plan["chunks"]).count(wanted)):
+            if not self.store.has_chunk(self.series, index):
+                yield index
 
-    id: str
-    record: Record
-    facts: Record | None
-    failure: Record | None
-    older: bool
-    claims: dict[str, Claim] = field(default_factory=dict)
-    rows: list[StoredRow] = field(default_factory=list)
+    def mean(self, name: str) -> Mean:
+        """One of the result's means, from this row's replicates alone."""
+        return Mean(*self.result["means"][name])
 
-    @cached_property
-    def bounds(self) -> list[Bound]:
-        return [Bound(**bound) for bound in self.facts["bounds"]] if self.facts else []
+    def replicates(self) -> Iterator[Columns]:
+        """The chunks behind the result, the last one cut to its number of replicates."""
+        left = self.result["reps"]
+        for index in range(self.result["chunks"]):
+            columns, _ = self.store.chunk(self.result["series"], index)
+            yield {name: values[:left] for name, values in columns.items()}
+            left -= len(columns["loss"])
 
-    @property
-    def parameters(self) -> Record:
-        return dict(self.record["parameters"] | (self.facts["details"] if self.facts else {}))
-
-
-def gather(store: Store, only: Collection[str] | None = None) -> list[StoredCell]:
-    """Every cell in the store, or else the cells, claims and rows whose names are in `only`."""
-    versions = dict(store.items("code"))
-
-    def changed(recorded: Record) -> list[str]:
-        return [
-            name for name, version in recorded.items() if versions.get(name, version) != version
-        ]
-
-    cells = {}
-    for key, record in store.items("cell", only):
-        if all(store.get("slot", slot) == key for slot in record.get("format_1_slots", ())):
-            facts = store.get("facts", record["facts"])
-            failure = None if facts else store.get("failure", record["facts"])
-            cells[key] = StoredCell(key, record, facts, failure, bool(changed(record["inputs"])))
-    for key, record in store.items("claim", only):
-        if cell := cells.get(key.partition("/")[0]):
-            claim = Claim(**record["claim"])
-            mark = OLDER_CODE if changed(record["versions"]) else ""
-            cell.claims[key.partition("/")[2]] = replace(claim, name=claim.name + mark)
-    for _, record in store.items("row", only):
-        if cell := cells.get(record["cell"]):
-            cell.rows.append(row := StoredRow.read(store, record))
-            # A finished row stays until its replacement is finished.
-            if only is None and not row.result and record.get("earlier"):
-                earlier = StoredRow.read(store, record["earlier"])
-                cell.rows += [earlier] if earlier.result else []
-    if only is None:
-        _retire(store, cells)
-
-    rows = [row.record for cell in cells.values() for row in cell.rows]
-    built_in = {row["estimator"] for row in rows if not row["own_name"]}
-    built_in |= {cell.record["standard"] for cell in cells.values()}
-    for cell in cells.values():
-        for row in cell.rows:
-            name = row.record["estimator"]
-            old = [key for key in changed(row.record["versions"]) if not key.startswith(METRIC)]
-            row.mark = YOURS if row.record["own_name"] and name in built_in else ""
-            row.mark += OLDER_CODE if name in old else OLDER_INPUT if old or cell.older else ""
-        _keep_true_winners(cell)
-    return list(cells.values())
+    def covariance(self, name: str, other: "StoredRow", other_name: str) -> float:
+        """Between a mean of this finished row, and one of another on the same draws."""
+        key, pair = f"{self.record['key']}/{other.record['key']}", f"{name}/{other_name}"
+        if pair not in self._covariances.get(key, ()):
+            stored = self.store.get("covariance", key) or {}
+            self._covariances[key] = stored if pair in stored else covariances(self, other)
+        return float(self._covariances[key][pair])
 
 
-def _retire(store: Store, cells: dict[str, StoredCell]) -> None:
-    """When a file or code is edited, the same settings mean a new cell, which succeeds the old.
-
-    The old one keeps only the rows that the new one has not finished. If it has no inputs, it
-    means the same under another identifier, and hands them over.
-    """
-    successors = {
-        cell: cells[heir]
-        for cell in cells.values()
-        for slot in cell.record["slots"]
-        if (heir := store.get("successor", slot)) != cell.id and heir in cells
-    }
-    for cell, heir in successors.items():
-        done = {row_name(row.record | {"cell": ""}) for row in heir.rows if row.result}
-        left = [row for row in cell.rows if row_name(row.record | {"cell": ""}) not in done]
-        cell.rows, cell.older = [row for row in left if row.result], True
-        if not cell.record["inputs"]:
-            heir.rows, heir.claims = heir.rows + cell.rows, cell.claims | heir.claims
-        if not (cell.record["inputs"] and cell.rows):
-            del cells[cell.id]
-
-
-def _keep_true_winners(cell: StoredCell) -> None:
-    """A winner leaves once a later command has edited its estimator, or found better parameters."""
-    contests: defaultdict[str, list[StoredRow]] = defaultdict(list)
-    for row in cell.rows:
-        if (record := row.record)["parameters"]:
-            who = record["estimator"], record["seed"], record["tune"], row.mark
-            contests[digest(who, design(record))].append(row)
-    for rows in contests.values():
-        rivals = [row for row in rows if row.result and not row.record["best"]]
-        least = min(rivals, key=lambda row: (row.mean.value, row_name(row.record)), default=None)
-        for winner in [row for row in rows if row.record["best"]]:
-            if not least or least.record["parameters"] != winner.record["parameters"]:
-                cell.rows.remove(winner)
-                continue
-            values = [row.record["parameters"] | row.record["formulas"] for row in rows]
-            swept = {k for one in values for k in one if any(v.get(k) != one[k] for v in values)}
-            for row in rows:
-                row.tuned = tuple(winner.record["tune"] or sorted(swept))
+def covariances(*rows: StoredRow) -> Record:
+    """Between all the means of two rows, from their replicates, under keys `MEAN/MEAN`."""
+    names = [[name for name in r.result["means"] if not name.startswith(METRIC)] for r in rows]
+    total = np.zeros((len(names[0]), len(names[1])))
+    for chunks in zip(*(row.replicates() for row in rows), strict=False):
+        shared = min(len(chunk["loss"]) for chunk in chunks)
+        a, b = (
+            np.array([values[name][:shared] - row.mean(name).value for name in own])
+            for values, row, own in zip(map(averaged, chunks), rows, names, strict=True)
+        )
+        total += np.einsum("ik,jk->ij", a, b)  # Not BLAS, whose sums vary with its threads.
+    total /= math.sqrt(math.prod(row.result["reps"] * (row.result["reps"] - 1) for row in rows))
+    return {f"{a}/{b}": total[i, j] for i, a in enumerate(names[0]) for j, b in enumerate(names[1])}

@@ -15,7 +15,8 @@ from simlab.base.errors import BadInput
 from simlab.base.limits import MAX_ROWS, require_memory
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode
-from simlab.study import followups, grid, requests
+from simlab.study import followups, grid
+from simlab.study.asking import ask
 from simlab.study.bulk import without_collection
 from simlab.study.cells import Cell, KeyUse, build_cells
 from simlab.study.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
@@ -25,9 +26,9 @@ from simlab.study.replay import replay_row
 from simlab.study.rows import Row
 from simlab.study.scheduler import Progress, Scheduler
 from simlab.study.schema import RESERVED
-from simlab.study.series import stored_result
 from simlab.study.shards import take_shard
 from simlab.study.store import Store
+from simlab.study.stored import stored_result
 from simlab.study.table_files import require_replaceable
 from simlab.study.workers import Workers
 
@@ -103,7 +104,7 @@ class Study:
         """Compute what the store lacks and write the tables. `about` is kept with the run."""
         options, store, run = self.options, self._open_store(), uuid.uuid4().hex
         store.put("run", run, self._description() | environment() | dict(about or {}))
-        asked = requests.ask(store, self.cells, self.rows)
+        asked = ask(store, self.cells, self.rows)
         models = {cell.model for cell in self.cells if isinstance(cell.model, UserCode)}
         ending, counts = "interrupted", Counter[str]()
         try:
@@ -117,7 +118,7 @@ class Study:
                 best = list(followups.winners(store, self.rows))
                 if not all(recheck(store, scheduler, best).values()):
                     best = [row.plan(store) for row in best]
-                asked |= requests.ask(store, [], best)
+                asked |= ask(store, [], best, checked=True)
                 scheduler.simulate(best)
                 doubted = self.rows + best
                 while longer := followups.evidence(store, doubted):
@@ -142,8 +143,10 @@ class Study:
         counts["recomputed"] = sum(not holds.get(row.key, True) for row in self.rows)
         trusted = {row.cell.id for row in rows if holds.get(row.key)}
         trusted -= {row.cell.id for row in rows if not holds.get(row.key, True)}
+        users = [row for row in self.rows if row.runs_users_code]
         if not all(holds.values()):
-            requests.ask(store, self.cells, [row.plan(store) for row in self.rows])
+            users = [row.plan(store) for row in users]
+        ask(store, [cell for cell in self.cells if cell.codes], users, checked=True)
 
         def is_known(cell: Cell) -> bool:
             facts = store.get("facts", cell.facts_key)
@@ -165,7 +168,7 @@ class Study:
         store = self._open_store()
         rows = [row.plan(store) for row in self.rows]
         rows += followups.winners(store, rows)
-        return self._results(requests.ask(store, self.cells, rows, retry=False), Counter())
+        return self._results(ask(store, self.cells, rows), Counter())
 
     def estimate(self) -> "pd.DataFrame":
         """Each cell with rough CPU seconds and bytes for what the store lacks. Nothing runs."""

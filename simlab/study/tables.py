@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simlab.study.gather import StoredCell
 from simlab.study.lines import lines
 from simlab.study.schema import CLAIMS, COLUMNS, RESERVED
 from simlab.study.store import Record
-from simlab.study.stored import StoredCell
 
 __all__ = ["COLUMNS", "REFUTED", "build_tables"]
 

@@ -10,7 +10,7 @@ from simlab.montecarlo.streams import stream
 
 def finished(draw, precision, ceiling=np.inf):
     tally, schedule, index = Tally(precision, ceiling, 128), Schedule(32, 4096), 0
-    while tally.count < tally.wanted():
+    while tally.count < tally.wanted:
         tally.add({"loss": draw(schedule.size(index))})
         index += 1
     risk = tally.means()["risk"]
@@ -84,7 +84,7 @@ def test_a_loss_never_seen_still_gets_an_interval():
 def test_users_code_runs_until_unseen_failures_could_not_double_the_risk(level, reps):
     """Here rtol asks for 100 replicates, so that ten times as many is the most."""
     tally = Tally(Precision(None, 0.01, 10**6), ceiling=2.0, wary=True)
-    while tally.count < tally.wanted():
+    while tally.count < tally.wanted:
         tally.add({"loss": level * np.array([0.9, 1.1])})
     assert tally.count == pytest.approx(reps, abs=2)
     # With this chance of a failure, 5% of such runs would meet none.

@@ -73,10 +73,10 @@ def test_a_built_ins_formula_is_rounded_or_refused_in_its_cell_alone():
 
 def test_metrics_match_closed_forms():
     def interval(X, n):
-        return X.mean(), {"radius": 1 / math.sqrt(n)}
+        return X.mean(), {"reach": 1 / math.sqrt(n)}
 
-    def covered(estimate, truth, radius):
-        return abs(estimate - truth) <= radius
+    def covered(estimate, truth, reach):
+        return abs(estimate - truth) <= reach
 
     def absolute(estimate, truth, n):
         return math.sqrt(n) * abs(estimate - truth)
@@ -109,7 +109,7 @@ def test_a_difference_is_paired():
 
 
 def test_failures_too_rare_for_rtol_are_looked_for():
-    """One call in 1,000 fails. Stopping by rtol alone, near 700 replicates, misses half the time."""
+    """One call in 1,000 fails. By rtol alone a run stops near 700, and half meet no failure."""
 
     def flaky(X, d, rng):
         if rng.random() < 1e-3:

@@ -16,17 +16,20 @@ from tests.support import assert_same_tables
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
-# Imports once, then forks for each attempt, so that the kills land in the study and not before.
+# Imports once, then forks for each attempt. Each kill is timed from the start of the simulations.
 KILLER = """
 import os, signal, sys, time
-import simlab.study.study
 from simlab.study import scheduler, store, work
+from simlab.study.study import Study
 
 store.FLUSH_SECONDS = scheduler.TASK_TARGET_SECONDS = work.TASK_SECONDS = 0.01
 for delay in sys.argv[2:]:
+    started, start = os.pipe()
     if not (child := os.fork()):
-        simlab.run(**eval(sys.argv[1]))
+        Study([eval(sys.argv[1])]).run(lambda what, *_: what == "risks" and os.write(start, b"."))
         os._exit(0)
+    os.close(start)
+    os.read(started, 1)
     time.sleep(float(delay))
     os.kill(child, signal.SIGKILL)
     print(os.waitpid(child, 0)[1])
@@ -48,8 +51,9 @@ def test_fifty_kills_change_nothing():
         "estimators": ["flip", "bayes", {"use": "toy:shrink", "pull": [0.2, 0.5]}],
         "rtol": 0.03,
         "n_jobs": 1,
+        "backend": "threading",
     }
-    delays = [str(delay) for delay in stream("kills").uniform(0.02, 0.35, 50)]
+    delays = [str(delay) for delay in stream("kills").uniform(0, 0.15, 50)]
     slow = repr(study | {"out": "killed", "pause": 0.01})
     killer = [sys.executable, "-W", "ignore", "-c", KILLER, slow, *delays]
     endings = subprocess.run(killer, capture_output=True, text=True, check=True).stdout.split()

@@ -30,7 +30,8 @@ cells = [
     {"model": "conjugate"},
 ]
 rows = Study([{"cells": cells}]).rows
-plans = [(row.key, [row.record["plan"][k] for k in ("draws", "min_reps", "seconds")]) for row in rows]
+keys = "draws", "min_reps", "seconds"
+plans = [[row.key, *(row.record["plan"][key] for key in keys)] for row in rows]
 print(plans)
 simlab.run(cells=cells[:1], reps=32, n_jobs=1, out="mixed", shard=int(sys.argv[1]), shards=2)
 """

@@ -132,12 +132,13 @@ from pathlib import Path
 from simlab.problems import problem_class
 from simlab.study.provenance import problem_version
 
+version = problem_version.__wrapped__
 kinds = {name: problem_class(name) for name in ("gaussian_mean", "density", "functional", "pca")}
 for file in ("problems/density/kde.py", "problems/eigenspace/problem.py", "montecarlo/risk.py"):
-    before = {name: problem_version.__wrapped__(kind) for name, kind in kinds.items()}
+    before = {name: version(kind) for name, kind in kinds.items()}
     with Path("simlab", file).open("a") as source:
         source.write("# Edited.")
-    print(*(name for name, kind in kinds.items() if problem_version.__wrapped__(kind) != before[name]))
+    print(*(name for name, kind in kinds.items() if version(kind) != before[name]))
 """
     said = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

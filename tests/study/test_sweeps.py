@@ -66,7 +66,7 @@ def test_invalid_corners_are_skipped_and_listed():
         ({"shard": 0}, "go together"),
         ({"shard": 2, "shards": 2}, "at most 1"),
         ({"claims": ["toy:shrink"]}, "may name these arguments: n, floor"),
-        ({"model": "toy:shrink"}, "Subclass"),
+        ({"model": dict}, "Subclass"),
     ],
 )
 def test_bad_input_writes_nothing(workdir, settings, said):

@@ -10,15 +10,17 @@ from simlab.study.grid import is_list
 from simlab.study.migration import find_successors
 from simlab.study.provenance import plain
 from simlab.study.rows import Row
-from simlab.study.series import find_result
 from simlab.study.store import Record, Store
+from simlab.study.stored import StoredRow
 
 
 @without_collection()
-def ask(store: Store, cells: Sequence[Cell], rows: Sequence[Row], retry: bool = True) -> set[str]:
+def ask(
+    store: Store, cells: Sequence[Cell], rows: Sequence[Row], checked: bool = False
+) -> set[str]:
     """Store the cells, their claims and the rows, and return their names.
 
-    With `retry`, rows that failed before count as unfinished again.
+    Stored work of users' code keeps the versions that it was made with, until it is `checked`.
     """
     latest: dict[tuple[str, str], str] = {}
 
@@ -52,14 +54,14 @@ def ask(store: Store, cells: Sequence[Cell], rows: Sequence[Row], retry: bool = 
     for row in rows:
         record = row.record | {"versions": current(row.versions)}
         if stored := store.get("row", row.name):
+            if row.runs_users_code and not checked and stored["source"] == record["source"]:
+                record["versions"] = stored["versions"]
             earlier = stored.pop("earlier", None)
-            if stored["key"] != row.key and find_result(store, stored):
+            if stored["key"] != row.key and StoredRow(store, stored).result:
                 earlier = stored
             if earlier and earlier["key"] != row.key:
                 record["earlier"] = earlier
         store.put("row", row.name, record)
-        if retry and store.has("failure", row.key):
-            store.put("failure", row.key, None)
         asked.add(row.name)
     return asked
 

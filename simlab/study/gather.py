@@ -1,0 +1,124 @@
+"""Which of the store's cells, claims and rows belong in the tables, and under what names."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from simlab.base.digest import digest
+from simlab.montecarlo.protocol import METRIC, Bound
+from simlab.study.claims import Claim
+from simlab.study.methods import design, row_name
+from simlab.study.store import Record, Store
+from simlab.study.stored import StoredRow
+
+# These end a name, so that no curve or pivot mixes rows that are not comparable.
+OLDER_CODE, OLDER_INPUT, YOURS = " (older code)", " (older input)", " (yours)"
+
+
+@dataclass(eq=False)
+class StoredCell:
+    """A cell's record with its bounds, claims and rows. It is `older` if an input has changed."""
+
+    id: str
+    record: Record
+    facts: Record | None
+    failure: Record | None
+    older: bool
+    claims: dict[str, Claim] = field(default_factory=dict)
+    rows: list[StoredRow] = field(default_factory=list)
+
+    @cached_property
+    def bounds(self) -> list[Bound]:
+        return [Bound(**bound) for bound in self.facts["bounds"]] if self.facts else []
+
+    @property
+    def parameters(self) -> Record:
+        return dict(self.record["parameters"] | (self.facts["details"] if self.facts else {}))
+
+
+def gather(store: Store, only: Collection[str] | None = None) -> list[StoredCell]:
+    """Every cell in the store, or else the cells, claims and rows whose names are in `only`."""
+    versions = dict(store.items("code"))
+
+    def changed(recorded: Record) -> list[str]:
+        return [
+            name for name, version in recorded.items() if versions.get(name, version) != version
+        ]
+
+    cells = {}
+    for key, record in store.items("cell", only):
+        if all(store.get("slot", slot) == key for slot in record.get("format_1_slots", ())):
+            facts = store.get("facts", record["facts"])
+            failure = None if facts else store.get("failure", record["facts"])
+            cells[key] = StoredCell(key, record, facts, failure, bool(changed(record["inputs"])))
+    for key, record in store.items("claim", only):
+        if cell := cells.get(key.partition("/")[0]):
+            claim = Claim(**record["claim"])
+            mark = OLDER_CODE if changed(record["versions"]) else ""
+            cell.claims[key.partition("/")[2]] = replace(claim, name=claim.name + mark)
+    for _, record in store.items("row", only):
+        if cell := cells.get(record["cell"]):
+            cell.rows.append(row := StoredRow(store, record))
+            # A finished row stays until its replacement is finished.
+            if only is None and not row.result and record.get("earlier"):
+                earlier = StoredRow(store, record["earlier"])
+                cell.rows += [earlier] if earlier.result else []
+    if only is None:
+        _retire(store, cells)
+
+    rows = [row.record for cell in cells.values() for row in cell.rows]
+    built_in = {row["estimator"] for row in rows if not row["own_name"]}
+    built_in |= {cell.record["standard"] for cell in cells.values()}
+    for cell in cells.values():
+        for row in cell.rows:
+            name = row.record["estimator"]
+            old = [key for key in changed(row.record["versions"]) if not key.startswith(METRIC)]
+            row.mark = YOURS if row.record["own_name"] and name in built_in else ""
+            row.mark += OLDER_CODE if name in old else OLDER_INPUT if old or cell.older else ""
+        _keep_true_winners(cell)
+    return list(cells.values())
+
+
+def _retire(store: Store, cells: dict[str, StoredCell]) -> None:
+    """When a file or code is edited, the same settings mean a new cell, which succeeds the old.
+
+    The old one keeps only the rows that the new one has not finished. If it has no inputs, it
+    means the same under another identifier, and hands them over.
+    """
+    successors = {
+        cell: cells[heir]
+        for cell in cells.values()
+        for slot in cell.record["slots"]
+        if (heir := store.get("successor", slot)) != cell.id and heir in cells
+    }
+    for cell, heir in successors.items():
+        done = {row_name(row.record | {"cell": ""}) for row in heir.rows if row.result}
+        left = [row for row in cell.rows if row_name(row.record | {"cell": ""}) not in done]
+        cell.rows, cell.older = [row for row in left if row.result], True
+        if not cell.record["inputs"]:
+            heir.rows, heir.claims = heir.rows + cell.rows, cell.claims | heir.claims
+        if not (cell.record["inputs"] and cell.rows):
+            del cells[cell.id]
+
+
+def _keep_true_winners(cell: StoredCell) -> None:
+    """A winner leaves once a later command has edited its estimator, or found better parameters."""
+    contests: defaultdict[str, list[StoredRow]] = defaultdict(list)
+    for row in cell.rows:
+        if (record := row.record)["parameters"]:
+            who = record["estimator"], record["seed"], record["tune"], row.mark
+            contests[digest(who, design(record))].append(row)
+    for rows in contests.values():
+        rivals = [row for row in rows if row.result and not row.record["best"]]
+        least = min(
+            rivals, key=lambda row: (row.mean("risk").value, row_name(row.record)), default=None
+        )
+        for winner in [row for row in rows if row.record["best"]]:
+            if not least or least.record["parameters"] != winner.record["parameters"]:
+                cell.rows.remove(winner)
+                continue
+            values = [row.record["parameters"] | row.record["formulas"] for row in rows]
+            swept = {k for one in values for k in one if any(v.get(k) != one[k] for v in values)}
+            for row in rows:
+                row.tuned = tuple(winner.record["tune"] or sorted(swept))
