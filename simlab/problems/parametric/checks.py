@@ -6,7 +6,8 @@ from scipy import special
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.problems.parametric.estimation import Estimation, rng_for
-from simlab.problems.parametric.likelihood import FromSampler, Likelihood, show
+from simlab.problems.parametric.likelihood import Likelihood, show
+from simlab.problems.parametric.samplers import FromSampler
 from simlab.problems.parametric.spaces import Finite
 
 # Each comparison raises a false alarm less than once in 10⁹ times.

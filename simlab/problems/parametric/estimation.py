@@ -8,14 +8,16 @@ from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.montecarlo.streams import stream
 from simlab.problems.parametric import geometry
-from simlab.problems.parametric.likelihood import likelihood_of
+from simlab.problems.parametric.likelihood import FromLaw, Likelihood
 from simlab.problems.parametric.losses import Loss, Squared
 from simlab.problems.parametric.model import Model, defines
 from simlab.problems.parametric.priors import Prior
+from simlab.problems.parametric.samplers import FromSampler
 from simlab.problems.parametric.search import ascend
 from simlab.problems.parametric.spaces import Finite, Space
 
 MAX_COORDINATES = 200
+MAX_WIDTH = 100_000
 MAX_GRID = 640
 """The most points in a grid whose steps are a few standard errors long."""
 
@@ -49,6 +51,24 @@ def domain_of(model: Model) -> Space | Prior:
     return found
 
 
+def likelihood_of(model: Model, scalar: bool, example: Floats) -> Likelihood:
+    """`example` holds a few parameters, at which the shape of the data is read."""
+    name = type(model).__name__
+    own = [defines(model, method) for method in ("sample", "log_likelihood")]
+    if any(own) if defines(model, "law") else not all(own):
+        raise BadInput(
+            f"{name} must define either law(theta), or both sample(theta, size, rng) and "
+            "log_likelihood(theta, data)."
+        )
+    found = (FromSampler if all(own) else FromLaw)(model, scalar, example)
+    if not 0 < found.width <= MAX_WIDTH:
+        raise InvalidCell(
+            f"A data set of {name} holds {found.width:,} numbers, and must hold from 1 to "
+            f"{MAX_WIDTH:,}. Give the law of a sufficient statistic."
+        )
+    return found
+
+
 class Estimation:
     """
     Attributes
@@ -71,6 +91,7 @@ class Estimation:
         self.probes = self.domain.random(16, rng_for("probes"))
         self.likelihood = likelihood_of(model, self.domain.scalar, self.probes)
         self.targets = self.likelihood.targets
+        self._known_maxima: dict[bytes, Floats] = {}
 
     @property
     def continuous(self) -> bool:
@@ -143,6 +164,17 @@ class Estimation:
         correlated = abs(np.triu(units.T @ units, 1)).max() > 0.15
         along = np.diag(abs(self.steps).max(axis=0)) if self.prior else self.steps
         return [self.posterior_frame, along] if correlated else [along]
+
+    def maximum_likelihood(self, data: Floats) -> Floats:
+        """The θ for each data set. Discrete data recur, so theirs are remembered."""
+        discrete = all(dtype.kind in "iub" for _, dtype in self.likelihood.parts)
+        roomy = len(self._known_maxima) * data.shape[1] < 2**20
+        known, keys = self._known_maxima if discrete and roomy else {}, list(map(bytes, data))
+        new = list({key: row for row, key in enumerate(keys) if key not in known}.values())
+        for start in range(0, len(new), step := max(2**21 // len(self.cover), 1)):
+            rows = new[start : start + step]
+            known.update(zip([keys[row] for row in rows], self.mode(data[rows]), strict=True))
+        return np.array([known[key] for key in keys])
 
     def mode(self, data: Floats, prior: Prior | None = None) -> Floats:
         """Where in the space each data set's likelihood is largest, or its posterior density."""

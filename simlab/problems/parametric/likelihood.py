@@ -10,11 +10,9 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput, BadOutput, InvalidCell
-from simlab.problems.parametric.factors import Factor, factor_of, groups
+from simlab.problems.parametric.factors import Factor, factor_of
 from simlab.problems.parametric.freezing import deferred
 from simlab.problems.parametric.model import Model, defines
-
-MAX_WIDTH = 100_000
 
 
 class Product:
@@ -210,96 +208,6 @@ class FromLaw(Likelihood):
 
     def _paired(self, points: Floats, picks: Integers, data: Floats) -> Floats:
         return self.product(points).paired(picks, data)
-
-
-class FromSampler(Likelihood):
-    """A model that gives a sampler and a log-likelihood of its own."""
-
-    def __init__(self, model: Model, scalar: bool, example: Floats) -> None:
-        super().__init__(model, scalar)
-        rng = np.random.default_rng(0)
-        (drawn,) = self._each("sample", example[:1], lambda theta: model.sample(theta, 3, rng))
-        self.several = isinstance(drawn, tuple)
-        arrays = map(np.asarray, drawn if self.several else [drawn])
-        self.parts = [(array.shape[1:], array.dtype) for array in arrays]
-        self.cost = 0.5 + self.width / 2
-
-    def draw(self, points: Floats, picks: Integers, rng: np.random.Generator) -> Floats:
-        data = np.empty((len(picks), self.width))
-        used, positions = zip(*groups(picks), strict=True)
-        waiting = iter(positions)
-
-        def fill(theta: Any) -> None:
-            rows = next(waiting)
-            drawn = self.model.sample(theta, len(rows), rng)
-            arrays = [np.asarray(part) for part in (drawn if self.several else [drawn])]
-            if len(rows) == 1:  # SciPy's samplers drop an axis of length 1.
-                arrays = [
-                    a.reshape(1, *shape) for a, (shape, _) in zip(arrays, self.parts, strict=True)
-                ]
-            if [array.shape for array in arrays] != [(len(rows), *s) for s, _ in self.parts]:
-                raise BadOutput(
-                    f"it returned shape {arrays[0].shape} for size={len(rows)}. Put `size` data "
-                    "sets along the first axis, with one shape at every θ"
-                )
-            data[rows] = np.hstack([array.reshape(len(rows), -1) for array in arrays])
-
-        self._each("sample", points[list(used)], fill)
-        if not (finite := np.isfinite(data).all(axis=1)).all():
-            point = points[picks[finite.argmin()]]
-            raise self._fault("sample", point, "it returned NaN or infinity")
-        return data
-
-    def _crossed(self, points: Floats, data: Floats) -> Floats:
-        shown = self._read_only(data)
-        return np.array(self._each("log_likelihood", points, lambda t: self._logs(t, shown)))
-
-    def _paired(self, points: Floats, picks: Integers, data: Floats) -> Floats:
-        order = np.argsort(picks, kind="stable")
-        shown, ends = self._read_only(data[order]), np.cumsum(np.bincount(picks)).tolist()
-        blocks = map(slice, [0, *ends], ends)
-
-        def own(theta: Any) -> Floats:
-            rows = next(blocks)
-            return self._logs(theta, tuple(a[rows] for a in shown) if self.several else shown[rows])
-
-        logs = np.empty(len(data))
-        logs[order] = np.concatenate(self._each("log_likelihood", points, own))
-        return logs
-
-    def _read_only(self, data: Floats) -> Any:
-        shown = self.present(data)
-        for array in shown if self.several else [shown]:
-            array.flags.writeable = False
-        return shown
-
-    def _logs(self, theta: Any, data: Any) -> Floats:
-        size = len(data[0] if self.several else data)
-        logs = np.array(self.model.log_likelihood(theta, data), dtype=float, ndmin=1)
-        if logs.shape != (size,):
-            raise BadOutput(
-                f"it returned shape {logs.shape} for {size} data sets, not ({size},). Sum over "
-                "every axis of the data but the first"
-            )
-        return logs
-
-
-def likelihood_of(model: Model, scalar: bool, example: Floats) -> Likelihood:
-    """`example` holds a few parameters, at which the shape of the data is read."""
-    name = type(model).__name__
-    own = [defines(model, method) for method in ("sample", "log_likelihood")]
-    if any(own) if defines(model, "law") else not all(own):
-        raise BadInput(
-            f"{name} must define either law(theta), or both sample(theta, size, rng) and "
-            "log_likelihood(theta, data)."
-        )
-    found = (FromSampler if all(own) else FromLaw)(model, scalar, example)
-    if not 0 < found.width <= MAX_WIDTH:
-        raise InvalidCell(
-            f"A data set of {name} holds {found.width:,} numbers, and must hold from 1 to "
-            f"{MAX_WIDTH:,}. Give the law of a sufficient statistic."
-        )
-    return found
 
 
 def distinct(rows: Floats) -> tuple[Integers, Integers]:

@@ -37,7 +37,7 @@ def solve(estimation: Estimation) -> Solution:
     grid, between = _grids(estimation, 128 if line else 12, MAX_GRID, 1024)
     outcomes = listed(likelihood, np.vstack([grid, between]), estimation.probes)
     if outcomes:
-        return _exchange(estimation, grid, between, outcomes, estimation.loss.tolerance, rounds=6)
+        return _exchange(estimation, grid, between, outcomes, estimation.loss.tolerance, rounds=12)
 
     grid, between = _grids(estimation, 32 if line else 8, MAX_GRID if line else 300, 128)
     points, rng = np.vstack([grid, between]), rng_for("minimax")
@@ -91,7 +91,7 @@ def _exchange(
     likelihood = estimation.likelihood
     points = np.vstack([atoms, between])
     table, targets = outcomes.probabilities(likelihood, points), estimation.targets(points)
-    used = np.arange(len(atoms))
+    used, work = np.arange(len(atoms)), 0
     solutions: list[Solution] = []
     for _ in range(rounds):
         decider = estimation.loss.decider(targets[used])
@@ -106,11 +106,16 @@ def _exchange(
         margin = outcomes.error + tolerance * estimation.continuous
         ends = Bracket(max(lower, 0) * (1 - outcomes.error), upper * (1 + margin))
         solutions.append(Solution(rule, ends, outcomes, peaks[:16]))
-        new = peaks[heights > max(risks[used].max(), lower * (1 + tolerance / 2))]
-        costly = len(used) ** 2 * table.shape[1] * len(solutions) > 4e9
-        if upper <= lower * (1 + 2 * tolerance) or not len(new) or costly:
+        level = max(risks[used].max(), lower * (1 + tolerance / 2))
+        new, work = (
+            np.unique(peaks[heights > level], axis=0),
+            work + len(used) ** 2 * (len(used) + table.shape[1]),
+        )
+        if upper <= lower * (1 + 2 * tolerance) or not len(new) or work > 1e10:
             break
-        used = np.append(used, len(points) + np.arange(len(new)))
+        above = np.argsort(-risks, kind="stable")[: min(np.count_nonzero(risks > level), 64)]
+        above = above[~(points[above, None] == new).all(axis=2).any(axis=1)]
+        used = np.concatenate([used, above, len(points) + np.arange(len(new))])
         points, targets = np.vstack([points, new]), np.vstack([targets, estimation.targets(new)])
         table = np.vstack([table, outcomes.probabilities(likelihood, new)])
     return min(solutions, key=lambda one: one.bracket.upper - one.bracket.lower)

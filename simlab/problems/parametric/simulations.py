@@ -43,8 +43,7 @@ def estimator_of(solved: Solved, method: Method, fields: Mapping[str, Any]) -> E
 
     def mle(data: Floats, chunk: Chunk) -> tuple[Floats, Sequence[Extras]]:
         first, which = distinct(data)
-        blocks = np.array_split(data[first], 1 + len(first) * len(estimation.cover) // 2**21)
-        return estimation.targets(np.vstack([estimation.mode(b) for b in blocks]))[which], ()
+        return estimation.targets(estimation.maximum_likelihood(data[first]))[which], ()
 
     def bayes(data: Floats, chunk: Chunk) -> tuple[Floats, Sequence[Extras]]:
         rng = chunk.rng("estimator")
