@@ -6,6 +6,7 @@ chain sees only the data and gives an estimator, whose risk is above the Bayes r
 """
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from simlab.base.arrays import Floats
 from simlab.problems.parametric.estimation import Estimation
 
 _WARM_UP = 48
+_KEPT = 512
 
 
 class Chains:
@@ -81,8 +83,8 @@ class Chains:
         return self.estimation.log_posterior(points, self.data, self.prior)
 
     def targets(self, start: Floats, steps: int, rng: np.random.Generator) -> Floats:
-        """The targets along a run, thinned to at most 512: (data sets, states, k)."""
-        stride, kept = -(-steps // 512), []
+        """The targets along a run, thinned to a few hundred: (data sets, states, k)."""
+        stride, kept = -(-steps // _KEPT), []
         for done in range(0, steps, 64 * stride):
             states = self.run(start, min(64 * stride, steps - done), rng)
             start, states = states[:, -1], states[:, ::stride]
@@ -91,31 +93,108 @@ class Chains:
         return np.concatenate(kept, axis=1)
 
 
+def resampled(
+    estimation: Estimation,
+    data: Floats,
+    count: int,
+    rng: np.random.Generator,
+    truths: Floats | None = None,
+) -> Floats:
+    """Targets picked by their likelihood from `count` prior draws: (data sets, picks, k).
+
+    In few dimensions this is far quicker than a chain, and finds every mode. With the truth among
+    the candidates, each pick is an exact posterior draw.
+    """
+    assert estimation.prior is not None
+    if len(data) > (most := max(2**22 // count, 1)):
+        blocks = [np.s_[start : start + most] for start in range(0, len(data), most)]
+        return np.vstack(
+            [
+                resampled(estimation, data[b], count, rng, None if truths is None else truths[b])
+                for b in blocks
+            ]
+        )
+    atoms = estimation.prior.random(count, rng)
+    logs = estimation.likelihood.crossed(atoms, data).T
+    places = np.tile(np.arange(count), (len(data), 1))
+    if truths is not None:
+        logs[:, 0], places[:, 0] = (
+            estimation.likelihood.paired(truths, data),
+            count + np.arange(len(data)),
+        )
+        atoms = np.vstack([atoms, truths])
+    logs = np.maximum(logs, -1e300)
+    totals = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
+    levels = (np.arange(_KEPT) + rng.random((len(data), 1))) / _KEPT * totals[:, -1:]
+    picks = np.array(
+        [at[t.searchsorted(x)] for at, t, x in zip(places, totals, levels, strict=True)]
+    )
+    used, which = np.unique(picks, return_inverse=True)
+    targets: Floats = estimation.targets(atoms[used])[which.reshape(picks.shape)]
+    return targets
+
+
+def posterior_draws(
+    estimation: Estimation,
+    data: Floats,
+    plan: Mapping[str, int],
+    rng: np.random.Generator,
+    truths: Floats | None = None,
+) -> list[Floats]:
+    """Draws of the target from the data alone and, given the truths, exact ones too."""
+    starts = [None] if truths is None else [None, truths]
+    if "candidates" in plan:
+        return [resampled(estimation, data, plan["candidates"], rng, start) for start in starts]
+    chains = Chains(estimation, data, rng)
+    return [chains.targets(chains.start if at is None else at, plan["steps"], rng) for at in starts]
+
+
 def bracket(
-    estimation: Estimation, truths: Floats, data: Floats, steps: int, rng: np.random.Generator
+    estimation: Estimation,
+    truths: Floats,
+    data: Floats,
+    plan: Mapping[str, int],
+    rng: np.random.Generator,
 ) -> tuple[Floats, Floats, Floats]:
     """For each replicate, the estimate and terms whose means are the lower and the upper end."""
-    loss, chains = estimation.loss, Chains(estimation, data, rng)
-    estimates = loss.best(chains.targets(chains.start, steps, rng))
-    # These draws can stand in for the truth: given the data, they have its law.
-    draws = chains.targets(truths, steps, rng)
+    loss = estimation.loss
+    honest, exact = posterior_draws(estimation, data, plan, rng, truths)
+    estimates = loss.best(honest)
+    # The exact draws can stand in for the truth: given the data, they have its law.
     lower, upper = (
-        loss.between(chosen[:, None], draws).mean(axis=1)
-        for chosen in (loss.best(draws), estimates)
+        loss.between(chosen[:, None], exact).mean(axis=1)
+        for chosen in (loss.best(exact), estimates)
     )
     return estimates, np.minimum(lower, upper), upper
 
 
-def steps_for(
-    estimation: Estimation, truths: Floats, data: Floats, rtol: float, rng: np.random.Generator
-) -> int:
-    """A length at which half the bracket's width should be well under `rtol`, within a budget."""
-    most = 2**12 if estimation.likelihood.quick else 2**9
+def plan_for(estimation: Estimation, rtol: float, rng: np.random.Generator) -> dict[str, int]:
+    """The way to sample, and for how long, for half the bracket's width to be well under `rtol`.
+
+    Where that would take more than about a minute, the bracket is left wide.
+    """
+    assert estimation.prior is not None
+    likelihood, truths = estimation.likelihood, estimation.prior.random(64, rng)
+    data = likelihood.draw(truths, np.arange(len(truths)), rng)
+
+    def tried(plan: dict[str, int], size: int) -> tuple[float, float]:
+        """By what factor the bracket is too wide, and how many replicates the row will need."""
+        _, lower, upper = bracket(estimation, truths[:size], data[:size], plan, rng)
+        middle = max(float((upper + lower).mean()) / 2, 1e-300)
+        excess = float((upper - lower).mean()) / 2 / middle / (0.6 * rtol)
+        return excess, max(float(upper.std() / middle / rtol) ** 2, 128)
+
+    best: tuple[float, dict[str, int]] = math.inf, {}
+    if likelihood.quick and len(estimation.spread) <= 6:
+        for count in (2**12, 2**14)[: 1 + (likelihood.cost < 8)]:
+            best = tried(plan := {"candidates": count}, 64)[0], plan
+            if best[0] <= 1:
+                return plan
     steps = 128
     while True:
-        _, lower, upper = bracket(estimation, truths, data, steps, rng)
-        half_width = (upper - lower).sum() / max((upper + lower).sum(), 1e-300)
-        wanted = min(64 * math.ceil(steps * half_width / (0.6 * rtol) / 64), most)
+        excess, reps = tried({"steps": steps}, 32)
+        affordable = (1e6 if likelihood.quick else 5e4) / reps
+        wanted = 64 * math.ceil(max(min(steps * excess, affordable, 2**13), 1) / 64)
         if wanted <= 4 * steps:
-            return max(wanted, 64)
+            return {"steps": wanted} if excess * steps / wanted < best[0] else best[1]
         steps *= 4

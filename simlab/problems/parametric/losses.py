@@ -24,10 +24,12 @@ class Loss(ABC):
         The C in loss(a, b) ≤ C·(loss(a, c) + loss(b, c)), if it is known.
     tolerance
         The relative width to which an exact bracket is closed.
+    effort
+        How many times longer its least favourable weights take than those of squared error.
     """
 
     triangle: float | None = None
-    tolerance = 5e-4
+    tolerance, effort = 5e-4, 50
 
     @abstractmethod
     def between(self, estimates: Floats, targets: Floats) -> Floats:
@@ -79,7 +81,7 @@ def posterior_of(weights: Floats, table: Floats) -> tuple[Floats, Floats]:
 
 
 class Squared(Loss):
-    triangle, tolerance = 2, 1e-4
+    triangle, tolerance, effort = 2, 1e-4, 1
 
     def between(self, estimates: Floats, targets: Floats) -> Floats:
         losses: Floats = ((estimates - targets) ** 2).sum(axis=-1)
@@ -181,7 +183,7 @@ class SoftChoice(Decider):
         """B with B·Bᵀ the curvature: a column for each of the choices that are most in doubt."""
         doubts = (chances * (1 - chances) * (marginal > 1e-60)).ravel()
         chosen = np.flatnonzero(doubts > 1e-5)
-        if len(chosen) > (most := 2**22 // len(table)):
+        if len(chosen) > (most := 2**20 // len(table)):
             order = doubts[chosen] * table.max(axis=0)[chosen % len(marginal)]
             chosen = chosen[np.argpartition(-order, most)[:most]]
         actions, outcomes = np.divmod(chosen, len(marginal))

@@ -34,12 +34,13 @@ class Solution:
 def solve(estimation: Estimation) -> Solution:
     """By sums or quadrature if they serve, and otherwise by simulation."""
     likelihood, line = estimation.likelihood, len(estimation.axes) == 1
-    grid, between = _grids(estimation, 128 if line else 12, MAX_GRID, 1024)
+    most = MAX_GRID if line or estimation.loss.effort == 1 else 200
+    grid, between = _grids(estimation, 128 if line else 12, most, 1024)
     outcomes = listed(likelihood, np.vstack([grid, between]), estimation.probes)
     if outcomes:
         return _exchange(estimation, grid, between, outcomes, estimation.loss.tolerance, rounds=12)
 
-    grid, between = _grids(estimation, 32 if line else 8, MAX_GRID if line else 300, 128)
+    grid, between = _grids(estimation, 32 if line else 8, most if line else min(most, 300), 128)
     points, rng = np.vstack([grid, between]), rng_for("minimax")
     size = int(
         np.clip(_WORK / 4 / len(points) / likelihood.cost, 2048, 2**23 // max(len(points), 512))
@@ -111,7 +112,11 @@ def _exchange(
             np.unique(peaks[heights > level], axis=0),
             work + len(used) ** 2 * (len(used) + table.shape[1]),
         )
-        if upper <= lower * (1 + 2 * tolerance) or not len(new) or work > 1e10:
+        if (
+            upper <= lower * (1 + 2 * tolerance)
+            or not len(new)
+            or work * estimation.loss.effort > 5e9
+        ):
             break
         above = np.argsort(-risks, kind="stable")[: min(np.count_nonzero(risks > level), 64)]
         above = above[~(points[above, None] == new).all(axis=2).any(axis=1)]

@@ -172,7 +172,7 @@ class Parametric(Problem):
         estimator = estimator_of(self._solved, method, self.fields)
         row = Row(self._solved, method, self.fields, estimator, self.truth, self.theta)
         width, dimension = estimation.likelihood.width, len(estimation.space.low)
-        chained = self.truth == PRIOR and dimension > 1
+        chained = estimation.prior is not None and dimension > 1
         largest = max(min(256 if chained else 8192, 2**20 // width), 8)
         law = ["model", self.model.name, self.parameters]
         seconds = 5e-3 if chained and estimator.rule else 2e-5 * dimension**2

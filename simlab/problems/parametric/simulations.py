@@ -25,6 +25,8 @@ STEPS = Setting.integer(
 )
 # How many of the draws that carry the risk a row must expect to meet.
 _RARE_DRAWS = 100
+# A single data set can afford a long chain.
+_FOR_ONE = {"steps": 8192}
 
 
 def estimator_of(solved: Solved, method: Method, fields: Mapping[str, Any]) -> Estimator:
@@ -49,8 +51,7 @@ def estimator_of(solved: Solved, method: Method, fields: Mapping[str, Any]) -> E
         rng = chunk.rng("estimator")
         if solved.rule:
             return solved.rule.estimates(data, rng), ()
-        sampler = chains.Chains(estimation, data, rng)
-        draws = sampler.targets(sampler.start, chunk.tuning.get("steps", 4096), rng)
+        (draws,) = chains.posterior_draws(estimation, data, chunk.tuning or _FOR_ONE, rng)
         return estimation.loss.best(draws), ()
 
     if method.name == "mle":
@@ -89,8 +90,8 @@ class Row:
         columns: dict[str, Floats] = {}
         extras: Sequence[Extras] = ()
         if self.brackets and not rule:
-            steps, rng = chunk.tuning["steps"], chunk.rng("chains")
-            estimates, lower, upper = chains.bracket(estimation, thetas, data, steps, rng)
+            rng = chunk.rng("estimator")
+            estimates, lower, upper = chains.bracket(estimation, thetas, data, chunk.tuning, rng)
             columns = {"lower": lower, "upper": upper, "estimate": upper}
         elif self.method.code or self.method.parameters or self.estimator.rule:
             estimates, extras = self.estimator.run(data, chunk)
@@ -113,11 +114,11 @@ class Row:
         estimation, rule = self.solved.estimation, None
         if self.estimator.rule and estimation.prior and not self.solved.rule:
             steps = self.method.settings(STEPS).optional(STEPS)
-            if steps is None:
-                chunk = pilot.chunk("chains", 32)
-                thetas, _, data = self._draw(chunk, PRIOR)
-                steps = chains.steps_for(estimation, thetas, data, pilot.rtol or 0.01, chunk.rng())
-            return {"steps": steps, "detail": f"{steps} steps"}
+            rng = pilot.chunk("plan", 1).rng()
+            plan = (
+                {"steps": steps} if steps else chains.plan_for(estimation, pilot.rtol or 0.01, rng)
+            )
+            return plan | {"detail": ", ".join(f"{count} {name}" for name, count in plan.items())}
         if self.truth == PRIOR:
             return {}
         if self.truth == LEAST_FAVOURABLE or (self.truth == WORST and self.estimator.rule):
@@ -148,10 +149,10 @@ class Row:
             tuning["min_reps"] = math.ceil(_RARE_DRAWS / rarity)
         return tuning
 
-    def _draw(self, chunk: Chunk, truth: str = "") -> tuple[Floats, Floats, Floats]:
+    def _draw(self, chunk: Chunk) -> tuple[Floats, Floats, Floats]:
         """Each replicate's θ, its target and its data."""
         estimation, rng = self.solved.estimation, chunk.rng("truth")
-        if estimation.prior and (truth or self.truth) == PRIOR:
+        if estimation.prior and self.truth == PRIOR:
             points, picks = estimation.prior.random(chunk.size, rng), np.arange(chunk.size)
         elif self.truth == LEAST_FAVOURABLE and (rule := self.solved.rule):
             drawn = rng.choice(len(rule.atoms), chunk.size, p=rule.weights)

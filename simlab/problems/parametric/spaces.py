@@ -135,7 +135,8 @@ class Simplex(Space):
 
     def lattice(self, intervals: Integers) -> Floats:
         steps = int(np.median(intervals))
-        return compositions(steps, len(self.low)) / steps
+        # Data tell small probabilities apart more finely, so the grid is denser near the faces.
+        return self.project((compositions(steps, len(self.low)) / steps) ** 1.5)
 
     def lattice_size(self, intervals: Integers) -> int:
         return math.comb(int(np.median(intervals)) + len(self.low) - 1, len(self.low) - 1)
