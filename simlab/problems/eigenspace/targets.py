@@ -1,4 +1,4 @@
-"""Which eigenvectors are to be estimated, read from a cell's settings."""
+"""What is to be estimated, read from a cell's settings."""
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from simlab.base.limits import MAX_P, require_memory
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Scalar
 from simlab.problems.eigenspace.losses.loss import SUBSPACE
+from simlab.problems.eigenspace.observations.noisy_rectangle import NoisyRectangle
+from simlab.problems.eigenspace.parts import Observation
 from simlab.problems.eigenspace.spectra import short_text
 from simlab.problems.eigenspace.spectrum import Spectrum
 
@@ -21,8 +23,9 @@ D = Setting.integer(
 TARGET = Setting.choice(
     "target",
     "leading",
-    "What is estimated: the `leading` eigenvectors {1..d}, or the `single` one {d}.",
-    options=("leading", "single"),
+    "What is estimated: the `leading` eigenvectors {1..d}, the `single` one {d}, the whole "
+    "[`matrix`](matrices.md), or its `inverse`.",
+    options=("leading", "single", "matrix", "inverse"),
 )
 INDICES = Setting.numbers(
     "indices",
@@ -31,6 +34,10 @@ INDICES = Setting.numbers(
     unset="d and target decide",
 )
 DECLARED = (D, TARGET, INDICES)
+
+MATRIX, INVERSE = "matrix", "inverse"
+SIGNAL, INVERSE_SIGNAL = "signal", "inverse signal"
+"""What `matrix` and `inverse` stand for in `model=svd`, where they depend on V too."""
 
 
 def last_index(settings: Settings) -> int | None:
@@ -41,6 +48,11 @@ def last_index(settings: Settings) -> int | None:
 def read_target(settings: Settings, default_d: int) -> tuple[Integers, dict[str, Scalar]]:
     """The indices, counted from 0, and their columns in the tables."""
     if INDICES in settings:
+        if settings[TARGET] in (MATRIX, INVERSE):
+            raise BadInput(
+                f"target={settings[TARGET]} is a whole matrix, and indices chooses eigenvectors. "
+                "Set only one."
+            )
         settings.used |= {"d", "target"}  # Overridden, which is no mistake.
         indices = _listed(settings)
         return indices, {"d": len(indices), "target": "indices", "indices": short_text(indices + 1)}
@@ -49,16 +61,22 @@ def read_target(settings: Settings, default_d: int) -> tuple[Integers, dict[str,
     return np.arange(0 if target == "leading" else d - 1, d), {"d": d, "target": target}
 
 
-def kind_of(columns: dict[str, Scalar]) -> str:
+def kind_of(columns: dict[str, Scalar], observation: type[Observation] = Observation) -> str:
     """The `Loss.target` for these columns of `read_target`."""
-    target = str(columns["target"])
-    return SUBSPACE if target in ("leading", "single", "indices") else target
+    if issubclass(observation, NoisyRectangle):
+        whole = {MATRIX: SIGNAL, INVERSE: INVERSE_SIGNAL}
+    else:
+        whole = {MATRIX: MATRIX, INVERSE: INVERSE}
+    return whole.get(str(columns["target"]), SUBSPACE)
 
 
 def moving_directions(spectrum: Spectrum) -> Integers:
     """The eigenvectors that a target such as UΛUᵀ depends on: all above the lowest level."""
     if not spectrum.above_bulk:
-        raise InvalidCell("All the eigenvalues are equal, so the matrix is known. Vary them.")
+        raise InvalidCell(
+            f"All {spectrum.p} values of the spectrum are equal, so it has no eigenvector to find. "
+            "Vary them."
+        )
     return np.arange(spectrum.above_bulk)
 
 

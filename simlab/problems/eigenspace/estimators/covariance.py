@@ -1,0 +1,266 @@
+"""Estimators of UΛUᵀ and of its inverse: the plain one, and three that shrink its eigenvalues."""
+
+import math
+from abc import abstractmethod
+from fractions import Fraction
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import ReplicateFailed, Unsupported
+from simlab.base.settings import Settings
+from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.estimates import Estimate, Matrix, Weighted
+from simlab.problems.eigenspace.estimators.estimator import Estimator
+from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.losses.matrix import MatrixError
+from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.missing import MissingEntries
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
+from simlab.problems.eigenspace.parts import stages
+from simlab.problems.eigenspace.targets import INVERSE, MATRIX
+
+# The least eigenvalue of XᵀX is below ε with a chance of order ε^((|n − p| + 1)/2). So the squared
+# error of its reciprocal has a mean from |n − p| = 4 on, and a variance from 8 on.
+_SPARE_FOR_MEAN, _SPARE_FOR_VARIANCE = 4, 8
+# The squared error of XᵀX is of degree 4 in a row, and its variance of degree 8.
+_DF_FOR_MEAN, _DF_FOR_VARIANCE = 4, 8
+_LEAST_ROWS = 12
+_ROOT_5 = math.sqrt(5)
+
+
+class CovarianceMethod(Estimator):
+    """An estimator that grows with XᵀX. It refuses cells where rare samples decide its risk."""
+
+    targets = (MATRIX, INVERSE)
+    equivariant = True
+    robust = True  # Its tails are checked here, and not as a subspace's would be.
+    needs_matrix = True
+
+    @property
+    def inverts(self) -> bool:
+        return self.loss.target == INVERSE
+
+    def check(self) -> None:
+        super().check()
+        if not self.inverts and (fault := long_rows(self.model)):
+            raise Unsupported(f"{fault}; raise df above {_DF_FOR_VARIANCE}")
+
+
+class PlainMatrix(CovarianceMethod):
+    """XᵀX/n or the observed matrix, or the inverse of that."""
+
+    name = "pca"
+    takes_symmetric = True
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        if isinstance(loss, MatrixError):
+            self.exact_risk = plain_risk(loss)
+        self.detail = "" if self.exact_risk is None else "exact"
+
+    def check(self) -> None:
+        super().check()
+        if not self.inverts:
+            return
+        model, others = self.model, "use ledoit_wolf, oas or bayes"
+        if model.observation.symmetric:
+            raise Unsupported(
+                "the observed matrix is so often nearly singular that its inverse has an infinite "
+                "risk; use bayes"
+            )
+        if model.n < model.p:
+            raise Unsupported(
+                f"the sample covariance has rank {model.n} < p = {model.p}, and so no inverse; "
+                f"raise n, or {others}"
+            )
+        if fault := nearly_singular(model):
+            exact = f" (it is exactly {self.exact_risk:.6g})" if self.exact_risk else ""
+            raise Unsupported(f"{fault}{exact}; raise n, or {others}")
+        _require_full_rows(model, others)
+
+    def estimate(self, data: Data) -> Estimate:
+        if not self.inverts:
+            return Matrix(data.matrix())
+        observed = data.eigensystem()
+        return Weighted(observed.vectors, data.n / observed.values)
+
+
+class LinearShrinkage(CovarianceMethod):
+    """A mixture of XᵀX/n and a multiple of the identity, from scikit-learn."""
+
+    needs_rows = True
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.seconds += 3e-4
+
+    @abstractmethod
+    def fit(self, rows: Floats) -> Floats:
+        """The covariance, from one sample with mean zero."""
+
+    def check(self) -> None:
+        super().check()
+        seen = self.model.n
+        for stage in stages(self.model.observation):
+            seen *= stage.observed if isinstance(stage, MissingEntries) else 1
+        if self.inverts and seen < _LEAST_ROWS:
+            raise Unsupported(
+                f"with under {_LEAST_ROWS} entries a column, its estimate is too often nearly "
+                "singular for the risk of its inverse to be simulated; raise n"
+            )
+
+    def estimate(self, data: Data) -> Estimate:
+        from sklearn import config_context
+
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            fitted = np.array([self.fit(rows) for rows in data.rows()])
+        return Matrix(inverses(fitted, data.chunk.start) if self.inverts else fitted)
+
+
+class LedoitWolf(LinearShrinkage):
+    """Ledoit and Wolf, "A well-conditioned estimator for large-dimensional covariance matrices"."""
+
+    name = "ledoit_wolf"
+
+    def fit(self, rows: Floats) -> Floats:
+        from sklearn import covariance
+
+        method = covariance.LedoitWolf(store_precision=False, assume_centered=True)
+        return np.asarray(method.fit(rows).covariance_)
+
+
+class OracleApproximating(LinearShrinkage):
+    """Chen, Wiesel, Eldar and Hero, "Shrinkage algorithms for MMSE covariance estimation"."""
+
+    name = "oas"
+
+    def fit(self, rows: Floats) -> Floats:
+        from sklearn import covariance
+
+        method = covariance.OAS(store_precision=False, assume_centered=True)
+        return np.asarray(method.fit(rows).covariance_)
+
+
+class NonlinearShrinkage(CovarianceMethod):
+    """Ledoit and Wolf, "Analytical nonlinear shrinkage of large-dimensional covariance matrices".
+
+    It estimates ûᵀΣû, or ûᵀΣ⁻¹û, for each sample eigenvector û from the sample's eigenvalues.
+    """
+
+    name = "nonlinear_shrinkage"
+
+    def check(self) -> None:
+        super().check()
+        if self.model.n < _LEAST_ROWS:
+            raise Unsupported(f"its kernel reaches below zero unless n ≥ {_LEAST_ROWS}; raise n")
+        if self.inverts:
+            others = "use ledoit_wolf, oas or bayes"
+            if fault := nearly_singular(self.model):
+                raise Unsupported(f"{fault}; move n away from p, or {others}")
+            _require_full_rows(self.model, others)
+
+    def estimate(self, data: Data) -> Estimate:
+        observed, n, p = data.eigensystem(), data.n, self.model.p
+        seen = min(n, p)
+        values = observed.values[:, :seen] / n
+        # Missing entries can leave a column of zeros, whose eigenvalue then stays near zero.
+        values = values.clip(1e-280 * values[:, :1] + 1e-300)
+        weights, rest = nonlinear_weights(values, n, p, inverse=self.inverts)
+        return Weighted(observed.vectors[:, :, :seen], weights, rest)
+
+
+def nonlinear_weights(values: Floats, n: int, p: int, *, inverse: bool) -> tuple[Floats, Floats]:
+    """The estimate's eigenvalues from the sample's nonzero ones, and that on the null space."""
+    width, ratio = n ** (-1 / 3), min(p / n, 1)
+    relative = values[:, :, None] / values[:, None, :]
+    # λ·m(λ), where m is the Stieltjes transform of the smoothed eigenvalues.
+    transform = (_kernel_transform((relative - 1) / width) * relative).mean(axis=2) / width
+    weights, rest = values / np.abs(1 - ratio - ratio * transform) ** 2, np.zeros(len(values))
+    if p > n:
+        at_zero = _kernel_transform(np.array(-1 / width)).real / width * (1 / values).mean(axis=1)
+        rest = n / (p - n) / at_zero
+    if not inverse:
+        return weights, rest
+    if p > n:
+        return 1 / weights, 1 / rest
+    # Ledoit and Péché's limit of ûᵀΣ⁻¹û, which is larger than 1/ûᵀΣû.
+    direct = (1 - ratio - 2 * ratio * transform.real) / values
+    return np.maximum(direct, 1 / values[:, :1]), rest
+
+
+def _kernel_transform(x: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.complex128]]:
+    """∫ k(t)/(t − x − i0) dt, for Epanechnikov's kernel k with unit variance."""
+    far = np.abs(x) > 100
+    near, reciprocal = np.where(far, 0, x), 1 / np.where(far, x, 1)
+    shape = 3 / (4 * _ROOT_5) * (1 - near**2 / 5)
+    logs = np.log(np.maximum(np.abs(_ROOT_5 - near), 1e-300) / np.abs(_ROOT_5 + near).clip(1e-300))
+    # Far away the closed form is a difference of large terms, and the moments' series is exact.
+    series = -reciprocal * (1 + reciprocal**2 * (1 + 15 / 7 * reciprocal**2))
+    return np.where(far, series, shape * logs - 0.3 * near + 1j * math.pi * shape.clip(0))
+
+
+def inverses(matrices: Floats, start: int) -> Floats:
+    """Invert symmetric matrices. A singular one fails its replicate, counted from `start`."""
+    values, vectors = np.linalg.eigh(matrices)
+    sizes = np.abs(values)
+    for at in np.flatnonzero(sizes.min(axis=1) <= 1e-13 * sizes.max(axis=1))[:1]:
+        raise ReplicateFailed(start + int(at), "its covariance is singular, and has no inverse")
+    return np.asarray(vectors / values[:, None, :] @ vectors.mT)
+
+
+def plain_risk(loss: MatrixError) -> float | None:
+    """The plain estimate's risk, where it is finite and has a closed form."""
+    model, observation = loss.model, loss.model.observation.sufficient
+    counts, n, p = model.spectrum.counts, model.n, model.p
+    squares, squared_trace = float(counts @ loss.levels**2), float(counts @ loss.levels) ** 2
+    if loss.is_inverse:
+        if type(observation) is not GaussianSample or (spare := n - p) < _SPARE_FOR_MEAN:
+            return None
+        # The inverse Wishart's second moments, in fractions since the terms cancel at large n.
+        second = Fraction(n * n, spare * (spare - 1) * (spare - 3))
+        own = (spare - 1) * second - Fraction(2 * n, spare - 1) + 1
+        return float(own) * squares + float(second) * squared_trace
+    if type(observation) is NoisyMatrix:
+        return observation.sigma**2 * p * (p + 1)
+    if type(observation) is GaussianSample:
+        return (squares + squared_trace) / n
+    if type(observation) is StudentSample and (df := observation.df) > _DF_FOR_MEAN:
+        second_moment, fourth_moment = df / (df - 2), df / (df - 2) * df / (df - 4)
+        variance = fourth_moment * (squared_trace + 2 * squares) - second_moment**2 * squares
+        return (2 / (df - 2)) ** 2 * squares + variance / n
+    return None
+
+
+def long_rows(model: Model) -> str:
+    """Why long rows keep the squared error of XᵀX from being averaged, if they do."""
+    clean = model.observation.clean
+    if not isinstance(clean, StudentSample) or clean.df > _DF_FOR_VARIANCE:
+        return ""
+    return f"at df={clean.df:g}, the squared error of XᵀX has {_lack(clean.df > _DF_FOR_MEAN)}"
+
+
+def nearly_singular(model: Model) -> str:
+    """Why small eigenvalues keep the squared error of (XᵀX)⁻¹ from being averaged, if they do."""
+    observation = model.observation
+    rank = model.n - (observation.centres and isinstance(observation.clean, StudentSample))
+    if observation.symmetric or (spare := abs(rank - model.p)) >= _SPARE_FOR_VARIANCE:
+        return ""
+    return (
+        f"with n within {_SPARE_FOR_VARIANCE - 1} of p, the squared error of an inverse of XᵀX has "
+        f"{_lack(spare >= _SPARE_FOR_MEAN)}"
+    )
+
+
+def _lack(has_mean: bool) -> str:
+    return "no variance, so its mean cannot be simulated" if has_mean else "an infinite mean"
+
+
+def _require_full_rows(model: Model, others: str) -> None:
+    for stage in stages(model.observation):
+        if isinstance(stage, MissingEntries) or stage.code_versions:
+            raise Unsupported(
+                "missing or corrupted entries can make XᵀX singular, so its inverse need not have "
+                f"a finite risk; {others}"
+            )

@@ -1,0 +1,84 @@
+"""Users' own estimators of a whole matrix: functions, and classes in scikit-learn's style."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadOutput, Unsupported
+from simlab.base.usercode import checked_array
+from simlab.montecarlo.protocol import Method
+from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.eigen import require_precision
+from simlab.problems.eigenspace.estimates import Estimate, Matrix
+from simlab.problems.eigenspace.estimators.covariance import long_rows, nearly_singular
+from simlab.problems.eigenspace.estimators.singular_values import as_signal
+from simlab.problems.eigenspace.estimators.users import UsersOwn, require_symmetric
+from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
+from simlab.users.estimator import UserEstimator
+from simlab.users.objects import last_step
+
+
+class UsersMatrix(UsersOwn):
+    """`f(X)` or `f(covariance)` returns the (p, p) target. A class's `fit` sets it."""
+
+    targets = (MATRIX, INVERSE)
+
+    def __init__(self, loss: Loss, method: Method, offered: dict[str, Any]) -> None:
+        super().__init__(loss, method, offered | {"d": loss.model.d})
+        fault = (nearly_singular if loss.target == INVERSE else long_rows)(self.model)
+        self.detail = fault and f"trust it only if it is regularised: {fault}"
+
+    def adapter(self, method: Method, offered: dict[str, Any]) -> UserEstimator:
+        return UserEstimator(method, ("X",), offered, [(self.model.p,) * 2], fit=self._fitted)
+
+    def check(self) -> None:
+        if self.loss.target == INVERSE:
+            require_precision(self.model, squares=True)
+
+    def estimate(self, data: Data) -> Estimate:
+        samples = data.matrix() if self.needs_matrix else data.observed()
+        outputs, extras = self.user.outputs(data.chunk, lambda position: (samples[position],))
+        return Matrix(require_symmetric(np.array(outputs), data.chunk.start), extras=extras)
+
+    def _fitted(self, estimator: Any, sample: Any) -> Floats:
+        estimator.fit(sample)
+        step = last_step(estimator)
+        wanted, other = ("covariance", "precision")[:: -1 if self.loss.target == INVERSE else 1]
+        if (matrix := _attribute(step, wanted)) is not None:
+            return matrix
+        if (matrix := _attribute(step, other)) is None:
+            raise BadOutput("its fit set neither covariance_ nor precision_")
+        matrix = checked_array(matrix, (self.model.p,) * 2)
+        if np.linalg.cond(matrix) > 1e13:
+            raise BadOutput(f"its {other}_ is singular, and has no inverse")
+        return np.linalg.inv(matrix)
+
+
+class UsersSignal(UsersOwn):
+    """`f(X)` returns the (p, q) signal, or its inverse."""
+
+    targets = (SIGNAL, INVERSE_SIGNAL)
+
+    def adapter(self, method: Method, offered: dict[str, Any]) -> UserEstimator:
+        model = self.model
+        return UserEstimator(method, ("X",), offered | {"d": model.d}, [(model.p, model.n)])
+
+    def check(self) -> None:
+        if self.needs_matrix:
+            raise Unsupported("the covariance says nothing of V; give it a parameter X instead")
+
+    def estimate(self, data: Data) -> Estimate:
+        samples = data.observed()
+        outputs, extras = self.user.outputs(data.chunk, lambda position: (samples[position],))
+        stacked = np.array(outputs)
+        rows = stacked.mT if self.loss.target == SIGNAL else stacked
+        return replace(as_signal(rows, data), extras=extras)
+
+
+def _attribute(step: Any, name: str) -> Floats | None:
+    """`covariance_`, or else `get_covariance()` as in scikit-learn's `FactorAnalysis`."""
+    found = getattr(step, f"{name}_", None)
+    return getattr(step, f"get_{name}", lambda: None)() if found is None else found
