@@ -23,7 +23,9 @@ def answer(view: View) -> list[str]:
         said = list(_one_cell(view))
     else:
         spread = View(results) if view.summary["parameters"].nunique() > 1 else view
-        said = [*_optimum(spread), *_estimators(spread)] or list(_bounds_alone(spread))
+        said = [*_optimum(spread), *_estimators(spread), *_doubts(view)] or list(
+            _bounds_alone(view)
+        )
     claims = results.claims.sort_values("violated", ascending=False, kind="stable")
     claims = claims.assign(bound=shortened(claims["bound"]), above=shortened(claims["above"]))
     said = [*_contradiction(view), *map(_claim, records(claims)), *said, *_unseen(view)]
@@ -37,8 +39,8 @@ def unseen_matters(rows: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _contradiction(view: View) -> Iterator[str]:
-    refuted = points.judged(view).query("verdict in @points.REFUTED")
-    if len(refuted):
+    if len(view.results.violations):
+        refuted = points.judged(view).query("verdict in @points.REFUTED")
         worst = records(refuted.sort_values("ratio")[:1])
         place = assignments(view.keys.loc[worst[0]["cell"]].to_dict(), view.keys.columns)
         others = f" It is one of {len(refuted):,} such comparisons." if len(refuted) > 1 else ""
@@ -118,13 +120,14 @@ def _optimum(view: View) -> Iterator[str]:
     if len(rows):
         rows = _at_one(rows, "ratio", rows["ratio"] < 1, rows["se"] / rows["value"])
         span, _, widest = _span(rows, "ratio", view)
-        remarks = _remarks(widest and f"largest at {widest}", *_doubts(view, rows))
+        remarks = _remarks(widest and f"largest at {widest}")
         yield f"The optimal risk is {span} times the best {points.bound_kind(rows)} bound{remarks}."
 
 
 def _estimators(view: View) -> Iterator[str]:
     """The ones that ran in most cells first, and among those the best."""
-    groups = [own for _, own in view.competitors.groupby("name")]
+    rows = view.competitors.query("label != 'bayes' or optimal.isna()")
+    groups = [own for _, own in rows.groupby("name")]
     groups.sort(key=lambda own: (-len(own), own["risk"].sum()))
     verdicts = points.against_best_bound(view)
     for own in groups[:MOST_ESTIMATORS]:
@@ -135,7 +138,9 @@ def _estimators(view: View) -> Iterator[str]:
             efficient = _at_one(efficient, "efficiency", above, efficient["efficiency_se"])
             span, worst, _ = _span(efficient, "efficiency", view)
             remarks = [_among(efficient, own), worst and f"lowest at {worst}"]
-            yield f"{name} has efficiency {span}{_remarks(*remarks, *_doubts(view, efficient))}."
+            if (points.with_optimal_flag(efficient, view) == points.LOWER_END).any():
+                span = f"at least {span}"
+            yield f"{name} has efficiency {span}{_remarks(*remarks)}."
         elif len(bounded):
             span, _, worst = _span(bounded, "ratio", view)
             said = _remarks(_among(bounded, own), worst and f"largest at {worst}")
@@ -170,7 +175,7 @@ def _claim(claim: Record) -> str:
     elif claim["inconclusive"]:
         outcome = f"is undecided in {claim['inconclusive']} of {counted(cells, 'cell')}"
     elif not settled:
-        outcome = f"is not refuted in {counted(cells, 'cell')}, but some lack the optimal risk"
+        outcome = f"is not refuted in {counted(cells, 'cell')}"
     else:
         outcome = f"holds in all {cells} cells" if cells > 1 else "holds"
     constant = with_error(claim["constant"], claim["constant_se"])
@@ -183,7 +188,7 @@ def _unseen(view: View) -> Iterator[str]:
     rows = view.competitors[unseen_matters(view.competitors)]
     if len(rows):
         most = (rows["unseen"] / rows["risk"]).max()
-        names = in_words(list(rows["title"].unique()))
+        names = in_words(list(rows["title"].unique()), most=3)
         yield (
             f"Failures too rare to have been met could add up to {most:.0%} to the risk of {names} "
             "(`unseen`, at 95%). More replicates would narrow that."
@@ -204,8 +209,10 @@ def _span(rows: pd.DataFrame, column: str, view: View) -> tuple[str, str, str]:
     low, high = rounded(values.min()), rounded(values.max())
     if low == high:
         return low, "", ""
-    ends = records(view.keys.loc[[values.idxmin(), values.idxmax()]])
-    first, last = (assignments(cell, cell) for cell in ends)
+    ends = view.keys.loc[[values.idxmin(), values.idxmax()]]
+    if rows.groupby("origin")[column].nunique().max() == 1:  # Only repeated along these.
+        ends = ends.drop(columns=view.axes, errors="ignore")
+    first, last = (assignments(cell, cell) for cell in records(ends))
     brief = max(len(first), len(last)) <= 50
     return f"{low} to {high}", first * brief, last * brief
 
@@ -215,9 +222,10 @@ def _among(some: pd.DataFrame, rows: pd.DataFrame) -> str:
     return f"known in {count:,} of {total:,} cells" if count < total else ""
 
 
-def _doubts(view: View, rows: pd.DataFrame) -> list[str]:
-    flagged = rows["origin"].groupby(points.with_optimal_flag(rows, view)).nunique()
-    return [f"in {counted(count, 'cell')}, {flag}" for flag, count in flagged.items() if flag]
+def _doubts(view: View) -> Iterator[str]:
+    flagged = view.optimal["cell"].groupby(points.optimal_flags(view.optimal)).nunique()
+    for flag, count in flagged.drop("", errors="ignore").items():
+        yield f"In {counted(count, 'cell')}: {flag}."
 
 
 def _remarks(*remarks: str) -> str:

@@ -1,6 +1,5 @@
 """A grid of panels with a legend, in a figure of our own or in a user's axes."""
 
-import itertools
 import math
 import re
 import textwrap
@@ -77,19 +76,16 @@ def _users_axes(ax: Target, count: int) -> list[Axes]:
 
 def _add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
     """Below the panels, in as few lines as fit."""
-    labels = [brief(label) for label in entries]
     width, height = figure.get_size_inches()
-
-    def fits(lines: int) -> bool:
-        widths = [max(map(len, labels[top : top + lines])) for top in range(0, len(labels), lines)]
-        return len(widths) == 1 or sum(0.06 * each + 0.62 for each in widths) <= width
-
-    lines = next(filter(fits, itertools.count(1)))
+    blank = [" "] * len(entries)
+    for lines in range(math.ceil(len(entries) / 5), len(entries) + 1):
+        columns = math.ceil(len(entries) / lines)
+        legend = figure.legend(entries.values(), blank, loc="outside lower center", ncols=columns)
+        _name(legend, entries)
+        if columns == 1 or legend.get_window_extent().width <= (width - 0.1) * figure.dpi:
+            break
+        legend.remove()
     figure.set_size_inches(width, height + 0.17 * lines + 0.1)
-    blank, columns = [" "] * len(labels), math.ceil(len(labels) / lines)
-    _name(
-        figure.legend(entries.values(), blank, loc="outside lower center", ncols=columns), entries
-    )
 
 
 def _name(legend: Legend, labels: Mapping[str, Artist]) -> None:

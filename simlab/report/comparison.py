@@ -112,11 +112,17 @@ def latex(
 def comparison(
     view: View, metric: str | None = None, risks: pd.DataFrame | None = None, most: int = MOST_ROWS
 ) -> Sheet:
+    """For a reader, who needs the bound and the optimum once. Or with these `risks`, in full."""
     cells = view.cells.index[:most]
     rows = _rows(view, metric, view.competitors if risks is None else risks)
     rows = rows[rows["cell"].isin(cells)]
     keys = sheet.parameters(view.keys.loc[cells])
     columns = [] if metric else list(_floors(view, cells))
+    if risks is None:
+        again = view.origins[cells].duplicated()
+        columns[:2] = [
+            replace(c, entries=list(np.where(again, "", c.entries))) for c in columns[:2]
+        ]
     best = set() if metric else _best(view, rows)
     for name, own in _pooled(rows).groupby("name", sort=False):
         own = own.droplevel("name").reindex(cells)
@@ -185,7 +191,7 @@ def _floors(view: View, cells: pd.Index) -> Iterator[Column]:
     yield Column("optimal risk", list(entries.reindex(cells, fill_value="")), numeric=True)
     claims = view.bounds[view.bounds["claim"]]
     for name, own in claims.groupby(shortened(claims["bound"])):
-        yield column(f"{name} (claim)", own)
+        yield column(f"{name} ({'upper ' * any(own['above'])}claim)", own)
 
 
 def _best(view: View, rows: pd.DataFrame) -> set[tuple[str, str]]:

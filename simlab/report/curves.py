@@ -83,14 +83,20 @@ def _best(bounds: pd.DataFrame) -> pd.DataFrame:
 
 
 def _telling_limits(points: pd.DataFrame) -> pd.DataFrame:
-    """A limit informs where half of a panel's cells have come within 10% of it."""
+    """The limit nearest to the optimum, and that nearest to the first estimator, in the panels
+    where half of the cells have come within 10% of them. A crowded figure gets none."""
     limits, risks = points[points["kind"] == "limit"], points[points["kind"] == "estimator"]
-    if risks["name"].nunique() > FEW_ESTIMATORS:
+    crowded = risks["name"].nunique() > FEW_ESTIMATORS or (points["kind"] == "claim").any()
+    if crowded or limits.empty:
         return limits[:0]
-    targets = pd.concat([points[points["kind"] == "optimal"], risks.drop_duplicates("cell")])
-    targets = targets if len(targets) else _best(points[points["kind"] == "bound"])
-    pairs = limits.reset_index().merge(targets[["cell", "value"]], on="cell", suffixes=("", "_of"))
-    distance = (pairs["value"] / pairs["value_of"] - 1).abs().groupby(pairs["index"]).min()
-    limits = limits.assign(distance=distance)
-    near = (limits["distance"] < 0.1).groupby([limits["panel"], limits["name"]]).transform("mean")
-    return limits[(near >= 0.5) & (limits["distance"] < 0.5)]
+    targets = [points[points["kind"] == "optimal"], risks.drop_duplicates("cell")]
+    kept = [limits[:0]]
+    for target in list(filter(len, targets)) or [_best(points[points["kind"] == "bound"])]:
+        distance = (
+            limits["value"] / limits["cell"].map(target.set_index("cell")["value"]) - 1
+        ).abs()
+        near = (distance < 0.1).groupby([limits["panel"], limits["name"]]).transform("mean") >= 0.5
+        if near.any():
+            nearest = distance.groupby(limits["name"][near]).mean().idxmin()
+            kept.append(limits[near & (distance < 0.5) & (limits["name"] == nearest)])
+    return pd.concat(kept).drop_duplicates(["cell", "name"])

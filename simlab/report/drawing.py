@@ -158,8 +158,9 @@ def _draw_winners(axes: Axes, points: pd.DataFrame, styles: Styles, whole: pd.Da
     for key, own in _curves(_placed(points)):
         if BEST in key[1] and whole["won"][whole["name"] == key[1]].nunique() > 1:
             look: Style = {"color": styles[key]["color"], "fontsize": 6.5, "ha": "center"}
+            look["bbox"] = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.4}
             for x, y, text in zip(own["x"], own["value"], tuned_values(own["won"]), strict=True):
-                axes.annotate(text, (x, y), (0, 4), textcoords="offset points", zorder=7, **look)
+                axes.annotate(text, (x, y), (0, 5), textcoords="offset points", zorder=7, **look)
 
 
 def _draw_flags(axes: Axes, points: pd.DataFrame, x: str, y: str) -> None:

@@ -220,7 +220,9 @@ class Gallery:
         points = sources.metric_points(self.view, name)
         for chart in self.charts:
             lead = f"The mean of the metric {brief}."
-            yield from self._illustrate(chart, _within(points, chart), brief, lead, loss=False)
+            own = _within(points, chart)
+            level = 1 if 0.5 < own["value"].max() <= 1 else None  # A share, such as a coverage.
+            yield from self._illustrate(chart, own, brief, lead, level, loss=False)
 
     def tunings(self) -> Iterator[Illustration]:
         for estimator, parameter in self.view.tuned[:MOST_TUNINGS]:
@@ -268,6 +270,8 @@ class Gallery:
             points = _within(self.points, chart)
             points, remark = points.assign(panel=points["cell"].map(chart.panel_numbers())), ""
             if self.curves is None:
+                if chart.x in self.view.axes:
+                    points = points[points["kind"] != "limit"]
                 points, remark = choice.informative(points, along_axis=bool(chart.x))
             else:
                 points = choice.chosen(points, self.curves)

@@ -148,7 +148,9 @@ def assignments(row: Mapping[Any, Any], keys: Iterable[str]) -> str:
 
 
 def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
-    return frame.to_dict("records")
+    """As `to_dict("records")`, which is several times slower on a small table."""
+    names = list(frame.columns)
+    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
 
 
 def varying(cells: pd.DataFrame) -> list[str]:

@@ -108,7 +108,7 @@ def chosen_parameters(results: Results, cells: pd.DataFrame) -> set[str]:
     if not all(isinstance(design, list) for design in designs):
         return set(cells.columns)  # A file or a DataFrame may have set any of them.
     parts = [part for design in designs for part in design]
-    return {"model"} | {
+    return {"model", "input_version"} | {
         name
         for settings in sweeps + parts
         for name, value in settings.items()

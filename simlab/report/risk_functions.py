@@ -1,5 +1,6 @@
 """Risk functions, above the least favourable prior."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -45,6 +46,8 @@ def draw_risk_functions(
 
 
 def _draw_prior(axes: Axes, atoms: pd.DataFrame, scalar: bool) -> None:
+    axes.update_datalim(np.c_[atoms["theta_1"], atoms["weight"]], updatey=False)
+    atoms = atoms[atoms["weight"] > 0.005 * atoms["weight"].max()]
     if scalar:
         axes.vlines(atoms["theta_1"], 0, atoms["weight"], color="black", linewidth=1)
         axes.plot(atoms["theta_1"], atoms["weight"], "o", color="black", markersize=2.5)

@@ -130,7 +130,9 @@ def verdicts(view: View) -> Sheet:
 
 def violated(view: View) -> Sheet:
     whole = view.verdicts[view.verdicts["verdict"].isin(points.REFUTED)]
-    whole = whole.sort_values("risk", kind="stable").drop_duplicates(["cell", "bound"])
+    whole = whole.sort_values(
+        "ratio", key=lambda ratio: np.minimum(ratio, 1 / ratio)
+    ).drop_duplicates(["cell", "bound"])
     whole = whole.sort_index().sort_values(["claim", "bound"], kind="stable")
     rows = whole[:MOST_ROWS]
     columns = [
@@ -169,16 +171,17 @@ def _risk_columns(view: View, rows: pd.DataFrame) -> list[Column]:
     marks = points.with_optimal_flag(rows, view).map(OPTIMAL_MARKS).fillna("")
     references = shortened(rows["reference"][rows["reference"] != ""]).unique()
     difference = rows["diff"].mask(rows["label"] == rows["reference"])
+    unseen = rows["unseen"].where(unseen_matters(rows))
     columns = [
         estimates("risk", rows["risk"], rows["se"]),
-        numbers("unseen", rows["unseen"].where(unseen_matters(rows))),
+        numbers("unseen", [float(f"{each:.2g}") for each in unseen]),
         estimates(f"minus {' or '.join(references)}", difference, rows["diff_se"]),
         estimates("efficiency", rows["efficiency"], rows["efficiency_se"], _ratio).marked(marks),
     ]
     who = ["cell", "label", "seed"]
-    for metric, own in view.metrics.groupby(shortened(view.metrics["metric"]), sort=False):
-        beside = rows[who].merge(own, how="left", on=who)
-        columns.append(estimates(str(metric), beside["value"], beside["se"]))
+    for metric, name in short_names(view.results.metrics["metric"].unique()).items():
+        beside = rows[who].merge(view.metrics[view.metrics["metric"] == metric], "left", on=who)
+        columns.append(estimates(name, beside["value"], beside["se"]))
     return [*columns, texts("verdict", rows["verdict"].str.replace("_", " "))]
 
 

@@ -51,7 +51,7 @@ def latex_text(text: str) -> str:
 def latex_number(entry: str, bold: bool = False) -> str:
     r"""
     >>> print(latex_number("3.30 (0.02)e-09†"))
-    $3.30\,{\scriptstyle(0.02)}{\times}10^{-9}$\textsuperscript{†}
+    $3.30\,{\scriptstyle(0.02)}{\times}10^{-9}$\rlap{\textsuperscript{†}}
     """
     value = entry.rstrip("".join(FOOTNOTES))
     marks = unicodedata.normalize("NFKC", entry.removeprefix(value))
@@ -60,7 +60,7 @@ def latex_number(entry: str, bold: bool = False) -> str:
     value = re.sub(r" ?(\([\d.]+\))", r"\\,{\\scriptstyle\1}", value)
     value = re.sub(r"e([+-]\d+)", lambda power: rf"{{\times}}10^{{{int(power[1])}}}", value)
     value = "".join(_SIGNS.get(sign, sign) for sign in value.replace("inf", "∞"))
-    return (value and f"${value}$") + (marks and rf"\textsuperscript{{{marks}}}")
+    return (value and f"${value}$") + (marks and rf"\rlap{{\textsuperscript{{{marks}}}}}")
 
 
 def latex_table(sheet: Sheet) -> str:

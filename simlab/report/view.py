@@ -63,8 +63,10 @@ class View:
         places = _places(cells.index, rows, settings)
         cells = cells.loc[places["origin"]].set_axis(places.index).join(places[self.axes])
         self.cells = _select(cells, where or {})
-        self._places = places.loc[self.cells.index, ["origin"]].reset_index()
-        rows = self._spread(rows.assign(row=rows.index))
+        self.origins = places["origin"][self.cells.index]
+        self._is_whole = not self.axes and not where
+        rows = rows.assign(row=rows.index).rename(columns={"cell": "origin"})
+        rows = self.origins.reset_index().merge(rows, on="origin")
         for axis in self.axes:
             own = rows["row"].map(settings[axis])
             rows = rows[own.isna() | (own == rows["cell"].map(self.cells[axis]))]
@@ -78,7 +80,8 @@ class View:
     @cached_property
     def bounds(self) -> pd.DataFrame:
         """Those that apply. `kind` is "bound" if proven or certified, "claim" or "limit"."""
-        bounds = self._own("bounds").query("reason == ''")
+        bounds = self._own("bounds")
+        bounds = bounds[bounds["reason"] == ""]
         kinds = bounds["claim"].map({True: "claim", False: "limit"}).mask(is_bound(bounds), "bound")
         bounds = self._spread(bounds.assign(kind=kinds))
         if (upper := bounds["above"] != "").any():
@@ -114,7 +117,7 @@ class View:
     def tuned(self) -> list[tuple[str, str]]:
         """Each estimator that has a winner, with the tuned parameter that takes most values."""
         rows = self._own("summary")
-        rows = rows[(rows["role"] == "candidate") & rows["cell"].isin(self._places["origin"])]
+        rows = rows[(rows["role"] == "candidate") & rows["cell"].isin(self.origins)]
         found = []
         for name, own in _named(rows, None).groupby("name", sort=False):
             values = pd.DataFrame(map(json.loads, own["parameters"].unique()))
@@ -138,7 +141,11 @@ class View:
         return rows[[k for k in rows if k in ("cell", *COLUMNS[table]) or _THETA.fullmatch(str(k))]]
 
     def _spread(self, table: pd.DataFrame) -> pd.DataFrame:
-        return self._places.merge(table.rename(columns={"cell": "origin"}), on="origin")
+        if self._is_whole:
+            return table.assign(origin=table["cell"])
+        return self.origins.reset_index().merge(
+            table.rename(columns={"cell": "origin"}), on="origin"
+        )
 
     @staticmethod
     def _beside(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

@@ -67,9 +67,12 @@ def _is_uncertain(value: float, se: float) -> bool:
 def _digits(value: float, se: float, error_digits: int, most: int) -> tuple[str, str, int]:
     """The value and its error to the same decimal place, and the power of ten that they share."""
     leading = int(f"{max(abs(value), se):.{most - 1}e}".partition("e")[2])
-    last = max(math.floor(math.log10(se)) + 1 - error_digits, leading + 1 - most)
+    last = math.floor(math.log10(se)) + 1 - error_digits
+    if last < leading + 1 - most:
+        last = leading + 1 - most
+        se = math.ceil(se / 10.0**last) * 10.0**last
     power = 0 if -4 <= leading < 5 else leading
-    shown = (each / 10.0**power for each in (value, max(se, 10.0**last)))
+    shown = (each / 10.0**power for each in (value, se))
     mantissa, error = (f"{each:.{max(power - last, 0)}f}" for each in shown)
     return mantissa, error, power
 

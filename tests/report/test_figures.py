@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import simlab
 from simlab.report import points, style
@@ -227,7 +228,8 @@ def test_an_unset_parameter_is_described_in_a_title_or_on_the_axis(study):
 def test_a_risk_is_not_drawn_under_an_optimum_that_does_not_bound_it(study):
     results = study(model="gaussian_mean", n=1, radius=1, theta=[0, 0.5], estimators=["bayes"])
     assert results.summary["risk"].max() < results.optimal["risk"].min()
-    assert list(curves(simlab.plot(results))) == ["bayes"]
+    drawn = curves(simlab.plot(results))
+    assert all((line.get_ydata() <= drawn["bayes"].get_ydata()).all() for line in drawn.values())
     assert "optimal risk" in curves(simlab.plot(results, curves=["optimal"]))
 
 
@@ -243,3 +245,25 @@ def test_an_edited_spectrum_file_never_shares_a_curve(study, tmp_path):
         (40, 80),
     }
     assert any("older" in axes.get_title() for axes in figure.axes)
+
+
+class Proportion(simlab.Model):
+    n: int = 4
+
+    def space(self):
+        return simlab.Box(0, 1)
+
+    def law(self, theta):
+        return stats.binom(self.n, theta)
+
+
+def test_risk_functions_stand_above_the_least_favourable_prior(study):
+    results = study(model=Proportion, estimators=["mle", "bayes"], reps=64)
+    figure = simlab.plot(results, "prior")
+    drawn = curves(figure)
+    theta, risk = drawn["mle"].get_xydata().T
+    assert_allclose(risk, theta * (1 - theta) / 4, atol=1e-6)
+    assert_allclose(drawn["minimax risk"].get_ydata(), 1 / 36, rtol=2e-3)
+    assert_allclose(drawn["minimax rule"].get_ydata(), 1 / 36, rtol=0.05)
+    atoms, weights = figure.axes[1].lines[0].get_xydata().T
+    assert np.average(atoms, weights=weights) == pytest.approx(0.5, abs=0.01)

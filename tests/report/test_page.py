@@ -70,7 +70,7 @@ def test_the_page_says_what_happened(page):
     assert "3 rows" in words(page, "alarms")
     answer = words(page, "answer")
     assert answer.startswith("<lambda> is refuted in 3 of 3 cells")
-    assert "in 1 cell, optimal risk not converged" in answer
+    assert "In 1 cell: optimal risk not converged" in answer
     for expected in ("ZeroDivisionError: heads", "it wants two coins", "it never applies"):
         assert expected in words(page, "failures")
     assert "n=[1, 2, 3]" in words(page, "provenance")

@@ -37,11 +37,11 @@ def test_a_row_for_each_cell_and_a_column_for_each_method(designed):
     table = simlab.table(designed)
     assert table.index.tolist() == [(1, 0.1), (1, 1), (2, 0.1), (2, 1)]
     assert table.columns.tolist() == [
-        *("lower bound", "optimal risk", "ceiling (claim)"),
+        *("lower bound", "optimal risk", "ceiling (upper claim)"),
         *("flip", "bayes", "damped (best)", "best gain"),
     ]
     assert table["best gain"].tolist() == ["3", "0.3"] * 2
-    assert table["ceiling (claim)"].tolist() == ["0.11", "0.2"] * 2
+    assert table["ceiling (upper claim)"].tolist() == ["0.11", "0.2"] * 2
     assert re.fullmatch(r"0\.1[67]\d \(0\.003\)", table["flip"].iloc[0])
     assert table["damped (best)"].str.endswith("*").all()
     assert "<b>0.05" in table._repr_html_()
@@ -80,7 +80,7 @@ def test_numbers_keep_their_value_and_never_understate_their_error():
         for pair in ([shown + power, error + power], with_error(value, se).split(" ± ")):
             printed, margin = map(float, pair)
             assert abs(printed - value) <= 0.51 * margin
-            assert 0.79 * se <= margin <= max(1.25 * se, 1.01e-3 * value, 1)
+            assert 0.79 * se <= margin <= 1.25 * se + 1.01e-3 * value
             assert len(re.sub(r"^[0.]+|\.|e.*", "", pair[0])) <= 5
 
 
