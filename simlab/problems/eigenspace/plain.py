@@ -17,7 +17,6 @@ from simlab.problems.eigenspace.estimates import Basis, Estimate
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.estimators.users import TOLERANCE, UsersOwn
 from simlab.problems.eigenspace.losses.loss import SUBSPACE
-from simlab.problems.eigenspace.losses.users import shown_pairs
 from simlab.problems.eigenspace.parts import Channel, Invariant, Prior
 from simlab.problems.eigenspace.placements import Placement
 from simlab.users.measures import metric_columns
@@ -62,10 +61,12 @@ class Trial:
     def _score(self, data: Data) -> Columns:
         loss, estimate = self.estimator.loss, self.estimator.estimate(data).back(data.frames)
         columns = {"loss": loss.of(estimate, data.chunk, lambda: data.truths)}
+        if self.estimator.exact_risk is not None:
+            columns["estimate"] = np.full(data.chunk.size, self.estimator.exact_risk)
         if isinstance(self.estimator, UsersOwn) and loss.target == SUBSPACE:
             columns["is_projection"] = _is_projection(estimate, loss.model.d)
         if self.metrics:
-            pair = shown_pairs(loss, estimate, data.truths)
+            pair = loss.pairs(estimate, data.chunk, data.truths)
             columns |= metric_columns(
                 self.metrics, data.chunk, pair, self.offered(), estimate.extras
             )

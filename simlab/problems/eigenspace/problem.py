@@ -65,7 +65,7 @@ class Eigenspace(Problem):
         if isinstance(spectrum, spectra.Decay):
             self.truncation = hilbert.truncate(spectrum, int(indices[-1]) + 1)
             spectrum = spectrum.first(self.truncation.simulated)
-        target = targets.kind_of(target_columns)
+        target = targets.kind_of(target_columns, self.observation)
         if target != SUBSPACE:
             indices = targets.moving_directions(spectrum)
             target_columns["d"] = len(indices)
@@ -125,7 +125,10 @@ class Eigenspace(Problem):
         ]
 
     def bounds(self) -> Sequence[Bound]:
-        simulated = bounds_for(self.loss)
+        return self.bounds_with(None)
+
+    def bounds_with(self, certify: bool | None) -> Sequence[Bound]:
+        simulated = bounds_for(self.loss, certify)
         if self.truncation is None:
             return simulated
         longer = self.truncation.decay.first(self.truncation.bounded)

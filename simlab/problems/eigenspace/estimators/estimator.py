@@ -42,6 +42,8 @@ class Estimator(ABC):
         shorten its run as much as they can. Never so if it can fail rarely.
     seconds
         The rough cost of a replicate, apart from drawing it.
+    exact_risk
+        Its risk, if that has a closed form. The simulated losses then serve only comparisons.
     detail
         A remark for its row in the tables.
     """
@@ -57,6 +59,7 @@ class Estimator(ABC):
     needs_rows = False
     needs_matrix = False
     follows_pca = False
+    exact_risk: float | None = None
     detail = ""
 
     def __init__(self, loss: Loss, settings: Settings) -> None:

@@ -28,8 +28,8 @@ def reduced_vectors(
     A vector keeps its w spike coordinates. The rest is turned into w more, which changes no angle.
     For a sample of size n, `spikes` are standard deviations over the bulk's. With n = 0 they are
     the signal's heights above its bulk, over σ. `outer`, (size, rows, 2), receives the first random
-    entries of the diagonal and of the lowest subdiagonal. `pivots`, (size, k), replace k diagonal
-    entries from `pivot_row` on.
+    entries of the diagonal and of the lowest subdiagonal. `pivots`, (size, k, j), replace the
+    diagonal entry and the j − 1 to its left, in k rows from `pivot_row` on.
     """
     count, width = reduced.shape[1], len(spikes)
     whole = min(p, n + width) if n else p
@@ -44,7 +44,8 @@ def reduced_vectors(
             for row in range(drawn, length):
                 _draw_row(rng, entries, row, p, n)
                 if 0 <= row - pivot_row < pivots.shape[1]:
-                    entries[row, 0] = pivots[at, row - pivot_row]
+                    for k in range(pivots.shape[2]):
+                        entries[row, k] = pivots[at, row - pivot_row, k]
                 _fill_row(entries, band, row, spikes, n > 0)
             drawn, vectors = length, np.empty((count, length))
             leading_pairs(band[:length], values, vectors, tolerance)

@@ -13,6 +13,7 @@ from simlab.problems.eigenspace.estimates import Estimate
 from simlab.problems.eigenspace.frames import Frames
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.parts import Invariant, Observation, Valid
+from simlab.users.measures import Pair
 
 SUBSPACE = "subspace"
 
@@ -52,6 +53,12 @@ class Loss(ABC):
 
         Only a loss that is not invariant needs `frames()`, the batch's U, and `chunk`.
         """
+
+    def pairs(self, estimate: Estimate, chunk: Chunk, frames: Frames) -> Pair:
+        """Estimates and truths as users' code is shown them: turned by U, as the data are."""
+        estimates = frames.turn_symmetric(estimate.matrices())
+        truths = frames.turn_symmetric(np.broadcast_to(np.diag(self.diagonal), estimates.shape))
+        return lambda position: (estimates[position], truths[position])
 
     @property
     def diagonal(self) -> Floats:

@@ -46,8 +46,11 @@ class UserLoss(Loss):
         return self.standard.diagonal
 
     def of(self, estimate: Estimate, chunk: Chunk, frames: Callable[[], Frames]) -> Floats:
-        pair = shown_pairs(self, estimate, frames())
+        pair = self.pairs(estimate, chunk, frames())
         return user_losses(self.code, chunk, pair, self.offered(), estimate.extras)
+
+    def pairs(self, estimate: Estimate, chunk: Chunk, frames: Frames) -> Pair:
+        return self.standard.pairs(estimate, chunk, frames)
 
 
 def shown_pairs(loss: Loss, estimate: Estimate, frames: Frames) -> Pair:

@@ -32,7 +32,7 @@ from simlab.problems.eigenspace.tilt import MAX_FREEDOM
 _LEAST_P = 64
 _MANY_SPIKES = 20
 _CONTROL_BLOCKS, _CONTROL_GROUPS = 5, 3
-_NONE = np.empty((0, 0))
+_NONE = np.empty((0, 0, 0))
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,18 @@ class Band(Shortcut):
     @classmethod
     def plan(cls, loss: SubspaceLoss, truncation: Truncation | None) -> Self | None:
         band, p = cls(loss), loss.model.p
-        if p < max(_LEAST_P, 10 * band.width) or not band._keeps_its_digits:
+        if not band.suits:
             return None
         if band.width < _MANY_SPIKES or p > 1000 * band.width:
             return band
         # The band's cost grows like the fourth power of its width. The others' are hopeful.
         other = Lazy.plan(loss, truncation) or Dense.plan(loss, truncation)
         return None if other and 3 * other.seconds < band.seconds else band
+
+    @property
+    def suits(self) -> bool:
+        """Whether the bulk is long beside the band's width, and no digits would be lost."""
+        return self.loss.model.p >= max(_LEAST_P, 10 * self.width) and self._keeps_its_digits
 
     @cached_property
     def width(self) -> int:
@@ -113,7 +118,7 @@ class Band(Shortcut):
         return float(width * (blocks + 8))
 
     def impose(self, chunk: Chunk, row: int, pivots: Floats) -> None:
-        self._draw(chunk, row, pivots)
+        self._draw(chunk, row, pivots[:, :, None].copy())
 
     def _draw(self, chunk: Chunk, row: int = 0, pivots: Floats = _NONE) -> tuple[Floats, Floats]:
         def draw() -> tuple[Floats, Floats]:
