@@ -116,9 +116,11 @@ def series(pilots):
         own, expected = (np.degrees(np.arcsin(x**0.5)) for x in (losses, losses.mean(axis=0)))
         sizes, tables = [], []
         for seed, data in enumerate(samples[:pilots]):
-            sizes.append(plan(data=data, d=d, tolerance=TOLERANCE, seed=seed).pca)
+            sizes.append(plan(data=data, d=d, tolerance=TOLERANCE, rtol=0.06, seed=seed).pca)
             tables.append(
-                plan(data=data, d=2, n="pilot", seed=seed).angles[["low", "angle", "high"]]
+                plan(data=data, d=2, n="pilot", rtol=0.04, seed=seed).angles[
+                    ["low", "angle", "high"]
+                ]
             )
         n, low, high = np.array(sizes).T
         lows, angles, highs = np.moveaxis(tables, 2, 0)
@@ -179,7 +181,7 @@ def real(pilots):
             return subsampled_risk(*arguments, n, reps)
 
         needed = crossing(lambda n, rtol: risk(n, round(rtol**-2)), TOLERANCE, 200, 0.02).n
-        whole = plan(data=data, **settings)
+        whole = plan(data=data, independent=True, **settings)
         met = risk(whole.pca.n)
         print(f"\n{name}, d={d}: subsampling needs n = {needed}\n{whole}")
         print(f"Subsamples of the planned size have the risk {met.value:.4f} ± {met.se:.4f}.")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,10 @@ def angles(
     weights = np.repeat(np.divide(_WEIGHTS, list(map(len, losses))), list(map(len, losses)))
     tails = [(1 - confidence) / 2, (1 + confidence) / 2]
     ends = np.quantile(np.concatenate(losses), tails, weights=weights, method="inverted_cdf")
+    if findings.dependence:
+        # Spells of volatility can swap two components, rarely but at the cost of a right angle.
+        swaps = NormalDist().cdf(-math.sqrt(n / findings.rows_to_see_gap(indices)))
+        ends[1] = max(ends[1], losses[2].mean() + swaps * (1 - losses[2].mean()))
     # Other methods may do as well on the pilot's rows as on independent Gaussian ones.
     expected, most = losses[1].mean(), rows(max(n, effective))
     least = min(

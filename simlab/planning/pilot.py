@@ -14,6 +14,7 @@ from simlab.montecarlo.streams import stream
 from simlab.planning.dependence import Dependence, block_variances, find_dependence
 from simlab.planning.spectrum_range import (
     SpectrumRange,
+    boundary_gap,
     is_tied,
     pair_difficulties,
     plausible_spectra,
@@ -51,6 +52,11 @@ class Findings:
     kurtosis: float | None = None
     dependence: Dependence | None = None
     gap_margin: float = 0.0
+
+    def rows_to_see_gap(self, indices: Integers) -> float:
+        """The size at which the gap is one standard error, at the hard end of the ranges."""
+        gap = max(boundary_gap(self.spectra.hard, indices), 1e-100)
+        return float(self.gap_factor * np.exp(self.gap_margin) * (2 / gap) ** 2)
 
 
 @dataclass(frozen=True)

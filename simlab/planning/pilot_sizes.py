@@ -13,7 +13,7 @@ from simlab.planning.goals import Goal
 from simlab.planning.pilot import Components, Findings
 from simlab.planning.resampling import is_affordable, resampled_size, resolved_values
 from simlab.planning.sizes import Sizes
-from simlab.planning.spectrum_range import boundary_gap, is_tied
+from simlab.planning.spectrum_range import is_tied
 
 Three = tuple[SampleSize, SampleSize, SampleSize]
 
@@ -99,9 +99,7 @@ def _factor(
     serial, start = findings.dependence or Dependence(), gaussian.pca.n * findings.factor
     if not is_affordable(pilot, indices, start):
         return findings.factor  # This is the ratio's limit for many rows.
-    size = resampled_size(
-        pilot, indices, gaussian.goal, int(start) + 1, gaussian.seed, serial.block
-    )
+    size = resampled_size(pilot, indices, sizes, int(start) + 1, serial.block)
     return max(size.n - 1, 1) / gaussian.pca.n * serial.lost_by_blocks(size.n)
 
 
@@ -112,8 +110,7 @@ def _rows_to_keep_order(findings: Findings, indices: Integers, goal: Goal) -> fl
     pilot may hold no spell that shows it.
     """
     z = NormalDist().inv_cdf(1 - goal.tolerable_swaps(len(indices)) / 2)
-    gap = max(boundary_gap(findings.spectra.hard, indices), 1e-100)
-    return findings.gap_factor * math.exp(findings.gap_margin) * (2 * z / gap) ** 2
+    return z**2 * findings.rows_to_see_gap(indices)
 
 
 def _clearer_target(pilot: Components, indices: Integers) -> str:

@@ -8,8 +8,8 @@ from simlab.base.arrays import Floats, Integers
 from simlab.groups import TracePrior
 from simlab.montecarlo.streams import stream
 from simlab.planning.crossing import Estimate, SampleSize, crossing
-from simlab.planning.goals import Goal
 from simlab.planning.pilot import Components
+from simlab.planning.sizes import Sizes
 
 _SPARE_DIRECTIONS = 30
 _RTOL = 0.03
@@ -34,13 +34,13 @@ def _work(pilot: Components, indices: Integers, n: float) -> float:
 
 
 def resampled_size(
-    pilot: Components, indices: Integers, goal: Goal, start: int, seed: int, block: int
+    pilot: Components, indices: Integers, sizes: Sizes, start: int, block: int
 ) -> SampleSize:
     """The pilot's own PCA is the truth. Each resample is centred and scaled as the pilot was.
 
     It is made of runs of `block` neighbouring rows, which wrap round the pilot's end.
     """
-    width = len(resolved_values(pilot, indices))
+    width, goal, seed = len(resolved_values(pilot, indices)), sizes.goal, sizes.seed
     # In the truth's own frame, a resample of low rank would be completed by the truth.
     frame = TracePrior(width, 0.0).sample(1, stream("frame", seed))[0]
     basis, outside = pilot.vectors[:, :width] @ frame, np.delete(frame, indices, axis=0)
@@ -78,4 +78,4 @@ def resampled_size(
         # Two standardised columns always have the same eigenvectors, and so no loss at all.
         return Estimate(max(value, 1e-300), se)
 
-    return crossing(measure, goal.level(len(indices)), start, _RTOL)
+    return crossing(measure, goal.level(len(indices)), start, max(sizes.rtol, _RTOL))

@@ -42,7 +42,7 @@ def draw_components(result: Accuracy) -> Plot:
             axes.set(
                 xlabel=name, xlim=(0.5, len(rows) + 0.5), xticks=rows["k"][:: len(rows) // 12 + 1]
             )
-        both[0].set(ylabel="largest angle to the truth (degrees)", ylim=(0, None))
+        both[0].set(ylabel="largest angle (degrees)", ylim=(0, None))
         handles = [Line2D([], [], **look) for look in looks.values()]
         figure.legend(handles, list(looks), loc="outside lower center", ncols=3)
     return figure
