@@ -58,7 +58,7 @@ def with_paired_control(
         repeats = min(2 * spread / error**2 / least, simulation.seconds / quick.seconds)
         repeats = max(repeats, tuning.get("min_reps", 0) / least, 1)
         plan = {"quick": tuning, "repeats": math.ceil(repeats)}
-        fitted = controlled(plan, lambda chunk: simulation.run(chunk)["loss"]).tune(pilot)
+        fitted = controlled(plan, lambda chunk: risk_column(simulation.run(chunk))).tune(pilot)
         if not fitted:
             return {}
         return fitted | plan | {"min_reps": max(fitted["min_reps"], math.ceil(least))}
@@ -67,7 +67,8 @@ def with_paired_control(
         columns = simulation.run(chunk)
         if not chunk.tuning or chunk.only is not None:
             return columns
-        return {**columns, **controlled(chunk.tuning, lambda _: columns["loss"]).run(chunk)}
+        adjusted = controlled(chunk.tuning, lambda _: risk_column(columns)).run(chunk)
+        return {**columns, "estimate": adjusted["estimate"]}
 
     return replace(simulation, run=run, tune=tune, tunes_to_precision=True)
 

@@ -91,10 +91,18 @@ def test_ojas_rule_is_as_if_orthonormalised_after_each_row(step):
     rng = np.random.default_rng(0)
     rows, plain = rng.standard_normal((200, 6)), np.linalg.qr(rng.standard_normal((6, 3)))[0]
     vectors = plain.T[None].copy()
-    oja_pass(rows[None], vectors, step)
+    oja_pass(rows[None], vectors, step, np.eye(3)[None])
     for t, row in enumerate(rows, start=1):
         plain = np.linalg.qr(plain + step / t * np.outer(row, row @ plain))[0]
     np.testing.assert_allclose(np.abs(vectors[0] @ plain), np.eye(3), atol=1e-9)
+
+
+@pytest.mark.parametrize("settings", [{}, {"spectrum": "spiked", "spikes": [900, 1.5], "n": 30}])
+def test_ojas_many_starts_lower_the_variance_and_keep_the_mean(settings):
+    columns = simulate(simlab.problem(**CELL | settings), "oja", 30_000)
+    loss, estimate = columns["loss"], columns["estimate"]
+    assert estimate.std() < 0.9 * loss.std()
+    assert_close(estimate.mean(), mean_and_se(estimate - loss)[1], loss.mean())
 
 
 @pytest.mark.parametrize("settings", [{"n": 300}, {"n": 50}, {"n": 100, "df": 1}])

@@ -37,9 +37,17 @@ class Estimate(ABC):
 
 @dataclass(frozen=True)
 class Basis(Estimate):
-    """The projections on orthonormal columns, (size, p, d)."""
+    """The projections on orthonormal columns, (size, p, d).
+
+    Attributes
+    ----------
+    reruns
+        Optionally, what a randomised estimator gives in k more runs on the same data, of shape
+        (size, k, p, d). Their mean loss is steadier. They are used only in the true frame.
+    """
 
     vectors: Floats
+    reruns: Floats | None = None
 
     def back(self, frames: Frames) -> Self:
         return replace(self, vectors=frames.back(self.vectors))

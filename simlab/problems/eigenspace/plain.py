@@ -61,6 +61,10 @@ class Trial:
     def _score(self, data: Data) -> Columns:
         loss, estimate = self.estimator.loss, self.estimator.estimate(data).back(data.frames)
         columns = {"loss": loss.of(estimate, data.chunk, lambda: data.truths)}
+        if self.has_one_risk and isinstance(estimate, Basis) and estimate.reruns is not None:
+            reruns = Basis(np.concatenate(estimate.reruns))
+            losses = loss.of(reruns, data.chunk, lambda: data.truths).reshape(data.chunk.size, -1)
+            columns["estimate"] = columns["paired"] = losses.mean(axis=1)
         if self.estimator.exact_risk is not None:
             columns["estimate"] = np.full(data.chunk.size, self.estimator.exact_risk)
         if isinstance(self.estimator, UsersOwn) and loss.target == SUBSPACE:

@@ -9,6 +9,7 @@ from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace import draws, eigen
 from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.estimates import Basis, Estimate
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, has_ample_rows
 from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.shortcuts.sufficient import DenseData
@@ -19,6 +20,7 @@ RATE = Setting.number("rate", 2, "The step is rate/(gap·t).", positive=True, ma
 MACHINES = Setting.integer("machines", 4, "The number of shares of the rows.")
 # With fewer spare columns a sketch can nearly miss a direction, and its error has heavy tails.
 _SAFE_OVERSAMPLES = 8
+_STARTS = 32
 
 
 class Randomized(SubspaceMethod):
@@ -78,14 +80,32 @@ class Oja(SubspaceMethod):
             raise Unsupported("its step needs the gap between the eigenvalues of a covariance")
 
     def basis(self, data: Data) -> Floats:
+        return self._one_pass(data)[0][:, :, self.model.indices]
+
+    def estimate(self, data: Data) -> Estimate:
+        """Most of the loss's variance comes from unlucky starts, so many starts are scored.
+
+        The rule is linear. One pass with d + 1 vectors therefore gives the result from every
+        d-dimensional start within their span, which leaves out one direction.
+        """
+        d = self.model.d
+        if self.model.depth > d:
+            return super().estimate(data)
+        vectors, mixing = self._one_pass(data)
+        left_out = mixing @ data.chunk.rng("starts").standard_normal((len(mixing), d + 1, _STARTS))
+        kept = np.linalg.qr(left_out.mT[..., None], mode="complete")[0][..., 1:]
+        return Basis(vectors[:, :, :d], reruns=vectors[:, None] @ kept)
+
+    def _one_pass(self, data: Data) -> tuple[Floats, Floats]:
         from simlab.problems.eigenspace.kernels.oja import oja_pass
 
-        model = self.model
+        model, count = self.model, min(self.model.depth + 1, self.model.p)
         gap = -np.diff(model.spectrum.values)[np.diff(model.in_target)].max()
-        start = data.rng().standard_normal((data.chunk.size, model.p, model.depth))
+        start = data.rng().standard_normal((data.chunk.size, model.p, count))
         vectors = np.ascontiguousarray(np.linalg.qr(start)[0].mT)
-        oja_pass(np.ascontiguousarray(data.rows()), vectors, self.rate / gap)
-        return vectors[:, model.indices].mT
+        mixing = np.tile(np.eye(count), (data.chunk.size, 1, 1))
+        oja_pass(np.ascontiguousarray(data.rows()), vectors, self.rate / gap, mixing)
+        return vectors.mT, mixing
 
 
 class DivideAndConquer(SubspaceMethod):

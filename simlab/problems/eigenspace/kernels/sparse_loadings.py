@@ -6,6 +6,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.compiled import vector_kernel
+from simlab.problems.eigenspace.kernels.vectors import add, inner, scale
 
 _MAX_SWEEPS = 1000
 
@@ -23,19 +24,19 @@ def fit_loadings(
     pulls, targets = np.empty((d, p)), np.empty((d, m))
     for at in range(len(rows)):
         sample, w, v = rows[at], scores[at], loadings[at]
-        total, previous = _inner(sample.ravel(), sample.ravel()), math.inf
+        total, previous = inner(sample.ravel(), sample.ravel()), math.inf
         for _ in range(steps):
             pulls[:] = 0
             for i in range(m):
                 for k in range(d):
-                    _add(pulls[k], sample[i], w[k, i])
+                    add(pulls[k], sample[i], w[k, i])
             _lasso(_gram(w), pulls, v, penalty)
             for i in range(m):
                 for k in range(d):
-                    targets[k, i] = _inner(v[k], sample[i])
+                    targets[k, i] = inner(v[k], sample[i])
             gram = _gram(v)
             _improve_scores(gram, targets, w)
-            fit = _inner(gram.ravel(), _gram(w).ravel()) - 2 * _inner(targets.ravel(), w.ravel())
+            fit = inner(gram.ravel(), _gram(w).ravel()) - 2 * inner(targets.ravel(), w.ravel())
             cost = (total + fit) / 2
             for value in v.ravel():
                 cost += penalty * abs(value)
@@ -56,10 +57,10 @@ def _lasso(gram: Floats, pulls: Floats, loadings: Floats, penalty: float) -> Non
                 free[j] = pulls[k, j]
             for other in range(d):
                 if other != k:
-                    _add(free, loadings[other], -gram[k, other])
-            scale = 1 / gram[k, k] if gram[k, k] > 0 else 0.0
+                    add(free, loadings[other], -gram[k, other])
+            inverse = 1 / gram[k, k] if gram[k, k] > 0 else 0.0
             for j in range(p):
-                value = (max(free[j] - penalty, 0.0) + min(free[j] + penalty, 0.0)) * scale
+                value = (max(free[j] - penalty, 0.0) + min(free[j] + penalty, 0.0)) * inverse
                 moved, largest = moved + (value - loadings[k, j]) ** 2, largest + value**2
                 loadings[k, j] = value
         if moved <= 1e-14 * largest:
@@ -75,9 +76,9 @@ def _improve_scores(gram: Floats, targets: Floats, scores: Floats) -> None:
             for i in range(len(step)):
                 step[i] = targets[k, i]
             for other in range(len(scores)):
-                _add(step, scores[other], -gram[k, other])
-            _add(scores[k], step, 1 / gram[k, k])
-            _add(scores[k], scores[k], 1 / max(math.sqrt(_inner(scores[k], scores[k])), 1.0) - 1)
+                add(step, scores[other], -gram[k, other])
+            add(scores[k], step, 1 / gram[k, k])
+            scale(scores[k], 1 / max(math.sqrt(inner(scores[k], scores[k])), 1.0))
 
 
 @vector_kernel
@@ -85,19 +86,5 @@ def _gram(vectors: Floats) -> Floats:
     gram = np.empty((len(vectors), len(vectors)))
     for k in range(len(vectors)):
         for other in range(len(vectors)):
-            gram[k, other] = _inner(vectors[k], vectors[other])
+            gram[k, other] = inner(vectors[k], vectors[other])
     return gram
-
-
-@vector_kernel
-def _inner(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for j in range(len(first)):
-        total += first[j] * second[j]
-    return total
-
-
-@vector_kernel
-def _add(vector: Floats, other: Floats, weight: float) -> None:
-    for j in range(len(vector)):
-        vector[j] += weight * other[j]
