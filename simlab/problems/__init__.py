@@ -10,6 +10,7 @@ from simlab.problems.parametric.model import Model
 MODELS = {
     "pca": "eigenspace.problem:PCA",
     "denoising": "eigenspace.problem:Denoising",
+    "svd": "eigenspace.rectangular:SVD",
     "functional": "functional.problem:Functional",
     "density": "density.problem:Density",
     "regression": "regression.problem:Regression",

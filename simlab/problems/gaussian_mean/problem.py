@@ -71,7 +71,9 @@ class GaussianMean(Problem):
 
     def optimal(self) -> Optimal:
         prior = least_favourable_prior(self.reach)
-        return Optimal(prior.lower * self.unit**2, prior.upper * self.unit**2, (TRUTH,))
+        ends = prior.lower * self.unit**2, prior.upper * self.unit**2
+        shared = () if isinstance(prior, AtomicPrior) else ("van_trees",)
+        return Optimal(*ends, (TRUTH,), built_from=shared)
 
     def atoms(self) -> list[dict[str, float]]:
         if not isinstance(prior := least_favourable_prior(self.reach), AtomicPrior):

@@ -172,7 +172,9 @@ class Stacked(Univariate):
 
     @property
     def cost(self) -> float:
-        return self.width / (50 if self.family is stats.norm else 10 if self.discrete else 1)
+        if self.discrete:
+            return 2 + self.width / 10
+        return self.width / 50 if self.family is stats.norm and self.width > 1 else self.width
 
     def at(self, method: str, values: Floats) -> Floats:
         found = self._call(method, np.s_[:, None], values[:, None])
