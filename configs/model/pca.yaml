@@ -17,7 +17,8 @@ p: ${default:30}
 # The number of leading eigenvectors. Unset: the number of spikes; 3 for a decaying spectrum;
 # otherwise 1.
 d: null
-# What is estimated: the leading eigenvectors {1..d}, or the single one {d}.
+# What is estimated: the leading eigenvectors {1..d}, the single one {d}, the whole matrix, or its
+# inverse.
 target: ${default:leading}
 # Any set of eigenvectors, counted from 1, in place of d and target. Unset: d and target decide.
 indices: null
