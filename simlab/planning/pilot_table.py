@@ -21,6 +21,8 @@ _LABEL = re.compile(
     r"|category|type)$|^(time|day|week|month|quarter|sex|gender|region|species)$"
     r"|(?<!ac)(?<!lip)(?<!flu)(?<!sol)(?<!hum)(?<!liqu)id$"
 )
+# In a table with a row for each gene, such columns describe the gene and are no samples.
+_ANNOTATION = re.compile(rf"{_LABEL.pattern}|\b(chr(om)?|start|end|pos(ition)?|length|entrez)\b")
 _OBSERVATION = re.compile(
     r"(sample|subj(ect)?|patient|donor|case|obs|cell|rep(licate)?|gsm|[se]rr|s)[ _.-]?\d+.*"
     r"|tcga-.+|[acgt]{12,}.*|x?\d{4}[-/.]\d\d?.*|\d\d?[-/.]\d\d?[-/.]\d{2,4}.*",
@@ -50,13 +52,18 @@ def read_pilot(
             f"{table.source} is a symmetric matrix, such as a covariance, and not a table of "
             "observations. Give its file as spectrum=file spectrum.path=FILE."
         )
-    if transpose:
-        table = table.transposed()
-    elif transpose is None and (clue := _sign_of_transposition(table)):
+    if transpose is None and (clue := _sign_of_transposition(table)):
         raise BadInput(
             f"{table.source} may have its variables in rows: {clue}. Set transpose=true if so, "
             "or transpose=false if each row is an observation."
         )
+    # A bare matrix has no labels to tell from its measurements.
+    settled = columns or isinstance(source, np.ndarray | list) or table.source.endswith(".npy")
+    labels = {} if settled else _labels(table, _ANNOTATION if transpose else _LABEL)
+    if labels:
+        table = table.only(~np.isin(table.names, list(labels)))
+        notes.append(f"Left out as labels: {some([*labels.values()])}. To use one, set columns.")
+    table = table.transposed() if transpose else table
     chosen = [] if list(columns) == ["all"] else columns
     for name in set(drop).difference(table.names, table.left_out):
         raise unknown(f"column of {table.source}", name, [*table.left_out, *table.names][:30])
@@ -64,16 +71,9 @@ def read_pilot(
         raise unknown(f"column of numbers in {table.source}", name, table.names[:30])
     wanted = np.isin(table.names, chosen) if chosen else ~np.isnan(table.values).all(axis=0)
     table = table.only(wanted & ~np.isin(table.names, drop))
-    if table.left_out:
-        notes.append(f"Left out as identifiers, text or dropped: {some(table.left_out)}.")
-    # A bare matrix has no labels to tell from its measurements.
-    if not (columns or transpose or (table.names[:1] == ("column 1",) and _is_array(source))):
-        table = _without_labels(table, notes)
+    if others := [name for name in table.left_out if name not in labels]:
+        notes.insert(0, f"Left out as identifiers, text or dropped: {some(others)}.")
     return _complete_rows(table, notes), notes
-
-
-def _is_array(source: Any) -> bool:
-    return isinstance(source, np.ndarray | list | tuple) or str(source).lower().endswith(".npy")
 
 
 def _sign_of_transposition(table: Table) -> str:
@@ -96,36 +96,37 @@ def _sign_of_transposition(table: Table) -> str:
     return ""
 
 
-def _without_labels(table: Table, notes: list[str]) -> Table:
-    """Leave out a column whose name and values both mark it as a label. Refuse on one sign."""
+def _labels(table: Table, names: re.Pattern[str]) -> dict[str, str]:
+    """The columns whose names and values both mark them as labels. One sign alone is refused."""
     whole = np.count_nonzero(np.abs(table.values - table.values.round()) > 0, axis=0) == 0
     steps = np.diff(table.values, axis=0)
     ordered = ~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0)
     signs: dict[str, list[str]] = {}
-    for at in np.flatnonzero(whole | ordered):
+    for at in np.flatnonzero(
+        whole | ordered | np.isin(np.char.lower(table.names), ["date", "year"])
+    ):
         name, column = table.names[at], table.values[:, at]
         column = column[~np.isnan(column)]
-        if np.ptp(column) == 0:
+        if not len(column) or np.ptp(column) == 0:
             continue
         words = re.sub(r"[_.-]|(?<=[a-z])(?=[A-Z])", " ", name).lower()
         found = [
-            "named like a label" * bool(_LABEL.search(words)),
+            "named like a label" * bool(names.search(words)),
             # In a wide table of counts, some columns lie in any range by chance.
             _range_of_labels(column) * bool(whole[at] and whole.sum() <= 50),
             "in order" * bool(ordered[at] and _log_orders(column) > math.log(1e3 * len(whole))),
         ]
         if any(found):
             signs[name] = list(filter(None, found))
-    said = [f"{name} ({', '.join(found)})" for name, found in signs.items()]
+    said = {name: f"{name} ({', '.join(found)})" for name, found in signs.items()}
     if not all(len(found) > 1 and "named" in found[0] for found in signs.values()):
         raise BadInput(
-            f"{table.source} has columns that may be labels, and not measurements: {some(said)}. "
+            f"{table.source} has columns that may be labels, and not measurements: "
+            f"{some([*said.values()])}. "
             f"Leave labels out, as in 'drop=[{','.join(list(signs)[:8])}]', or name the "
             "measurements in columns; columns=all takes all that are not dropped."
         )
-    if said:
-        notes.append(f"Left out as labels: {some(said)}. To use one, name it in columns.")
-    return table.only(~np.isin(table.names, list(signs)))
+    return said
 
 
 def _range_of_labels(column: Floats) -> str:

@@ -1,8 +1,7 @@
 """PCA's loss for very many variables, where a simulation of them all would take minutes.
 
 Only the leading directions are simulated. Each eigenvector then loses to the others the share
-that random matrix theory gives, as in Paul, Asymptotics of sample eigenstructure for a large
-dimensional spiked covariance model.
+that random matrix theory gives for a spiked covariance, given its eigenvalue among those.
 """
 
 import numpy as np

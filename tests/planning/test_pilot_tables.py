@@ -77,6 +77,13 @@ def test_variables_in_rows_are_refused_until_transpose_is_set(read, rows, column
     assert read(frame.T)[0].values.shape == (10, 30)
 
 
+def test_a_gene_s_length_is_not_taken_for_a_sample(read):
+    frame = GENES.add_prefix("sample").assign(Length=RNG.integers(500, 9000, 30))
+    with pytest.raises(BadInput, match=r"drop=\[Length\]"):
+        read(frame, transpose=True)
+    assert read(frame, drop=["Length"], transpose=True)[0].values.shape == (10, 30)
+
+
 def test_incomplete_rows_are_left_out_and_counted(read):
     frame = FRAME.assign(empty=np.nan)
     frame.loc[[0, 7, 39], "b"] = [np.nan, np.inf, np.nan]
