@@ -50,7 +50,7 @@ class Sizes:
 
     def bound(self, n: int) -> float:
         """The best proven lower bound on the minimax risk."""
-        bounds = [b for b in self.at(n).bounds() if b.proven and not b.reason]
+        bounds = [b for b in self.at(n).bounds_with(False) if b.proven and not b.reason]
         return max((b.value for b in bounds if "haar" in b.covers), default=0.0)
 
     def losses(self, n: int) -> Floats:
