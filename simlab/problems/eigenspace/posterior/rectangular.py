@@ -1,0 +1,206 @@
+"""The Bayes rules for `model=svd`.
+
+Write X = Û·diag(y)·V̂ᵀ, A = UᵀÛ and B = VᵀV̂. The posterior is exp(Σ s_i y_k A_ik B_ik/σ²). So the
+posterior mean of a projector is diagonal in Û, and that of the signal in Û and V̂.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from simlab.base.arrays import Floats, Integers
+from simlab.base.errors import Unsupported
+from simlab.montecarlo.protocol import METRIC, Method, Route, Simulation
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import draws, rectangular_draws
+from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
+from simlab.problems.eigenspace.losses.signal import SignalError
+from simlab.problems.eigenspace.losses.subspace import Excess, HilbertSchmidt, SubspaceLoss
+from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_rectangle import NoisyRectangle, signal_rank
+from simlab.problems.eigenspace.parts import Valid
+from simlab.problems.eigenspace.posterior.bracket import Bracket, require_affordable
+from simlab.problems.eigenspace.posterior.chains import Average, Sampler
+from simlab.problems.eigenspace.posterior.matrix import require_mean
+from simlab.problems.eigenspace.posterior.rules import Decision, PosteriorMean, Rule, rule_for
+from simlab.problems.eigenspace.posterior.solver import Solver
+from simlab.problems.eigenspace.priors.haar import Haar
+from simlab.problems.eigenspace.shortcuts.truncated_svd import Reduced
+from simlab.problems.eigenspace.targets import INVERSE_SIGNAL, SIGNAL
+
+_QUICK_SECONDS = 6.0
+# The largest s/σ at which a risk keeps four digits: as a sum of small terms, and as a difference.
+_LARGEST_FOR_SUMS, _LARGEST_FOR_DIFFERENCES = 1e11, 3e5
+
+
+@dataclass(frozen=True, eq=False)
+class FramesSampler(Sampler):
+    """Chains on A and B, for the posterior mean of U·diag(ω)·Uᵀ.
+
+    States have the shape (size, 2, r, m + 2r), as `kernels.rectangular_sweeps` explains.
+    """
+
+    usual_sweeps = 16
+    in_pca_basis = True
+    partner: ClassVar[int] = 0
+
+    def seconds(self, sweeps: int) -> float:
+        rank = self._rank
+        return sweeps * rank * (2e-7 * (rank + 1) + (self._seen + 2 * rank) * (1e-8 + 2e-9 * rank))
+
+    @property
+    def setup_seconds(self) -> float:
+        return rectangular_draws.seconds(self.model)
+
+    @property
+    def memory(self) -> float:
+        return 3 * rectangular_draws.memory(self.model)
+
+    def truths(self, chunk: Chunk) -> Floats:
+        observed = rectangular_draws.decomposition(self.model, chunk)
+        states, rank, seen = self._empty(chunk), self._rank, self._seen
+        for side, vectors in enumerate((observed.left, observed.right)):
+            states[:, side, :, :seen] = vectors[:, :rank]
+            if held := min(self._nulls[side], rank):
+                unseen = np.eye(vectors.shape[1], rank) - vectors @ vectors[:, :rank].mT
+                states[:, side, :, seen : seen + held] = np.linalg.qr(unseen, "r")[:, :held].mT
+        return states
+
+    def guesses(self, chunk: Chunk) -> Floats:
+        states = self._empty(chunk)
+        states[..., : self._rank] = np.eye(self._rank)
+        return states
+
+    def offsets(self, states: Floats) -> Floats:
+        return self._spread(self._heights[: self._rank] @ (states[:, 0] * states[:, self.partner]))
+
+    def advance(
+        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
+    ) -> Average:
+        from simlab.problems.eigenspace.kernels.rectangular_sweeps import sweep_frames
+
+        values = rectangular_draws.decomposition(self.model, chunk).values
+        means = np.zeros((chunk.size, states.shape[3]))
+        strengths, heights = rectangular_draws.strengths(self.model), self._heights[: self._rank]
+        # A few chains at a time, so that an interrupt is heard.
+        step = max(1, int(0.2 / self.seconds(sweeps)))
+        for at in range(0, chunk.size, step):
+            some = (batch[at : at + step] for batch in (states, values, means))
+            sweep_frames(*some, strengths, self._nulls, heights, self.partner, sweeps, rng)
+        return Average.without_control(self._spread(means))
+
+    def basis(self, chunk: Chunk) -> Floats:
+        left = rectangular_draws.decomposition(self.model, chunk).left
+        shape = (chunk.size, self.model.p, self._nulls[0])
+        return draws.completed(left, chunk.rng("null space").standard_normal(shape))
+
+    def _spread(self, diagonals: Floats) -> Floats:
+        """From stored coordinates to offsets, (size, p). The null space shares its part evenly."""
+        null, seen = self._nulls[0], self._seen
+        shares = diagonals[:, seen:].sum(axis=1, keepdims=True) / max(null, 1)
+        return np.hstack([diagonals[:, :seen], shares.repeat(null, axis=1)]) - self._heights
+
+    def _empty(self, chunk: Chunk) -> Floats:
+        room = min(self._nulls.max(), 2 * self._rank)
+        return np.zeros((chunk.size, 2, self._rank, self._seen + room))
+
+    @cached_property
+    def _heights(self) -> Floats:
+        """ω less its last entry, so that directions outside the signal add nothing."""
+        return np.asarray(self.weights - (0 if self.partner else self.weights[-1]))
+
+    @cached_property
+    def _rank(self) -> int:
+        return signal_rank(self.model.spectrum)
+
+    @property
+    def _seen(self) -> int:
+        return draws.rank(self.model)
+
+    @cached_property
+    def _nulls(self) -> Integers:
+        return np.array([self.model.p, self.model.n]) - self._seen
+
+
+class SignalSampler(FramesSampler):
+    """The same chains, for the posterior mean of U·diag(ω)·Vᵀ."""
+
+    in_pca_basis = False
+    partner = 1
+
+
+class SignalMean(PosteriorMean):
+    """E[U·diag(y)·Vᵀ | X]. Unlike a symmetric target's, its offsets do not sum to zero."""
+
+    def risk(self, decision: Decision, mean: Floats) -> Floats:
+        risks: Floats = (decision * (decision - 2 * mean)).sum(axis=1) - 2 * mean @ self.weights
+        return risks
+
+
+class RectangularSolver(Solver):
+    """The Bayes rules for a left singular subspace, the signal and its inverse."""
+
+    valid = Valid(
+        observations=(NoisyRectangle,), priors=(Haar,), targets=(SUBSPACE, SIGNAL, INVERSE_SIGNAL)
+    )
+
+    @property
+    def gives_optimum(self) -> bool:
+        return isinstance(self.loss, HilbertSchmidt | Excess | SignalError)
+
+    def simulation(self, method: Method, route: Route | None) -> Simulation:
+        loss, own = self.loss, rectangular_draws.route(self.loss.model, "posterior")
+        if route and route.address != own.address:
+            raise Unsupported(f"it cannot run on the draws of the route {route.name}")
+        rule, sampler = rule_and_sampler(loss, method.name)
+        bracket = Bracket(rule, sampler, None if self.gives_optimum else loss, offered=self.offered)
+        if loss.target == SUBSPACE:
+            return bracket.simulation(method, route or own)
+        require_mean(method)
+        if not self.gives_optimum:
+            raise Unsupported("its estimate of the signal is never written out; use loss=hs")
+        planned = bracket.simulation(replace(method, metrics=()), route or own)
+        unknown = [METRIC + metric.name for metric in method.metrics]
+        return replace(
+            planned,
+            run=lambda chunk: {
+                **planned.run(chunk),
+                **dict.fromkeys(unknown, np.full(chunk.size, np.nan)),
+            },
+        )
+
+    def pca_on(self, route: Route) -> Simulation | None:
+        shortcut = Reduced.plan(self.loss, None) if isinstance(self.loss, SubspaceLoss) else None
+        if shortcut is None or shortcut.route.address != route.address:
+            return None
+        return shortcut.simulation(self.loss.equivariant_truths)
+
+    @cached_property
+    def is_quick(self) -> bool:
+        model = self.loss.model
+        sampler = FramesSampler(model, np.empty(0))
+        # The risk given the data varies less as the noise has more entries.
+        reps = 128 + 30_000 / (min(model.p, model.n) * model.d)
+        return reps * sampler.replicate_seconds(4 * sampler.usual_sweeps) < _QUICK_SECONDS
+
+
+def rule_and_sampler(loss: Loss, name: str = "bayes") -> tuple[Rule, Sampler]:
+    """Those of an estimator, or `Unsupported` if memory or double precision cannot carry them."""
+    model = loss.model
+    require_affordable(rectangular_draws.seconds(model), rectangular_draws.memory(model))
+    _require_digits(model, sums=loss.target == SUBSPACE and not model.in_target[-1])
+    if loss.target == SUBSPACE:
+        rule = rule_for(loss, name)
+        return rule, FramesSampler(model, rule.weights)
+    return SignalMean(loss), SignalSampler(model, loss.diagonal)
+
+
+def _require_digits(model: Model, sums: bool) -> None:
+    largest = _LARGEST_FOR_SUMS if sums else _LARGEST_FOR_DIFFERENCES
+    if rectangular_draws.strengths(model)[0] > largest:
+        raise Unsupported(
+            f"the signal is over {largest:g} times sigma, so double precision would lose the risk; "
+            "raise sigma"
+        )
