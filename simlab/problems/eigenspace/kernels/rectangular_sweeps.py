@@ -71,7 +71,7 @@ def _draw_noise(
 def _redraw(
     frame: Floats, i: int, pull: Floats, noise: Floats, room: int, rng: np.random.Generator
 ) -> None:
-    """Draw vector i from exp⟨pull, ·⟩ on the sphere of the `room` dimensions that the rest leave."""
+    """Draw vector i from exp⟨pull, ·⟩ on the sphere in the `room` dimensions left to it."""
     # A second pass keeps rounding from growing, where little of a vector survives the first.
     for _ in range(1 if room > 4 * len(frame) + 8 else 2):
         for j in range(len(frame)):

@@ -35,7 +35,7 @@ class EveryPairSampler(ColumnSampler):
 
     def seconds(self, sweeps: int) -> float:
         p = self.model.p
-        return p * p / 2 * (1 + sweeps / 4) * (6e-8 + 6e-10 * p)
+        return p * p / 2 * (1 + sweeps / 3) * (6e-8 + 6e-10 * p)
 
     def schedule(self, sweeps: int) -> Integers:
         return _schedule(self, sweeps)
@@ -43,13 +43,16 @@ class EveryPairSampler(ColumnSampler):
 
 @lru_cache(maxsize=8)
 def _schedule(sampler: Sampler, sweeps: int) -> Integers:
-    """A pair's noise is about its gap in the target times the variance of its angle."""
+    """A pair's noise is about its gap in the target times the variance of its angle.
+
+    Visits go as the root of that, since a quiet pair also holds back the others' mixing.
+    """
     counts, weights = sampler.model.spectrum.counts, sampler.weights
     level = np.repeat(np.arange(len(counts)), counts)
     first, second = np.nonzero(level[:, None] < level)
     information = sampler.model.information(level[first], level[second])
     noise = np.abs(weights[first] - weights[second]) / (4 + information.clip(max=1e100))
-    rates = np.log2(noise.clip(1e-300))
+    rates = np.log2(noise.clip(1e-300)) / 2
     # The nudge keeps rates that differ by a whole number from rounding either way, by the CPU.
     doublings = np.floor(rates.max() - rates + 1e-6).clip(max=(sweeps - 1).bit_length()).astype(int)
     order = np.argsort(doublings, kind="stable")
