@@ -68,7 +68,7 @@ def table(
     view = View(results, estimators, where=where)
     values = _pooled(_rows(view, metric, view.summary))
     if numeric:
-        wide = values["value"].unstack("name").reindex(view.cells.index)
+        wide = values["value"].unstack("name").reindex(view.keys.index)
         frame = wide[values.index.unique("name")].rename_axis(columns=None)
     else:
         made = comparison(view, metric, view.summary, most=len(view.cells))
@@ -113,7 +113,7 @@ def comparison(
     view: View, metric: str | None = None, risks: pd.DataFrame | None = None, most: int = MOST_ROWS
 ) -> Sheet:
     """For a reader, who needs the bound and the optimum once. Or with these `risks`, in full."""
-    cells = view.cells.index[:most]
+    cells = view.keys.index[:most]
     rows = _rows(view, metric, view.competitors if risks is None else risks)
     rows = rows[rows["cell"].isin(cells)]
     keys = sheet.parameters(view.keys.loc[cells])

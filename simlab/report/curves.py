@@ -38,7 +38,9 @@ def informative(points: pd.DataFrame, along_axis: bool) -> tuple[pd.DataFrame, s
 
     bounds = points[points["kind"] == "bound"]
     has_risks = points["kind"].isin(["estimator", "optimal"]).any()
-    if has_risks and bounds["name"].nunique() > FEW_BOUNDS:
+    share = bounds["value"] / bounds.groupby("cell")["value"].transform("max")
+    hopeless = (share.groupby(bounds["name"]).max() < 0.05).any()
+    if has_risks and (bounds["name"].nunique() > FEW_BOUNDS or hopeless):
         rank = bounds.groupby("cell")["value"].rank(method="first", ascending=False)
         violated = bounds["name"].isin(bounds["name"][bounds["flag"] == VIOLATED])
         if along_axis:

@@ -210,7 +210,8 @@ def _status(rows: pd.DataFrame) -> "pd.Series[str]":
 
 def _by_cell(view: View, name: str, title: str, rows: pd.DataFrame, own: list[Column]) -> Sheet:
     """With each row's cell, and its seed if there are several, in front."""
-    keys = parameters(view.keys.loc[rows["cell"][:MOST_ROWS]])
+    names = [name for name in view.cells.columns if name in view.keys]
+    keys = parameters(view.cells.loc[rows["cell"][:MOST_ROWS], names])
     if "seed" in rows and rows["seed"].nunique() > 1:
         keys.append(texts("seed", rows["seed"][:MOST_ROWS]))
     keys = [column for column in keys if any(column.entries)]

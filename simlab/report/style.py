@@ -131,7 +131,7 @@ def set_ticks(axis: Axis, values: Iterable[float] = (), most: int = 6) -> None:
         return
     if axis.get_scale() == "linear":
         whole = bool(swept) and all(value == round(value) for value in swept)
-        axis.set_major_locator(MaxNLocator(most - 1, steps=[1, 2, 5, 10], integer=whole))
+        axis.set_major_locator(MaxNLocator(most - bool(swept), steps=[1, 2, 5, 10], integer=whole))
     elif axis.get_scale() == "log":
         decades = math.log10(high / low)
         steps = next(

@@ -114,10 +114,10 @@ def _lines(entry: str, stacked: bool, column: Column) -> list[str]:
 
 
 def _header_lines(header: str, entries: list[str]) -> list[str]:
-    """A header that is wider than its entries breaks before a bracket, or else at spaces."""
+    """A header that is wider than its entries breaks before a bracket, or else after a word."""
     if len(header) <= max(map(len, entries), default=0) + 2:
         return [header]
-    return re.split(r" ?(?=\()" if "(" in header[1:] else " ", header, maxsplit=1)
+    return re.split(r" ?(?=\()" if "(" in header[1:] else " |(?<=[a-z]{4}_)", header, maxsplit=1)
 
 
 def _tabular(columns: list[Column], keys: int, stacked: bool, environment: str) -> str:

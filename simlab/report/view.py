@@ -15,7 +15,6 @@ import pandas as pd
 from simlab.base.errors import BadInput, unknown
 from simlab.report.labels import in_words, records, short_names
 from simlab.report.layout import cell_table, chosen_parameters, telling_parameters
-from simlab.report.words import number
 from simlab.study.grid import is_list
 from simlab.study.results import Results
 from simlab.study.tables import COLUMNS
@@ -74,8 +73,10 @@ class View:
 
     @cached_property
     def keys(self) -> pd.DataFrame:
-        """The parameters by which to name a cell."""
-        return self.cells[telling_parameters(self.cells, self.chosen)]
+        """The parameters by which to name a cell, sorted for a table: the longest sweep last."""
+        names = telling_parameters(self.cells, self.chosen)
+        names.sort(key=lambda name: (name in self.axes, self.cells[name].nunique(dropna=False)))
+        return self.cells[names].sort_values(names) if names else self.cells[names]
 
     @cached_property
     def bounds(self) -> pd.DataFrame:
@@ -204,6 +205,7 @@ def _with_axes(
     kinds = []
     for row in records(rows[~described.duplicated()]):
         values = json.loads(row["parameters"] or "{}")
+        values = {key: "None" if value is None else value for key, value in values.items()}
         tuned = [key for key in row["tuned"].split(",") if key]
         opened = row["name"] not in decided or asked.intersection(map(column, tuned))
         won = {key: values.pop(key) for key in tuned if row["role"] == "best" and key in values}
@@ -227,19 +229,23 @@ def _with_axes(
     )
     settings = pd.DataFrame([kind["values"] for kind in kinds]).reindex(columns=axes)
     for key in settings.select_dtypes(exclude="number"):
-        settings[key] = settings[key].map(number, na_action="ignore")
+        settings[key] = settings[key].map(_text, na_action="ignore")
     rows = rows.assign(**{key: described.map(names[key]) for key in names.columns})
     rows = rows[rows["shown"].astype(bool)]
     return rows, settings.rename(columns=column).loc[described[rows.index]].set_axis(rows.index)
 
 
 def _column(key: str, taken: Collection[str]) -> str:
-    return f"estimator_{key}" if key in taken else key
+    return f"estimator_{key}" if key in (*taken, "cell", "origin") else key
+
+
+def _text(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _names(kind: dict[str, Any], axes: list[str]) -> list[Any]:
     def listed(values: Mapping[str, Any]) -> str:
-        return ", ".join(f"{key}={number(values[key])}" for key in sorted(values))
+        return ", ".join(f"{key}={_text(values[key])}" for key in sorted(values))
 
     def called(values: Mapping[str, Any]) -> str:
         return f"{kind['name']}({listed(values)})" if values else str(kind["name"])

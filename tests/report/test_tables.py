@@ -52,6 +52,17 @@ def test_a_row_for_each_cell_and_a_column_for_each_method(designed):
     assert "bayes" not in simlab.latex(designed)
 
 
+def test_no_two_settings_of_an_estimator_are_pooled(study):
+    def guess(x, origin=0.5, scale=None):
+        return origin + 0 * x * (scale or 1)
+
+    mine = {"use": guess, "origin": [0, 0.25], "scale": [None, 2], "tune": []}
+    results = study(estimators=[guess, mine], reps=64)
+    table = simlab.table(results, numeric=True)
+    assert table.shape == (4, 2)
+    assert set(table.to_numpy().ravel()) == set(results.summary["risk"])
+
+
 def test_ties_follow_the_paired_difference(study):
     """Two guesses that differ a little are told apart on the same draws, and equal ones tie."""
     pulls = {"a": 0.9, "same": 0.9, "worse": 0.901}
