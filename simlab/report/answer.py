@@ -117,6 +117,7 @@ def _optimal_clause(optimum: Record, placed: bool) -> str:
 def _optimum(view: View) -> Iterator[str]:
     rows = points.against_best_bound(view)
     rows = rows[(rows["label"] == "optimal") & (rows["ratio"] > 0)]
+    rows = rows[points.with_optimal_flag(rows, view) != points.LOWER_END]
     if len(rows):
         rows = _at_one(rows, "ratio", rows["ratio"] < 1, rows["se"] / rows["value"])
         span, _, widest = _span(rows, "ratio", view)

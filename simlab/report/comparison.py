@@ -1,6 +1,7 @@
 """The table of a paper: a row for each cell, and a column for each method."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -205,13 +206,15 @@ def _best(view: View, rows: pd.DataFrame) -> set[tuple[str, str]]:
     close = rivals["value"] - rivals["value_least"] <= points.Z * (
         rivals["se"] + rivals["se_least"]
     )
-    seeds = rows.groupby(["cell", "name"])
+    labels: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+    for cell, name, seed, label in rows[["cell", "name", "seed", "label"]].to_numpy():
+        labels[cell, name][seed] = label
 
     def ties(cell: str, name: str, winner: str) -> bool:
-        both = seeds.get_group((cell, name)).merge(seeds.get_group((cell, winner)), on="seed")
+        own, best = labels[cell, name], labels[cell, winner]
         differences = [
-            view.results.difference(row.label_x, row.label_y, cell=row.origin_x, seed=row.seed)
-            for row in both.itertuples()
+            view.results.difference(own[seed], best[seed], cell=view.origins[cell], seed=seed)
+            for seed in own.keys() & best.keys()
         ]
         gaps, errors = np.reshape(differences, (-1, 2)).T
         return bool(gaps.sum() <= points.Z * np.linalg.norm(errors))
