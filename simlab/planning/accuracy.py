@@ -18,7 +18,7 @@ _WEIGHTS = (0.185, 0.63, 0.185)
 
 
 class Angles(NamedTuple):
-    """One row of `Accuracy.table`, in degrees."""
+    """One row of `Accuracy.angles`, in degrees."""
 
     angle: float = math.nan
     low: float = math.nan
@@ -34,11 +34,7 @@ def leading_targets(d: int) -> dict[tuple[str, int], Integers]:
 
 
 def angles(
-    findings: Findings,
-    indices: Integers,
-    n: int,
-    confidence: float,
-    sizes: Sizes,
+    findings: Findings, indices: Integers, n: int, confidence: float, sizes: Sizes
 ) -> Angles:
     """The range covers one sample's angle, allowing for what a pilot leaves uncertain."""
     spectra, (below, above) = findings.spectra, findings.margins or (0.0, 0.0)

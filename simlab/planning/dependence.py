@@ -52,7 +52,7 @@ class Dependence(NamedTuple):
         resampled = 2 * self.correlations[lags] @ (1 - lags / len(lags)) - 1
         counted = lags[: self.products.lags + 1]
         ends = 2 * self.correlations[counted] @ counted / n
-        return float(max(self.products.factor - ends, 1) / max(resampled, 0.1))
+        return max(self.products.factor - float(ends), 1) / max(float(resampled), 0.1)
 
 
 def find_dependence(scores: Floats, products: Floats, gaps: Floats) -> Dependence | None:

@@ -19,10 +19,7 @@ Three = tuple[SampleSize, SampleSize, SampleSize]
 
 
 def pilot_sizes(
-    pilot: Components,
-    indices: Integers,
-    findings: Findings,
-    sizes: Sizes,
+    pilot: Components, indices: Integers, findings: Findings, sizes: Sizes
 ) -> tuple[Three, list[str]]:
     """The proven size, the best method's and PCA's."""
     found = [sizes.of(s, indices) for s in findings.spectra if not is_tied(s, indices)]
@@ -50,9 +47,7 @@ def pilot_sizes(
         # What PCA can do, the best method can. And a lower bound stays one when lowered.
         best = np.minimum(best * min(factor, 1), pca)
         proven = SampleSize(*np.minimum(np.multiply(proven, min(factor, 1)), best))
-        others = "The other two sizes are " + (
-            "scaled alike." if factor < 1 else "for the Gaussian ones."
-        )
+        others = f"The other two sizes are {'scaled alike' if factor < 1 else 'for the latter'}."
         if findings.dependence:
             low = min(pca.low, pca.low * findings.factor / factor)
             high = max(pca.high, _rows_to_keep_order(findings, indices, sizes.goal))
@@ -88,12 +83,7 @@ def row_notes(findings: list[Findings]) -> list[str]:
     return notes
 
 
-def _factor(
-    pilot: Components,
-    indices: Integers,
-    findings: Findings,
-    sizes: Sizes,
-) -> float:
+def _factor(pilot: Components, indices: Integers, findings: Findings, sizes: Sizes) -> float:
     """The rows that PCA needs on resamples of the pilot, over those it needs on Gaussian rows."""
     gaussian = sizes.of(resolved_values(pilot, indices), indices)
     serial, start = findings.dependence or Dependence(), gaussian.pca.n * findings.factor

@@ -100,7 +100,7 @@ def _labels(table: Table, names: re.Pattern[str]) -> dict[str, str]:
     """The columns whose names and values both mark them as labels. One sign alone is refused."""
     whole = np.count_nonzero(np.abs(table.values - table.values.round()) > 0, axis=0) == 0
     steps = np.diff(table.values, axis=0)
-    ordered = ~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0)
+    ordered = np.minimum((steps < 0).sum(axis=0), (steps > 0).sum(axis=0)) == 0
     signs: dict[str, list[str]] = {}
     for at in np.flatnonzero(
         whole | ordered | np.isin(np.char.lower(table.names), ["date", "year"])

@@ -129,11 +129,7 @@ def prepare(
         raise BadInput(f"out must be one folder, got {out!r}.")
     if out is not None:
         (Accuracy if N in settings else Plan).path_in(out)
-    goal = (
-        AngleGoal(settings.read(ANGLE, _TRUSTED_ANGLE), 0.9)
-        if N in settings
-        else read_goal(settings)
-    )
+    goal = AngleGoal(_TRUSTED_ANGLE, 0.9) if N in settings else read_goal(settings)
     rtol = settings.read(RTOL, 0.03 if DATA in settings else 0.01)
     problem = {key: value for key, value in values.items() if key != N.key}
     sizes = Sizes(problem, goal, rtol, settings[SEED], settings[PATIENT])
@@ -193,6 +189,8 @@ def _plan(source: Source) -> Plan:
 def _prepare_accuracy(settings: Settings, source: Source) -> Callable[[], Accuracy]:
     if "target" in settings or "indices" in settings:
         raise BadInput("With n, the first d components are reported. Remove target and indices.")
+    if source.parameters["p"] == math.inf:
+        raise BadInput("The components' angles need a finite p, got p=inf. Set p.")
     if str(settings[N]).lower() != "pilot":
         n = settings.integer(N.key, minimum=1 + source.centring, maximum=MAX_N)
     elif isinstance(source, PilotData):

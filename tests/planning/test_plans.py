@@ -69,6 +69,7 @@ def test_the_plane_bound_is_just_below_the_best_chance_of_failure(n, angle):
         ({"gamma": 2}, "The planner finds n"),
         ({"mean": "unknown"}, "plain rows"),
         ({"target": "matrix"}, "Unknown target"),
+        ({"n": 100, "spectrum": "polynomial", "p": "inf"}, "finite p"),
         ({"n": "pilot"}, "Set data"),
         ({"n": 100, "tolerance": 0.1}, "no effect with n"),
         ({"n": 100, "target": "single"}, "first d components"),
