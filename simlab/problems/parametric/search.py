@@ -16,7 +16,7 @@ def ascend(
     project: Callable[[Floats], Floats],
     *,
     tolerance: float,
-    rounds: int = 60,
+    rounds: int = 100,
 ) -> tuple[Floats, Floats]:
     """A local maximum near each start, and the value there.
 
@@ -72,7 +72,7 @@ def ascend(
             points[live[stepped]] = tried[rows, found.argmax(axis=1)][stepped]
             points[live[leapt]] = top[leapt]
             values[live] = np.max([values[live], found.max(axis=1), at_top], axis=0)
-            shrunk = np.where(leapt, np.clip(abs(shifts).max(axis=1) / 4, 1 / 16, 1), 1 / 4)
+            shrunk = np.where(leapt, np.clip(abs(shifts).max(axis=1) / 4, 1 / 16, 8), 1 / 4)
             growth = np.maximum(growth, np.where(stepped, 1.5, shrunk))
             settled &= (curved | cut).all(axis=1) & (gains < tolerance) & (rise < tolerance)
         steps[live] = np.where(settled, 0, steps[live] * growth)

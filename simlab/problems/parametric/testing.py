@@ -76,11 +76,14 @@ class Hypotheses:
 
     @cached_property
     def _pairs(self) -> Integers:
-        """The most promising pairs, if the laws are nearly normal and if they nearly nest."""
-        normal = special.ndtr(-np.sqrt(-2 * np.log(self.affinities)))
-        guesses = [np.triu(self.separations * o).ravel() for o in (normal, self.affinities**2)]
-        best = np.concatenate([np.argsort(-guess, kind="stable")[:24] for guess in guesses])
-        return np.column_stack(np.divmod(best, len(self.points)))
+        """Pairs that no other beats in both separation and likeness, the most promising first."""
+        pairs = np.column_stack(np.triu_indices(len(self.points), 1))
+        pairs = pairs[np.argsort(-self.affinities[*pairs.T], kind="stable")]
+        apart = self.separations[*pairs.T]
+        front = pairs[np.diff(np.maximum.accumulate(apart), prepend=-1) > 1e-6 * apart]
+        guesses = self.separations[*front.T] * self.affinities[*front.T] ** 2
+        best: Integers = front[np.argsort(-guesses, kind="stable")[:128]]
+        return best
 
     def hardest_pair(self, summand: Summand = _overlap) -> Integers:
         def value(index: int) -> float:
