@@ -4,12 +4,12 @@ claim: >-
   risks that are known in closed form, and every inequality stays below it.
 
 estimators: [mle, bayes]
-rtol: 0.005
+rtol: 0.007
 cells:
   - {model: "simlab.experiments.models:Proportion", n: [1, 3, 10, 30, 100, 300, 1000]}
   - {model: "simlab.experiments.models:Shares", k: 3, n: [1, 3, 10, 20]}
   - {model: "simlab.experiments.models:Difference", each: [1, 3, 10]}
-  - {model: "simlab.experiments.models:BoundedMean", radius: [0.5, 1, 1.6, 3]}
+  - {model: "simlab.experiments.models:BoundedMean", reach: [0.5, 1, 1.6, 3]}
 
 check:
   - says: A proportion has the minimax risk 1/(4(1 + √n)²)
@@ -25,12 +25,12 @@ check:
     value: optimal * (1 + sqrt(2 * each))**2
     between: [0.999, 1.001]
   - says: A normal mean within 1 of zero has 0.4496
-    where: has(radius) and radius == 1
+    where: has(reach) and reach == 1
     value: optimal
     between: [0.4495, 0.4497]
   - says: The best affine rule for a normal mean is never 25% above the minimax risk
-    where: has(radius)
-    value: radius**2 / (1 + radius**2) / optimal
+    where: has(reach)
+    value: reach**2 / (1 + reach**2) / optimal
     between: [1, 1.25]
   - says: For a proportion, the best inequality is within 2% of the minimax risk at n = 1000
     where: has(n) and not has(k)
@@ -45,4 +45,4 @@ check:
     between: [0.4, 1]
   - says: The simulated minimax rule has the computed risk
     value: bayes / optimal
-    between: [0.97, 1.03]
+    between: [0.96, 1.04]

@@ -46,10 +46,10 @@ class Difference(Model):
 
 
 class BoundedMean(Model):
-    radius: float = 1
+    reach: float = 1
 
     def space(self) -> Box:
-        return Box(-self.radius, self.radius)
+        return Box(-self.reach, self.reach)
 
     def law(self, theta: float) -> Any:
         return stats.norm(theta)
