@@ -99,7 +99,7 @@ class Setting(Generic[T]):
         return _declare(Settings.choice, key, default, meaning, **more)
 
     @staticmethod
-    def flag(key: str, default: bool, meaning: str, **more: Any) -> "Setting[bool]":
+    def flag(key: str, default: bool | None, meaning: str, **more: Any) -> "Setting[bool]":
         """True or false."""
         return _declare(Settings.flag, key, default, meaning, **more)
 

@@ -44,6 +44,12 @@ CLAIMS = Setting.value(
     "`{use:module:callable,c:[1,2]}` with parameters, and with `above:NAME` if it is an upper "
     "bound on that estimator's risk.",
 )
+CERTIFY = Setting.flag(
+    "certify",
+    None,
+    "Whether to add [bounds found by simulation](certified.md), which can take seconds a cell.",
+    unset="where the proven ones may be loose and it is quick, in studies of up to 100 cells",
+)
 CELLS = Setting.value("cells", None, "A [design](#sweeps) with one cell a row: a file, or a list.")
 
 RTOL = Setting.number(
@@ -95,6 +101,7 @@ WHAT_TO_TRY: tuple[Setting[Any], ...] = (
     REFERENCE,
     METRICS,
     CLAIMS,
+    CERTIFY,
     CELLS,
     *_ROW,
 )

@@ -93,7 +93,7 @@ def test_exit_statuses(command):
 def test_a_refuted_claim_is_a_result(command):
     status, said = command("model=toy:Coin", "n_jobs=1", "claims=[toy:too_high]")
     assert status == 0
-    assert "toy:too_high is refuted in 1 of 1 cells" in said
+    assert "too_high is refuted in 1 of 1 cell" in said
 
 
 def test_the_replay_command_works_as_printed(command):
