@@ -18,6 +18,9 @@ reference: null
 metrics: null
 # Your conjectured bounds, as a list of module:callable.
 claims: null
+# Whether to add bounds found by simulation, which can take seconds a cell. Unset: where the proven
+# ones may be loose and it is quick, in studies of up to 100 cells.
+certify: null
 # A design with one cell a row: a file, or a list.
 cells: null
 # Stop when the standard error is under rtol × risk.
