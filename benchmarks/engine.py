@@ -1,4 +1,7 @@
-"""What the engine itself costs: overhead, resuming, files, memory, scaling and start-up."""
+"""What the engine itself costs: overhead, resuming, files, memory, scaling and start-up.
+
+`--full` takes five times as many cells and longer runs, and some minutes.
+"""
 
 import json
 import subprocess
@@ -7,10 +10,12 @@ import tempfile
 import time
 from pathlib import Path
 
+FULL = "--full" in sys.argv
+CELLS = 10_000 if FULL else 2000
 TINY = {"model": "gaussian_mean", "reps": 100, "n_jobs": 1}
 IN_PYTHON = """
 import json, resource, sys, time
-import simlab.study.study
+import simlab.study.results, simlab.study.study
 start = time.perf_counter()
 simlab.run(**eval(sys.argv[1]))
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -37,33 +42,35 @@ def rows():
     """Each measure's name, value and target."""
     with tempfile.TemporaryDirectory() as scratch:
         folders = (f"{scratch}/{number}" for number in range(100))
-        small, _ = in_python(**TINY, n=range(1, 1001), out=next(folders))
-        large, _ = in_python(**TINY, n=range(1, 10_001), out=(out := next(folders)))
-        yield "10,000 small cells, everything included", f"{large / 10:.2f} ms a cell", "2 ms"
+        small, _ = in_python(**TINY, n=range(1, CELLS // 10 + 1), out=next(folders))
+        large, _ = in_python(**TINY, n=range(1, CELLS + 1), out=(out := next(folders)))
+        yield (
+            f"{CELLS:,} small cells, everything included",
+            f"{1e3 * large / CELLS:.2f} ms a cell",
+            "2 ms",
+        )
         yield "Time at ten times the cells", f"{large / small:.1f}×", "10×"
-        yield "Files for them", f"{len(list(Path(out).rglob('*.parquet')))}", "far under 10,000"
+        yield "Files for them", f"{len(list(Path(out).rglob('*.parquet')))}", f"far under {CELLS:,}"
         same = [f"{key}={value}" for key, value in TINY.items()]
-        resumed = at_the_prompt(*same, f"n=[{','.join(map(str, range(1, 10_001)))}]", f"out={out}")
+        resumed = at_the_prompt(
+            *same, f"n=[{','.join(map(str, range(1, CELLS + 1)))}]", f"out={out}"
+        )
         yield "Resuming them, with start-up", f"{resumed:.1f} s", "5 s"
 
         grid = ["spectrum=polynomial", "p=4", "estimators=[pca]", "reps=32", f"out={next(folders)}"]
-        grid += ["alpha={from:0.1,to:2,points:100}", "n={from:1e3,to:1e6,points:100}"]
+        grid += ["alpha={from:0.1,to:2,points:100}", f"n={{from:1e3,to:1e6,points:{CELLS // 100}}}"]
         first, again = at_the_prompt(*grid), at_the_prompt(*grid)
-        yield "10,000 cells of PCA at p=4, with their bounds", f"{first:.0f} s", ""
+        yield f"{CELLS:,} cells of PCA at p=4, with their bounds", f"{first:.0f} s", ""
         yield "Resuming those", f"{again:.1f} s", "5 s"
 
-        peaks = [
-            in_python(**TINY | {"reps": reps}, out=next(folders))[1] for reps in (1e5, 1e7, 1e8)
-        ]
-        yield (
-            "Peak memory at 1e5, 1e7 and 1e8 replicates",
-            "{:.0f}, {:.0f} and {:.0f} MiB".format(*peaks),
-            "flat",
-        )
+        counts = (1e5, 1e7, 1e8) if FULL else (1e5, 1e7)
+        peaks = [in_python(**TINY | {"reps": reps}, out=next(folders))[1] for reps in counts]
+        for reps, peak in zip(counts, peaks, strict=True):
+            yield f"Peak memory at {reps:.0e} replicates", f"{peak:.0f} MiB", "flat"
 
         long = {"spectrum": "polynomial", "p": 50, "d": 10, "n": 60, "estimators": ["pca"]}
         in_python(**long, reps=100)
-        one, two = (in_python(**long, reps=200_000, n_jobs=jobs)[0] for jobs in (1, 2))
+        one, two = (in_python(**long, reps=20 * CELLS, n_jobs=jobs)[0] for jobs in (1, 2))
         yield f"Two cores against one, on a run of {one:.0f} s", f"{one / two:.2f}×", "1.8×"
 
         for name, arguments, target in [

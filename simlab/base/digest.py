@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
 import numpy as np
 
-_encode = json.JSONEncoder(sort_keys=True).encode
+_WHOLE_FLOAT = re.compile(r"\.0\b|\de\+")
 
 
 def digest(*parts: Any) -> str:
@@ -18,23 +19,27 @@ def digest(*parts: Any) -> str:
     >>> digest({"n": 2}, np.array([1, 2])) == digest({"n": 2.0}, np.array([1.0, 2.0]))
     True
     """
-    return hashlib.sha256(_encode(_canonical(parts)).encode()).hexdigest()[:32]
+    text = _encode(parts)
+    if _WHOLE_FLOAT.search(text):
+        text = _encode(_decode(text))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def _canonical(value: Any) -> Any:
-    if isinstance(value, str | int) or value is None:
-        return value
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value
-    if isinstance(value, list | tuple):
-        return [_canonical(entry) for entry in value]
-    if isinstance(value, dict):
-        return {key: _canonical(entry) for key, entry in value.items()}
+def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         # Adding zero turns −0 into 0.
-        return [value.shape, _canonical((value.astype(float) + 0.0).tobytes())]
+        return [value.shape, (value.astype(float) + 0.0).tobytes()]
     if isinstance(value, np.generic):
-        return _canonical(value.item())
+        return value.item()
     if isinstance(value, bytes):
         return hashlib.sha256(value).hexdigest()
     raise TypeError(f"{value!r} has no stable identity; use numbers, text, lists or arrays.")
+
+
+def _by_value(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+_encode = json.JSONEncoder(sort_keys=True, default=_plain).encode
+_decode = json.JSONDecoder(parse_float=_by_value).decode

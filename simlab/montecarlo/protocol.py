@@ -277,6 +277,13 @@ class Problem(ABC):
         cannot run on this cell or that route.
         """
 
+    def bounds_with(self, certify: bool | None) -> Sequence[Bound]:
+        """The bounds with those that a slow simulation certifies, or without them.
+
+        None asks for those that are worth their time.
+        """
+        return self.bounds()
+
     def identity(self) -> Any:
         """What the cell means: a file's values rather than its path, and users' code's version.
 

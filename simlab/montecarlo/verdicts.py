@@ -87,7 +87,7 @@ def judged_value(bound: Bound) -> float:
 
 def comparable(risk: Risk, covers: Collection[str], needs: Collection[str]) -> bool:
     """Whether a number that bounds risks under `covers`, given the traits, bounds this one."""
-    return any(truth in covers for truth in risk.truths) and all(t in risk.traits for t in needs)
+    return not set(covers).isdisjoint(risk.truths) and set(needs).issubset(risk.traits)
 
 
 def judge(risk: Risk, bound: Bound, *, claimed: bool = False, above: bool = False) -> Verdict:

@@ -51,7 +51,8 @@ def ask(
             asked.add(f"{cell.id}/{name}")
     find_successors(store, ((cell.id, cell.parameters, _lists(cell)) for cell in cells))
 
-    for row in rows:
+    asked |= {row.name for row in rows}
+    for row in (row for row in rows if not row.is_stored):
         record = row.record | {"versions": current(row.versions)}
         if stored := store.get("row", row.name):
             if row.runs_users_code and not checked and stored["source"] == record["source"]:
@@ -62,7 +63,6 @@ def ask(
             if earlier and earlier["key"] != row.key:
                 record["earlier"] = earlier
         store.put("row", row.name, record)
-        asked.add(row.name)
     return asked
 
 

@@ -19,7 +19,12 @@ from simlab.study.options import ROW_KEYS, RUN_KEYS
 from simlab.study.provenance import problem_version
 from simlab.users.measures import require_measure
 
-CELL_OPTIONS = ("model", "estimators", "reference", "claims", "metrics", "cells")
+CELL_OPTIONS = ("model", "estimators", "reference", "claims", "metrics", "certify", "cells")
+CERTIFIED_CELLS = 100
+_NOT_CERTIFIED = (
+    f"Certified bounds are left out of studies of over {CERTIFIED_CELLS} cells. Set certify=true "
+    "for them."
+)
 
 
 @dataclass(eq=False)
@@ -51,6 +56,7 @@ class Cell:
     inputs: dict[str, str]
     codes: list[str]
     notes: tuple[str, ...]
+    certify: bool | None
     seeds: list[int] = field(default_factory=list)
 
     @property
@@ -60,13 +66,18 @@ class Cell:
     @property
     def facts_key(self) -> str:
         """Where the store keeps what `facts` returns."""
-        return f"{self.id}/{self.version}"
+        return f"{self.id}/{self.version}/{self.certify}"
+
+    def leave_out_slow_bounds(self) -> None:
+        """Unless the user has said whether to certify, or the problem has nothing to certify."""
+        if self.certify is None and type(self.problem).bounds_with is not Problem.bounds_with:
+            self.certify, self.notes = False, (*self.notes, _NOT_CERTIFIED)
 
     def facts(self, _: object = None) -> dict[str, Any]:
         """Compute the bounds, and all else about the cell that needs no estimator."""
         optimal = self.problem.optimal()
         return {
-            "bounds": [vars(bound) for bound in self.problem.bounds()],
+            "bounds": [vars(bound) for bound in self.problem.bounds_with(self.certify)],
             "optimal": optimal and vars(optimal),
             "details": dict(self.problem.details()),
             "atoms": [dict(atom) for atom in self.problem.atoms()],
@@ -74,7 +85,7 @@ class Cell:
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker needs only these."""
-        return {"problem": self.problem, "standard": self.standard, "reference": self.reference}
+        return {key: vars(self)[key] for key in ("problem", "standard", "reference", "certify")}
 
 
 @dataclass
@@ -154,6 +165,8 @@ def _parts(settings: dict[str, Any]) -> tuple[list[dict[str, Any]], list[str]]:
 def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell]:
     metrics = _metrics(part.pop("metrics", []))
     claims = parse_claims(part.pop("claims", []))
+    certify = Settings(part).flag("certify") if "certify" in part else None
+    part.pop("certify", None)
     parsed: dict[Any, list[Method]] = {}
 
     def named(name: Any) -> list[Method]:
@@ -180,7 +193,8 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
                 # Its own row reports its faults.
                 methods = [*methods, replace(references[0], metrics=metrics)]
             methods = [with_values(method, problem.parameters) for method in methods]
-            reference = references[0] if references else replace(standard, metrics=())
+            reference = references[0] if references else standard
+            reference = replace(reference, metrics=()) if metrics else reference
             inputs, codes = _inputs([model, *values.values()], loaded)
             advice = problem.advice() if listed is None and not claims else ()
             yield Cell(
@@ -196,6 +210,7 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
                 inputs,
                 codes,
                 (*notes, *problem.notes, *advice),
+                certify,
             )
 
 
@@ -242,7 +257,7 @@ def _inputs(values: list[Any], loaded: dict[Any, Any]) -> tuple[dict[str, str], 
     """A cell's `inputs` and `codes`. `loaded` remembers each value, so that it is read once."""
     inputs, codes = {}, []
     for value in values:
-        if isinstance(value, int | float) or grid.is_list(value):
+        if isinstance(value, (int, float, list, tuple)):
             continue
         key = value if isinstance(value, str) else id(value)
         if key not in loaded:

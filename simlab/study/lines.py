@@ -20,6 +20,7 @@ Line = tuple[str, Record]
 
 # A bracket this narrow, relative to the risk, has converged even if the error is smaller still.
 NEGLIGIBLE = 1e-3
+_encode = json.JSONEncoder(sort_keys=True).encode
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def lines(cell: StoredCell) -> Iterator[Line]:
         # Beside a truncation's risks stands the bound for the whole, as they stand for it too.
         quoted = bound.value if record["truncated"] else judged_value(bound)
         sets = {"covers": ",".join(bound.covers), "needs": ",".join(bound.needs), "quoted": quoted}
-        yield "bounds", vars(bound) | kind | sets | {"free": getattr(bound, "where", {})}
+        own = {key: getattr(bound, key) for key in ("value", "applies_to", "detail", "reason")}
+        yield "bounds", kind | sets | own | {"free": getattr(bound, "where", {})}
 
     optima = _optima(cell)
     for seed, optimum in optima.items():
@@ -151,7 +153,7 @@ def _row_lines(
     who: Record = {"estimator": row.estimator, "label": row.label, "seed": record["seed"]}
     who |= {"name": record["estimator"] + row.mark, "tuned": ",".join(row.tuned)}
     who["role"] = "best" if record["best"] else "candidate" if row.tuned else "plain"
-    who["parameters"] = json.dumps(record["parameters"] | record["formulas"], sort_keys=True)
+    who["parameters"] = _encode(record["parameters"] | record["formulas"])
     who["free"] = record["parameters"]
     if not result:
         failure = row.store.get("failure", record["key"])
@@ -184,17 +186,17 @@ def _row_lines(
 
     judged = {key: line[key] for key in ("estimator", "label", "seed", "free", "risk", "se")}
     judged["converged"] = converged
-    strongest = {"verdict": "not_comparable", "value": -math.inf}
-    for bound, kind in bounds:
-        if not isinstance(bound, Claim) or _concerns(bound, row):
-            yield (verdict := _verdict(judged, risk, bound, kind))
-            if bound.established and verdict[1]["verdict"] != "not_comparable":
-                strongest = max(strongest, verdict[1], key=lambda one: one["value"])
-    beside = {key: strongest[key] for key in ("bound", "ratio", "verdict") if key in strongest}
-    yield (
-        "summary",
-        line | beside | ({"bound_value": strongest["value"]} if "bound" in beside else {}),
-    )
+    own = [(b, kind) for b, kind in bounds if not isinstance(b, Claim) or _concerns(b, row)]
+    verdicts = [_verdict(judged, risk, bound, kind) for bound, kind in own]
+    yield from verdicts
+    beside: Record = {"verdict": "not_comparable"}
+    if compared := [
+        v for _, v in verdicts if v["established"] and v["verdict"] != "not_comparable"
+    ]:
+        largest = max(compared, key=lambda verdict: verdict["value"])
+        beside = {key: largest[key] for key in ("bound", "ratio", "verdict")}
+        beside["bound_value"] = largest["value"]
+    yield "summary", line | beside
     yield from _further_lines(row, who)
 
 
@@ -221,20 +223,24 @@ def _concerns(claim: Claim, row: StoredRow) -> bool:
 
 
 def _kind(bound: Bound) -> Record:
+    """What all of a bound's verdicts have in common."""
     return {
         "bound": bound.name,
         "proven": bound.proven and not bound.reason,
         "certified": bound.certified if bound.established else None,
         "claim": isinstance(bound, Claim),
         "above": getattr(bound, "above", ""),
+        "value": judged_value(bound),
+        "established": bound.established,
     }
 
 
 def _verdict(line: Record, risk: Risk, bound: Bound, kind: Record) -> Line:
-    value = judged_value(bound)
-    ratio = line["risk"] / value if value > 0 else math.nan
-    verdict = judge(risk, bound, claimed=kind["claim"], above=bool(kind["above"]))
-    return "verdicts", {**line, **kind, "value": value, "ratio": ratio, "verdict": verdict}
+    ratio = line["risk"] / kind["value"] if kind["value"] > 0 else math.nan
+    verdict = "not_comparable"
+    if kind["established"] or kind["claim"]:
+        verdict = judge(risk, bound, claimed=True, above=bool(kind["above"]))
+    return "verdicts", {**line, **kind, "ratio": ratio, "verdict": verdict}
 
 
 def _truth(risk: Risk) -> str:

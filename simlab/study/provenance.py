@@ -45,6 +45,7 @@ def source_version(*further_layers: str) -> str:
     return digest([_texts(layer) for layer in _NUMERICAL_LAYERS + further_layers])
 
 
+@functools.cache
 def _texts(part: str) -> list[str]:
     path = _PACKAGE.joinpath(*part.split("."))
     files = [*sorted(path.rglob("*.py")), *path.parent.glob(f"{path.name}.py")]

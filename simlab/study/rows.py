@@ -33,6 +33,8 @@ class Row:
     ----------
     fresh
         Whether it measures a sweep's winning parameters again, on draws of its own.
+    is_stored
+        Whether the store has both its result and its record, so that there is nothing to do.
     stripe
         (shard, shards), where several shards share its chunks.
     record
@@ -46,6 +48,7 @@ class Row:
     seed: int
     precision: Precision
     fresh: bool = False
+    is_stored: bool = False
     stripe: tuple[int, int] | None = None
     record: Record = field(default_factory=dict)
     standard: "Row | None" = None
@@ -55,7 +58,7 @@ class Row:
         cell, method = self.cell, self.method
         metrics = [[code.name, code.version] for code in method.metrics]
         parts = identity(method), identity(cell.reference), metrics, self.seed, self.fresh
-        origin = digest(cell.facts_key, *parts)
+        origin = digest(cell.id, cell.version, *parts)
         source = store.get("revision", origin) or origin
         self.record = {
             "cell": cell.id,
@@ -64,7 +67,7 @@ class Row:
             "own_name": bool(method.code) or method.shown != method.name,
             "parameters": dict(method.parameters),
             "formulas": dict(method.formulas),
-            "tune": method.tune,
+            "tune": None if method.tune is None else list(method.tune),
             "best": self.fresh,
             "origin": origin,
             "source": source,
@@ -81,6 +84,8 @@ class Row:
         if self.record["plan"].get("optimal") and whole and identity(cell.standard) != parts[0]:
             self.standard = Row(cell, cell.standard, self.seed, self.precision).plan(store)
             self.record["standard"] = self.standard.record
+        self.is_stored = bool(finished) and stored == self.record | {"versions": self.versions}
+        self.is_stored &= not self.runs_users_code
         return self
 
     @cached_property
@@ -123,7 +128,7 @@ class Row:
     def longer(self, reps: int) -> "Row":
         """The same replicates, and more of them."""
         changes = {"key": digest(self.key, reps), "reps": reps}
-        return replace(self, record=self.record | changes)
+        return replace(self, record=self.record | changes, is_stored=False)
 
     @cached_property
     def simulations(self) -> dict[str, Simulation]:

@@ -69,7 +69,7 @@ class Scheduler:
 
     def simulate(self, rows: Iterable[Row]) -> None:
         """Bring each row to its result or its failure."""
-        todo = {row.key: row for row in rows if row.can_run}
+        todo = {row.key: row for row in rows if row.can_run and not row.is_stored}
         todo = {key: row for key, row in todo.items() if not stored_result(self._store, key)}
         for key in todo.keys() & self._store.keys("failure"):
             self._store.put("failure", key, None)  # It is about to be tried again.

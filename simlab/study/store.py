@@ -27,6 +27,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.base.outputs import write_atomically
 from simlab.montecarlo.protocol import Columns
+from simlab.study.bulk import without_collection
 from simlab.study.migration import upgrade
 
 Record = dict[str, Any]
@@ -34,6 +35,7 @@ Record = dict[str, Any]
 FORMAT = 2
 FLUSH_SECONDS = 1.0
 FILE_BYTES = 2**20
+_to_json = json.JSONEncoder(default=np.generic.item).encode
 _NAME = re.compile(r"v(?P<format>\d+)-[0-9a-f]+-(?P<checksum>[0-9a-f]{8})\.parquet")
 
 
@@ -83,6 +85,7 @@ class Store:
         self._numbers_in = lru_cache(maxsize=4)(self._read_numbers)
         self.refresh()
 
+    @without_collection()
     def refresh(self) -> None:
         """Take in the files that other processes have added."""
         with self._lock:
@@ -92,7 +95,8 @@ class Store:
                 self._seen.add(name)
 
     def has(self, kind: str, key: str) -> bool:
-        return key in self._records[kind]
+        """Whether the latest value is there, and is not None."""
+        return key in self._records[kind] and self._records[kind][key].text != "null"
 
     def get(self, kind: str, key: str) -> Any:
         """The latest value, or None."""
@@ -118,7 +122,7 @@ class Store:
 
     def put(self, kind: str, key: str, value: Any, numbers: Floats | None = None) -> None:
         """Append a record, unless it would change nothing."""
-        text = json.dumps(value, default=np.generic.item)
+        text = _to_json(value)
         previous = self._records[kind].get(key)
         if previous and previous.text == text:
             return

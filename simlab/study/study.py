@@ -18,7 +18,7 @@ from simlab.base.usercode import UserCode
 from simlab.study import followups, grid
 from simlab.study.asking import ask
 from simlab.study.bulk import without_collection
-from simlab.study.cells import Cell, KeyUse, build_cells
+from simlab.study.cells import CERTIFIED_CELLS, Cell, KeyUse, build_cells
 from simlab.study.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
 from simlab.study.provenance import environment, plain
 from simlab.study.recheck import recheck
@@ -70,6 +70,9 @@ class Study:
         self.skipped = keys.skipped[already_skipped:]
         if use is None:
             require_runnable([self], keys)
+        if len(self._cells) > CERTIFIED_CELLS:
+            for cell in self._cells.values():
+                cell.leave_out_slow_bounds()
         self.id = digest(sorted(self._cells), sorted(self._rows))
         everything = list(self._cells.values()), list(self._rows.values())
         self.cells, self.rows = take_shard(*everything, options.shard, options.shards)
@@ -136,9 +139,8 @@ class Study:
         """Check stored work of users' code, and compute the bounds that are missing or in doubt."""
         store, rows = self._store, self._with_standards()
         holds = recheck(store, scheduler, rows)
-        reused = [
-            r.key for r in self.rows if holds.get(r.key, True) and stored_result(store, r.key)
-        ]
+        kept = (row for row in self.rows if holds.get(row.key, True))
+        reused = [row.key for row in kept if row.is_stored or stored_result(store, row.key)]
         counts = Counter(reused=len(reused), rechecked=sum(key in holds for key in reused))
         counts["recomputed"] = sum(not holds.get(row.key, True) for row in self.rows)
         trusted = {row.cell.id for row in rows if holds.get(row.key)}
@@ -149,8 +151,9 @@ class Study:
         ask(store, [cell for cell in self.cells if cell.codes], users, checked=True)
 
         def is_known(cell: Cell) -> bool:
-            facts = store.get("facts", cell.facts_key)
-            return bool(facts) and (not cell.codes or (facts["slow"] and cell.id in trusted))
+            if not (known := store.has("facts", cell.facts_key)) or not cell.codes:
+                return known
+            return cell.id in trusted and store.get("facts", cell.facts_key)["slow"]
 
         scheduler.compute_facts(cell for cell in self.cells if not is_known(cell))
         return counts

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -96,12 +97,15 @@ def _frame(
     records: list[Record], columns: dict[str, type], taken: Collection[str] = ()
 ) -> pd.DataFrame:
     """The fixed columns, typed even when there are no rows, and then the free ones."""
+
+    def column(name: str, blank: Any) -> list[Any]:
+        return list(map(dict.get, records, repeat(name), repeat(blank)))
+
     fixed = {
-        name: pd.Series([record.get(name, blank) for record in records], dtype=_DTYPE[kind])
+        name: pd.Series(column(name, _BLANK[kind]), dtype=_DTYPE[kind])
         for name, kind in columns.items()
-        for blank in [_BLANK[kind]]
     }
-    frees = [record.get("free", {}) for record in records]
+    frees = column("free", {})
     shapes = sorted(set(map(tuple, frees)), key=lambda keys: (-len(keys), keys))
     free = {
         f"estimator_{name}" if name in taken else name: _free([one.get(name) for one in frees])

@@ -130,7 +130,7 @@ def test_a_problem_depends_only_on_the_source_that_it_imports(tmp_path):
     script = """
 from pathlib import Path
 from simlab.problems import problem_class
-from simlab.study.provenance import problem_version
+from simlab.study.provenance import _texts, problem_version
 
 version = problem_version.__wrapped__
 kinds = {name: problem_class(name) for name in ("gaussian_mean", "density", "functional", "pca")}
@@ -138,6 +138,7 @@ for file in ("problems/density/kde.py", "problems/eigenspace/problem.py", "monte
     before = {name: version(kind) for name, kind in kinds.items()}
     with Path("simlab", file).open("a") as source:
         source.write("# Edited.")
+    _texts.cache_clear()
     print(*(name for name, kind in kinds.items() if version(kind) != before[name]))
 """
     said = subprocess.run(
