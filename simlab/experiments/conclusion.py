@@ -16,7 +16,7 @@ from simlab.report.labels import assignments, shared_settings, symbol
 from simlab.report.layout import MOST_PANELS, cell_table, chosen_parameters, telling_parameters
 from simlab.report.page import Conclusion
 from simlab.report.points import UNJUDGED, Z
-from simlab.report.sheets import Sheet, texts
+from simlab.report.sheet import Sheet, texts
 from simlab.report.style import styles
 from simlab.study.results import Results
 

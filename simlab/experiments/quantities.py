@@ -120,7 +120,7 @@ def _risks(results: Results) -> list[tuple[str, str, Quantity]]:
     rows = points.winners(results.risks[results.risks["reason"] == ""])
     # A swept estimator has one risk only once its winner is measured.
     rows = rows.drop_duplicates(["cell", "estimator", "seed"], keep=False)
-    names = rows["estimator"].str.removesuffix(points.BEST)
+    names = rows["name"]
     for row, name in zip(
         rows.to_dict("records"), names.map(short_names(names.unique())), strict=True
     ):
@@ -140,7 +140,7 @@ def _risks(results: Results) -> list[tuple[str, str, Quantity]]:
 
 def _bounds(results: Results) -> list[tuple[str, str, Quantity]]:
     bounds, verdicts = results.bounds, results.verdicts
-    violated = verdicts[verdicts["verdict"] == "violated"]
+    violated = verdicts[verdicts["verdict"].isin(points.REFUTED)]
     refuted = set(zip(violated["cell"], violated["bound"], strict=True))
     names = short_names(bounds["bound"].unique())
     stated = bounds[bounds["reason"] == ""]
@@ -151,8 +151,9 @@ def _bounds(results: Results) -> list[tuple[str, str, Quantity]]:
     for (cell, bound), value in values.items():
         found.append((cell, names[bound], Quantity(value)))
         found.append((cell, f"{names[bound]}.refuted", Quantity(int((cell, bound) in refuted))))
-    # With no risk to cover, any proven bound will do.
-    alone = bounds[bounds["proven"] & ~bounds["cell"].isin(verdicts["cell"])]
+    # With no risk to cover, any proven or certified bound will do.
+    established = bounds["proven"] | bounds["certified"].notna()
+    alone = bounds[established & ~bounds["cell"].isin(verdicts["cell"])]
     for best in (points.best_bounds(results), alone.sort_values("value", ascending=False)):
         for row in best.drop_duplicates("cell").to_dict("records"):
             found.append((row["cell"], "bound", Quantity(values[row["cell"], row["bound"]])))

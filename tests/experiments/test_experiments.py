@@ -11,6 +11,12 @@ from simlab.base.catalogue import experiment_files, read_experiment
 REDUCED = {
     "asymptotic_efficiency": "p=4 d=2 n=[1e4]",
     "beyond_n": "d=[2,12] p=20",
+    "classical_minimax": (
+        "cells=[{model:simlab.experiments.models:Proportion,n:[3,1000]},"
+        "{model:simlab.experiments.models:Shares,n:3},"
+        "{model:simlab.experiments.models:Difference,each:3},"
+        "{model:simlab.experiments.models:BoundedMean,reach:1}]"
+    ),
     "competitors": "cells=[{df:[inf,3],n:100},{n:16}] estimators=[pca,shrunk_pca,tyler,bayes]",
     "corollary1": "d=1 p=400 gamma=[0.05,0.5,4]",
     "corollary2": "gamma=[0.03,3]",

@@ -69,6 +69,7 @@ class UsersOwn(Estimator):
 
     def _fit(self, estimator: Any, sample: Any, d: int) -> Floats:
         model = self.model
+        sample = model.observation.clean.shown([sample])[0]  # A class takes the p coordinates last.
         estimator.fit(sample)
         components = checked_array(
             fitted_attribute(estimator, "components_"), (model.depth, model.p)
