@@ -63,8 +63,12 @@ class Chunk:
 
         A replay skips the other positions, so draw from `rng(purpose, i)` inside.
         """
+        return np.array(self.listed(replicate), dtype=float)
+
+    def listed(self, replicate: Callable[[int], Value]) -> list[Value]:
+        """As `each`, for values of any kind."""
         if self.only is not None:
-            return np.array([replicate(self.only)] * self.size, dtype=float)
+            return [replicate(self.only)] * self.size
         results = []
         for position in range(self.size):
             try:
@@ -74,7 +78,7 @@ class Chunk:
             except (Exception, SystemExit) as error:
                 kind = "" if isinstance(error, BadOutput) else f"{type(error).__name__}: "
                 raise ReplicateFailed(self.start + position, f"{kind}{error}") from error
-        return np.array(results, dtype=float)
+        return results
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,12 @@ class Cell:
         """Where the store keeps what `facts` returns."""
         return f"{self.id}/{self.version}/{self.certify}"
 
+    @property
+    def has_users_functions(self) -> bool:
+        """Whether users' functions shape the replicates. A problem's class answers for its own."""
+        is_class = isinstance(self.model, UserCode) and isinstance(self.model.target, type)
+        return len(self.codes) > is_class
+
     def leave_out_slow_bounds(self) -> None:
         """Unless the user has said whether to certify, or the problem has nothing to certify."""
         if self.certify is None and type(self.problem).bounds_with is not Problem.bounds_with:

@@ -111,11 +111,10 @@ def _keep_true_winners(cell: StoredCell) -> None:
             contests[digest(who, design(record))].append(row)
     for rows in contests.values():
         rivals = [row for row in rows if row.result and not row.record["best"]]
-        least = min(
-            rivals, key=lambda row: (row.mean("risk").value, row_name(row.record)), default=None
-        )
+        least = min((row.mean("risk").value for row in rivals), default=None)
+        winning = [row.record["parameters"] for row in rivals if row.mean("risk").value == least]
         for winner in [row for row in rows if row.record["best"]]:
-            if not least or least.record["parameters"] != winner.record["parameters"]:
+            if winner.record["parameters"] not in winning:
                 cell.rows.remove(winner)
                 continue
             values = [row.record["parameters"] | row.record["formulas"] for row in rows]

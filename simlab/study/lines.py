@@ -9,7 +9,7 @@ from simlab.montecarlo.protocol import METRIC, Bound, Optimal
 from simlab.montecarlo.risk import Mean
 from simlab.montecarlo.verdicts import TIGHT, Risk, comparable, judge, judged_value
 from simlab.study.claims import Claim
-from simlab.study.gather import OLDER_CODE, StoredCell
+from simlab.study.gather import OLDER_CODE, YOURS, StoredCell
 from simlab.study.means import efficiency, judged_risk, mean
 from simlab.study.methods import label
 from simlab.study.store import Record
@@ -81,7 +81,7 @@ def _optima(cell: StoredCell) -> dict[int, _Optimum]:
             _simulated(row)
             for row in sorted(cell.rows, key=_order)
             if row.record["seed"] == seed and row.result and "optimal" in row.result["means"]
-            if cell.older or "older" not in row.mark
+            if cell.older or row.mark in ("", YOURS)
         ]
         if found := found + ([_computed(Optimal(**computed))] if computed else []):
             optima[seed] = min(found, key=lambda one: one.risk.high - one.risk.low)

@@ -198,7 +198,7 @@ class Row:
             "traits": own.traits,
             "ceiling": own.ceiling,
             "min_reps": max(own.min_reps, cheap),
-            "wary": bool(self.method.code or self.cell.codes),
+            "wary": bool(self.method.code) or self.cell.has_users_functions,
             "optimal": own.optimal,
             "seconds": _rounded(sum(simulation.seconds for simulation in both)),
             "memory": memory,
