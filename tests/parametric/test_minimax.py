@@ -193,6 +193,20 @@ def test_the_scale_and_the_origin_do_not_matter(scale):
     assert_brackets(problem, 0.750588 * scale**2, 0.750664 * scale**2)
 
 
+def test_the_grid_is_refined_where_the_likelihood_changes_fastest():
+    """In log θ this is a normal mean within ±6, but a uniform grid has no point in most of it."""
+    problem = cell(Box(np.exp(-6), np.exp(6)), lambda t: stats.lognorm(1, scale=t), target=np.log)
+    built_in = simlab.problem(model="gaussian_mean", radius=6, n=1).optimal()
+    assert_brackets(problem, built_in.lower, built_in.upper, width=3e-3)
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_risk_too_small_to_measure_gets_a_wide_bracket(copies):
+    """Mistakes have a probability of about Φ(−10), which neither sums nor draws can see."""
+    ends = cell(Finite([0, 20 / copies**0.5]), lambda t: stats.norm([t] * copies)).optimal()
+    assert ends.lower < 1e-23 < 1e-19 < ends.upper < 0.1
+
+
 def test_a_space_too_large_keeps_its_bounds_and_gets_no_bracket():
     problem = cell(Box(-1e5, 1e5), stats.norm)
     assert problem.optimal() is None

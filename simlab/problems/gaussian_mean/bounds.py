@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,7 +60,7 @@ def _testing_bounds(span: float) -> list[tuple[str, float, int, float]]:
         ("le_cam_corollary", inequalities.le_cam_kl(separation=gap**2, kl=math.log(2)), 2, gap)
     )
 
-    def fano(count: Floats, share: Floats) -> ArrayLike:
+    def fano(count: Floats, share: Floats) -> Any:
         gap = share * np.minimum(span / (count - 1), 2)
         # The capacity of a Gaussian channel bounds the information, given the means' variance.
         information = np.log1p(gap**2 * (count**2 - 1) / 12) / 2

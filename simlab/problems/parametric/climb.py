@@ -32,7 +32,7 @@ def climb(
     unit = float(slope.gradient.max())
     if unit <= 0:
         return weights
-    slacks = max(1 - weights @ slope.gradient / unit, tolerance) / count / weights
+    slacks = max(1 - float(weights @ slope.gradient) / unit, tolerance) / count / weights
     best, least_gap = weights, np.inf
     for _ in range(rounds):
         gradient = slope.gradient / unit
@@ -42,7 +42,10 @@ def climb(
             best, least_gap = weights, gap
         if gap <= tolerance * abs(value):
             break
-        barrier = max(weights @ slacks / 5, min(gap, 1e-2) / 30, tolerance * abs(value) / 5) / count
+        barrier = (
+            max(float(weights @ slacks) / 5, min(gap, 1e-2) / 30, tolerance * abs(value) / 5)
+            / count
+        )
         system = slope.curvature() / unit
         system[np.diag_indices(count)] = system.diagonal() * (1 + 1e-13) + slacks / weights
         pull = gradient - value + barrier / weights
@@ -64,4 +67,4 @@ def climb(
             length /= 3
         weights = moved
         slacks = slacks + slack_move * 0.9 / max(0.9, np.max(-slack_move / slacks))
-    return best / best.sum()
+    return best / float(best.sum())

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput, InvalidCell
@@ -14,11 +15,11 @@ from simlab.problems.parametric.model import Model, defines
 from simlab.problems.parametric.priors import Prior
 from simlab.problems.parametric.samplers import FromSampler
 from simlab.problems.parametric.search import ascend
-from simlab.problems.parametric.spaces import Finite, Space
+from simlab.problems.parametric.spaces import Box, Finite, Space
 
 MAX_COORDINATES = 200
 MAX_WIDTH = 100_000
-MAX_GRID = 640
+MAX_GRID = 750
 """The most points in a grid whose steps are a few standard errors long."""
 
 
@@ -122,18 +123,48 @@ class Estimation:
         coarsest = np.maximum(1 / (steps * self.resolution), 2).astype(int)
         return self.continuous and self.space.lattice_size(coarsest) > MAX_GRID
 
-    def intervals(self, fewest: int, most_points: int) -> Integers:
-        """A grid with two steps to the resolution, as far as `most_points` allows."""
-        counts = np.maximum(2 / self.resolution, fewest)
-        while self.space.lattice_size(counts.astype(int)) > most_points and (counts >= 3).any():
+    @cached_property
+    def _refined(self) -> Space:
+        """The space, with further grid lines where the likelihood changes fastest."""
+        if not isinstance(self.space, Box):
+            return self.space
+        ticks, most = [], {1: 256, 2: 12}.get(len(self.axes), 3)
+        for axis, share in zip(self.axes, self.resolution, strict=True):
+            ends = self.space.project(self.probes[0] + np.array([-axis, axis]))
+            count = int(min(max(2 / share, 16), 1024))
+            ticks.append(geometry.crowded(self.likelihood, ends, count, most, rng_for("ticks")))
+        refined = self.space.with_ticks(ticks)
+        return refined if refined.lattice_size(np.full(len(ticks), 2)) <= MAX_GRID else self.space
+
+    def grids(self, fewest: int, most: int, further: int) -> tuple[Floats, Floats]:
+        """A grid with two steps to the resolution as far as `most` points allow, and about
+        `further` points between its own."""
+        space, counts = self._refined, np.maximum(2 / self.resolution, fewest)
+        while space.lattice_size(counts.astype(int)) > most and (counts >= 3).any():
             counts = np.maximum(counts * 0.95, 2)
-        return counts.astype(int)
+        grid = space.lattice(intervals := counts.astype(int))
+        if not (self.continuous and further):
+            return grid, grid[:0]
+        for split in (4, 2):
+            if space.lattice_size(intervals, split) <= len(grid) + further:
+                finer, known = space.lattice(intervals, split), set(map(bytes, grid))
+                return grid, finer[[bytes(row) not in known for row in finer]]
+        # Each lies between two neighbours of the grid, so that the faces get their share.
+        rng, scaled = rng_for("between"), grid / (space.high - space.low)
+        first = rng.integers(len(grid), size=further)
+        near = np.argsort(cdist(scaled[first], scaled), axis=1, kind="stable")[:, 1:]
+        second = near[
+            np.arange(further), rng.integers(min(4 * len(self.axes), len(grid) - 1), size=further)
+        ]
+        return grid, space.project(
+            grid[first] + rng.uniform(0.3, 0.7, (further, 1)) * (grid[second] - grid[first])
+        )
 
     @cached_property
     def cover(self) -> Floats:
         """Points all over the space: a grid if one fits, and otherwise random points."""
         if not self.prior and not self.too_large:
-            return self.space.lattice(self.intervals(32 if len(self.axes) == 1 else 4, MAX_GRID))
+            return self.grids(32 if len(self.axes) == 1 else 4, MAX_GRID, 0)[0]
         rng = rng_for("cover")
         inner = self.domain.random(192, rng)
         outer = self.space.project(inner[:64] + 4 * (inner[:64] - inner.mean(axis=0)))

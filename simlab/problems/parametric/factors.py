@@ -267,8 +267,10 @@ class ShiftedNormal(Factor):
         self.shape, self.dtype = means.shape[1:], np.dtype(float)
 
     def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:
-        data: Floats = self._draw(self.first, len(picks), rng).reshape(-1, self.width)
-        return data + self.shifts[picks]
+        data: Floats = self.shifts[picks] + self._draw(self.first, len(picks), rng).reshape(
+            -1, self.width
+        )
+        return data
 
     def crossed(self, data: Floats) -> Floats:
         return np.array([self._log_density(self.first, data - shift) for shift in self.shifts])

@@ -11,7 +11,7 @@ _DIFFERENCE = 1e-5
 
 def affinities(log_ratios: Floats) -> Floats:
     """2√r/(1 + r). Its mean under an equal mixture of two laws is their Hellinger affinity."""
-    small = np.exp(-abs(log_ratios) / 2)
+    small: Floats = np.exp(-abs(log_ratios) / 2)
     return 2 * small / (1 + small**2)
 
 
@@ -34,6 +34,27 @@ def resolution(
                 break
             shares[index] /= 2
     return shares
+
+
+def crowded(
+    likelihood: Likelihood, ends: Floats, count: int, most: int, rng: np.random.Generator
+) -> Floats:
+    """Further ticks, as shares of the segment between two `ends`, where `count` equal steps are too
+    long: near a scale of zero, say. Steps are halved until the data confuse their two ends."""
+    starts, length = np.arange(count) / count, 1 / count
+    ticks = np.zeros(0)
+    while len(starts) and len(ticks) < most and length > 1e-12:
+        shares = np.concatenate([starts, starts + length])[:, None]
+        points = np.where(shares < 1, ends[0] + shares * (ends[1] - ends[0]), ends[1])
+        picks = np.repeat(np.arange(len(points)), 16 if likelihood.width < 1000 else 2)
+        data = likelihood.draw(points, picks, rng)
+        own = likelihood.paired(points[picks], data)
+        other = likelihood.paired(np.roll(points, len(starts), axis=0)[picks], data)
+        alike = affinities(other - own).reshape(2, len(starts), -1).mean(axis=(0, 2))
+        starts, length = starts[alike < 0.7][: most - len(ticks)], length / 2
+        ticks = np.append(ticks, starts + length)
+        starts = np.concatenate([starts, starts + length])
+    return ticks
 
 
 def spread(draws: Floats) -> Floats:

@@ -173,7 +173,7 @@ class SoftChoice(Decider):
             share = max(share / 4, tolerance)
             posterior, marginal = posterior_of(weights, table)
             floor = 1e-9 * max(float(np.ptp(costs)) for costs in self.costs)
-            self.softness = share * max(abs(marginal @ self.least(posterior)), floor, _TINY)
+            self.softness = share * max(abs(float(marginal @ self.least(posterior))), floor, _TINY)
             weights = climb(slope_at, weights, share, rounds=40)
         return weights
 

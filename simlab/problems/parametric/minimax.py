@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from simlab.base.arrays import Floats
 from simlab.problems.parametric.estimation import MAX_GRID, Estimation, rng_for
 from simlab.problems.parametric.losses import posterior_of
-from simlab.problems.parametric.outcomes import Outcomes, listed, simulated, simulated_table
+from simlab.problems.parametric.outcomes import TAIL, Outcomes, listed, simulated, simulated_table
 from simlab.problems.parametric.rule import Bracket, Rule
 from simlab.problems.parametric.search import ascend
 
@@ -35,15 +36,15 @@ def solve(estimation: Estimation) -> Solution:
     """By sums or quadrature if they serve, and otherwise by simulation."""
     likelihood, line = estimation.likelihood, len(estimation.axes) == 1
     most = MAX_GRID if line or estimation.loss.effort == 1 else 200
-    grid, between = _grids(estimation, 128 if line else 12, most, 1024)
+    grid, between = estimation.grids(128 if line else 12, most, 1024)
     outcomes = listed(likelihood, np.vstack([grid, between]), estimation.probes)
     if outcomes:
         return _exchange(estimation, grid, between, outcomes, estimation.loss.tolerance, rounds=12)
 
-    grid, between = _grids(estimation, 32 if line else 8, most if line else min(most, 300), 128)
+    grid, between = estimation.grids(32 if line else 8, most if line else min(most, 300), 256)
     points, rng = np.vstack([grid, between]), rng_for("minimax")
     size = int(
-        np.clip(_WORK / 4 / len(points) / likelihood.cost, 2048, 2**23 // max(len(points), 512))
+        np.clip(_WORK / 8 / len(points) / likelihood.cost, 2048, 2**23 // max(len(points), 512))
     )
     outcomes, _ = simulated_table(likelihood, points, estimation.probes, size, rng)
     rough = _exchange(estimation, grid, between, outcomes, 2e-3, rounds=1)
@@ -53,31 +54,23 @@ def solve(estimation: Estimation) -> Solution:
     rule = rough.rule
     table = outcomes.probabilities(likelihood, rule.atoms)
     noisy = _risks(rule, rule.decider.decide(posterior_of(rule.weights, table)[0]), table)
-    others = np.vstack([rough.peaks, between[:: max(len(between) // 32, 1)]])
-    risks, _ = _measure(estimation, rule, others[:0], rng)
+    others = np.vstack([rough.peaks, between[:: max(len(between) // (6 if line else 32), 1)]])
+    risks, _ = _measure(estimation, rule, others[:0], _WORK / 3, rng)
     rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=risks - noisy))
-    return replace(rough, rule=rule, bracket=_measure(estimation, rule, others, rng)[1])
-
-
-def _grids(estimation: Estimation, fewest: int, most: int, further: int) -> tuple[Floats, Floats]:
-    """The first atoms, and about `further` other points, at which the risk is watched too."""
-    space, intervals = estimation.space, estimation.intervals(fewest, most)
-    grid = space.lattice(intervals)
-    if not estimation.continuous:
-        return grid, grid[:0]
-    for factor in (4, 2):
-        if space.lattice_size(factor * intervals) <= len(grid) + further:
-            finer, known = space.lattice(factor * intervals), {row.tobytes() for row in grid}
-            return grid, finer[[row.tobytes() not in known for row in finer]]
-    # Some of these land on the boundary, where the risk often peaks.
-    drawn = space.random(further, rng_for("between"))
-    return grid, np.unique(space.project(drawn + 0.2 * (drawn - grid.mean(axis=0))), axis=0)
+    return replace(rough, rule=rule, bracket=_measure(estimation, rule, others, _WORK, rng)[1])
 
 
 def _risks(rule: Rule, decisions: Floats, table: Floats, targets: Floats | None = None) -> Floats:
     """The risk at each row of the table, or -inf where the outcomes do not serve."""
     losses = rule.decider.losses(decisions, rule.decider.targets if targets is None else targets)
-    return np.nan_to_num(np.einsum("gj,gj->g", table, losses), nan=-np.inf)
+    risks: Floats = np.einsum("gj,gj->g", table, losses)
+    return np.nan_to_num(risks, nan=-np.inf)
+
+
+def _ceiling(estimation: Estimation, targets: Floats) -> float:
+    """About the largest loss between two targets."""
+    extremes = targets[[*targets.argmin(axis=0), *targets.argmax(axis=0)]]
+    return float(estimation.loss.between(extremes, extremes[:, None]).max())
 
 
 def _exchange(
@@ -105,7 +98,8 @@ def _exchange(
         upper = float(max(risks.max(), heights.max(initial=0)))
         # The search stops a little short of each peak.
         margin = outcomes.error + tolerance * estimation.continuous
-        ends = Bracket(max(lower, 0) * (1 - outcomes.error), upper * (1 + margin))
+        tails = 2 * TAIL * _ceiling(estimation, targets[used])
+        ends = Bracket(max(lower * (1 - outcomes.error) - tails, 0), upper * (1 + margin) + tails)
         solutions.append(Solution(rule, ends, outcomes, peaks[:16]))
         level = max(risks[used].max(), lower * (1 + tolerance / 2))
         new, work = (
@@ -136,8 +130,6 @@ def _peaks(
     tolerance: float,
 ) -> tuple[Floats, Floats]:
     """The local maxima of the risk and their heights, with the highest refined by a search."""
-    from scipy.spatial import KDTree
-
     space = estimation.space
     if not estimation.continuous or risks.max() <= 0:
         return points[:0], risks[:0]
@@ -161,7 +153,7 @@ def _peaks(
 
 
 def _measure(
-    estimation: Estimation, rule: Rule, others: Floats, rng: np.random.Generator
+    estimation: Estimation, rule: Rule, others: Floats, budget: float, rng: np.random.Generator
 ) -> tuple[Floats, Bracket]:
     """On fresh draws, the rule's risks at its atoms and the other points, and the two ends."""
     likelihood, decider = estimation.likelihood, rule.decider
@@ -171,7 +163,7 @@ def _measure(
     shares = (np.pad(rule.weights, (0, len(others))) + 1 / len(points)) / 2
     sums, cost, work = _ControlledSums(), len(points) * (likelihood.cost + 0.5), 0.0
     size = int(np.clip(_WORK / 8 / cost, 1, 2**15))
-    while work < _WORK:
+    while work < budget:
         sizes = np.ceil(min(size, 2**18, 2**22 // likelihood.width) * shares).astype(int)
         size, kept = int(sizes.sum()), 0
         for outcomes, table in simulated(likelihood, points, estimation.probes, sizes, rng):
@@ -186,9 +178,9 @@ def _measure(
         if se <= _RELATIVE_ERROR * upper:
             break
         size = size * size // kept  # Where many draws merge into few, more can be afforded.
-    if se > 0.1 * upper:
+    ceiling = _ceiling(estimation, targets)
+    if se > 0.1 * upper or upper < 1e-10 * ceiling:
         # The risk lies in draws so rare that others, never met, may carry more of it.
-        ceiling = max(estimation.loss.between(target, targets).max() for target in targets)
         upper += 6 * ceiling * len(points) / sums.draws
     ends = max(float(lower - 2 * lower_se), 0), float(upper)
     return np.array(risks), Bracket(*ends, float(se), int(sums.draws))

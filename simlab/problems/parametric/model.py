@@ -9,7 +9,7 @@ import numpy as np
 from simlab.base.errors import BadInput, unknown
 from simlab.base.settings import Setting, Settings
 
-_PLAIN = int | float | str | list | tuple | np.ndarray | np.generic | None
+_PLAIN = (int, float, str, list, tuple, np.ndarray, np.generic, type(None))
 
 
 class Model:

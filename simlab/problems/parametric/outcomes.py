@@ -23,8 +23,8 @@ MAX_ENTRIES = 2**24
 """The most probabilities that a table of parameters by outcomes may hold."""
 LOST_MASS = 1e-4
 """Outcomes whose probabilities miss 1 by more than this are not used."""
-
-_TAIL = 1e-11
+TAIL = 1e-11
+"""The probability of each tail that sums and quadratures leave out."""
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,14 @@ def listed(likelihood: Likelihood, points: Floats, probes: Floats) -> Outcomes |
     most = min(MAX_OUTCOMES, MAX_ENTRIES // len(points))
     with np.errstate(all="ignore"):
         product = likelihood.product(points)
-        outcomes = outcomes_of(product, most, likelihood.product(probes))
-        if outcomes is None:
-            return None
-        table = np.exp(product.crossed(outcomes.data) + outcomes.log_weights)
-    return outcomes if (abs(table.sum(axis=1) - 1) <= LOST_MASS).all() else None
+        for fineness in (1, 4):
+            outcomes = outcomes_of(product, most, likelihood.product(probes), fineness)
+            if outcomes is None:
+                break
+            table = np.exp(product.crossed(outcomes.data) + outcomes.log_weights)
+            if (abs(table.sum(axis=1) - 1) <= LOST_MASS / 2).all():
+                return outcomes
+    return None
 
 
 def outcomes_of(
@@ -207,8 +210,8 @@ def _pieces(factor: Factor, probe: Factor, most: int) -> list[tuple[Floats, Floa
         return []
     low, high = factor.support()
     if not (high - low).max() <= 256:
-        low = np.fmax(low, factor.at("ppf", np.array([_TAIL]))[:, 0])
-        high = np.fmin(high, factor.at("isf", np.array([_TAIL]))[:, 0])
+        low = np.fmax(low, factor.at("ppf", np.array([TAIL]))[:, 0])
+        high = np.fmin(high, factor.at("isf", np.array([TAIL]))[:, 0])
     low, high = low.min(axis=0), high.max(axis=0)
     if not (high.max() - low.min() < most and (high.max() - low.min()) * factor.width < 2**17):
         return []
@@ -224,7 +227,7 @@ def _panel_edges(factor: Univariate, fineness: int) -> Floats:
     """Quantiles pooled over θ, and the medians and supports' ends, where kinks and jumps lie."""
     ends = factor.support()
     count = ends.shape[1]
-    tails = special.expit(np.linspace(math.log(_TAIL), 0, 72 * fineness + 1))
+    tails = special.expit(np.linspace(math.log(TAIL), 0, 72 * fineness + 1))
     quantiles = np.hstack([factor.at("ppf", tails), factor.at("isf", tails[:-1])])
     pooled = np.unique(quantiles[np.isfinite(quantiles)])
     thinned = pooled[:: max(len(pooled) // max(400 * fineness, count // 2), 1)]

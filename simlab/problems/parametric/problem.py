@@ -65,7 +65,7 @@ class Parametric(Problem):
             for key, value in self.fields.items()
             if key in settings or not isinstance(value, np.ndarray | None)
         }
-        self.parameters["loss"] = getattr(self.loss, "name", self.loss)
+        self.parameters["loss"] = self.loss if isinstance(self.loss, str) else self.loss.name
         estimation = self._solved.estimation
         self.least_favourable = None if estimation.prior else MINIMAX
 

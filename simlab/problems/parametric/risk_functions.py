@@ -80,7 +80,7 @@ class RiskFunction:
 
         def exact(_: object, points: Floats) -> Floats:
             table = self.outcomes.probabilities(likelihood, points)
-            risks = (table * self.losses(estimation.targets(points))).sum(axis=1)
+            risks: Floats = (table * self.losses(estimation.targets(points))).sum(axis=1)
             return np.nan_to_num(risks, nan=-np.inf)
 
         def drawn(point: Floats, chunk: Chunk) -> Floats:

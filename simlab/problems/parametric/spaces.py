@@ -1,8 +1,11 @@
 """The sets in which a parameter may lie."""
 
+import copy
 import itertools
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,15 +43,15 @@ class Space(ABC):
         """A point of the space near each given one."""
 
     @abstractmethod
-    def lattice(self, intervals: Integers) -> Floats:
-        """A grid that reaches the boundary, with this many steps along each axis."""
+    def lattice(self, intervals: Integers, split: int = 1) -> Floats:
+        """A grid that reaches the boundary, with this many steps along each axis, each cut into
+        `split` parts."""
 
     @abstractmethod
-    def lattice_size(self, intervals: Integers) -> int: ...
+    def lattice_size(self, intervals: Integers, split: int = 1) -> int: ...
 
     def contains(self, points: Floats) -> Booleans:
-        inside: Booleans = np.isclose(self.project(points), points, rtol=1e-12, atol=0).all(axis=-1)
-        return inside
+        return np.asarray(np.isclose(self.project(points), points, rtol=1e-12, atol=0).all(axis=-1))
 
 
 class Box(Space):
@@ -79,6 +82,7 @@ class Box(Space):
         if (self.low >= self.high).any():
             raise InvalidCell(f"{self} is empty or flat. Each low end must be below its high end.")
         self.axes = np.diag(self.high - self.low)
+        self._further = [np.zeros(0)] * len(self.low)
 
     def __repr__(self) -> str:
         low, high = (end.item() if self.scalar else end.tolist() for end in (self.low, self.high))
@@ -90,12 +94,26 @@ class Box(Space):
     def project(self, points: Floats) -> Floats:
         return np.clip(points, self.low, self.high)
 
-    def lattice(self, intervals: Integers) -> Floats:
-        ticks = map(np.linspace, self.low, self.high, intervals + 1)
-        return np.array(list(itertools.product(*ticks)))
+    def lattice(self, intervals: Integers, split: int = 1) -> Floats:
+        lines = []
+        for low, high, ticks in zip(self.low, self.high, self._ticks(intervals), strict=True):
+            places = np.arange((len(ticks) - 1) * split + 1) / split
+            shares = np.interp(places, np.arange(len(ticks)), ticks)
+            lines.append(np.where(shares < 1, low + shares * (high - low), high))
+        return np.array(list(itertools.product(*lines)))
 
-    def lattice_size(self, intervals: Integers) -> int:
-        return math.prod((intervals + 1).tolist())
+    def lattice_size(self, intervals: Integers, split: int = 1) -> int:
+        return math.prod((len(ticks) - 1) * split + 1 for ticks in self._ticks(intervals))
+
+    def with_ticks(self, shares: list[Floats]) -> "Box":
+        """The same box, whose grids also have lines at these shares of each axis."""
+        refined = copy.copy(self)
+        refined._further = shares
+        return refined
+
+    def _ticks(self, intervals: Integers) -> list[Floats]:
+        pairs = zip(np.minimum(intervals, 2**14).tolist(), self._further, strict=True)
+        return [np.union1d(np.arange(count + 1) / count, further) for count, further in pairs]
 
 
 class Simplex(Space):
@@ -133,13 +151,13 @@ class Simplex(Space):
         inside: Floats = kept / np.maximum(kept.sum(axis=-1, keepdims=True), 1e-300)
         return inside
 
-    def lattice(self, intervals: Integers) -> Floats:
-        steps = int(np.median(intervals))
+    def lattice(self, intervals: Integers, split: int = 1) -> Floats:
+        steps = split * int(np.median(intervals))
         # Data tell small probabilities apart more finely, so the grid is denser near the faces.
         return self.project((compositions(steps, len(self.low)) / steps) ** 1.5)
 
-    def lattice_size(self, intervals: Integers) -> int:
-        return math.comb(int(np.median(intervals)) + len(self.low) - 1, len(self.low) - 1)
+    def lattice_size(self, intervals: Integers, split: int = 1) -> int:
+        return math.comb(split * int(np.median(intervals)) + len(self.low) - 1, len(self.low) - 1)
 
 
 class Finite(Space):
@@ -157,9 +175,9 @@ class Finite(Space):
     Finite([0.0, 1.0, 2.0])
     """
 
-    def __init__(self, points: ArrayLike) -> None:
+    def __init__(self, points: Iterable[Any]) -> None:
         try:
-            given = np.array(list(points), dtype=float)  # type: ignore[arg-type]
+            given = np.array(list(points), dtype=float)
         except (TypeError, ValueError):
             given = np.array(np.nan)
         if given.ndim not in (1, 2) or not np.isfinite(given).all():
@@ -185,10 +203,10 @@ class Finite(Space):
         nearest: Floats = self.points[np.abs(points[..., None, :] - self.points).sum(-1).argmin(-1)]
         return nearest
 
-    def lattice(self, intervals: Integers) -> Floats:
+    def lattice(self, intervals: Integers, split: int = 1) -> Floats:
         return self.points
 
-    def lattice_size(self, intervals: Integers) -> int:
+    def lattice_size(self, intervals: Integers, split: int = 1) -> int:
         return len(self.points)
 
 

@@ -23,7 +23,7 @@ from simlab.problems.parametric.likelihood import show
 from simlab.problems.parametric.losses import Squared
 from simlab.problems.parametric.minimax import Solution
 from simlab.problems.parametric.model import defines
-from simlab.problems.parametric.outcomes import simulated_table
+from simlab.problems.parametric.outcomes import TAIL, simulated_table
 from simlab.problems.parametric.spaces import Box
 
 Summand = Callable[[Floats], Floats]
@@ -34,7 +34,8 @@ _MOST_SIGNS = 6
 
 def _overlap(posterior: Floats) -> Floats:
     """Its mean is 1 − TV."""
-    return 2 * np.minimum(*posterior)
+    overlaps: Floats = 2 * posterior.min(axis=0)
+    return overlaps
 
 
 def _doubt(posterior: Floats) -> Floats:
@@ -142,7 +143,8 @@ class Hypotheses:
             return self._two_point(inequalities.assouad)
         if defines(estimation.model, "target"):
             raise Inapplicable("the loss is a sum over θ's coordinates only if θ is the target")
-        taken, moves = np.zeros(len(space.low), dtype=bool), []
+        taken = np.zeros(len(space.low), dtype=bool)
+        moves: list[Floats] = []
         for step in sorted(estimation.steps, key=lambda step: -abs(step).max()):
             if not taken[step != 0].any() and len(moves) < _MOST_SIGNS:
                 taken |= step != 0
@@ -167,7 +169,7 @@ class Hypotheses:
             def summand(posterior: Floats) -> Floats:
                 # Each sign is a test between the two halves of the cube.
                 sides = np.array([(side == signs.T) @ posterior for side in (-1, 1)])
-                return np.asarray(worth) @ _overlap(sides)
+                return np.asarray(worth @ _overlap(sides))
 
             return space.project(centre + signs @ halves), summand
 
@@ -201,7 +203,8 @@ class Hypotheses:
         if self.outcomes:
             table = self.outcomes.probabilities(likelihood, points)
             # Quadrature is less accurate at the kink of a minimum.
-            return float(np.nan_to_num(_mean(table, summand))) * (1 - 10 * self.outcomes.error)
+            mean = float(np.nan_to_num(_mean(table, summand)))
+            return mean * (1 - 10 * self.outcomes.error) * (mean > 1e6 * TAIL)
         rng = rng_for("pilot" if pilot else "certificate")
         most = 1024 if pilot else min(2**17, 2**22 // max(likelihood.width, len(points)))
         size = int(np.clip(2e7 / len(points) / likelihood.cost, min(most, 1024), most))

@@ -44,7 +44,7 @@ class UsersLoss(Loss):
             raise Unsupported("chains minimise a user's loss over at most 3 coordinates")
 
         def gain(rows: Integers, estimates: Floats) -> Floats:
-            return -self.between(estimates[:, None], draws[rows]).mean(axis=1)
+            return np.asarray(-self.between(estimates[:, None], draws[rows]).mean(axis=1))
 
         rows, some = np.arange(len(draws)), draws[:, :: max(draws.shape[1] // 8, 1)]
         starts = some[rows, np.argmax([gain(rows, each) for each in some.swapaxes(0, 1)], axis=0)]

@@ -141,9 +141,9 @@ def _plan(estimation: Estimation, prior: Prior) -> tuple[Floats, Floats]:
     frame, space = geometry.spread(draws), prior.support
     information = geometry.information(estimation.likelihood, space, draws[:32], frame, rng)
     near = geometry.nudged(space, draws[:2048, None], frame).swapaxes(0, 1)
-    scores = geometry.slopes(prior.log_density(np.vstack(near)).reshape(len(near), -1))
+    scores = geometry.slopes(prior.log_density(np.concatenate(near)).reshape(len(near), -1))
     information += scores @ scores.T / scores.shape[1]
-    targets = estimation.targets(np.vstack(near[:, :32])).reshape(len(near), 32, -1)
+    targets = estimation.targets(np.concatenate(near[:, :32])).reshape(len(near), 32, -1)
     jacobian = geometry.slopes(targets).mean(axis=1)
     directions = np.linalg.pinv(information) @ jacobian
     risks = np.maximum((jacobian * directions).sum(axis=0), 0)
