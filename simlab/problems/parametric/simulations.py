@@ -15,6 +15,7 @@ from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.parametric import chains
 from simlab.problems.parametric.bounds import LEAST_FAVOURABLE, PRIOR, WORST
 from simlab.problems.parametric.likelihood import distinct, show
+from simlab.problems.parametric.outcomes import listed
 from simlab.problems.parametric.risk_functions import Estimator, RiskFunction
 from simlab.problems.parametric.solved import Solved, scalar_target
 from simlab.users.estimator import Extras, UserEstimator
@@ -126,6 +127,8 @@ class Row:
         points = (
             self.theta[None] if self.theta is not None else rule.atoms if rule else estimation.cover
         )
+        if self.theta is not None and not listed(estimation.likelihood, points, estimation.probes):
+            return {}
         try:
             curve = RiskFunction(estimation, self.estimator, points, pilot)
         except ReplicateFailed:
