@@ -64,7 +64,14 @@ def keep_bars(app, what, name, value, options, lines):
             lines[number] = "`".join(parts)
 
 
+def keep_colons(app, what, name, value, options, lines):
+    """Napoleon would read what stands before an attribute's first colon as its type."""
+    if lines and what in ("attribute", "property", "data"):
+        lines[0] = f": {lines[0]}"
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", keep_colons, priority=400)
     app.add_lexer("csv", TextLexer)
     app.connect("autodoc-process-docstring", keep_bars)
     app.connect("source-read", adapt)

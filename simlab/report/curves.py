@@ -86,7 +86,7 @@ def _best(bounds: pd.DataFrame) -> pd.DataFrame:
 
 def _telling_limits(points: pd.DataFrame) -> pd.DataFrame:
     """The limit nearest to the optimum, and that nearest to the first estimator, in the panels
-    where half of the cells have come within 10% of them. A crowded figure gets none."""
+    where most cells have come within 10% of them. A crowded figure gets none."""
     limits, risks = points[points["kind"] == "limit"], points[points["kind"] == "estimator"]
     crowded = risks["name"].nunique() > FEW_ESTIMATORS or (points["kind"] == "claim").any()
     if crowded or limits.empty:
@@ -97,7 +97,8 @@ def _telling_limits(points: pd.DataFrame) -> pd.DataFrame:
         distance = (
             limits["value"] / limits["cell"].map(target.set_index("cell")["value"]) - 1
         ).abs()
-        near = (distance < 0.1).groupby([limits["panel"], limits["name"]]).transform("mean") >= 0.5
+        close = (distance < 0.1).groupby([limits["panel"], limits["name"]]).transform("sum")
+        near = 2 * close > points.groupby("panel")["cell"].transform("nunique")[limits.index]
         if near.any():
             nearest = distance.groupby(limits["name"][near]).mean().idxmin()
             kept.append(limits[near & (distance < 0.5) & (limits["name"] == nearest)])

@@ -27,6 +27,7 @@ MOST_MARKERS = 20
 MOST_RUNGS = 40
 MOST_LEGEND_ENTRIES = 24
 _ALLOWED: Style = {"facecolor": "#00000010", "edgecolor": "#00000050", "linewidth": 0.5}
+_DASH: Style = {"marker": "_", "markersize": 18, "markeredgewidth": 1.5}
 _RUNG_MARKERS = {"optimal": "D", "bound": ">", "claim": ">", "limit": "d"}
 
 
@@ -128,7 +129,7 @@ def _draw_panel(axes: Axes, panel: Panel, styles: Styles, level: float | None) -
     for key, own in _curves(points.sort_values("x", kind="stable")):
         look = styles[key]
         if named or len(own) == 1 or own["x"].duplicated().any():
-            look = {"marker": "_", "markersize": 12} if "marker" not in look else {}
+            look = _DASH if "marker" not in look else {}
             look = styles[key] | look | {"linestyle": "none"}
             axes.vlines(own["x"], own["low"], own["high"], color=look["color"], linewidth=0.8)
         elif (own["high"] > own["low"]).any():
