@@ -14,7 +14,6 @@ project = html_title = "simlab"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 4
 default_role = "literal"
-smartquotes = False
 highlight_language = "text"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"

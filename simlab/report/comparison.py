@@ -99,7 +99,7 @@ def latex(
     Returns
     -------
     str
-        LaTeX to save and `\input`. It needs booktabs, and longtable past 45 rows.
+        LaTeX to save in a file of its own. It needs booktabs, and longtable past 45 lines.
 
     Examples
     --------

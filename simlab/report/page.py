@@ -12,8 +12,8 @@ import pandas as pd
 from simlab.report.answer import answer
 from simlab.report.comparison import comparison
 from simlab.report.export import csv_text, figure_files
-from simlab.report.figures import Gallery, Illustration
 from simlab.report.folder import PAGE, replace_report, require_replaceable
+from simlab.report.gallery import Gallery, Illustration
 from simlab.report.labels import counted, shared_settings, with_powers
 from simlab.report.points import judged
 from simlab.report.sheet import Sheet

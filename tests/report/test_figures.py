@@ -12,7 +12,7 @@ from scipy import stats
 
 import simlab
 from simlab.report import points, style
-from simlab.report.figures import Gallery
+from simlab.report.gallery import Gallery
 from simlab.report.view import View
 
 
