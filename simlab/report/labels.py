@@ -190,4 +190,4 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def shortened(names: "pd.Series[str]") -> "pd.Series[str]":
-    return names.map(short_names(names.unique()))
+    return names.map(short_names(names.unique())).astype(names.dtype)

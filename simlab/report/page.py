@@ -119,7 +119,7 @@ def write_report(
         alarms=_alarms(results),
         answer=answer(view),
         contradicted=len(results.violations),
-        compared=len(judged(view)),
+        compared=len(judged(view).query("verdict != 'not_comparable'")),
         lead=gallery.lead,
         figures=figures,
         inches=inches,

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from simlab.report.labels import limit_label, shortened
-from simlab.report.view import BEST as BEST
 from simlab.report.view import View, is_bound
 from simlab.study.results import Results
 from simlab.study.tables import REFUTED as REFUTED
@@ -41,10 +40,26 @@ def verdict_flags(rows: pd.DataFrame, view: View) -> "pd.Series[str]":
     return flags.mask(rows["verdict"].isin(REFUTED), VIOLATED)
 
 
+def covered(study: View | Results) -> "pd.Series[bool]":
+    """For each verdict, whether its bound bounds its risk.
+
+    A bound that shares its formula with the optimal risk gets no verdict from it, but bounds it.
+    """
+    verdicts, bounds, optimal = study.verdicts, study.bounds, study.optimal
+    truths = dict(zip(optimal["cell"], optimal["truth"], strict=True))
+    under = {
+        (cell, name)
+        for cell, name, covers, needs in bounds[["cell", "bound", "covers", "needs"]].to_numpy()
+        if not needs and truths.get(cell) in covers.split(",")
+    }
+    both = zip(verdicts["cell"].tolist(), verdicts["bound"].tolist(), strict=True)
+    shared = (verdicts["label"] == "optimal") & np.array([pair in under for pair in both], bool)
+    return (verdicts["verdict"] != "not_comparable") | shared
+
+
 def judged(study: View | Results) -> pd.DataFrame:
-    """The verdicts that compare a proven or certified bound with a risk that it bounds."""
-    verdicts = study.verdicts
-    return verdicts[is_bound(verdicts) & (verdicts["verdict"] != "not_comparable")]
+    """The verdicts on a proven or certified bound and a risk that it bounds."""
+    return study.verdicts[is_bound(study.verdicts) & covered(study)]
 
 
 def against_best_bound(study: View | Results) -> pd.DataFrame:
@@ -111,6 +126,7 @@ def guaranteed_points(view: View) -> pd.DataFrame:
 def tightness_points(view: View) -> pd.DataFrame:
     """Each bound over the optimal risk or, lacking that, the least risk that it covers."""
     rows = judged(view)
+    rows = rows[verdict_flags(rows, view) != LOWER_END]
     rows = rows[rows["ratio"] > 0].assign(other=lambda rows: rows["label"] != "optimal", won="")
     rows = rows.sort_values(["other", "risk"]).drop_duplicates(["cell", "bound", "seed"])
     return _pooled(_inverse_ratios(rows, "bound", rows["bound"], verdict_flags(rows, view)))
@@ -136,8 +152,7 @@ def _bounds(view: View) -> pd.DataFrame:
     points = _points(bounds, bounds["kind"], names, "quoted", flags, 0.0)
 
     # A minimax bound may cover an equivariant estimator, and yet lie above a Bayes risk.
-    uncovered = verdicts["verdict"] == "not_comparable"
-    misleads = _misleads(own, bounds["quoted"], verdicts, uncovered, "bound")
+    misleads = _misleads(own, bounds["quoted"], verdicts, ~covered(view), "bound")
     return points.assign(
         key=keys, proven=bounds["proven"], misleads=misleads & (bounds["kind"] == "bound")
     )

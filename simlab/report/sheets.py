@@ -19,8 +19,8 @@ from simlab.report.sheet import (
     numbers,
     optima,
     parameters,
+    texts,
 )
-from simlab.report.sheet import texts as texts
 from simlab.report.view import View, is_bound
 
 VERDICTS = ("holds", "tight", "inconclusive", "contradicted", "violated", "not_comparable")

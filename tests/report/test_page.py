@@ -98,7 +98,7 @@ def test_csv_keeps_every_digit_and_runs_no_formula(page, everything, odd_name):
         ),
         (
             {"model": "pca", "p": 4, "n": [10, 1000], "estimators": []},
-            r"The best proven bound on the minimax risk is 0\.01\d+ to 0\.[45]",
+            r"The best proven (or certified )?bound on the minimax risk is 0\.01\d+ to 0\.[45]",
         ),
         (
             {"model": "pca", "p": 4, "loss": "operator", "estimators": ["pca"]},
