@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+import threading
 import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ from simlab.base.threads import limit_new_libraries
 
 FAILED, BAD_INPUT, VIOLATED = 1, 2, 3
 LOG_SECONDS = 30
+START_SECONDS = 3
 
 _STYLES = {"holds": "green", "tight": "green", "inconclusive": "yellow", "violated": "bold red"}
 _ASCII = {
@@ -121,14 +123,13 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
 
     signal.signal(signal.SIGTERM, terminate)
     limit_new_libraries()
-    # Imports make many objects and no garbage, so collecting as often as usual only wastes time.
-    gc.set_threshold(200_000)
     codecs.register_error("simlab", _spell_in_ascii)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="simlab")
     try:
-        status = command(sys.argv[1:])
+        with _quick_start():
+            status = command(sys.argv[1:])
     except BadInput as error:
         say(f"Error: {error}", "red", error=True)
         status = BAD_INPUT
@@ -144,8 +145,21 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
         detail = f" ({error})" if str(error) else ""
         say(f"Error: out of memory{detail}. Lower the sizes, or allow more.", "red", error=True)
         status = FAILED
-    gc.freeze()  # Spares a last collection of all the libraries' objects.
     sys.exit(status)
+
+
+@contextmanager
+def _quick_start() -> Iterator[None]:
+    """Imports make many objects and no garbage, so none is collected at first, or at the exit."""
+    gc.disable()
+    timer = threading.Timer(START_SECONDS, gc.enable)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        gc.freeze()
+        gc.enable()
 
 
 def _spell_in_ascii(error: UnicodeError) -> tuple[str | bytes, int]:

@@ -181,7 +181,7 @@ def _serve(pipe: Any, parent: int, forked: bool) -> None:
     if forked and _others_are_importing():
         return  # An import began just before the fork. The parent will start another worker.
     gc.freeze()  # Or else a collection would copy every page that is shared with the parent.
-    gc.set_threshold(2000)  # The command line collects rarely, but users' code may make garbage.
+    gc.enable()  # The command line turns it off while it starts.
     _allow_children()
     # A terminal and Slurm signal every process of a job. The parent alone acts on it.
     for name in ("SIGINT", "SIGUSR1", "SIGUSR2"):

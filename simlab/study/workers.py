@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -30,6 +30,8 @@ BACKENDS = ("auto", "loky", "threading", "dask")
 # The seconds of work that repay the start of forked processes, and of fresh ones.
 WORTH_FORKING_SECONDS = 0.3
 WORTH_SPAWNING_SECONDS = 4.0
+# A first task may spend this long on imports, which says nothing about the others.
+IMPORT_SECONDS = 1.0
 
 Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
@@ -86,7 +88,6 @@ class Workers:
         self._processes = Processes()
         self._client: Any = None
         self._preemption: BaseException | None = None
-        self._seconds_here = 0.0
         self.count = n_jobs or available_cores()
 
     def __enter__(self) -> Self:
@@ -128,22 +129,32 @@ class Workers:
             finally:
                 threads.shutdown(wait=False, cancel_futures=True)
         else:
-            for number, task in tasks:
-                start = time.perf_counter()
-                yield number, task.perform()
-                self._seconds_here += time.perf_counter() - start
-                if self._needs_processes(load, width):
-                    return
+            yield from self._run_here(tasks, load, width)
+
+    def _run_here(
+        self, tasks: Iterable[tuple[int, Task[Any]]], load: Load, width: int
+    ) -> Iterator[Any]:
+        """Do tasks in this thread, until their pace shows that the rest are worth processes."""
+        for done, (number, task) in enumerate(tasks, start=1):
+            start = time.perf_counter()
+            result = task.perform()
+            seconds = time.perf_counter() - start
+            yield number, result
+            if done == 1:
+                seconds -= IMPORT_SECONDS
+            left = replace(load, tasks=load.tasks - done, seconds=seconds * (load.tasks - done))
+            if self._needs_processes(left, width):
+                self._backend = "loky"
+                return
 
     def _needs_processes(self, load: Load, width: int) -> bool:
         if self._backend != "auto":
             return self._backend == "loky"
         if load.may_crash or (self._processes and self.count > 1):
             return True
-        if load.threads or width == 1 or load.tasks == 1:
+        if load.threads or width == 1 or load.tasks <= 1 or load.seconds < WORTH_FORKING_SECONDS:
             return False
-        seconds = load.seconds + self._seconds_here
-        return seconds > WORTH_SPAWNING_SECONDS or (seconds > WORTH_FORKING_SECONDS and can_fork())
+        return load.seconds > WORTH_SPAWNING_SECONDS or can_fork()
 
     def _packed(self, task: Task[Any]) -> Call:
         return partial(_unpack_and_perform, source_version(), self._models, cloudpickle.dumps(task))

@@ -59,6 +59,14 @@ def test_users_code_runs_in_workers_that_end_with_the_study(monkeypatch, fork):
     assert not any(map(psutil.pid_exists, found.values()))
 
 
+def test_work_that_proves_slow_moves_to_processes():
+    slow = Calling(lambda: time.sleep(0.05) or os.getpid())
+    load = Load(tasks=100, seconds=0, threads=False)
+    with Workers(2, "auto", None, []) as workers:
+        assert 0 < len(list(workers.run(enumerate([slow] * 100), load))) <= 2
+        assert os.getpid() not in dict(workers.run([(0, slow)], load)).values()
+
+
 def test_short_work_stays_here_and_large_work_gets_fewer_workers():
     assert set(results(os.getpid).values()) == {os.getpid()}
     large = 0.6 * limits.memory_budget()
