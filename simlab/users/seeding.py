@@ -38,7 +38,7 @@ def each_replicate(
         with _unseeded():
             before = _state()
             try:
-                values = _listed(chunk, replicate)
+                values = chunk.listed(replicate)
                 if _state() == before:
                     return values
             except ReplicateFailed:
@@ -60,7 +60,7 @@ def each_replicate(
     with _alone():
         before = before or _state()
         try:
-            return _listed(chunk, seeded)
+            return chunk.listed(seeded)
         finally:
             np.random.set_state(pickle.loads(before[0]))  # noqa: NPY002
             random.setstate(before[1])
@@ -85,17 +85,6 @@ def generators(chunk: Chunk, purpose: str) -> Callable[[int], np.random.Generato
 
 def _state() -> tuple[bytes, tuple[Any, ...]]:
     return pickle.dumps(np.random.get_state(legacy=False)), random.getstate()  # noqa: NPY002
-
-
-def _listed(chunk: Chunk, replicate: Callable[[int], Value]) -> list[Value]:
-    values: list[Value] = []
-
-    def keep(position: int) -> int:
-        values.append(replicate(position))
-        return position
-
-    chunk.each(keep)
-    return values if chunk.only is None else values * chunk.size
 
 
 @contextmanager

@@ -22,6 +22,7 @@ REDUCED = {
     "corollary2": "gamma=[0.03,3]",
     "corollary3_exponential": "d=[2,8] n=[1000,1e4]",
     "corollary3_polynomial": "d=[2,4,12] n=[16,65536]",
+    "covariance": "p=[10,80] target=matrix rtol=0.02",
     "denoising": "strength=[0.1,1.5] rtol=0.015",
     "density": "n=[300,3000]",
     "errata": "max_reps=20000",
@@ -31,6 +32,7 @@ REDUCED = {
     "posterior_cramer_rao": "n=[1,1000]",
     "prior_concentration": "h=[0.2,2]",
     "sharp_constant": "gamma=[0.1,0.5]",
+    "svd": "strength=[1.5,3] rtol=0.015",
     "theorem1_constant": "n=[2,12,1000] rtol=0.02",
     "theorem2": "h=[10,1000] n=[20,500]",
 }

@@ -122,6 +122,7 @@ class Trial:
             memory=memory,
             ceiling=loss.ceiling,
             traits=estimator.traits,
+            min_reps=estimator.min_reps,
             tune=tune if estimator.detail or (searches and not self.has_one_risk) else None,
         )
 

@@ -42,6 +42,8 @@ class Estimator(ABC):
         shorten its run as much as they can. Never so if it can fail rarely.
     seconds
         The rough cost of a replicate, apart from drawing it.
+    min_reps
+        The fewest replicates of a run. More, where a rare jump in the loss could go unseen.
     exact_risk
         Its risk, if that has a closed form. The simulated losses then serve only comparisons.
     detail
@@ -59,6 +61,7 @@ class Estimator(ABC):
     needs_rows = False
     needs_matrix = False
     follows_pca = False
+    min_reps = 128
     exact_risk: float | None = None
     detail = ""
 
