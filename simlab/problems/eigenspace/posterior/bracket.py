@@ -86,8 +86,19 @@ class Bracket:
             optimal=optimal,
             tune=lambda pilot: self.tune(pilot, size, sweeps, route.largest_chunk),
             tunes_to_precision=sweeps is None,
+            min_reps=sampler.least_reps,
             threads=loss.invariant and not method.metrics,
         )
+
+    def pca(self, route: Route) -> Simulation:
+        """PCA on the same draws, for a sampler that works in its basis."""
+
+        def run(chunk: Chunk) -> Columns:
+            truths = self.sampler.true_offsets(chunk)
+            return {"loss": self.rule.risk(self.rule.decide(0 * truths), truths)}
+
+        cost = self.sampler.setup_seconds, self.sampler.memory, self.rule.loss.ceiling
+        return Simulation(route, ("haar",), run, *cost, traits=("projection",), threads=True)
 
     def run(self, chunk: Chunk, ends: bool) -> Columns:
         """The loss, the risk given the data, the metrics and, if `ends`, the bracket."""
@@ -125,8 +136,8 @@ class Bracket:
         self, pilot: Pilot, size: int, sweeps: int | None = None, largest_chunk: int = 128
     ) -> dict[str, Any]:
         """Lengthen the chains on pilot draws until the bracket is narrow, unless they are fixed."""
-        chunk, sampler = pilot.chunk("chains", min(size, max(largest_chunk, 2))), self.sampler
-        length = self._least(pilot) if sweeps is None else sweeps
+        chunk, sampler = pilot.chunk("chains", min(size, max(largest_chunk, 4))), self.sampler
+        length = self._least(pilot, sampler) if sweeps is None else sweeps
         refinements, before = 0, math.inf
         while True:
             first, second = sampler.from_truth(chunk, length), sampler.from_data(chunk, length)
@@ -140,21 +151,22 @@ class Bracket:
             # If the last lengthening hardly helped, the width comes from the lumped directions.
             if finer and shortfall > 1 and (longer == length or shortfall > 0.7 * before):
                 sampler, refinements, before = finer, refinements + 1, math.inf
+                length = max(length, self._least(pilot, sampler))
             elif longer > length:
                 length, before = longer, shortfall
             else:
                 break
         tuning = {"sweeps": length, "coefficient": coefficient, "refinements": refinements}
-        return tuning | {"detail": f"{length} sweeps"}
+        return tuning | {"detail": f"{length} sweeps" if sampler.usual_sweeps else "no chain"}
 
-    def _least(self, pilot: Pilot) -> int:
+    def _least(self, pilot: Pilot, sampler: Sampler) -> int:
         """The shortest chains to try.
 
         Short chains now and then rank two directions wrongly, too rarely for a pilot to see. Near
         a tie that costs a projection about 5% of its risk, divided by the sweeps.
         """
         if not isinstance(self.rule, BestProjection):
-            return FIRST_SWEEPS
+            return FIRST_SWEEPS if sampler.usual_sweeps else 0
         rtol = pilot.rtol or 0.4 / math.sqrt(pilot.reps or 1)
         needed = min(max(math.ceil(0.05 / (_AIM * rtol)), FIRST_SWEEPS), 128)
         return 1 << (needed - 1).bit_length()
@@ -191,7 +203,7 @@ def _lengthen(sampler: Sampler, sweeps: int, shortfall: float) -> int:
     length = sweeps
     while (
         shortfall > 1
-        and length < min(MAX_SWEEPS, 4 * sweeps)
+        and 0 < length < min(MAX_SWEEPS, 4 * sweeps)
         and sampler.seconds(2 * length) <= MAX_CHAIN_SECONDS
     ):
         length, shortfall = 2 * length, shortfall / 2.5

@@ -43,13 +43,16 @@ class Sampler(ABC):
     Attributes
     ----------
     usual_sweeps
-        The length that a pilot typically chooses for an error of 1%.
+        The length that a pilot typically chooses for an error of 1%, or 0 if there is no chain.
     in_pca_basis
         Whether `basis` lists the eigenvectors that `pca` uses, so that a zero offset is PCA.
+    least_reps
+        Fewer will do where large sizes make a replicate slow and nearly normal.
     """
 
     usual_sweeps: ClassVar[int]
     in_pca_basis: ClassVar[bool] = False
+    least_reps: ClassVar[int] = 128
 
     model: Model
     weights: Floats

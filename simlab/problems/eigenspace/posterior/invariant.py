@@ -14,10 +14,11 @@ from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import StudentSample
 from simlab.problems.eigenspace.parts import Valid
-from simlab.problems.eigenspace.posterior import one_spike
+from simlab.problems.eigenspace.posterior import one_spike, spikes
 from simlab.problems.eigenspace.posterior.bracket import SWEEPS, Bracket, require_affordable
 from simlab.problems.eigenspace.posterior.chains import Sampler
-from simlab.problems.eigenspace.posterior.rules import BestProjection, Rule, rule_for
+from simlab.problems.eigenspace.posterior.head import HeadSampler
+from simlab.problems.eigenspace.posterior.rules import BestProjection, PosteriorMean, Rule, rule_for
 from simlab.problems.eigenspace.posterior.samplers import DIAGONAL, MatrixSampler, dense_sampler
 from simlab.problems.eigenspace.posterior.solver import Solver
 from simlab.problems.eigenspace.priors.haar import Haar
@@ -28,7 +29,6 @@ MAX_PAIRED_P = 64
 """Up to this p, the dense draws of other estimators are shared, as that costs little."""
 
 _QUICK_SECONDS = 6.0
-_LEAST_REPS = 128
 
 
 class InvariantSolver(Solver):
@@ -45,29 +45,54 @@ class InvariantSolver(Solver):
         return isinstance(self.loss, HilbertSchmidt | Excess)
 
     def simulation(self, method: Method, route: Route | None) -> Simulation:
-        rule, dense = rule_for(self.loss, method.name), draws.dense_route(self.model, "posterior")
-        is_plain = SWEEPS not in method.settings(SWEEPS) and not method.metrics
-        if is_plain and self._needs_no_chain:
+        rule, tuned = rule_for(self.loss, method.name), SWEEPS not in method.settings(SWEEPS)
+        if tuned and not method.metrics and self._needs_no_chain:
             own = one_spike.route(self.model)
             if route is None or route.address == own.address:
                 return self._without_chains(rule, route or own, method.name == "bayes")
-        # This comes first because a spiked model's p can be too large to list the weights.
-        require_affordable(1.2e-10 * self.model.p**3, 0)
-        if route and route.address != dense.address:
-            raise Unsupported(f"it cannot run on the draws of the route {route.name}")
 
-        sampler = dense_sampler(self.model, rule.weights)
+        own, sampler = self._chains(rule, lumps=tuned, dense=bool(method.metrics))
+        if route and route.address != own.address:
+            own, sampler = self._chains(rule, lumps=False, dense=True)
+        if route and route.address != own.address:
+            raise Unsupported(f"it cannot run on the draws of the route {route.name}")
         other_loss = None if self.gives_optimum else self.loss
         bracket = Bracket(rule, sampler, other_loss, offered=self.offered)
-        planned = bracket.simulation(method, route or dense, self._usual_sweeps(sampler))
+        planned = bracket.simulation(method, route or own, self._usual_sweeps(sampler))
         require_digits(sampler, rule)
         return with_rare_losses(planned, self.loss)
 
+    def _chains(self, rule: Rule, *, lumps: bool, dense: bool = False) -> tuple[Route, Sampler]:
+        """The quickest sampler, with its draws.
+
+        Parameters
+        ----------
+        lumps
+            Whether it may lump directions together, which a pilot must be free to undo.
+        dense
+            Whether the estimate must be written out, or be found from the dense draws.
+        """
+        model = self.model
+        # A spiked model's p can be too large even to list the weights.
+        require_affordable(1e-7 * model.p, 512.0 * model.p)
+        if not dense and self._is_reducible:
+            lumps = lumps and isinstance(rule, PosteriorMean)
+            if spikes.suits(model):
+                lumps = lumps and draws.rank(model) > spikes.MAX_WHOLE_RANK
+                kind = spikes.LumpedBulk if lumps else spikes.BandSampler
+                return spikes.route(model), kind(model, rule.weights)
+            if lumps and (head := HeadSampler.plan(model, rule.weights)):
+                return draws.dense_route(model, "head"), head
+        return draws.dense_route(model, "posterior"), dense_sampler(model, rule.weights)
+
     def pca_on(self, route: Route) -> Simulation | None:
-        if route.address != one_spike.route(self.model).address:
+        if route.address == one_spike.route(self.model).address:
+            # For one spike the best projection is PCA.
+            return self.simulation(Method("bayes_projection"), route)
+        if route.name not in ("head", spikes.route(self.model).name):
             return None
-        # For one spike the best projection is PCA.
-        return self.simulation(Method("bayes_projection"), route)
+        rule = rule_for(self.loss, "bayes")
+        return Bracket(rule, self._chains(rule, lumps=True)[1]).pca(route)
 
     @cached_property
     def is_quick(self) -> bool:
@@ -75,13 +100,12 @@ class InvariantSolver(Solver):
         if model.p > 2 and needed_tilt(self.loss):
             return False  # The samples that carry the risk are rare, and their chains are slow.
         if self._needs_no_chain:
-            seconds = one_spike.seconds(model)
-        elif model.p > 10**4:
+            return max(self._usual_reps, 128) * one_spike.seconds(model) < _QUICK_SECONDS
+        if model.p > 10**5:
             return False
-        else:
-            sampler = dense_sampler(model, self.loss.diagonal)
-            seconds = sampler.replicate_seconds(self._usual_sweeps(sampler))
-        return self._usual_reps * seconds < _QUICK_SECONDS
+        _, sampler = self._chains(rule_for(self.loss, "bayes"), lumps=True)
+        seconds = sampler.replicate_seconds(self._usual_sweeps(sampler))
+        return max(self._usual_reps, sampler.least_reps) * seconds < _QUICK_SECONDS
 
     def exact(self) -> Optimal | None:
         """The minimax risk in two dimensions, for Gaussian data under the Haar prior."""
@@ -97,15 +121,14 @@ class InvariantSolver(Solver):
         return Optimal(risk, risk, ("haar",), ("projection",))
 
     @cached_property
+    def _is_reducible(self) -> bool:
+        """Whether less than the dense draws will do. Only they can be tilted to rare losses."""
+        large = self.model.p > MAX_PAIRED_P and self.gives_optimum
+        return large and self.loss.fits(DIAGONAL) and needed_tilt(self.loss) is None
+
+    @property
     def _needs_no_chain(self) -> bool:
-        # Only the dense draws can be tilted towards rare large losses.
-        return (
-            self.model.p > MAX_PAIRED_P
-            and self.gives_optimum
-            and self.loss.fits(DIAGONAL)
-            and one_spike.suits(self.model)
-            and needed_tilt(self.loss) is None
-        )
+        return self._is_reducible and one_spike.suits(self.model)
 
     def _without_chains(self, rule: Rule, route: Route, optimal: bool) -> Simulation:
         model, projects = self.model, isinstance(rule, BestProjection)
@@ -140,7 +163,7 @@ class InvariantSolver(Solver):
         # Where the data cannot resolve the gap, many pairs share the risk and average out.
         variation /= 1 + 8 / max(information, 1e-9)
         pairs = float(model.spectrum.counts[above]) * float(model.spectrum.counts[above + 1])
-        return max(_LEAST_REPS, 1e4 * variation / math.sqrt(pairs))
+        return 1e4 * variation / math.sqrt(pairs)
 
 
 def free_rows(loss: Loss) -> int | None:

@@ -1,0 +1,188 @@
+"""A long decaying spectrum under Haar: chains on its first K directions alone.
+
+The far directions each take a little weight from the target, and their total is nearly fixed by
+the data. So the chains need not move them, and the sample's later eigenvectors are never found.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from simlab.base.arrays import Floats
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.posterior.chains import Average, Sampler
+from simlab.problems.eigenspace.posterior.samplers import ColumnSampler
+from simlab.problems.eigenspace.posterior.spikes import spread_rest
+from simlab.problems.eigenspace.spectrum import Spectrum
+
+_LEAST_P = 128
+_MAX_DENSE_P = 4000
+# The share of the risk that leaving out the far directions may add to the bracket's width.
+_WIDTH = 2e-3
+
+
+@dataclass(frozen=True, eq=False)
+class HeadSampler(Sampler):
+    """The K-dimensional problem's chains, carried over to the sample's first K eigenvectors.
+
+    Given the span of the first K true eigenvectors, what is left is exactly that smaller problem,
+    on the data's K×K block. So its chain from the truth leaves the whole posterior invariant. The
+    chain from the data runs on the sample's K largest eigenvalues, and is simply an estimator.
+    """
+
+    usual_sweeps = ColumnSampler.usual_sweeps
+    in_pca_basis = True
+    least_reps = 64
+
+    count: int
+
+    @classmethod
+    def plan(cls, model: Model, weights: Floats) -> Self | None:
+        """The shortest head that should keep the bracket narrow, if that is far shorter than p."""
+        sampler = cls(model, weights, model.depth + max(model.depth // 2, 8))
+        while model.p >= _LEAST_P and sampler._is_usable:
+            leaks = sampler._leaks(sampler.count)[model.indices]
+            if (
+                2 * leaks.sum() * leaks.max()
+                < _WIDTH * sampler._leaks(model.depth)[model.indices].sum()
+            ):
+                return sampler
+            sampler = replace(sampler, count=3 * sampler.count // 2)
+        return None
+
+    @property
+    def _is_usable(self) -> bool:
+        """Whether the head is short, and the plain eigenvectors of the data carry its digits."""
+        model = self.model
+        if 2 * self.count > draws.rank(model):
+            return False
+        levels = np.searchsorted(np.cumsum(model.spectrum.counts), [model.depth, self.count + 1])
+        # The information to the first direction measures the range of scales, and the noise.
+        spread, last = model.information(np.zeros(2, dtype=int), levels)
+        widest = (
+            model.information(levels[:1], np.array([-1]))[0] if model.observation.symmetric else 0
+        )
+        nearest = model.information(levels[:1], levels[:1] + 1)[0]
+        return bool(max(spread, last / 100, widest) < 1.01e13 and nearest < 1.01e9)
+
+    def _leaks(self, start: int) -> Floats:
+        """For each direction up to the target's last, roughly its weight past the first `start`."""
+        spectrum = self.model.spectrum
+        ends = np.cumsum(spectrum.counts)
+        beyond = np.clip(ends - start, 0, spectrum.counts)
+        levels = np.searchsorted(ends, np.arange(self.model.depth), side="right")
+        information = self.model.information(levels[:, None], np.arange(len(ends)))
+        return np.asarray(1 / (4 + information) @ beyond)
+
+    @cached_property
+    def _small(self) -> ColumnSampler:
+        spectrum = self.model.spectrum
+        counts = np.diff(np.minimum(np.cumsum(spectrum.counts), self.count), prepend=0)
+        head = Spectrum(*(part[counts > 0] for part in (spectrum.values, spectrum.logs, counts)))
+        return ColumnSampler(replace(self.model, spectrum=head), self.weights[: self.count])
+
+    def finer(self) -> Sampler | None:
+        longer = replace(self, count=2 * self.count)
+        if longer._is_usable:
+            return longer
+        return ColumnSampler(self.model, self.weights) if self.model.p <= _MAX_DENSE_P else None
+
+    def seconds(self, sweeps: int) -> float:
+        return self._small.seconds(sweeps)
+
+    @property
+    def setup_seconds(self) -> float:
+        p, rank = self.model.p, draws.rank(self.model)
+        return p * rank * (8e-9 + 2e-11 * rank) + rank**2 * (6e-11 * rank + 6e-10 * self.count)
+
+    @property
+    def memory(self) -> float:
+        p = self.model.p
+        return max(8.0 * 16 * p * draws.rank(self.model), 2.0**26)
+
+    def truths(self, chunk: Chunk) -> Floats:
+        return self._small.truths(self._block(chunk))
+
+    def guesses(self, chunk: Chunk) -> Floats:
+        return self._small.guesses(chunk)
+
+    def offsets(self, states: Floats) -> Floats:
+        return self._small.offsets(states)
+
+    def advance(
+        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
+    ) -> Average:
+        return self._small.advance(states, chunk, sweeps, rng)
+
+    def true_offsets(self, chunk: Chunk) -> Floats:
+        weights = self._small.weights
+        return spread_rest(weights @ self._leading(chunk).vectors ** 2 - weights, self.model.p)
+
+    def from_truth(self, chunk: Chunk, sweeps: int) -> Average:
+        block, weights, p = self._block(chunk), self._small.weights, self.model.p
+        average = self._small.from_truth(block, sweeps)
+        overlaps = (self._small.basis(block).mT @ self._leading(chunk).vectors) ** 2
+        plain = np.einsum("cl,clk->ck", weights + average.plain, overlaps) - weights
+        control = np.einsum("cl,clk->ck", average.control, overlaps)
+        return Average(spread_rest(plain, p), spread_rest(control, p))
+
+    def from_data(self, chunk: Chunk, sweeps: int) -> Average:
+        seen = Chunk(chunk.address, chunk.size, memo={"decomposition": self._leading(chunk)})
+        average, weights, p = self._small.from_data(seen, sweeps), self._small.weights, self.model.p
+        leaks = np.pad(self._leaks(self.count), (0, self.count - self.model.depth), "edge")
+        plain = (average.plain - leaks * weights) / (1 + leaks)
+        return Average(spread_rest(plain, p), spread_rest(average.control / (1 + leaks), p))
+
+    def slack(self, chunk: Chunk) -> Floats:
+        """‖PRP‖², for the projector R on the later eigenvectors, is at least their Σ w_k²."""
+        seen = self._leading(chunk).vectors[:, self.model.indices]
+        return np.asarray(((np.eye(self.model.d) - seen @ seen.mT) ** 2).sum(axis=(1, 2)))
+
+    def _block(self, chunk: Chunk) -> Chunk:
+        """The data's first K×K block, as the draws of the smaller problem."""
+
+        def cut() -> Chunk:
+            noisy = self.model.observation.symmetric
+            key, draw = ("noise", draws.noise) if noisy else ("white factor", draws.white_factor)
+            memo = {key: draw(self.model, chunk)[:, : self.count, : self.count]}
+            return Chunk([chunk.address, "head"], chunk.size, memo=dict(memo.items()))
+
+        return chunk.shared(("head", self.count), cut)
+
+    def _leading(self, chunk: Chunk) -> draws.Decomposition:
+        """The K largest eigenvalues, and the first K coordinates of their eigenvectors."""
+
+        def compute() -> draws.Decomposition:
+            model, count = self.model, self.count
+            if isinstance(model.observation, NoisyMatrix):
+                signal = np.diag(model.spectrum.eigenvalues - model.spectrum.values[-1])
+                matrices = signal + model.observation.sigma * draws.noise(model, chunk)
+                pairs = [_largest(matrix.T, count) for matrix in matrices]
+                values, vectors = map(np.array, zip(*pairs, strict=True))
+                return draws.Decomposition(values, vectors[:, :count])
+            factors = draws.factor(model, chunk)
+            # FᵀF is the smaller matrix, and F takes its eigenvectors to those of FFᵀ.
+            pairs = [_largest(blas.dsyrk(1.0, each, trans=1), count) for each in factors]
+            values, vectors = map(np.array, zip(*pairs, strict=True))
+            return draws.Decomposition(
+                values, factors[:, :count] @ vectors / np.sqrt(values[:, None])
+            )
+
+        return chunk.shared(("head's eigenpairs", self.count), compute)
+
+
+def _largest(upper: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues, in decreasing order, and their eigenvectors."""
+    size = len(upper)
+    values, vectors, found, _, failed = lapack.dsyevr(
+        upper, range="I", il=size - count + 1, iu=size, lwork=64 * size, overwrite_a=True
+    )
+    if failed or found < count:
+        raise np.linalg.LinAlgError("the leading eigenvectors did not converge")
+    return values[count - 1 :: -1], vectors[:, ::-1]
