@@ -39,7 +39,10 @@ TRACE_REFERENCE = [
 
 
 def cell(**settings):
-    return {bound.name: bound for bound in simlab.problem(**{"model": "pca", **settings}).bounds()}
+    return {
+        bound.name: bound
+        for bound in simlab.problem(**{"model": "pca", **settings}).bounds_with(False)
+    }
 
 
 def values(eigenvalues, indices, loss="hs", **data):

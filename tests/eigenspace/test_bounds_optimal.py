@@ -38,7 +38,11 @@ def test_no_proven_bound_exceeds_the_optimal_risk(seed):
     settings = random_settings(np.random.default_rng(seed))
     problem = simlab.problem(**settings)
     truth = settings.get("prior", "haar")
-    best = max(bound.value for bound in problem.bounds() if bound.proven and truth in bound.covers)
+    best = max(
+        bound.value
+        for bound in problem.bounds_with(False)
+        if bound.proven and truth in bound.covers
+    )
 
     if exact := problem.optimal():
         risk, se = exact.upper, 0

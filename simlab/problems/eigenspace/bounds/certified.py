@@ -36,7 +36,7 @@ Summands = Callable[[Chunk, int], Floats]
 
 NAME = "certified"
 # The estimated seconds that it may take, by default and when the user insists.
-_BUDGET, _FORCED_BUDGET = 3.0, 30.0
+_BUDGET, _FORCED_BUDGET = 2.0, 30.0
 # Drawing stops once the limit is this near the mean. Even without noise, that takes 600 draws.
 _SHARE, _FORCED_SHARE = 0.96, 0.985
 _LEAST_DRAWS = 1024
@@ -60,10 +60,10 @@ class CertifiedBounds(SimulatedFamily):
         def find() -> Found:
             if not forced and own_prior:
                 raise Inapplicable(f"Its chains are slow under the trace prior. {_HOW}")
-            values = {b.name: b.value for b in proven if b.established and truth in b.covers}
-            if not forced and not _may_be_loose(seen, values):
+            best = max(b.value for b in proven if b.established and truth in b.covers)
+            if not forced and not _may_be_loose(seen, best, {b.name: b.value for b in proven}):
                 raise Inapplicable(f"The proven bounds leave it little to gain. {_HOW}")
-            return _simulated(seen, forced, max(values.values()))
+            return _simulated(seen, forced, best)
 
         bound = find_bound(
             NAME,
@@ -76,22 +76,23 @@ class CertifiedBounds(SimulatedFamily):
         return [replace(bound, proven=False)]
 
 
-def _may_be_loose(loss: Loss, values: dict[str, float]) -> bool:
+def _may_be_loose(loss: Loss, best: float, values: dict[str, float]) -> bool:
     """Whether the optimal risk may be over 1.1 times the best proven bound: a rule of thumb."""
     model = loss.model
     if not isinstance(loss, HilbertSchmidt | Excess):
         # Only for a single direction does the squared operator loss convert without a loss.
         return loss.name != "operator" or min(model.d, model.p - model.d) > 1
-    best = max(values.values())
     if model.p == 2 or 1.1 * best > loss.ceiling:
         return False
     if isinstance(loss, HilbertSchmidt) and 1.1 * best > model.d * (1 - model.d / model.p):
         return False
     free = math.inf if model.observation.symmetric else free_rows(loss) or 0
-    if free < 24:
+    if free < 48:
         return True
-    is_spiked = len(model.spectrum.counts) == 2
-    return not is_spiked and best > 1.08 * values.get("laplacian", 0)
+    # Paths are sharp over a large flat bulk, and the Laplacian bound once it nears its limit.
+    counts = model.spectrum.counts
+    is_spiked = len(counts) == 2 and counts.max() >= 25 and isinstance(loss, HilbertSchmidt)
+    return not is_spiked and values["asymptotic"] > 1.1 * values["laplacian"]
 
 
 def _simulated(loss: Loss, forced: bool, rival: float) -> Found:

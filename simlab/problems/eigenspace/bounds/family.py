@@ -7,6 +7,7 @@ from typing import ClassVar
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.parts import Valid, found_in, stages
+from simlab.problems.eigenspace.priors.sparse import Sparse
 
 
 class BoundFamily(ABC):
@@ -46,11 +47,13 @@ def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
     for stage in stages(observation):
         seen = loss.seen_through(stage)
         whole = stage is observation or stage is observation.sufficient
-        quick = (kind for kind in found_in("bounds", BoundFamily) if seen.fits(kind.valid))
+        quick = (kind for kind in found_in("bounds", BoundFamily) if _applies(kind.valid, seen))
         found = [bound for kind in quick for bound in kind.bounds(seen)]
         # Simulating an easier problem than the user's is worth it only on request.
         if certify or (certify is None and whole):
-            slow = (kind for kind in found_in("bounds", SimulatedFamily) if seen.fits(kind.valid))
+            slow = (
+                kind for kind in found_in("bounds", SimulatedFamily) if _applies(kind.valid, seen)
+            )
             found += [bound for kind in slow for bound in kind.bounds(seen, found, bool(certify))]
         for bound in found:
             is_limit = not bound.proven and bound.certified is None
@@ -62,3 +65,8 @@ def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
         return list(best.values())
     # The Haar prior need not be least favourable here, so these speak only of its Bayes risk.
     return [replace(bound, applies_to="bayes") for bound in best.values()]
+
+
+def _applies(valid: Valid, loss: Loss) -> bool:
+    """Bounds over all subspaces say nothing of sparse ones, so a family must name that prior."""
+    return loss.fits(valid) and (Sparse in valid.priors or not isinstance(loss.model.prior, Sparse))

@@ -1,11 +1,9 @@
-"""A user's own loss, and the pairs of matrices that it and their metrics are shown."""
+"""A user's own loss."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.usercode import UserCode
@@ -51,10 +49,3 @@ class UserLoss(Loss):
 
     def pairs(self, estimate: Estimate, chunk: Chunk, frames: Frames) -> Pair:
         return self.standard.pairs(estimate, chunk, frames)
-
-
-def shown_pairs(loss: Loss, estimate: Estimate, frames: Frames) -> Pair:
-    """Estimates and truths as (p, p) matrices, turned by U as the estimators' data are."""
-    estimates = frames.turn_symmetric(estimate.matrices())
-    truths = frames.turn_symmetric(np.broadcast_to(np.diag(loss.diagonal), estimates.shape))
-    return lambda position: (estimates[position], truths[position])

@@ -15,7 +15,6 @@ from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Columns, Method, Route, Simulation
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.losses.users import shown_pairs
 from simlab.problems.eigenspace.posterior.chains import Average, Sampler
 from simlab.problems.eigenspace.posterior.rules import BestProjection, Decision, Rule
 from simlab.users.measures import metric_columns
@@ -112,12 +111,13 @@ class Bracket:
             return columns
 
         unbiased = sampler.from_truth(chunk, sweeps).corrected(coefficient)
-        lower, upper = self._ends(unbiased, decision)
+        noise, pca_noise = sampler.noise(chunk, sweeps, coefficient)
+        lower, upper = (end - noise for end in self._ends(unbiased, decision))
         columns |= {"loss": rule.risk(decision, sampler.true_offsets(chunk)), "estimate": upper}
         if ends:
             columns |= {"lower": lower - sampler.slack(chunk), "upper": upper}
         if ends and sampler.in_pca_basis and (pca := rule.pca(unbiased)) is not None:
-            columns["standard"] = rule.risk(pca, unbiased)
+            columns["standard"] = rule.risk(pca, unbiased) - pca_noise
         return columns
 
     def _written_out(self, decision: Decision, chunk: Chunk) -> dict[str, Floats]:
@@ -128,7 +128,7 @@ class Bracket:
                 estimate, chunk, lambda: self.sampler.frames(chunk)
             )
         if self.metrics:
-            pair = shown_pairs(self.rule.loss, estimate, self.sampler.frames(chunk))
+            pair = self.rule.loss.pairs(estimate, chunk, self.sampler.frames(chunk))
             columns |= metric_columns(self.metrics, chunk, pair, self.offered())
         return columns
 

@@ -101,8 +101,12 @@ class Sampler(ABC):
         """For a sampler that lumps directions together, what the lower end must give up."""
         return 0.0
 
+    def noise(self, chunk: Chunk, sweeps: int, coefficient: float) -> tuple[Floats, Floats]:
+        """Terms of mean zero to subtract from the risks given the data: the rule's, and PCA's."""
+        return np.zeros(chunk.size), np.zeros(chunk.size)
+
     def finer(self) -> "Sampler | None":
-        """For such a sampler, a slower one on the same draws that lumps fewer."""
+        """A slower sampler on the same draws, which lumps fewer directions."""
         return None
 
     def true_offsets(self, chunk: Chunk) -> Floats:

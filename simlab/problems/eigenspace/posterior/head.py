@@ -6,7 +6,7 @@ the data. So the chains need not move them, and the sample's later eigenvectors 
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -14,9 +14,11 @@ from scipy.linalg import blas, lapack
 from simlab.base.arrays import Floats
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.posterior.chains import Average, Sampler
+from simlab.problems.eigenspace.posterior.rules import PosteriorMean
 from simlab.problems.eigenspace.posterior.samplers import ColumnSampler
 from simlab.problems.eigenspace.posterior.spikes import spread_rest
 from simlab.problems.eigenspace.spectrum import Spectrum
@@ -25,6 +27,7 @@ _LEAST_P = 128
 _MAX_DENSE_P = 4000
 # The share of the risk that leaving out the far directions may add to the bracket's width.
 _WIDTH = 2e-3
+_MAX_COMPANIONS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class HeadSampler(Sampler):
 
     usual_sweeps = ColumnSampler.usual_sweeps
     in_pca_basis = True
-    least_reps = 64
+    least_reps = 32
 
     count: int
 
@@ -62,14 +65,13 @@ class HeadSampler(Sampler):
         model = self.model
         if 2 * self.count > draws.rank(model):
             return False
-        levels = np.searchsorted(np.cumsum(model.spectrum.counts), [model.depth, self.count + 1])
-        # The information to the first direction measures the range of scales, and the noise.
-        spread, last = model.information(np.zeros(2, dtype=int), levels)
-        widest = (
-            model.information(levels[:1], np.array([-1]))[0] if model.observation.symmetric else 0
+        last, end = np.searchsorted(np.cumsum(model.spectrum.counts), [model.depth, self.count + 1])
+        # The first of these measures the range of scales, and the second how small the risk is.
+        first, second = (
+            np.array([0, last]),
+            np.array([-1 if model.observation.symmetric else end, last + 1]),
         )
-        nearest = model.information(levels[:1], levels[:1] + 1)[0]
-        return bool(max(spread, last / 100, widest) < 1.01e13 and nearest < 1.01e9)
+        return bool((model.information(first, second) < [1.01e13, 1.01e9]).all())
 
     def _leaks(self, start: int) -> Floats:
         """For each direction up to the target's last, roughly its weight past the first `start`."""
@@ -144,14 +146,30 @@ class HeadSampler(Sampler):
         seen = self._leading(chunk).vectors[:, self.model.indices]
         return np.asarray(((np.eye(self.model.d) - seen @ seen.mT) ** 2).sum(axis=(1, 2)))
 
+    def noise(self, chunk: Chunk, sweeps: int, coefficient: float) -> tuple[Floats, Floats]:
+        """The smaller problem's risks on these data, less their mean on fresh draws of its own.
+
+        Those risks follow the whole problem's closely, and cost far less.
+        """
+        small, rule = self._small, PosteriorMean(HilbertSchmidt(self._small.model))
+        count = int(min(self.setup_seconds / small.replicate_seconds(sweeps), _MAX_COMPANIONS)) + 1
+
+        def risks(data: Chunk) -> Floats:
+            mean = small.from_truth(data, sweeps).corrected(coefficient)
+            return np.array([rule.risk(mean, mean), rule.risk(0 * mean, mean)])
+
+        fresh = risks(Chunk([chunk.address, "companions"], chunk.size * count))
+        least, standard = risks(self._block(chunk)) - fresh.reshape(2, chunk.size, count).mean(2)
+        return least, standard
+
     def _block(self, chunk: Chunk) -> Chunk:
         """The data's first K×K block, as the draws of the smaller problem."""
 
         def cut() -> Chunk:
             noisy = self.model.observation.symmetric
             key, draw = ("noise", draws.noise) if noisy else ("white factor", draws.white_factor)
-            memo = {key: draw(self.model, chunk)[:, : self.count, : self.count]}
-            return Chunk([chunk.address, "head"], chunk.size, memo=dict(memo.items()))
+            memo: dict[Any, Floats] = {key: draw(self.model, chunk)[:, : self.count, : self.count]}
+            return Chunk([chunk.address, "head"], chunk.size, memo=memo)
 
         return chunk.shared(("head", self.count), cut)
 

@@ -44,7 +44,7 @@ def route(model: Model) -> Route:
 
 
 def _band(model: Model, chunk: Chunk, position: int, length: int) -> Floats:
-    """T's first rows, in units of the bulk's eigenvalue or of σ. A longer draw extends a shorter."""
+    """T's first rows, over the bulk's eigenvalue or σ. A longer draw extends a shorter one."""
     from simlab.problems.eigenspace.kernels.band_spectrum import draw_band
 
     spectrum, rng = model.spectrum, chunk.rng("band", position)
