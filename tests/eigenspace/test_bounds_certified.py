@@ -131,3 +131,14 @@ def test_the_unsquared_testing_bounds_fall_as_the_root_of_n(loss):
     small, large = (bounds(False, height=3, p=400, d=4, n=n, loss=loss) for n in (10**10, 10**18))
     for name in ("le_cam", "assouad", "fano"):
         assert small[name].value / large[name].value == pytest.approx(1e4, rel=1e-3)
+
+
+@pytest.mark.parametrize("loss", UNSQUARED)
+@pytest.mark.parametrize(
+    "data", [{"n": 10**7}, {"n": 10**18}, {"model": "denoising", "sigma": 1e-4}], ids=str
+)
+def test_the_score_bound_is_sharp_in_high_dimension(loss, data):
+    problem = simlab.problem(height=3, p=20_000, d=2, loss=loss, **data)
+    risk, se = mean_and_se(simulate(problem, "pca", 50)["loss"])
+    (bound,) = (bound for bound in problem.bounds_with(False) if bound.name == "scores")
+    assert risk / 1.07 < bound.value < risk + SIGMAS * se

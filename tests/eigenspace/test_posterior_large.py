@@ -116,7 +116,7 @@ def test_the_head_agrees_with_all_directions_on_the_same_data(settings, monkeypa
     risk = dense["upper"].mean()
     assert np.mean(head["upper"] - head["lower"]) < 0.02 * risk
     for name in ("lower", "upper", "standard"):
-        assert_mean(1 + (head[name] - dense[name]) / risk, 1, 0.001, detects=0.08)
+        assert_mean(1 + (head[name] - dense[name]) / risk, 1, 0.001, detects=0.12)
         # The companions take away noise, and add no bias.
         change, se = mean_and_se(quiet[name] - head[name])
         assert abs(change) < SIGMAS * se

@@ -7,7 +7,14 @@ from collections.abc import Callable
 from simlab.montecarlo.bounding import Found, Inapplicable, find_bound
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.bounds import excess, few_rows, hypotheses, limits, network
+from simlab.problems.eigenspace.bounds import (
+    excess,
+    few_rows,
+    hypotheses,
+    limits,
+    network,
+    unsquared,
+)
 from simlab.problems.eigenspace.bounds.family import BoundFamily
 from simlab.problems.eigenspace.bounds.matching import best_matching
 from simlab.problems.eigenspace.bounds.nodes import Nodes, gaussian, nearest, split
@@ -67,8 +74,8 @@ def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
     windows = Windows.of(model, parts[0])
     proven = for_loss(model, loss, _hilbert_schmidt(model, parts, windows), parts)
     if loss in _UNSQUARED:
-        tests = {bound.name: bound for bound in _unsquared_tests(model, loss, parts, windows)}
-        proven = [tests.get(bound.name, bound) for bound in proven]
+        direct = {bound.name: bound for bound in _unsquared(model, loss, parts, windows)}
+        proven = list(({bound.name: bound for bound in proven} | direct).values())
     asymptotic = _bound("asymptotic", model, lambda: limits.asymptotic(model, parts, loss))
     large_p = _bound("large_p", model, lambda: limits.large_p(model, loss))
     of_pca = _bound("large_p_pca", model, lambda: limits.large_p_pca(model, loss))
@@ -109,8 +116,8 @@ def _matched_and_paths(model: Model, parts: list[Nodes]) -> tuple[float, float]:
     return first + others, max(first, path_energy(parts[0], between)) + others
 
 
-def _unsquared_tests(model: Model, loss: str, parts: list[Nodes], windows: Windows) -> list[Bound]:
-    """The testing bounds need only the triangle inequality, and so keep the rate 1/√n."""
+def _unsquared(model: Model, loss: str, parts: list[Nodes], windows: Windows) -> list[Bound]:
+    """The bounds that are proved for these losses directly, and so keep the rate 1/√n."""
     # ‖·‖_HS ≤ √(2m)·‖·‖_op holds for a difference of projections, and so for Fano's hypotheses.
     share = 1 / math.sqrt(min(model.d, model.p - model.d)) if loss != "sin_theta" else 1
     packed, detail = hypotheses.fano(windows, power=1)
@@ -121,6 +128,7 @@ def _unsquared_tests(model: Model, loss: str, parts: list[Nodes], windows: Windo
         _bound("le_cam", model, lambda: le_cam),
         _bound("assouad", model, lambda: cube),
         _bound("fano", model, lambda: Found(share * packed, detail)),
+        _bound("scores", model, lambda: unsquared.scores(parts[0], loss != "sin_theta")),
     ]
 
 
