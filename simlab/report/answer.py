@@ -7,7 +7,8 @@ import pandas as pd
 
 from simlab.montecarlo.verdicts import TIGHT
 from simlab.report import points
-from simlab.report.labels import assignments, counted, in_words, records, rounded, shortened
+from simlab.report.labels import counted, in_words, records, rounded, shortened
+from simlab.report.layout import title
 from simlab.report.view import View, with_winners
 from simlab.report.words import is_blank, number, with_error
 
@@ -42,7 +43,7 @@ def _contradiction(view: View) -> Iterator[str]:
     if len(view.results.violations):
         refuted = points.judged(view).query("verdict in @points.REFUTED")
         worst = records(refuted.sort_values("ratio")[:1])
-        place = assignments(view.keys.loc[worst[0]["cell"]].to_dict(), view.keys.columns)
+        place = title(view.keys.loc[worst[0]["cell"]].to_dict(), list(view.keys.columns))
         others = f" It is one of {len(refuted):,} such comparisons." if len(refuted) > 1 else ""
         yield (
             f"Contradiction: {place and f'at {place}, '}{_gets(worst[0])}, under the "
@@ -213,7 +214,7 @@ def _span(rows: pd.DataFrame, column: str, view: View) -> tuple[str, str, str]:
     ends = view.keys.loc[[values.idxmin(), values.idxmax()]]
     if rows.groupby("origin")[column].nunique().max() == 1:  # Only repeated along these.
         ends = ends.drop(columns=view.axes, errors="ignore")
-    first, last = (assignments(cell, cell) for cell in records(ends))
+    first, last = (title(cell, list(cell)) for cell in records(ends))
     brief = max(len(first), len(last)) <= 50
     return f"{low} to {high}", first * brief, last * brief
 

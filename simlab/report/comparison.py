@@ -210,19 +210,20 @@ def _best(view: View, rows: pd.DataFrame) -> set[tuple[str, str]]:
     for cell, name, seed, label in rows[["cell", "name", "seed", "label"]].to_numpy():
         labels[cell, name][seed] = label
 
-    def ties(cell: str, name: str, winner: str) -> bool:
+    def ties(cell: str, name: str, winner: str, value: float) -> bool:
         own, best = labels[cell, name], labels[cell, winner]
         differences = [
             view.results.difference(own[seed], best[seed], cell=view.origins[cell], seed=seed)
             for seed in own.keys() & best.keys()
         ]
         gaps, errors = np.reshape(differences, (-1, 2)).T
-        return bool(gaps.sum() <= points.Z * np.linalg.norm(errors))
+        return bool(gaps.sum() <= points.Z * np.linalg.norm(errors) + 1e-10 * value)
 
+    columns = ["cell", "name", "name_least", "value"]
     return {
         (cell, name)
-        for cell, name, winner in rivals[close][["cell", "name", "name_least"]].to_numpy()
-        if name == winner or ties(cell, name, winner)
+        for cell, name, winner, value in rivals[close][columns].to_numpy()
+        if name == winner or ties(cell, name, winner, value)
     }
 
 

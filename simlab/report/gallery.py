@@ -27,7 +27,6 @@ from simlab.report.layout import Chart, charts, is_numeric
 from simlab.report.risk_functions import MOST_CELLS, draw_risk_functions
 from simlab.report.style import styles
 from simlab.report.view import View
-from simlab.report.words import number
 from simlab.study.results import Results
 
 MOST_LADDERS = 6
@@ -225,7 +224,7 @@ class Gallery:
             joined = chart.x and is_numeric(points["x"])
             lead += f" {'Bands' if joined else 'Bars'} are 95% intervals."
         if (seeds := self.view.summary["seed"].nunique()) > 1:
-            lead += f" Values are means over up to {number(seeds)} seeds."
+            lead += f" Values are means over up to {seeds} seeds."
         yield Illustration(_caption(lead, chart, whole), draw, len(chart.cells))
 
     def _what_is_bounded(self, points: pd.DataFrame) -> str:

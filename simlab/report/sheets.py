@@ -170,12 +170,13 @@ def _risk_columns(view: View, rows: pd.DataFrame) -> list[Column]:
     """The risk first, and the verdict last."""
     marks = points.with_optimal_flag(rows, view).map(OPTIMAL_MARKS).fillna("")
     references = shortened(rows["reference"][rows["reference"] != ""]).unique()
-    difference = rows["diff"].mask(rows["label"] == rows["reference"])
+    rounding = rows["diff"].abs() + rows["diff_se"] < 1e-10 * rows["risk"]
+    difference = rows["diff"].mask(rounding, 0).mask(rows["label"] == rows["reference"])
     unseen = rows["unseen"].where(unseen_matters(rows))
     columns = [
         estimates("risk", rows["risk"], rows["se"]),
         numbers("unseen", [float(f"{each:.2g}") for each in unseen]),
-        estimates(f"minus {' or '.join(references)}", difference, rows["diff_se"]),
+        estimates(f"minus {' or '.join(references)}", difference, rows["diff_se"] * ~rounding),
         estimates("efficiency", rows["efficiency"], rows["efficiency_se"], _ratio).marked(marks),
     ]
     who = ["cell", "label", "seed"]
