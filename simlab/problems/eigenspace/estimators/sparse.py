@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simlab.base.arrays import Floats
+from simlab.base.arrays import Booleans, Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace import eigen
@@ -13,12 +13,22 @@ from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, requ
 from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.priors.sparse import Sparse
 
 THRESHOLD = Setting.number(
     "threshold", None, "Standard errors above the median variance.", unset="√(2 log p)"
 )
 PENALTY = Setting.number(
     "penalty", None, "In median standard deviations.", positive=True, unset="√(2 log p)"
+)
+ENTRY_THRESHOLD = Setting.number(
+    "threshold", None, "In standard errors of an entry.", minimum=0, unset="√(log p)"
+)
+CARDINALITY = Setting.integer(
+    "cardinality",
+    None,
+    "The number of coordinates that each vector keeps.",
+    unset="the sparse prior's support, or else √p",
 )
 _MAX_STEPS, _TOLERANCE = 1000, 1e-6
 
@@ -37,9 +47,7 @@ class DiagonalThresholding(SubspaceMethod):
 
     def check(self) -> None:
         super().check()
-        clean = self.model.observation.clean
-        if clean.symmetric and not isinstance(clean, NoisyMatrix):
-            raise Unsupported("on a symmetric matrix it needs the noise level sigma")
+        _require_noise_level(self.model)
 
     def basis(self, data: Data) -> Floats:
         model, clean = self.model, self.model.observation.clean
@@ -107,6 +115,100 @@ class SparsePCA(SubspaceMethod):
                 residual[None], d - ranks[at], data.chunk
             )[0]
         return np.asarray(spans)
+
+
+class CovarianceThresholding(SubspaceMethod):
+    """PCA of the covariance, less its noise level, with every entry shrunk towards zero.
+
+    Deshpande and Montanari, *Sparse PCA via covariance thresholding*.
+    """
+
+    name = "covariance_thresholding"
+    declared = (ENTRY_THRESHOLD,)
+    takes_symmetric = True
+    equivariant = False
+    needs_matrix = True
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.threshold = settings.read(ENTRY_THRESHOLD, default=math.sqrt(math.log(self.model.p)))
+
+    def check(self) -> None:
+        super().check()
+        _require_noise_level(self.model)
+
+    def basis(self, data: Data) -> Floats:
+        model, clean, matrices = self.model, self.model.observation.clean, data.matrix()
+        level = np.median(np.diagonal(matrices, axis1=1, axis2=2), axis=1)[:, None, None]
+        spread = clean.sigma if isinstance(clean, NoisyMatrix) else level / math.sqrt(data.n)
+        excess, cut = matrices - level * np.eye(model.p), self.threshold * spread
+        # A trace of what is cut away is kept, so that PCA decides where nothing else survives.
+        excess -= (1 - 1e-9) * excess.clip(-cut, cut)
+        return eigen.leading_vectors(excess, model.depth)[:, :, model.indices]
+
+
+class TruncatedPower(SubspaceMethod):
+    """The power method, keeping the largest `cardinality` coordinates at each step.
+
+    Each vector starts on the coordinates of largest variance, and is then projected out. Yuan and
+    Zhang, *Truncated power method for sparse eigenvalue problems*.
+    """
+
+    name = "truncated_power"
+    declared = (CARDINALITY,)
+    takes_symmetric = True
+    equivariant = False
+    needs_matrix = True
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        model = self.model
+        usual = model.prior.support if isinstance(model.prior, Sparse) else math.isqrt(model.p)
+        self.cardinality = min(settings.read(CARDINALITY, default=usual), model.p)
+
+    def basis(self, data: Data) -> Floats:
+        matrices, found = data.matrix(), []
+        for _ in range(self.model.depth):
+            if found:
+                last = found[-1][:, :, None]
+                matrices = matrices - (matrices @ last) * last.mT
+                matrices -= last * (last.mT @ matrices)
+            diagonals = np.diagonal(matrices, axis1=1, axis2=2)
+            start = largest(diagonals, self.cardinality).astype(float)
+            found.append(truncated_power(matrices, start, self.cardinality))
+        return np.linalg.qr(np.stack(found, axis=2))[0][:, :, self.model.indices]
+
+
+def truncated_power(matrices: Floats, starts: Floats, cardinality: int) -> Floats:
+    """Sparse unit vectors x, (size, p), from steps that are taken while they raise xᵀAx."""
+    vectors = starts / np.linalg.norm(starts, axis=1, keepdims=True)
+    best, active, trial = np.full(len(starts), -np.inf), np.arange(len(starts)), vectors.copy()
+    for _ in range(_MAX_STEPS):
+        images = np.matvec(matrices, trial)
+        values = np.vecdot(images, trial)
+        gains = values - best[active]
+        vectors[active[gains > 0]], best[active] = trial[gains > 0], values
+        trial = images * largest(np.abs(images), cardinality)
+        lengths = np.linalg.norm(trial, axis=1, keepdims=True)
+        going = (gains > _TOLERANCE * np.abs(values)) & (lengths[:, 0] > 0)
+        if not going.any():
+            break
+        trial, active = trial[going] / lengths[going], active[going]
+        matrices = matrices if going.all() else matrices[going]
+    return vectors
+
+
+def largest(values: Floats, count: int) -> Booleans:
+    """Marks the `count` largest values in each row."""
+    marks = np.zeros(values.shape, dtype=bool)
+    np.put_along_axis(marks, np.argpartition(-values, count - 1)[:, :count], True, axis=1)
+    return marks
+
+
+def _require_noise_level(model: Model) -> None:
+    clean = model.observation.clean
+    if clean.symmetric and not isinstance(clean, NoisyMatrix):
+        raise Unsupported("on a symmetric matrix it needs the noise level sigma")
 
 
 def universal_level(model: Model) -> float:

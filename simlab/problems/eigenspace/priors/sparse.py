@@ -1,7 +1,7 @@
 """Spikes that share a few coordinates."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Sparse(Prior):
     support: int
 
     @classmethod
-    def read(cls, settings: Settings, spectrum: Spectrum) -> Any:
+    def read(cls, settings: Settings, spectrum: Spectrum) -> Self:
         p, spikes = spectrum.p, spectrum.above_bulk
         support = settings.read(SUPPORT, default=min(max(4, 2 * spikes), p))
         if support > p:
@@ -44,15 +44,17 @@ class Sparse(Prior):
                 f"support={support} coordinates, where they cannot be orthogonal. Raise support "
                 f"to at least {spikes}, or use a spiked spectrum with fewer spikes."
             )
-        return cls(support) if support < p else Haar()
+        return cls(support)
+
+    def simplest(self, spectrum: Spectrum) -> Prior:
+        return self if self.support < spectrum.p else Haar()
 
     def draw(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
         p, spikes = spectrum.p, spectrum.above_bulk
         chosen = rng.random((size, p)).argpartition(self.support - 1)[:, : self.support]
         columns = np.zeros((size, p, spikes))
-        columns[np.arange(size)[:, None], np.sort(chosen)] = stiefel(
-            self.support, spikes, size, rng
-        )
+        frames = stiefel(self.support, spikes, size, rng)
+        columns[np.arange(size)[:, None], np.sort(chosen)] = frames
         return columns
 
     def pull(self, p: int) -> float:
