@@ -15,7 +15,7 @@ OBSERVED = Setting.number(
     "observed",
     None,
     "The probability that an entry is seen. Estimators get NaN for the "
-    "[missing entries](entries.md#missing-entries), and `pca` puts zeros there.",
+    "[missing entries](incomplete.md#missing-entries), and `pca` puts zeros there.",
     positive=True,
     maximum=1,
     unset="every entry is seen",

@@ -24,7 +24,7 @@ from simlab.users.functions import UserFunction
 VARIANCES = Setting.value(
     "variances",
     None,
-    "The variances of [further noise](entries.md#unequal-noise) on the p coordinates. Give a "
+    "The variances of [further noise](incomplete.md#unequal-noise) on the p coordinates. Give a "
     "list, a file, or your own function that returns them.",
     unset="no further noise",
     holds_list=True,

@@ -16,7 +16,7 @@ from simlab.problems.eigenspace.spectrum import Spectrum
 SUPPORT = Setting.integer(
     "support",
     None,
-    "The number of coordinates that the [sparse spikes](entries.md#sparse-spikes) share.",
+    "The number of coordinates that the [sparse spikes](incomplete.md#sparse-spikes) share.",
     unset="4, or twice the number of spikes if that is more; at most p",
     when="prior=sparse",
 )

@@ -1,0 +1,53 @@
+"""What the channels that act entry by entry, `observed` and `variances`, do when taken together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.problems.eigenspace.lossless import Lossless
+from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.missing import MissingEntries
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
+from simlab.problems.eigenspace.observations.unequal_noise import UnequalNoise
+from simlab.problems.eigenspace.parts import Observation, stages
+
+CHANNELS = (MissingEntries, UnequalNoise)
+
+
+@dataclass(frozen=True, eq=False)
+class Entrywise:
+    """Clean data with further noise of these `variances`, each entry seen with this probability.
+
+    Without further noise, `variances` is the single value 0.
+    """
+
+    clean: Observation
+    observed: float
+    variances: Floats
+
+    @classmethod
+    def of(cls, model: Model) -> "Entrywise | None":
+        """The model's observation, if it is no more than that and its likelihood is known.
+
+        t rows with further noise are a mixture that has no closed form.
+        """
+        clean, *channels = stages(model.observation)
+        observed, variances = 1.0, np.zeros(1)
+        for channel in channels:
+            if type(channel) is MissingEntries:
+                observed = channel.observed
+            elif type(channel) is UnequalNoise:
+                variances = channel.variances
+            elif type(channel) is not Lossless:
+                return None
+        heavy = type(clean) is StudentSample and not variances.any()
+        known = heavy or type(clean) in (GaussianSample, NoisyMatrix)
+        return cls(clean, observed, variances) if known else None
+
+    def noises(self, model: Model) -> Floats:
+        """Each coordinate's whole noise variance, (p,): λ_p + v_j in rows, or σ² + v_j."""
+        clean = self.clean
+        own = clean.sigma**2 if isinstance(clean, NoisyMatrix) else model.spectrum.values[-1]
+        return np.broadcast_to(own + self.variances, model.p).copy()

@@ -1,0 +1,223 @@
+"""Chains for models in which the coordinates matter: missing entries, unequal noise, sparsity.
+
+A state is the r eigenvectors above the lowest level, as rows (r, p). The posterior mean has no
+known eigenvectors, so it is a full matrix, written in the data's own coordinates.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.eigenspace import eigen
+from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.entrywise import Entrywise
+from simlab.problems.eigenspace.estimators.incomplete import pairwise_matrix, seen_entries
+from simlab.problems.eigenspace.estimators.sparse import largest, truncated_power
+from simlab.problems.eigenspace.frames import Frames
+from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.observations.sample import StudentSample
+from simlab.problems.eigenspace.posterior.chains import Average, Sampler
+from simlab.problems.eigenspace.priors.sparse import Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class CoordinateSampler(Sampler):
+    """A sampler on the draws of `source`, which other estimators see too."""
+
+    source: type[Data] = Data
+
+    @abstractmethod
+    def kernel(self) -> Callable[..., None]:
+        """What advances one chain. Its last arguments are a replicate's `statistics` and then the
+        `constants`."""
+
+    @abstractmethod
+    def statistics(self, data: Data) -> tuple[Floats, ...]: ...
+
+    @abstractmethod
+    def constants(self) -> tuple[Any, ...]: ...
+
+    @property
+    def rank(self) -> int:
+        return self.model.spectrum.above_bulk
+
+    @property
+    def support(self) -> int:
+        prior = self.model.prior
+        return prior.support if isinstance(prior, Sparse) else self.model.p
+
+    @cached_property
+    def strengths(self) -> Floats:
+        """θ: how far each of the r eigenvalues lies above the lowest."""
+        spectrum = self.model.spectrum
+        return np.repeat(spectrum.values[:-1] - spectrum.values[-1], spectrum.counts[:-1])
+
+    @cached_property
+    def entrywise(self) -> Entrywise:
+        entrywise = Entrywise.of(self.model)
+        assert entrywise is not None
+        return entrywise
+
+    @property
+    def memory(self) -> float:
+        matrices = self.source.route(self.model, False).largest_chunk * self.model.p**2
+        return self.source.memory(self.model) + 8.0 * 8 * matrices
+
+    def _move_seconds(self) -> float:
+        """The cost of one sweep's moves of the eigenvectors."""
+        p, k, r = self.model.p, self.support, self.rank
+        turns = min(r + 1, 3) * k * (8e-8 + 2e-9 * r * r) + r * r * (3e-8 + 1e-9 * p)
+        return turns + 3e-10 * k * p * r + (k < p) * k * p * 1e-8
+
+    def _blocks(self, chunk: Chunk) -> list[Data]:
+        model = self.model
+        key = [
+            "blocks",
+            self.source.__name__,
+            model.observation.law,
+            model.observation.code_versions,
+        ]
+        blocks = self.source.blocks(model, chunk, False, prior=model.prior, exact_frames=True)
+        return model.prior.shared(chunk, key, lambda: list(blocks))
+
+    def frames(self, chunk: Chunk) -> Frames:
+        return Frames.of(np.concatenate([data.truths.matrices for data in self._blocks(chunk)]))
+
+    def basis(self, chunk: Chunk) -> Floats:
+        return self.frames(chunk).matrices.mT
+
+    def truths(self, chunk: Chunk) -> Floats:
+        axes = np.eye(self.rank, self.model.p)
+        states = np.concatenate(
+            [
+                data.truths.turn(np.broadcast_to(axes, (data.chunk.size, *axes.shape)))
+                for data in self._blocks(chunk)
+            ]
+        )
+        # Turning leaves rounding errors outside the support.
+        return np.ascontiguousarray(states * self._occupied(states)[:, None, :])
+
+    def guesses(self, chunk: Chunk) -> Floats:
+        """PCA with the noise made equal, on a support that the truncated power method finds."""
+        roots = np.sqrt(self.entrywise.noises(self.model))
+        matrices = np.concatenate([pairwise_matrix(data) for data in self._blocks(chunk)])
+        if not self.model.observation.symmetric:
+            matrices /= np.outer(roots, roots)
+        kept = np.nonzero(self._guessed_support(matrices))[1].reshape(len(matrices), -1)
+        at = np.arange(len(matrices))[:, None]
+        blocks = matrices[at[:, None], kept[:, :, None], kept[:, None, :]]
+        columns = np.zeros((len(matrices), self.model.p, self.rank))
+        vectors = roots[kept, None] * eigen.leading_vectors(blocks, self.rank)
+        columns[at, kept] = np.linalg.qr(vectors)[0]
+        return np.ascontiguousarray(columns.mT)
+
+    def _guessed_support(self, matrices: Floats) -> Any:
+        """The best of the supports reached from the variances, from PCA and from thresholding."""
+        k, p = self.support, self.model.p
+        diagonals = np.diagonal(matrices, axis1=1, axis2=2)
+        if k == p:
+            return np.ones(diagonals.shape, dtype=bool)
+        excess = matrices - np.median(diagonals, axis=1)[:, None, None] * np.eye(p)
+        cut = math.sqrt(math.log(p)) * excess.std(axis=(1, 2), keepdims=True)
+        starts = [largest(diagonals, k).astype(float)]
+        for matrix in (excess, excess - 0.99 * excess.clip(-cut, cut)):
+            leading = eigen.leading_vectors(matrix, 1)[:, :, 0]
+            starts.append(leading * largest(np.abs(leading), k))
+        found = np.array([truncated_power(matrices, start, k) for start in starts])
+        best = np.vecdot(np.matvec(matrices, found), found).argmax(axis=0)
+        return largest(np.abs(found[best, np.arange(len(matrices))]), k)
+
+    def _occupied(self, states: Floats) -> Any:
+        return largest(np.vecdot(states, states, axis=1), self.support)
+
+    @cached_property
+    def heights(self) -> Floats:
+        """The r weights, measured from the lowest level's."""
+        return np.asarray(self.weights[: self.rank] - self.weights[-1])
+
+    def _less_diagonal(self, matrices: Floats) -> Floats:
+        steps = np.arange(self.rank)
+        matrices[:, steps, steps] -= self.heights
+        return matrices
+
+    def offsets(self, states: Floats) -> Floats:
+        return self._less_diagonal(states.mT @ (self.heights[:, None] * states))
+
+    def advance(
+        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
+    ) -> Average:
+        # The order in which a sweep visits the support must not depend on the state.
+        places = np.nonzero(self._occupied(states))[1].reshape(len(states), -1)
+        places = np.ascontiguousarray(rng.permuted(places, axis=1))
+        sums = np.zeros((len(states), 2, self.model.p, self.model.p))
+        kernel, constants, heights = self.kernel(), self.constants(), self.heights
+        samples = (
+            sample
+            for data in self._blocks(chunk)
+            for sample in zip(*self.statistics(data), strict=True)
+        )
+        for state, own, total, sample in zip(states, places, sums, samples, strict=True):
+            kernel(state, own, total, heights, sweeps, rng, *sample, *constants)
+        sums /= sweeps
+        return Average(self._less_diagonal(sums[:, 0]), sums[:, 1] + sums[:, 1].mT)
+
+
+class FactorSampler(CoordinateSampler):
+    """For rows with missing entries or unequal noise: it also draws each row's scores."""
+
+    usual_sweeps = 256
+
+    def seconds(self, sweeps: int) -> float:
+        n, p, r = self.model.n, self.model.p, self.rank
+        scores = 2e-6 + n * (2e-9 * p + r * (1e-8 + 1e-10 * p * (r + 1) + 1e-10 * r * r))
+        return 2e-5 + sweeps * (scores + self._move_seconds())
+
+    def kernel(self) -> Callable[..., None]:
+        from simlab.problems.eigenspace.kernels.factor_sweeps import sweep_factors
+
+        return sweep_factors
+
+    def statistics(self, data: Data) -> tuple[Floats, ...]:
+        precisions = seen_entries(data) / self.entrywise.noises(self.model)
+        return np.ascontiguousarray(data.rows()), precisions
+
+    def constants(self) -> tuple[Any, ...]:
+        model, entrywise, strengths = self.model, self.entrywise, self.strengths
+        df = float(entrywise.clean.df) if isinstance(entrywise.clean, StudentSample) else 0.0
+        # Each turn is weighed by its effect on the target, over its information given the scores.
+        outward = model.n * entrywise.observed * strengths[:, None] / entrywise.noises(model)
+        ratios = strengths[:, None] / strengths
+        inward = model.n * (ratios + 1 / ratios - 2)
+        effects = np.subtract.outer(self.heights, self.heights)
+        return strengths, df, self.heights[:, None] / (outward + model.p), effects / (inward + 4)
+
+
+class SupportSampler(CoordinateSampler):
+    """For sparse spikes in complete Gaussian data, which matter only through one matrix."""
+
+    usual_sweeps = 256
+
+    def seconds(self, sweeps: int) -> float:
+        pulls = 3e-9 * self.rank * self.support**2
+        return 2e-5 + sweeps * (pulls + self._move_seconds())
+
+    def kernel(self) -> Callable[..., None]:
+        from simlab.problems.eigenspace.kernels.support_sweeps import sweep_supports
+
+        return sweep_supports
+
+    def statistics(self, data: Data) -> tuple[Floats, ...]:
+        return (data.matrix() - self.model.spectrum.values[-1] * np.eye(self.model.p),)
+
+    def constants(self) -> tuple[Any, ...]:
+        clean, bulk = self.entrywise.clean, self.model.spectrum.values[-1]
+        if isinstance(clean, NoisyMatrix):
+            return (self.strengths / clean.sigma / clean.sigma / 2,)
+        return (clean.n / 2 * self.strengths / (self.strengths + bulk) / bulk,)
