@@ -6,14 +6,17 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.problems.eigenspace.lossless import Lossless
+from simlab.problems.eigenspace.losses.loss import SUBSPACE
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.missing import MissingEntries
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
 from simlab.problems.eigenspace.observations.unequal_noise import UnequalNoise
 from simlab.problems.eigenspace.parts import Observation, stages
+from simlab.problems.eigenspace.targets import INVERSE, MATRIX
 
 CHANNELS = (MissingEntries, UnequalNoise)
+TARGETS = (SUBSPACE, MATRIX, INVERSE)
 
 
 @dataclass(frozen=True, eq=False)

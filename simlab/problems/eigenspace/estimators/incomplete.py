@@ -145,6 +145,6 @@ class PrimePCA(FactorMethod):
 
 
 def ritz_pairs(matrices: Floats, bases: Floats) -> tuple[Floats, Floats]:
-    """Decreasing eigenvalues, and eigenvectors (size, p, r), within the span of rows (size, r, p)."""
+    """Decreasing eigenvalues, and eigenvectors as columns, within the span of each basis's rows."""
     values, turns = np.linalg.eigh(bases @ matrices @ bases.mT)
     return values[:, ::-1], bases.mT @ turns[:, :, ::-1]

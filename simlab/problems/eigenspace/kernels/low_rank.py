@@ -1,4 +1,4 @@
-"""Low-rank fits that are refined step by step. Vectors are held as rows, (r, p), and overwritten."""
+"""Low-rank fits that are refined step by step, in place. Vectors are held as rows, (r, p)."""
 
 import math
 

@@ -6,18 +6,18 @@ known eigenvectors, so it is a full matrix, written in the data's own coordinate
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from simlab.base.arrays import Floats
+from simlab.base.arrays import Booleans, Floats
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import eigen
 from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.entrywise import Entrywise
+from simlab.problems.eigenspace.entrywise import CHANNELS, Entrywise
 from simlab.problems.eigenspace.estimators.incomplete import pairwise_matrix, seen_entries
 from simlab.problems.eigenspace.estimators.sparse import largest, truncated_power
 from simlab.problems.eigenspace.frames import Frames
@@ -70,22 +70,37 @@ class CoordinateSampler(Sampler):
         matrices = self.source.route(self.model, False).largest_chunk * self.model.p**2
         return self.source.memory(self.model) + 8.0 * 8 * matrices
 
+    @property
+    def setup_seconds(self) -> float:
+        """Drawing the data, and a first guess from them."""
+        rows = self.model.n * self.model.p * (type(self.model.observation) in CHANNELS)
+        return super().setup_seconds + 3e-8 * rows
+
     def _move_seconds(self) -> float:
         """The cost of one sweep's moves of the eigenvectors."""
         p, k, r = self.model.p, self.support, self.rank
         turns = min(r + 1, 3) * k * (8e-8 + 2e-9 * r * r) + r * r * (3e-8 + 1e-9 * p)
         return turns + 3e-10 * k * p * r + (k < p) * k * p * 1e-8
 
-    def _blocks(self, chunk: Chunk) -> list[Data]:
+    def _blocks(self, chunk: Chunk) -> Iterator[Data]:
         model = self.model
-        key = [
-            "blocks",
-            self.source.__name__,
-            model.observation.law,
-            model.observation.code_versions,
-        ]
-        blocks = self.source.blocks(model, chunk, False, prior=model.prior, exact_frames=True)
-        return model.prior.shared(chunk, key, lambda: list(blocks))
+        return self.source.blocks(model, chunk, False, prior=model.prior, exact_frames=True)
+
+    def _drawn(self, chunk: Chunk) -> list[Floats]:
+        """The true states and then the `statistics`, for the whole chunk."""
+
+        def draw() -> list[Floats]:
+            parts = [(self._true_states(data), *self.statistics(data)) for data in self._blocks(chunk)]
+            return [np.ascontiguousarray(np.concatenate(part)) for part in zip(*parts, strict=True)]
+
+        key = [type(self).__name__, self.source.__name__, self.model.observation.law]
+        return self.model.prior.shared(chunk, key, draw)
+
+    def _true_states(self, data: Data) -> Floats:
+        axes = np.eye(self.rank, self.model.p)
+        states = data.truths.turn(np.broadcast_to(axes, (data.chunk.size, *axes.shape)))
+        # Turning leaves rounding errors outside the support.
+        return states * self._occupied(states)[:, None, :]
 
     def frames(self, chunk: Chunk) -> Frames:
         return Frames.of(np.concatenate([data.truths.matrices for data in self._blocks(chunk)]))
@@ -94,15 +109,7 @@ class CoordinateSampler(Sampler):
         return self.frames(chunk).matrices.mT
 
     def truths(self, chunk: Chunk) -> Floats:
-        axes = np.eye(self.rank, self.model.p)
-        states = np.concatenate(
-            [
-                data.truths.turn(np.broadcast_to(axes, (data.chunk.size, *axes.shape)))
-                for data in self._blocks(chunk)
-            ]
-        )
-        # Turning leaves rounding errors outside the support.
-        return np.ascontiguousarray(states * self._occupied(states)[:, None, :])
+        return self._drawn(chunk)[0].copy()
 
     def guesses(self, chunk: Chunk) -> Floats:
         """PCA with the noise made equal, on a support that the truncated power method finds."""
@@ -118,7 +125,7 @@ class CoordinateSampler(Sampler):
         columns[at, kept] = np.linalg.qr(vectors)[0]
         return np.ascontiguousarray(columns.mT)
 
-    def _guessed_support(self, matrices: Floats) -> Any:
+    def _guessed_support(self, matrices: Floats) -> Booleans:
         """The best of the supports reached from the variances, from PCA and from thresholding."""
         k, p = self.support, self.model.p
         diagonals = np.diagonal(matrices, axis1=1, axis2=2)
@@ -134,7 +141,7 @@ class CoordinateSampler(Sampler):
         best = np.vecdot(np.matvec(matrices, found), found).argmax(axis=0)
         return largest(np.abs(found[best, np.arange(len(matrices))]), k)
 
-    def _occupied(self, states: Floats) -> Any:
+    def _occupied(self, states: Floats) -> Booleans:
         return largest(np.vecdot(states, states, axis=1), self.support)
 
     @cached_property
@@ -158,11 +165,7 @@ class CoordinateSampler(Sampler):
         places = np.ascontiguousarray(rng.permuted(places, axis=1))
         sums = np.zeros((len(states), 2, self.model.p, self.model.p))
         kernel, constants, heights = self.kernel(), self.constants(), self.heights
-        samples = (
-            sample
-            for data in self._blocks(chunk)
-            for sample in zip(*self.statistics(data), strict=True)
-        )
+        samples = zip(*self._drawn(chunk)[1:], strict=True)
         for state, own, total, sample in zip(states, places, sums, samples, strict=True):
             kernel(state, own, total, heights, sweeps, rng, *sample, *constants)
         sums /= sweeps
@@ -186,7 +189,7 @@ class FactorSampler(CoordinateSampler):
 
     def statistics(self, data: Data) -> tuple[Floats, ...]:
         precisions = seen_entries(data) / self.entrywise.noises(self.model)
-        return np.ascontiguousarray(data.rows()), precisions
+        return data.rows(), precisions
 
     def constants(self) -> tuple[Any, ...]:
         model, entrywise, strengths = self.model, self.entrywise, self.strengths

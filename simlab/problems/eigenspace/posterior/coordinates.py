@@ -10,7 +10,7 @@ from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Method, Route, Simulation
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.entrywise import CHANNELS, Entrywise
+from simlab.problems.eigenspace.entrywise import CHANNELS, TARGETS, Entrywise
 from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.losses.subspace import Excess, HilbertSchmidt
 from simlab.problems.eigenspace.losses.users import UserLoss
@@ -31,7 +31,6 @@ from simlab.problems.eigenspace.priors.sparse import Sparse
 from simlab.problems.eigenspace.rare import needed_tilt, with_rare_losses
 from simlab.problems.eigenspace.shortcuts.sufficient import DenseData
 
-TARGETS = (SUBSPACE, "matrix", "inverse")
 _QUICK_SECONDS = 6.0
 # Risks are differences of numbers near 1, so those under about 1e-12 would be lost to rounding.
 _MAX_INFORMATION = 1e12
@@ -111,6 +110,6 @@ def _require_digits(model: Model) -> None:
         log_information = math.log(clean.n) + spectrum.logs[0] - spectrum.logs[-1]
     if log_information > math.log(_MAX_INFORMATION):
         raise Unsupported(
-            f"n·λ_1/λ_p, or (λ_1/σ)² in denoising, is over {_MAX_INFORMATION:.0e}, where its chains "
-            "would lose the risk to rounding; lower n, or narrow the range of the eigenvalues"
+            f"n·λ_1/λ_p, or (λ_1/σ)² in denoising, is over {_MAX_INFORMATION:.0e}, where its "
+            "chains would lose the risk to rounding; lower n, or narrow the spectrum"
         )
