@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.problems.eigenspace.lossless import Lossless
 from simlab.problems.eigenspace.losses.loss import SUBSPACE
+from simlab.problems.eigenspace.lossless import Lossless
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.missing import MissingEntries
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix

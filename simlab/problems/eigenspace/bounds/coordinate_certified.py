@@ -31,11 +31,11 @@ from simlab.problems.eigenspace.posterior.rules import PosteriorMean
 from simlab.problems.eigenspace.priors.haar import Haar
 
 # The estimated seconds for simulating the information, by default and when the user insists.
-_BUDGET, _FORCED_BUDGET = 0.3, 3.0
+_BUDGET, _FORCED_BUDGET = 0.15, 3.0
 _LEAST_DRAWS = 1024
 _MAX_LOG_RANGE = 20.0
 # Without a chain the summand is 0, as the posterior has no symmetry that reveals part of U.
-_LENGTHS = (16, 64, 256)
+_LENGTHS = (24, 96)
 
 
 class ChainBound(SimulatedFamily):
@@ -62,7 +62,7 @@ def _from_chains(loss: Loss, forced: bool, rival: float) -> Found:
     if model.p > 10**4:
         raise Inapplicable("Its p×p matrices would be too large.")
     try:
-        sampler = sampler_for(loss, rule.weights)
+        sampler = replace(sampler_for(loss, rule.weights), forgetful=True)
     except Unsupported as reason:
         raise Inapplicable(f"It cannot be simulated: {reason}.") from None
     longest = sampler.source.route(model, False).largest_chunk
@@ -87,7 +87,11 @@ class SimulatedLaplacian(SimulatedFamily):
             return []
         budget = _FORCED_BUDGET if forced else _BUDGET
         found = from_squared_error(
-            loss, "laplacian", lambda: _laplacian(loss, entrywise, budget), HAAR_TRUTHS, FALSE_CERTIFICATE
+            loss,
+            "laplacian",
+            lambda: _laplacian(loss, entrywise, budget),
+            HAAR_TRUTHS,
+            FALSE_CERTIFICATE,
         )
         return [bound for bound in found if bound.established]
 

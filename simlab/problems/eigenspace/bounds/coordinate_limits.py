@@ -72,7 +72,9 @@ class Spikes:
     def of(cls, model: Model) -> "Spikes":
         spectrum, entrywise = model.spectrum, Entrywise.of(model)
         if 2 * spectrum.counts[-1] <= model.p:
-            raise Inapplicable("It needs a spiked spectrum, with most eigenvalues equal and lowest.")
+            raise Inapplicable(
+                "It needs a spiked spectrum, with most eigenvalues equal and lowest."
+            )
         if entrywise is None or type(entrywise.clean) not in (GaussianSample, NoisyMatrix):
             raise Inapplicable("It needs Gaussian rows of mean zero, or a noisy symmetric matrix.")
         clean, levels = entrywise.clean, model.in_target != model.in_target[-1]
@@ -124,7 +126,9 @@ class Spikes:
     def pca_overlaps(self) -> Floats:
         model, theta = self.model, self.strengths
         if model.observation.symmetric:
-            if len(self.noises) > 1 or (model.spectrum.values[-1] and type(model.observation) in CHANNELS):
+            if len(self.noises) > 1 or (
+                model.spectrum.values[-1] and type(model.observation) in CHANNELS
+            ):
                 raise Inapplicable("For a symmetric matrix it needs equal noise, and noise=0.")
             return np.asarray(1 - model.p / np.maximum(theta[:, 0] ** 2, model.p))
         # The covariance's own spike ℓ lies above the largest noise, where θ·mean 1/(ℓ − ψ) = 1.
@@ -146,4 +150,6 @@ def _sparse_overlap(ratios: Floats, density: float) -> Floats:
     normal, gain = np.exp(logs), ratios[:, None] / density
     odds = special.logit(density) - np.log1p(gain) / 2 + normal**2 * gain / 2
     weights = normal**3 * np.exp(-(normal**2) / 2)
-    return np.asarray(gain[:, 0] / (1 + gain[:, 0]) * (special.expit(odds) @ weights) / weights.sum())
+    return np.asarray(
+        gain[:, 0] / (1 + gain[:, 0]) * (special.expit(odds) @ weights) / weights.sum()
+    )

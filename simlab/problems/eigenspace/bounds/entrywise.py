@@ -83,7 +83,9 @@ def _matrix_share(p: int, entrywise: Entrywise, sigma: float) -> float:
         for own, share in zip(variances, shares, strict=True)
     )
     diagonal = shares @ (1 / variances)
-    return float(entrywise.observed * ((p * pairs - diagonal) * p / (p - 1) + 2 * diagonal) / (p + 2))
+    return float(
+        entrywise.observed * ((p * pairs - diagonal) * p / (p - 1) + 2 * diagonal) / (p + 2)
+    )
 
 
 def _jensen_information(model: Model, entrywise: Entrywise, count: int) -> Floats:
@@ -99,7 +101,9 @@ def _jensen_information(model: Model, entrywise: Entrywise, count: int) -> Float
     mean = observed * p * precisions.mean()
     size_biased = mean + (1 - observed) * (precisions @ precisions) / precisions.sum()
     strengths = (np.maximum.outer(values, values) - lowest) / lowest
-    ratios = [((1 - 2 / p) * t + precisions.max()) / (p + strengths * t) for t in (mean, size_biased)]
+    ratios = [
+        ((1 - 2 / p) * t + precisions.max()) / (p + strengths * t) for t in (mean, size_biased)
+    ]
     gaps = np.subtract.outer(values, values) / lowest
     return np.asarray(model.n * gaps**2 * mean * np.maximum(*ratios) / (p - 1))
 

@@ -23,6 +23,7 @@ from simlab.problems.eigenspace.observations.unequal_noise import UnequalNoise
 from simlab.problems.eigenspace.parts import Observation, Valid
 from simlab.problems.eigenspace.priors.haar import Haar
 from simlab.problems.eigenspace.priors.sparse import Sparse
+from simlab.problems.eigenspace.targets import SIGNAL
 
 _TRUTHS = (Sparse.name,)
 _STEPS = 512
@@ -31,7 +32,9 @@ _STEPS = 512
 class KnownSupport(BoundFamily):
     """Revealing the support leaves the Haar problem in that many dimensions, with all its bounds."""
 
-    valid = Valid((*draws.OBSERVATIONS, NoisyRectangle, *CHANNELS), (Sparse,), targets=TARGETS)
+    valid = Valid(
+        (*draws.OBSERVATIONS, NoisyRectangle, *CHANNELS), (Sparse,), (), (*TARGETS, SIGNAL)
+    )
 
     @classmethod
     def bounds(cls, loss: Loss) -> list[Bound]:
@@ -67,8 +70,11 @@ class KnownSupport(BoundFamily):
 def _on_support(model: Model, support: int) -> Observation | None:
     """An observation of the support alone that tells at least as much, wherever the support is.
 
-    Other coordinates show t rows' scales, so those rows are made Gaussian.
+    Other coordinates show t rows' scales, so those rows are made Gaussian. They would also show a
+    rectangular signal's right vectors, unless its other singular values are zero.
     """
+    if isinstance(model.observation, NoisyRectangle) and model.spectrum.values[-1]:
+        return None
     if type(model.observation) not in CHANNELS:
         return gaussian(model).observation
     entrywise = Entrywise.of(model)
@@ -77,7 +83,9 @@ def _on_support(model: Model, support: int) -> Observation | None:
     observation = gaussian(model.seen_through(entrywise.clean)).observation
     if (quietest := np.sort(entrywise.variances)[:support]).any():
         observation = UnequalNoise(observation, quietest, {}, "quietest")
-    return MissingEntries(observation, entrywise.observed) if entrywise.observed < 1 else observation
+    return (
+        MissingEntries(observation, entrywise.observed) if entrywise.observed < 1 else observation
+    )
 
 
 class SupportFano(BoundFamily):

@@ -29,9 +29,13 @@ from simlab.problems.eigenspace.priors.sparse import Sparse
 
 @dataclass(frozen=True, eq=False)
 class CoordinateSampler(Sampler):
-    """A sampler on the draws of `source`, which other estimators see too."""
+    """A sampler on the draws of `source`, which other estimators see too.
+
+    If it is `forgetful`, an average leaves out the first half of its chain.
+    """
 
     source: type[Data] = Data
+    forgetful: bool = False
 
     @abstractmethod
     def kernel(self) -> Callable[..., None]:
@@ -90,7 +94,9 @@ class CoordinateSampler(Sampler):
         """The true states and then the `statistics`, for the whole chunk."""
 
         def draw() -> list[Floats]:
-            parts = [(self._true_states(data), *self.statistics(data)) for data in self._blocks(chunk)]
+            parts = [
+                (self._true_states(data), *self.statistics(data)) for data in self._blocks(chunk)
+            ]
             return [np.ascontiguousarray(np.concatenate(part)) for part in zip(*parts, strict=True)]
 
         key = [type(self).__name__, self.source.__name__, self.model.observation.law]
@@ -156,6 +162,14 @@ class CoordinateSampler(Sampler):
 
     def offsets(self, states: Floats) -> Floats:
         return self._less_diagonal(states.mT @ (self.heights[:, None] * states))
+
+    def average(
+        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
+    ) -> Average:
+        if self.forgetful and sweeps > 1:
+            self.advance(states, chunk, sweeps // 2, rng)
+            sweeps -= sweeps // 2
+        return super().average(states, chunk, sweeps, rng)
 
     def advance(
         self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
