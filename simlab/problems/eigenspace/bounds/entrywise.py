@@ -109,7 +109,7 @@ def _jensen_information(model: Model, entrywise: Entrywise, count: int) -> Float
 
 
 def _with_least_noise(loss: Loss, entrywise: Entrywise) -> list[Bound]:
-    """The invariant bounds with the least variance on every coordinate, which is an easier problem."""
+    """The invariant bounds of an easier problem, with the least variance on every coordinate."""
     model, clean, least = loss.model, entrywise.clean, float(entrywise.variances.min())
     values = model.spectrum.values
     if isinstance(clean, NoisyMatrix):

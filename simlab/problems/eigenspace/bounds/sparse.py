@@ -30,7 +30,7 @@ _STEPS = 512
 
 
 class KnownSupport(BoundFamily):
-    """Revealing the support leaves the Haar problem in that many dimensions, with all its bounds."""
+    """Revealing the support leaves the Haar problem in that many dimensions, and its bounds."""
 
     valid = Valid(
         (*draws.OBSERVATIONS, NoisyRectangle, *CHANNELS), (Sparse,), (), (*TARGETS, SIGNAL)
