@@ -145,7 +145,7 @@ class Spikes:
 
 
 def _sparse_overlap(ratios: Floats, density: float) -> Floats:
-    """E[x·E(x | y)] for y = √ratio·x + N(0, 1), where x is N(0, 1/density) with that probability."""
+    """E[x·E(x | y)] for y = √ratio·x + N(0, 1), where x is 0 or, rarely, N(0, 1/density)."""
     logs = np.linspace(-10, 2.25, 400)
     normal, gain = np.exp(logs), ratios[:, None] / density
     odds = special.logit(density) - np.log1p(gain) / 2 + normal**2 * gain / 2
