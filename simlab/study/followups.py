@@ -7,15 +7,32 @@ from collections.abc import Iterator, Sequence
 from simlab.base.digest import digest
 from simlab.montecarlo.protocol import Bound
 from simlab.montecarlo.verdicts import judged_value, reps_to_decide
+from simlab.study.asking import ask
 from simlab.study.means import judged_risk
 from simlab.study.methods import design
-from simlab.study.rows import Row
+from simlab.study.recheck import reuse
+from simlab.study.rows import Row, with_standards
+from simlab.study.scheduler import Scheduler
 from simlab.study.store import Store
 from simlab.study.stored import StoredRow, covariances, stored_result
 
 EVIDENCE_STEP = 8
 EVIDENCE_SECONDS = 120
 EVIDENCE_REPS = 10**7
+
+
+def follow_up(store: Store, scheduler: Scheduler, rows: list[Row]) -> set[str]:
+    """Do all that these finished rows call for, and return the names of the winners' rows."""
+    best = list(winners(store, rows))
+    asked = ask(store, [], best)
+    reuse(store, scheduler, [], best)
+    scheduler.simulate(best)
+    doubted = rows + best
+    while longer := {row: more for row in doubted if (more := _longer(store, row))}:
+        scheduler.simulate(longer.values())
+        doubted = [row for row in longer if store.has("result", longer[row].key)]
+    _store_covariances(store, with_standards(rows + best))
+    return asked
 
 
 def winners(store: Store, rows: Sequence[Row]) -> Iterator[Row]:
@@ -34,15 +51,11 @@ def winners(store: Store, rows: Sequence[Row]) -> Iterator[Row]:
             yield Row(best.cell, best.method, best.seed, best.precision, fresh=True).plan(store)
 
 
-def evidence(store: Store, rows: Sequence[Row]) -> dict[Row, Row]:
-    """The next longer run of each row that seems to break a bound, on too few replicates to say.
+def _longer(store: Store, row: Row) -> Row | None:
+    """The next longer run of a row that seems to break a bound, on too few replicates to say.
 
     Most such rows are chance, which a short run shows, so runs grow in steps.
     """
-    return {row: longer for row in rows if (longer := _next_longer(store, row))}
-
-
-def _next_longer(store: Store, row: Row) -> Row | None:
     result, facts = stored_result(store, row.key), store.get("facts", row.cell.facts_key)
     if not result or not facts or row.stripe:
         return None
@@ -71,7 +84,7 @@ def _next_longer(store: Store, row: Row) -> Row | None:
     return None
 
 
-def store_covariances(store: Store, rows: Sequence[Row]) -> None:
+def _store_covariances(store: Store, rows: Sequence[Row]) -> None:
     """Those between an optimal risk and its cell's other risks, which the tables then need not
     find from the replicates each time."""
     groups = defaultdict(list)

@@ -8,7 +8,7 @@ from functools import cached_property
 from simlab.base.digest import digest
 from simlab.montecarlo.protocol import METRIC, Bound
 from simlab.study.claims import Claim
-from simlab.study.methods import design, row_name
+from simlab.study.methods import design, label, row_name
 from simlab.study.store import Record, Store
 from simlab.study.stored import StoredRow
 
@@ -77,7 +77,14 @@ def gather(store: Store, only: Collection[str] | None = None) -> list[StoredCell
             row.mark = YOURS if row.record["own_name"] and name in built_in else ""
             row.mark += OLDER_CODE if name in old else OLDER_INPUT if old or cell.older else ""
         _keep_true_winners(cell)
+        cell.rows.sort(key=_order)
     return list(cells.values())
+
+
+def _order(row: StoredRow) -> tuple[str, str]:
+    record = row.record
+    name = row.estimator if record["best"] else label(record["estimator"], record["parameters"])
+    return f"{record['seed']}/{name}", row.label
 
 
 def _retire(store: Store, cells: dict[str, StoredCell]) -> None:
@@ -118,6 +125,6 @@ def _keep_true_winners(cell: StoredCell) -> None:
                 cell.rows.remove(winner)
                 continue
             values = [row.record["parameters"] | row.record["formulas"] for row in rows]
-            swept = {k for one in values for k in one if any(v.get(k) != one[k] for v in values)}
+            swept = {k for k in set().union(*values) if len({one.get(k) for one in values}) > 1}
             for row in rows:
                 row.tuned = tuple(winner.record["tune"] or sorted(swept))

@@ -3,17 +3,20 @@
 The code's text may be the same while a data file, a library or the environment has changed.
 """
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from simlab.montecarlo.protocol import METRIC, Columns
-from simlab.study.rows import Row
+from simlab.study.asking import ask
+from simlab.study.cells import Cell
+from simlab.study.rows import Row, with_standards
 from simlab.study.scheduler import Scheduler
 from simlab.study.store import Record, Store
-from simlab.study.stored import StoredRow
+from simlab.study.stored import StoredRow, stored_result
 from simlab.study.work import Step
 
 # A whole chunk is recomputed if it took less than this, and is at most an eighth of the row.
@@ -23,12 +26,38 @@ WHOLE_CHUNK_OF = 8
 TOLERANCE = 1e-6
 
 
-def recheck(store: Store, scheduler: Scheduler, rows: Iterable[Row]) -> dict[str, bool]:
-    """For the key of each row with stored work of users' code, whether that work still holds.
+def reuse(
+    store: Store, scheduler: Scheduler, cells: Sequence[Cell], rows: Sequence[Row]
+) -> Counter[str]:
+    """Settle what of the stored work holds, and compute the bounds that are missing or in doubt.
 
-    Work that does not is set aside: the row's next plan has another source.
+    Rows whose work does not hold are planned again, under another source. Returns the counts of
+    rows that are `reused`, `rechecked` and `recomputed`.
     """
-    by_key = {row.key: row for row in rows if row.can_run and row.runs_users_code}
+    users = [row for row in rows if row.runs_users_code]
+    checked = {row.key: row for row in with_standards(users) if row.can_run}
+    holds = _recheck(store, scheduler, checked)
+    kept = [row for row in rows if holds.get(row.key, True)]
+    reused = [row.key for row in kept if row.is_stored or stored_result(store, row.key)]
+    rechecked = sum(key in holds for key in reused)
+    if not all(holds.values()):
+        users = [row.plan(store) for row in users]
+    ask(store, [cell for cell in cells if cell.codes], users, checked=True)
+
+    trusted = {checked[key].cell.id for key in holds if holds[key]}
+    trusted -= {checked[key].cell.id for key in holds if not holds[key]}
+
+    def is_known(cell: Cell) -> bool:
+        if not (known := store.has("facts", cell.facts_key)) or not cell.codes:
+            return known
+        return cell.id in trusted and store.get("facts", cell.facts_key)["slow"]
+
+    scheduler.compute_facts(cell for cell in cells if not is_known(cell))
+    return Counter(reused=len(reused), rechecked=rechecked, recomputed=len(rows) - len(kept))
+
+
+def _recheck(store: Store, scheduler: Scheduler, by_key: dict[str, Row]) -> dict[str, bool]:
+    """For each row with stored work, whether that work still holds. If not, it is set aside."""
     steps = []
     for key, row in by_key.items():
         # Whatever its precision now, the row is checked by the chunks that it last drew.
@@ -45,7 +74,7 @@ def recheck(store: Store, scheduler: Scheduler, rows: Iterable[Row]) -> dict[str
             left, draws = scheduler.time_left(row.cell, key), row.record["plan"]["draws"]
             steps.append(Step(key, call, seconds, left, draws, index))
     memory = max((by_key[step.owner].record["plan"]["memory"] for step in steps), default=0)
-    done = scheduler.perform_all("checks", steps, may_crash=True, memory=memory) if steps else ()
+    done = scheduler.perform_all("checks", steps, may_crash=True, memory=memory)
     holds = {key: value is True for key, value, _ in done}
     for key in (key for key in holds if not holds[key]):
         _set_aside(store, by_key[key])

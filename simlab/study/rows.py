@@ -1,7 +1,7 @@
 """A row is one estimator on one cell, for one seed. This plans it and simulates its chunks."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -208,6 +208,15 @@ class Row:
     def __getstate__(self) -> dict[str, Any]:
         """Simulations hold closures, so each process plans its own."""
         return {key: vars(self)[key] for key in ("cell", "method", "precision", "record")}
+
+
+def with_standards(rows: Sequence[Row]) -> list[Row]:
+    """The rows, and those of the standard estimator that only an optimal risk asks for."""
+    by_key = {row.key: row for row in rows}
+    for row in rows:
+        if row.standard and row.standard.key not in by_key:
+            by_key[row.standard.key], row.standard.stripe = row.standard, row.stripe
+    return list(by_key.values())
 
 
 def _rounded(seconds: float) -> float:

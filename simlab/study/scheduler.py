@@ -60,8 +60,8 @@ class Scheduler:
     ) -> Iterator[tuple[str, Any, float]]:
         """Each step's owner, value and seconds. The owners must differ."""
         waiting = {step.owner: step for step in steps}
-        self._progress(what, 0, len(steps))
         while waiting:
+            self._progress(what, len(steps) - len(waiting), len(steps))
             for step, value, seconds in self._round(list(waiting.values()), bool, **load):
                 del waiting[step.owner]
                 yield step.owner, value, seconds

@@ -21,9 +21,9 @@ from simlab.study.bulk import without_collection
 from simlab.study.cells import CERTIFIED_CELLS, Cell, KeyUse, build_cells
 from simlab.study.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
 from simlab.study.provenance import environment, plain
-from simlab.study.recheck import recheck
+from simlab.study.recheck import reuse
 from simlab.study.replay import replay_row
-from simlab.study.rows import Row
+from simlab.study.rows import Row, with_standards
 from simlab.study.scheduler import Progress, Scheduler
 from simlab.study.schema import RESERVED
 from simlab.study.shards import take_shard
@@ -70,9 +70,6 @@ class Study:
         self.skipped = keys.skipped[already_skipped:]
         if use is None:
             require_runnable([self], keys)
-        if len(self._cells) > CERTIFIED_CELLS:
-            for cell in self._cells.values():
-                cell.leave_out_slow_bounds()
         self.id = digest(sorted(self._cells), sorted(self._rows))
         everything = list(self._cells.values()), list(self._rows.values())
         self.cells, self.rows = take_shard(*everything, options.shard, options.shards)
@@ -106,6 +103,9 @@ class Study:
     ) -> "Results":
         """Compute what the store lacks and write the tables. `about` is kept with the run."""
         options, store, run = self.options, self._open_store(), uuid.uuid4().hex
+        if len(self._cells) > CERTIFIED_CELLS:
+            for cell in {*self.cells, *(row.cell for row in self.rows)}:
+                cell.leave_out_slow_bounds()
         store.put("run", run, self._description() | environment() | dict(about or {}))
         asked = ask(store, self.cells, self.rows)
         models = {cell.model for cell in self.cells if isinstance(cell.model, UserCode)}
@@ -113,21 +113,12 @@ class Study:
         try:
             with Workers(options.n_jobs, options.backend, options.scheduler, models) as workers:
                 scheduler = Scheduler(store, workers, options.time_limit, progress)
-                counts = self._reuse(scheduler)
-                rows = self._with_standards()
+                counts = reuse(store, scheduler, self.cells, self.rows)
+                rows = with_standards(self.rows)
                 # An optimal risk stops sooner if the standard estimator's risk is there first.
                 scheduler.simulate(row for row in rows if not row.standard)
                 scheduler.simulate(row for row in rows if row.standard)
-                best = list(followups.winners(store, self.rows))
-                if not all(recheck(store, scheduler, best).values()):
-                    best = [row.plan(store) for row in best]
-                asked |= ask(store, [], best, checked=True)
-                scheduler.simulate(best)
-                doubted = self.rows + best
-                while longer := followups.evidence(store, doubted):
-                    scheduler.simulate(longer.values())
-                    doubted = [row for row in longer if store.has("result", longer[row].key)]
-                followups.store_covariances(store, rows + best)
+                asked |= followups.follow_up(store, scheduler, self.rows)
             ending = "finished"
         finally:
             # The tables too, so that an interrupted run leaves none that is stale.
@@ -135,40 +126,12 @@ class Study:
             results = self._results(asked, counts)
         return results
 
-    def _reuse(self, scheduler: Scheduler) -> Counter[str]:
-        """Check stored work of users' code, and compute the bounds that are missing or in doubt."""
-        store, rows = self._store, self._with_standards()
-        holds = recheck(store, scheduler, rows)
-        kept = (row for row in self.rows if holds.get(row.key, True))
-        reused = [row.key for row in kept if row.is_stored or stored_result(store, row.key)]
-        counts = Counter(reused=len(reused), rechecked=sum(key in holds for key in reused))
-        counts["recomputed"] = sum(not holds.get(row.key, True) for row in self.rows)
-        trusted = {row.cell.id for row in rows if holds.get(row.key)}
-        trusted -= {row.cell.id for row in rows if not holds.get(row.key, True)}
-        users = [row for row in self.rows if row.runs_users_code]
-        if not all(holds.values()):
-            users = [row.plan(store) for row in users]
-        ask(store, [cell for cell in self.cells if cell.codes], users, checked=True)
-
-        def is_known(cell: Cell) -> bool:
-            if not (known := store.has("facts", cell.facts_key)) or not cell.codes:
-                return known
-            return cell.id in trusted and store.get("facts", cell.facts_key)["slow"]
-
-        scheduler.compute_facts(cell for cell in self.cells if not is_known(cell))
-        return counts
-
-    def _with_standards(self) -> list[Row]:
-        """The rows, and those of the standard estimator that only an optimal risk asks for."""
-        rows = {row.key: row for row in self.rows}
-        for row in self.rows:
-            if row.standard and row.standard.key not in rows:
-                rows[row.standard.key], row.standard.stripe = row.standard, row.stripe
-        return list(rows.values())
-
     def collect(self) -> "Results":
         """This study's results, after other processes have run it. What they left is pending."""
         store = self._open_store()
+        for cell in self.cells:
+            if not store.has("facts", cell.facts_key):
+                cell.leave_out_slow_bounds()  # As a job with many cells will have.
         rows = [row.plan(store) for row in self.rows]
         rows += followups.winners(store, rows)
         return self._results(ask(store, self.cells, rows), Counter())
