@@ -147,12 +147,18 @@ class NonlinearShrinkage(CovarianceMethod):
     """Ledoit and Wolf, "Analytical nonlinear shrinkage of large-dimensional covariance matrices".
 
     It estimates ûᵀΣû, or ûᵀΣ⁻¹û, for each sample eigenvector û from the sample's eigenvalues.
+    On a noisy matrix it is the like rule of Bun, Allez, Bouchaud and Potters.
     """
 
     name = "nonlinear_shrinkage"
+    takes_symmetric = True
 
     def check(self) -> None:
         super().check()
+        if self.model.observation.symmetric:
+            if self.inverts or not isinstance(self.model.observation.clean, NoisyMatrix):
+                raise Unsupported("on a symmetric matrix it needs model=denoising target=matrix")
+            return
         if self.model.n < _LEAST_ROWS:
             raise Unsupported(f"its kernel reaches below zero unless n ≥ {_LEAST_ROWS}; raise n")
         if self.inverts:
@@ -163,6 +169,11 @@ class NonlinearShrinkage(CovarianceMethod):
 
     def estimate(self, data: Data) -> Estimate:
         observed, n, p = data.eigensystem(), data.n, self.model.p
+        if isinstance(clean := self.model.observation.clean, NoisyMatrix):
+            # DenseData measures the eigenvalues from λ_p, so their level is read off the trace.
+            values = observed.values - observed.values.mean(axis=1, keepdims=True)
+            level = np.trace(data.matrix(), axis1=1, axis2=2)[:, None] / p
+            return Weighted(observed.vectors, level + denoised_weights(values, clean.sigma))
         seen = min(n, p)
         values = observed.values[:, :seen] / n
         # Missing entries can leave a column of zeros, whose eigenvalue then stays near zero.
@@ -188,6 +199,13 @@ def nonlinear_weights(values: Floats, n: int, p: int, *, inverse: bool) -> tuple
     # Ledoit and Péché's limit of ûᵀΣ⁻¹û, which is larger than 1/ûᵀΣû.
     direct = (1 - ratio - 2 * ratio * transform.real) / values
     return np.maximum(direct, 1 / values[:, :1]), rest
+
+
+def denoised_weights(values: Floats, sigma: float) -> Floats:
+    """x − 2σ² Σ_j 1/(x − x_j), smoothed, which undoes the repulsion of a noisy matrix's values."""
+    width = sigma * values.shape[1] ** (1 / 6)
+    pulls = _kernel_transform((values[:, :, None] - values[:, None, :]) / width).real
+    return np.asarray(values + 2 * sigma**2 / width * pulls.sum(axis=2))
 
 
 def _kernel_transform(x: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.complex128]]:

@@ -18,6 +18,8 @@ from simlab.problems.eigenspace.parts import Valid
 from simlab.problems.eigenspace.shortcuts import band
 from simlab.problems.eigenspace.shortcuts.shortcut import Shortcut
 
+_MANY_SPIKES = 20
+
 
 @dataclass(frozen=True)
 class RectangularBand(band.Band):
@@ -34,7 +36,11 @@ class RectangularBand(band.Band):
         shortcut, model = cls(loss), loss.model
         if signal_rank(model.spectrum) == model.p or not shortcut.suits:
             return None
-        return shortcut if shortcut.seconds < rectangular_draws.seconds(model) else None
+        # The band's cost grows like the fourth power of its width.
+        is_narrow = shortcut.width < _MANY_SPIKES
+        return (
+            shortcut if is_narrow or shortcut.seconds < rectangular_draws.seconds(model) else None
+        )
 
     @cached_property
     def _levels(self) -> Floats:
