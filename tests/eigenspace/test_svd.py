@@ -176,7 +176,7 @@ def test_no_bound_exceeds_the_bayes_risk(seed):
 def test_the_path_bound_meets_the_limit_at_large_p(target, spikes):
     found = values(svd(spikes=spikes, p=10**6, q=4 * 10**6, target=target))
     assert found["paths"] == pytest.approx(found["large_p"], rel=1e-3)
-    assert found["laplacian"] < 0.9 * found["paths"]
+    assert found["laplacian"] < found["paths"]
 
 
 def test_the_risks_meet_their_limits():

@@ -18,18 +18,19 @@ from simlab.problems.eigenspace.posterior import matrix, rectangular
 from simlab.problems.eigenspace.priors.haar import Haar
 from simlab.problems.eigenspace.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
 
-_FEW_ROWS = 24
+_FEW_ROWS, _LOOSE = 24, 1.15
 
 
 class CertifiedMatrix(SimulatedFamily):
-    """For UΛUᵀ and its inverse. The proven bounds are loose only if there are few rows."""
+    """For UΛUᵀ and its inverse, by default if rows are few or the limit is well above the bounds."""
 
     valid = Valid(observations=draws.OBSERVATIONS, targets=(MATRIX, INVERSE))
 
     @classmethod
     def bounds(cls, loss: Loss, proven: list[Bound], forced: bool) -> list[Bound]:
-        model = loss.model
-        loose = model.p > 2 and not model.observation.symmetric and model.n < _FEW_ROWS
+        model, values = loss.model, {bound.name: bound.value for bound in proven}
+        few_rows = not model.observation.symmetric and model.n < _FEW_ROWS
+        loose = model.p > 2 and (few_rows or values["large_p"] > _LOOSE * values["paths"])
         return [_certified(loss, proven, forced, loose)]
 
 

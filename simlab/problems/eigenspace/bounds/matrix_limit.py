@@ -7,64 +7,93 @@ eigenvector is the mean of y under those shares, so the risk is the sum of their
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Inapplicable
+from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses.matrix import MatrixError
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import StudentSample
 
-_MAX_LEVELS = 1000
-_MAX_ENTRIES = 2**21
-_NEWTON_STEPS = 12
+_MAX_LEVELS = 512
+_NEWTON_STEPS, _MAX_HALVINGS = 50, 400
+# The trapezoid rule errs by far less than the rectangle rule, whose error is held to this share.
+_TOLERANCE = 0.04
 
 
 def large_p(loss: MatrixError) -> float:
-    model, observation = loss.model, loss.model.observation
-    if isinstance(observation, StudentSample):
-        raise Inapplicable("It needs Gaussian noise.")
-    if len(loss.levels) > _MAX_LEVELS:
-        raise Inapplicable("The spectrum has too many distinct eigenvalues.")
-    values, counts = model.spectrum.values, model.spectrum.counts.astype(float)
-    if isinstance(observation, NoisyMatrix):
-        values, scales = (values - values[-1]) / observation.sigma, np.ones(len(values))
-        shares = counts
+    model, curve = loss.model, _Curve.of(loss)
+    values, span = curve.values, math.sqrt(curve.pulls.sum())
+    between = (values[1:] + values[:-1]) / 2
+    real = np.unique([*values, *between, values[0] + span, values[-1] - span])
+    above, variances = curve.at(real)
+    for _ in range(_MAX_HALVINGS):
+        risk = -np.trapezoid(variances, above)
+        errors = np.abs(np.diff(above) * np.diff(variances))
+        if errors.sum() <= _TOLERANCE * risk:
+            break
+        rough = np.flatnonzero(errors >= errors.mean())
+        added = (real[rough] + real[rough + 1]) / 2
+        real, above, variances = np.insert(
+            [real, above, variances], rough + 1, [added, *curve.at(added)], axis=1
+        )
     else:
-        values = values / values[0]
-        scales, shares = values / math.sqrt(model.n), counts * values
-    if not (scales > 1e-9 * np.abs(values) + 1e-60).all():
-        raise Inapplicable("The noise is too small beside the eigenvalues. See `asymptotic`.")
-
-    # The curve is where Σ pulls/|u − λ|² = 1.
-    pulls = counts * scales**2
-    real = _grid(values, pulls)
-    gaps = real[:, None] - values
-    squared_heights = _squared_heights(gaps**2, pulls)
-    closeness = 1 / (gaps**2 + squared_heights[:, None])
-    if isinstance(observation, NoisyMatrix):
-        places, density = real + (gaps * closeness) @ counts, np.sqrt(squared_heights)
-    else:
-        places = real + (gaps * closeness) @ pulls
-        density = model.n * np.sqrt(squared_heights) / (real**2 + squared_heights).clip(1e-300)
-    variances = _variances(loss.levels, shares * closeness)
-
-    seen = model.p if observation.symmetric else min(model.n, model.p)
-    risk = seen * np.trapezoid(density * variances, places) / np.trapezoid(density, places)
-    if seen < model.p:
-        null = _variances(loss.levels, counts / (values + _null_depth(values, counts, seen)))
-        risk += (model.p - seen) * null
+        raise Inapplicable("The spectrum's range is too wide for it to be computed.")
+    if (seen := draws.rank(model)) < model.p:
+        depth = _null_depth(values, curve.counts, seen)
+        risk += (model.p - seen) * _variances(loss.levels, curve.counts / (values + depth))
     return float(risk)
 
 
-def _grid(values: Floats, pulls: Floats) -> Floats:
-    """Real parts that resolve the curve's arch over each level, and its whole span."""
-    each = int(np.clip(_MAX_ENTRIES // len(values) ** 2, 2, 128))
-    reach = np.sqrt(pulls)[:, None] * 1.5 * np.cos(np.linspace(0, math.pi, 2 * (each // 2) + 1))
-    whole = math.sqrt(pulls.sum()) * np.linspace(0, 1, 128) ** 2
-    ends = values[0] + whole, values[-1] - whole
-    return np.unique(np.concatenate([(values[:, None] + reach).ravel(), *ends]))
+@dataclass(frozen=True)
+class _Curve:
+    """The points u above the real line where Σ pulls/|u − values|² = 1, and the line elsewhere."""
+
+    loss: MatrixError
+    values: Floats
+    counts: Floats
+    pulls: Floats
+
+    @classmethod
+    def of(cls, loss: MatrixError) -> "_Curve":
+        spectrum, observation = loss.model.spectrum, loss.model.observation
+        if isinstance(observation, StudentSample):
+            raise Inapplicable("It needs Gaussian noise.")
+        if len(loss.levels) > _MAX_LEVELS:
+            raise Inapplicable("The spectrum has too many distinct eigenvalues.")
+        if isinstance(observation, NoisyMatrix):
+            values = (spectrum.values - spectrum.values[-1]) / observation.sigma
+            scales = np.ones(len(values))
+        else:
+            values = spectrum.values / spectrum.values[0]
+            scales = values / math.sqrt(observation.n)
+        if not (scales > 1e-9 * values + 1e-60).all():
+            raise Inapplicable("The noise is too small beside the eigenvalues. See `asymptotic`.")
+        return cls(loss, values, spectrum.counts.astype(float), spectrum.counts * scales**2)
+
+    def at(self, real: Floats) -> tuple[Floats, Floats]:
+        """By u's real part: how many observed eigenvalues are larger, and the variance of y.
+
+        That number comes from the integral of their Stieltjes transform. Unlike their density, it
+        is never singular.
+        """
+        model, gaps = self.loss.model, real[:, None] - self.values
+        squared_heights = _squared_heights(gaps**2, self.pulls)
+        heights, shares = (
+            np.sqrt(squared_heights),
+            self.counts / (gaps**2 + squared_heights[:, None]),
+        )
+        angles = np.arctan2(heights[:, None], gaps) @ self.counts
+        if model.observation.symmetric:
+            angles -= heights * (gaps * shares).sum(axis=1)
+        else:
+            shares *= self.values
+            spare = (model.n - model.p) * ((heights > 0) | (model.p > model.n))
+            angles += spare * np.arctan2(heights, real) - heights * shares.sum(axis=1)
+        return angles / math.pi, _variances(self.loss.levels, shares)
 
 
 def _squared_heights(squared_gaps: Floats, pulls: Floats) -> Floats:
@@ -73,6 +102,8 @@ def _squared_heights(squared_gaps: Floats, pulls: Floats) -> Floats:
     for _ in range(_NEWTON_STEPS):
         closeness = 1 / (squared_gaps + heights[:, None])
         total = closeness @ pulls
+        if total.max() < 1 + 1e-13:
+            break
         heights += (total * (total - 1) / (closeness**2 @ pulls)).clip(0)
     return heights
 

@@ -34,6 +34,9 @@ LEVEL = Setting.choice(
     "Whether σ is `known`, or is estimated from the `median` singular value.",
     options=("known", "median"),
 )
+# A singular value that crosses the threshold now and then makes the loss jump, and a short run could
+# miss every such jump. From this many σ away, they are too rare to matter.
+_RARELY_CROSSED, _REPS_NEAR_THRESHOLD = 3.2, 2048
 
 
 class ObservedSignal(Estimator):
@@ -124,10 +127,19 @@ class HardThreshold(_NeedsNoiseLevel):
 
     name = "hard_threshold"
 
+    def check(self) -> None:
+        super().check()
+        model = self.model
+        p, q = model.p, model.p if model.observation.symmetric else model.n
+        # A singular value has a standard deviation under σ. Below √pq, s² shows as √pq would.
+        squares = np.maximum((model.spectrum.values / _noise_level(model)) ** 2, math.sqrt(p * q))
+        typical = np.sqrt(squares + p + q + p * q / squares)
+        if np.abs(typical - _threshold(*sorted([p, q]))).min() < _RARELY_CROSSED:
+            self.min_reps = _REPS_NEAR_THRESHOLD
+
     def factors(self, values: Floats, longer: int) -> Floats:
-        ratio = values.shape[1] / longer
-        square = 2 * (ratio + 1) + 8 * ratio / (ratio + 1 + math.sqrt(ratio**2 + 14 * ratio + 1))
-        return (self.in_noise_units(values, longer) > math.sqrt(square * longer)).astype(float)
+        threshold = _threshold(values.shape[1], longer)
+        return (self.in_noise_units(values, longer) > threshold).astype(float)
 
 
 class OptimalShrinker(_NeedsNoiseLevel):
@@ -187,6 +199,12 @@ def marchenko_pastur_median(ratio: float) -> float:
     middles, root = (edges[1:] + edges[:-1]) / 2, math.sqrt(ratio)
     below = np.cumsum(np.sin(middles) ** 2 / (1 + ratio - 2 * root * np.cos(middles)))
     return 1 + ratio - 2 * root * math.cos(np.interp(below[-1] / 2, below, edges[1:]))
+
+
+def _threshold(shorter: int, longer: int) -> float:
+    ratio = shorter / longer
+    square = 2 * (ratio + 1) + 8 * ratio / (ratio + 1 + math.sqrt(ratio * ratio + 14 * ratio + 1))
+    return math.sqrt(square * longer)
 
 
 def _noise_level(model: Model) -> float:

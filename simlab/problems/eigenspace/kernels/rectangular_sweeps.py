@@ -49,6 +49,7 @@ def sweep_frames(
                 for j in range(i + 1, rank):
                     _turn_pair(state, i, j, observed, strengths[i] - strengths[j], 1, rng)
                     _turn_pair(state, i, j, observed, strengths[i] + strengths[j], -1, rng)
+            _turn_coordinates(state.transpose(0, 2, 1), strengths, observed, rng)
             for i in range(rank):
                 for k in range(stored):
                     means[chain, k] += weights[i] / sweeps * state[0, i, k] * state[partner, i, k]
@@ -117,16 +118,31 @@ def _make_room(frame: Floats, seen: int) -> None:
                 null[k, i] = 0
 
 
+@kernel
+def _turn_coordinates(
+    by_coordinate: Floats, strengths: Floats, observed: Floats, rng: np.random.Generator
+) -> None:
+    """Turn each coordinate into one of the first r, or now and then into any, in both frames.
+
+    Near the threshold A and B hold each other in place, and can move far only together.
+    """
+    rank = len(strengths)
+    for k in range(len(observed)):
+        other = int((rank if rng.random() < 0.75 else len(observed)) * rng.random())
+        if other != k:
+            _turn_pair(by_coordinate, k, other, strengths, observed[k] - observed[other], 1, rng)
+
+
 @vector_kernel
 def _turn_pair(
-    state: Floats, i: int, j: int, observed: Floats, gap: float, way: int, rng: np.random.Generator
+    state: Floats, i: int, j: int, weights: Floats, gap: float, way: int, rng: np.random.Generator
 ) -> None:
-    """Turn A's vectors i and j by t, and B's by way·t. Then 2t is von Mises."""
+    """Turn rows i and j of one side by t, and those of the other by way·t. Then 2t is von Mises."""
     along = across = 0.0
-    for k in range(len(observed)):
+    for k in range(len(weights)):
         a, b, c, d = state[0, i, k], state[0, j, k], state[1, i, k], way * state[1, j, k]
-        along += observed[k] * (a * c - b * d)
-        across += observed[k] * (a * d + b * c)
+        along += weights[k] * (a * c - b * d)
+        across += weights[k] * (a * d + b * c)
     kappa, c0, s0 = mode(gap * along / 2, gap * across / 2)
     cosine, sine = draw_angle(kappa, c0, s0, rng)
     rotate(state[0], i, j, cosine, sine)

@@ -48,7 +48,8 @@ class FramesSampler(Sampler):
 
     def seconds(self, sweeps: int) -> float:
         rank = self._rank
-        return sweeps * rank * (2e-7 * (rank + 1) + (self._seen + 2 * rank) * (1e-8 + 2e-9 * rank))
+        columns = rank * (2e-7 * (rank + 1) + (self._seen + 2 * rank) * (1e-8 + 2e-9 * rank))
+        return sweeps * (columns + 1.2e-7 * self._seen)
 
     @property
     def setup_seconds(self) -> float:
@@ -183,7 +184,7 @@ class RectangularSolver(Solver):
         sampler = FramesSampler(model, np.empty(0))
         # The risk given the data varies less as the noise has more entries.
         reps = 128 + 30_000 / (min(model.p, model.n) * model.d)
-        return reps * sampler.replicate_seconds(4 * sampler.usual_sweeps) < _QUICK_SECONDS
+        return reps * sampler.replicate_seconds(2 * sampler.usual_sweeps) < _QUICK_SECONDS
 
 
 def rule_and_sampler(loss: Loss, name: str = "bayes") -> tuple[Rule, Sampler]:
