@@ -1,5 +1,6 @@
 """Times for `model=svd` and the matrix targets: `python benchmarks/matrices.py`."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -32,11 +33,12 @@ COMPETITORS = [
 
 
 def command_seconds(arguments):
+    """The whole command's wait, and the processor time of all its workers."""
     with tempfile.TemporaryDirectory() as out:
-        start = time.perf_counter()
+        start, before = time.perf_counter(), sum(os.times()[2:4])
         command = [sys.executable, "-m", "simlab", *arguments.split(), f"out={out}"]
         subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - start
+        return time.perf_counter() - start, sum(os.times()[2:4]) - before
 
 
 def script(spikes, p, q, reps, **_):
@@ -67,7 +69,7 @@ def truncated_svd(rtol):
     projected = each * (losses.std() / losses.mean() / rtol) ** 2
     inside = cpu_seconds(lambda: run(rtol=rtol, backend="threading"))
     typed = " ".join(f"{key}={value}".replace(" ", "") for key, value in TRUNCATED.items())
-    command = command_seconds(f"{typed} estimators=[pca] rtol={rtol}")
+    command = command_seconds(f"{typed} estimators=[pca] rtol={rtol}")[0]
     return projected, inside, projected / inside, command, projected / command
 
 
@@ -85,13 +87,14 @@ def show(label, *figures):
 
 
 if __name__ == "__main__":
-    print("| The optimal risk to 1% | Command, s |")
+    for arguments in OPTIMAL[::2]:
+        command_seconds(f"{arguments} estimators=[pca,bayes] reps=2")  # Compiles the kernels.
+    print("| The optimal risk to 1% | Command, s | Processor, s |")
     for arguments in OPTIMAL:
-        command_seconds(f"{arguments} estimators=[bayes] reps=2")  # Compiles the kernels.
-        show(arguments, command_seconds(f"{arguments} estimators=[pca,bayes]"))
+        show(arguments, *command_seconds(f"{arguments} estimators=[pca,bayes]"))
     with one_blas_thread():
         print("| Truncated SVD, 500×2,000 | Script, s | Python, s | Ratio | Command, s | Ratio |")
-        for rtol in (1e-2, 1e-3, 3e-4):
+        for rtol in (1e-2, 3e-3, 1e-3, 3e-4):
             show(f"rtol={rtol}", *truncated_svd(rtol))
         print("| Estimator | Small, ms a replicate | Large, ms |")
         for cells, target, names in COMPETITORS:

@@ -301,3 +301,25 @@ def test_the_bayes_risk_keeps_its_digits_in_faint_noise(target, sigma):
 def test_bad_cells(cell, reason):
     with pytest.raises(BadInput, match=reason):
         svd(**cell)
+
+
+@pytest.mark.parametrize(("p", "q"), [(6, 30), (30, 6)])
+@pytest.mark.parametrize(
+    "method",
+    [Method("pca"), Method("optimal_shrinker"), Method("hard_threshold", {"level": "median"})],
+    ids=lambda method: method.name,
+)
+def test_the_short_side_has_the_law_of_the_plain_route(method, p, q, monkeypatch):
+    problem = svd(spikes=[5, 3], p=p, q=q, sigma=0.5, target="matrix")
+    plain = simulate(problem, method, 3000)["loss"]
+    monkeypatch.setattr("simlab.problems.eigenspace.rectangular._LEAST_ENTRIES", 0)
+    quick = simulate(problem, method, 3000)["loss"]
+    assert problem.simulation(method).route.name == "reduced"
+    assert_mean(quick, *mean_and_se(plain))
+    assert stats.ks_2samp(quick, plain).pvalue > 1e-6
+
+
+def test_the_hard_threshold_runs_longer_where_it_is_rarely_crossed():
+    cell, method = {"p": 50, "q": 200, "target": "matrix"}, Method("hard_threshold")
+    near, far = (svd(spikes=[s], **cell).simulation(method).min_reps for s in (15, 40))
+    assert near > 10 * far

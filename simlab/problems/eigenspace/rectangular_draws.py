@@ -35,19 +35,20 @@ def strengths(model: Model) -> Floats:
     return np.repeat(spectrum.values[: len(counts)], counts) / observation.sigma
 
 
-def reduced(model: Model, chunk: Chunk, p: int) -> Floats:
-    """The first p ≥ r rows of X, with their noise columns turned: (size, p, at most p + r)."""
+def reduced(model: Model, chunk: Chunk, p: int, q: int) -> Floats:
+    """The model's signal in p×q noise, with the noise columns turned: (size, p, at most p + r)."""
     signal, rng = strengths(model), chunk.rng("reduced")
     rank, steps = len(signal), np.arange(len(signal))
     first = rng.standard_normal((chunk.size, p, rank))
     first[:, steps, steps] += signal
-    rest = draws.bartlett(rng, chunk.size, model.n - rank, p, min(model.n - rank, p))
+    rest = draws.bartlett(rng, chunk.size, q - rank, p, min(q - rank, p))
     return np.concatenate([first, rest.mT], axis=2)
 
 
 def decomposition(model: Model, chunk: Chunk) -> Decomposition:
     def compute() -> Decomposition:
-        left, values, right = np.linalg.svd(reduced(model, chunk, model.p), full_matrices=False)
+        matrices = reduced(model, chunk, model.p, model.n)
+        left, values, right = np.linalg.svd(matrices, full_matrices=False)
         return Decomposition(left, values, right.mT)
 
     return chunk.shared("decomposition", compute)

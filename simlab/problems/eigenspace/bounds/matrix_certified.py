@@ -22,7 +22,7 @@ _FEW_ROWS, _LOOSE = 24, 1.15
 
 
 class CertifiedMatrix(SimulatedFamily):
-    """For UΛUᵀ and its inverse, by default if rows are few or the limit is well above the bounds."""
+    """For UΛUᵀ and its inverse, by default if rows are few or the limit is far above `paths`."""
 
     valid = Valid(observations=draws.OBSERVATIONS, targets=(MATRIX, INVERSE))
 

@@ -20,8 +20,8 @@ from simlab.problems.eigenspace.observations.sample import StudentSample
 
 _MAX_LEVELS = 512
 _NEWTON_STEPS, _MAX_HALVINGS = 50, 400
-# The trapezoid rule errs by far less than the rectangle rule, whose error is held to this share.
-_TOLERANCE = 0.04
+# The gap between the upper and lower sums, as a share of the risk. The error is under half of it.
+_TOLERANCE = 0.004
 
 
 def large_p(loss: MatrixError) -> float:

@@ -127,8 +127,10 @@ class LedoitWolf(LinearShrinkage):
     def fit(self, rows: Floats) -> Floats:
         from sklearn import covariance
 
-        method = covariance.LedoitWolf(store_precision=False, assume_centered=True)
-        return np.asarray(method.fit(rows).covariance_)
+        # This is `LedoitWolf.fit`, less two of its three checks of the input.
+        share, plain = covariance.ledoit_wolf_shrinkage(rows, assume_centered=True), rows.T @ rows
+        level = plain.trace() / len(plain)
+        return np.asarray((1 - share) * plain + share * level * np.eye(len(plain))) / len(rows)
 
 
 class OracleApproximating(LinearShrinkage):

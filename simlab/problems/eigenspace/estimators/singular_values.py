@@ -15,7 +15,7 @@ from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace import spike_limits
 from simlab.problems.eigenspace.data import Data, Given
-from simlab.problems.eigenspace.eigen import carries_target
+from simlab.problems.eigenspace.eigen import carries_target, leading_vectors
 from simlab.problems.eigenspace.estimates import Estimate, Matrix, Weighted
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.losses.loss import Loss
@@ -34,8 +34,8 @@ LEVEL = Setting.choice(
     "Whether σ is `known`, or is estimated from the `median` singular value.",
     options=("known", "median"),
 )
-# A singular value that crosses the threshold now and then makes the loss jump, and a short run could
-# miss every such jump. From this many σ away, they are too rare to matter.
+# A singular value that crosses the threshold now and then makes the loss jump, and a short run
+# could miss every such jump. From this many σ away, they are too rare to matter.
 _RARELY_CROSSED, _REPS_NEAR_THRESHOLD = 3.2, 2048
 
 
@@ -62,6 +62,9 @@ class ObservedSignal(Estimator):
     def estimate(self, data: Data) -> Estimate:
         return as_signal(data.rows(), data)
 
+    def shrunk(self, tall: Floats, longer: int) -> Floats:
+        return tall
+
 
 class SingularValueMethod(Estimator):
     """Σ f_k·y_k·û_k·v̂_kᵀ, where the factors f depend on the singular values y."""
@@ -80,18 +83,21 @@ class SingularValueMethod(Estimator):
     def estimate(self, data: Data) -> Estimate:
         rows = data.rows()
         tall = rows if rows.shape[1] >= rows.shape[2] else rows.mT
-        if carries_target(self.model, squares=True):
-            squares, vectors = np.linalg.eigh(tall.mT @ tall)
-            values, vectors = np.sqrt(squares[:, ::-1].clip(0)), vectors[:, :, ::-1]
-        else:
-            _, values, axes = np.linalg.svd(tall, full_matrices=False)
-            vectors = axes.mT
-        factors = self.factors(values, tall.shape[1])
-        kept = vectors[:, :, : factors.any(axis=0).sum()]
-        shrunk = (tall @ kept * factors[:, None, : kept.shape[2]]) @ kept.mT
+        shrunk = self.shrunk(tall, tall.shape[1])
         if self.model.observation.symmetric:
             return Matrix(shrunk)
         return as_signal(shrunk if tall is rows else shrunk.mT, data)
+
+    def shrunk(self, tall: Floats, longer: int) -> Floats:
+        """The estimates from matrices, (size, ≥ k, k), that stand for ones with `longer` rows."""
+        if not carries_target(self.model, squares=True):
+            _, values, axes = np.linalg.svd(tall, full_matrices=False)
+            factors, vectors = self.factors(values, longer), axes.mT
+        else:
+            gram = tall.mT @ tall
+            factors = self.factors(np.sqrt(np.linalg.eigvalsh(gram)[:, ::-1].clip(0)), longer)
+            vectors = leading_vectors(gram, max(int(factors.any(axis=0).sum()), 1))
+        return np.asarray((tall @ vectors * factors[:, None, : vectors.shape[2]]) @ vectors.mT)
 
 
 class TruncatedSVD(SingularValueMethod):
