@@ -1,10 +1,6 @@
-"""The speed of the optimal risk and of its sampler: `python benchmarks/optimal.py`."""
+"""The optimal risk: its speed, and how near the bounds come. `python benchmarks/optimal.py`."""
 
 import itertools
-import resource
-import subprocess
-import sys
-import tempfile
 import time
 
 import numpy as np
@@ -18,11 +14,29 @@ from simlab.problems.eigenspace.posterior.bracket import Bracket
 from simlab.problems.eigenspace.posterior.rules import PosteriorMean
 from simlab.problems.eigenspace.posterior.samplers import dense_sampler
 
-# The command's settings, and the seconds within which it should finish on two cores.
-TIMED = {
-    "spectrum=polynomial spectrum.alpha=1 p=100 d=10 n=1000": 10,
-    "spectrum=spiked spectrum.height=2 p=500 d=1 n=1000": 20,
-}
+SQUARES = {"spectrum": "polynomial", "alpha": 1}
+GEOMETRIC = {"spectrum": "exponential", "alpha": 1, "p": 12}
+# The settings, and the CPU seconds within which the optimal risk should be found to 1%.
+TIMED = [
+    (SQUARES | {"p": 500, "d": 10, "n": 1000}, 3),
+    ({"height": 3, "p": 1000, "d": 5, "n": 1000}, 4),
+    (SQUARES | {"p": 2000, "d": 10, "n": 500}, 15),
+    ({"height": 3, "p": 100_000, "d": 5, "n": 100_000}, 30),
+    ({"spectrum": "polynomial", "alpha": 0.5, "p": 800, "d": 4, "n": 300}, None),
+    ({"spikes": [12, 6, 4], "p": 20_000, "d": 2, "n": 6000}, None),
+]
+TIGHTNESS = [
+    {"height": 2, "p": 30, "d": 1, "n": 100},
+    {"height": 1.5, "p": 30, "d": 1, "n": 120},
+    {"height": 3, "p": 30, "d": 5, "n": 60},
+    {"model": "denoising", "height": 8, "noise": 0, "sigma": 1, "p": 30, "d": 1},
+    *(SQUARES | {"p": 20, "d": 5, "n": n} for n in (500, 50, 5)),
+    *(GEOMETRIC | {"d": d, "n": n} for d, n in ((3, 20), (8, 5), (8, 8))),
+    {"height": 100, "p": 30, "d": 5, "n": 5},
+    GEOMETRIC | {"alpha": 3, "d": 4, "n": 4},
+]
+DIGITS = [(2, 100), (4, 100), (4, 1000), (10, 30), (10, 300)]
+IN_PROCESS = {"estimators": ["bayes"], "n_jobs": 1, "backend": "threading"}
 TARGET_RATIO = 10
 SPECTRA = {
     "λ_j = j⁻², d=5": {"spectrum": "polynomial", "alpha": 1, "d": 5},
@@ -33,27 +47,54 @@ SWEEPS = 16
 
 
 def timing_rows():
-    """The whole command that finds a minimax risk to 1%, once its kernels are compiled."""
+    """CPU seconds on one core, with compiled kernels, and the gain on 128 dense replicates."""
+    for p in (130, 4000):
+        simlab.run(height=3, d=2, p=p, n=p, reps=2, **IN_PROCESS)
+    simlab.run(**SQUARES, p=130, n=300, reps=2, **IN_PROCESS)
     rows = []
-    for settings, target in TIMED.items():
-        _run_command(settings, "reps=2")
-        rows.append({"problem": settings, "target": target} | _run_command(settings, "rtol=0.01"))
+    for settings, goal in TIMED:
+        started = time.process_time()
+        optimal = simlab.run(**settings, **IN_PROCESS).optimal.iloc[0]
+        seconds = time.process_time() - started
+        found = optimal[["lower", "upper", "se", "converged"]].to_dict()
+        gain = 128 * _dense_seconds(settings) / seconds if settings["p"] <= 2000 else None
+        rows.append(
+            {"problem": _name(settings), "goal": goal, "cpu": seconds, "gain": gain} | found
+        )
     return rows
 
 
-def _run_command(settings, precision):
-    with tempfile.TemporaryDirectory() as out:
-        command = [*settings.split(), "estimators=[bayes]", precision, "n_jobs=2", f"out={out}"]
-        started, used = time.perf_counter(), _children_seconds()
-        subprocess.run([sys.executable, "-m", "simlab", *command], check=True, capture_output=True)
-        times = {"seconds": time.perf_counter() - started, "cpu": _children_seconds() - used}
-        optimal = pd.read_parquet(f"{out}/optimal.parquet").iloc[0]
-    return times | optimal[["risk", "se", "converged"]].to_dict()
+def _dense_seconds(settings):
+    """One replicate with a whole decomposition, and the shortest chains."""
+    rule = PosteriorMean(simlab.problem(**settings).loss)
+    bracket = Bracket(rule, dense_sampler(rule.model, rule.weights))
+    started = time.process_time()
+    bracket.run(Chunk("dense", 1, {"sweeps": 4, "coefficient": 1}), ends=True)
+    return time.process_time() - started
 
 
-def _children_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def tightness_rows():
+    """The minimax risk over each bound, and the CPU seconds that all the bounds take."""
+    from sklearn.datasets import load_digits
+
+    digits = np.linalg.eigvalsh(np.cov(load_digits().data, rowvar=False))[:2:-1].tolist()
+    real = [{"spectrum": "explicit", "values": digits, "d": d, "n": n} for d, n in DIGITS]
+    rows = []
+    for settings in (*TIGHTNESS, *real):
+        started = time.process_time()
+        bounds = [bound for bound in simlab.problem(**settings).bounds() if bound.established]
+        seconds = time.process_time() - started
+        risk = simlab.run(**settings, certify=False, **IN_PROCESS).optimal["risk"].item()
+        best = max((bound for bound in bounds if bound.proven), key=lambda bound: bound.value)
+        shown = ("corollary4", "laplacian", "matched", "certified")
+        ratios = {bound.name: risk / bound.value for bound in bounds if bound.name in shown}
+        proven = {"proven": risk / best.value, "by": best.name, "cpu": seconds}
+        rows.append({"problem": _name(settings)} | ratios | proven)
+    return rows
+
+
+def _name(settings):
+    return " ".join(f"{key}={'digits' if key == 'values' else v}" for key, v in settings.items())
 
 
 def sampler_rows(dimensions=(10, 20, 50)):
@@ -62,11 +103,10 @@ def sampler_rows(dimensions=(10, 20, 50)):
     An average is worth as many independent draws as would estimate the posterior mean equally
     well. Its error is found from two independent chains on each data set, with n = 10p.
     """
-    with threadpool_limits(1):
-        return [
-            {"spectrum": name, "p": p} | _compare(simlab.problem(**settings, p=p, n=10 * p).loss)
-            for (name, settings), p in itertools.product(SPECTRA.items(), dimensions)
-        ]
+    return [
+        {"spectrum": name, "p": p} | _compare(simlab.problem(**settings, p=p, n=10 * p).loss)
+        for (name, settings), p in itertools.product(SPECTRA.items(), dimensions)
+    ]
 
 
 def _compare(loss):
@@ -112,7 +152,12 @@ def numpy_givens(model, values, starts, burn_in, rng):
     return total.T / SWEEPS
 
 
+def show(title, rows):
+    print(f"\n{title}\n{pd.DataFrame(rows).to_string(index=False, float_format='{:.4g}'.format)}")
+
+
 if __name__ == "__main__":
-    print(pd.DataFrame(timing_rows()).to_string(index=False, float_format="{:.3g}".format))
-    print(f"\nEffective draws per second (target: {TARGET_RATIO} times NumPy)")
-    print(pd.DataFrame(sampler_rows()).to_string(index=False, float_format="{:,.0f}".format))
+    with threadpool_limits(1):
+        show("The optimal risk to 1%", timing_rows())
+        show("The minimax risk over each bound", tightness_rows())
+        show(f"Effective draws per second (target: {TARGET_RATIO} times NumPy)", sampler_rows())

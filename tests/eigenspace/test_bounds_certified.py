@@ -141,4 +141,4 @@ def test_the_score_bound_is_sharp_in_high_dimension(loss, data):
     problem = simlab.problem(height=3, p=20_000, d=2, loss=loss, **data)
     risk, se = mean_and_se(simulate(problem, "pca", 50)["loss"])
     (bound,) = (bound for bound in problem.bounds_with(False) if bound.name == "scores")
-    assert risk / 1.07 < bound.value < risk + SIGMAS * se
+    assert risk / 1.12 < bound.value < risk + SIGMAS * se

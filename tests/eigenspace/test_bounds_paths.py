@@ -6,17 +6,19 @@ import math
 import mpmath as mp
 import numpy as np
 import pytest
+from scipy.sparse import csgraph
 
 import simlab
 from simlab.problems.eigenspace.bounds.matching import best_matching
 from simlab.problems.eigenspace.bounds.nodes import split
-from simlab.problems.eigenspace.bounds.paths import path_energy
+from simlab.problems.eigenspace.bounds.paths import loop_sum, path_energy
 from simlab.problems.eigenspace.spectrum import Spectrum
 from tests.support import assert_mean, eigenspace_model
 
 
 def variance_bound(n, edges):
-    return n * math.prod(n + 2 * r - 3 for r in range(2, edges + 1))
+    exact = {3: n * (n**2 + 3 * n + 4), 4: n * (n**3 + 6 * n**2 + 21 * n + 20)}
+    return exact.get(edges) or n * math.prod(n + 2 * r - 3 for r in range(2, edges + 1))
 
 
 def edge_matrix(p, path, amounts):
@@ -113,8 +115,36 @@ def test_the_covariances_of_wishart_path_scores(n):
     assert covariance((0, 1, 3), (0, 3)) == pytest.approx(0)
     assert covariance((0, 1, 2, 3), (0, 1, 3)) == pytest.approx(0)
     row_sum = covariance((0, 1, 2, 3), (0, 1, 2, 3)) + covariance((0, 1, 2, 3), (0, 2, 1, 3))
-    assert row_sum == pytest.approx(n**3 + 3 * n**2 + 4 * n)
-    assert row_sum <= variance_bound(n, 3) + 1e-9
+    assert row_sum == pytest.approx(variance_bound(n, 3))
+
+
+@pytest.mark.parametrize("edges", [2, 3, 4, 5])
+def test_the_loop_sums_count_the_ways_to_join_two_paths(edges):
+    """At each inner vertex, the two half-edges of one path meet those of the other in two ways."""
+    by_loops = np.zeros(edges + 1)
+    for inner in itertools.permutations(range(1, edges)):
+        other = (0, *inner, edges)
+        for swaps in itertools.product((0, 1), repeat=edges - 1):
+            joins = np.zeros((2 * edges, 2 * edges))
+            joins[0, edges] = joins[edges - 1, -1] = 1
+            for place, swap in enumerate(swaps, 1):
+                joins[other[place] - swap, edges + place] = 1
+                joins[other[place] - 1 + swap, edges + place - 1] = 1
+            by_loops[csgraph.connected_components(joins, directed=False)[0]] += 1
+    for n in (1, 2, 7):
+        counted = by_loops @ float(n) ** np.arange(edges + 1) / n**edges
+        assert counted <= loop_sum(n, edges) * (1 + 1e-12)
+        assert edges > 4 or counted == pytest.approx(loop_sum(n, edges))
+
+
+@pytest.mark.parametrize("drops", [(5.1, 22.8, 39), (30.9, 32.2, 35.9), (17.6, 28.6, 29.8)])
+def test_paths_survive_large_ties_with_huge_ratios(drops):
+    """One row shows one direction, which leaves nearly the risk of a blind guess, 507.6."""
+    logs = -np.array([0, *drops])
+    spectrum = Spectrum(np.exp(logs), logs, np.array([1000, 30, 1000, 1]))
+    model = eigenspace_model(spectrum, np.arange(1000), n=1)
+    (nodes,) = split(model)
+    assert 470 < path_energy(nodes, best_matching(model, nodes)[1]) < 507.6
 
 
 def test_pca_correlates_with_a_path_score_by_the_divided_difference():
@@ -139,7 +169,10 @@ def test_paths_reach_the_large_p_limit_through_the_phase_transition(model, stren
     else:
         settings = {"height": math.sqrt(strength * p), "noise": 0, "sigma": 1}
         overlap = max(1 - 1 / strength, 0)
-    bounds = {b.name: b.value for b in simlab.problem(model=model, p=p, d=3, **settings).bounds()}
+    bounds = {
+        b.name: b.value
+        for b in simlab.problem(model=model, p=p, d=3, **settings).bounds_with(False)
+    }
     assert bounds["large_p"] == pytest.approx(3 * (1 - overlap**2))
     assert bounds["large_p_pca"] == pytest.approx(6 * (1 - overlap))
     assert 0.98 < bounds["paths"] / bounds["large_p"] < 1

@@ -28,8 +28,23 @@ _MAX_LOG_RATIO = 150
 def path_energy(nodes: Nodes, between: Floats) -> float:
     """The least energy of the network `between` and the paths, or 0 if they would add nothing."""
     core, size = _choose_core(nodes)
-    if size < 3:
-        return 0.0
+    cores = [core]
+    if size and nodes.counts[core].max() > max(nodes.model.n, size) and len(core) > 2:
+        # Two large ties can be so stiff that scaling them down wipes out all the other paths.
+        cores += [core[:length] for length in range(2, min(len(core), 5))]
+    best = 0.0
+    for visited in cores:
+        # Where rounding decides the result, the largest sets are to blame, and fewer give more.
+        for largest in range(size, 2, -1):
+            energy, is_accurate = _least_energy(nodes, between, visited, largest)
+            best = max(best, energy)
+            if is_accurate:
+                break
+    return best
+
+
+def _least_energy(nodes: Nodes, between: Floats, core: Integers, size: int) -> tuple[float, bool]:
+    """For sets up to this size, and whether every pivot stayed well above the rounding."""
     depths = np.minimum(nodes.counts[core], size).astype(np.int64)
     forms = difference_forms(nodes.model, nodes.top[core], depths, size)
 
@@ -58,7 +73,10 @@ def path_energy(nodes: Nodes, between: Floats) -> float:
     matrix[np.diag_indices(count)] += nodes.counts
     matrix[np.diag_indices(total + 1)] *= 1 - rounding
     factor, failed = lapack.dpotrf(matrix)
-    return 0.0 if failed else float(factor[total, total] ** 2)
+    if failed:
+        return 0.0, False
+    pivots = factor.diagonal() ** 2
+    return float(pivots[-1]), bool((pivots > 1e4 * rounding * matrix.diagonal()).all())
 
 
 def difference_forms(model: Model, levels: Integers, depths: Integers, size: int) -> Floats:
@@ -117,11 +135,22 @@ def _scales_and_ratios(model: Model, levels: Integers) -> tuple[Floats, Floats]:
 def _path_weights(model: Model, size: int) -> Floats:
     """By the size of S: the paths through it between two ends, over their scores' variance."""
     weights = np.zeros(size + 1)
-    weights[2] = 2
-    for k in range(3, size + 1):
-        inflation = 1 + (2 * k - 5) / model.n if model.observation.has_covariance else 1
-        weights[k] = weights[k - 1] * (k - 2) / inflation
+    for k in range(2, size + 1):
+        loops = loop_sum(model.n, k - 1) if model.observation.has_covariance else 1
+        weights[k] = 2 * math.factorial(k - 2) / loops
     return weights
+
+
+def loop_sum(n: int, edges: int) -> float:
+    """N_m/n^m: a Wishart path score's covariances with all paths through its set, added up.
+
+    It is exact for up to four edges, and an upper bound beyond.
+    """
+    if edges == 3:
+        return 1 + 3 / n + 4 / n**2
+    if edges == 4:
+        return 1 + 6 / n + 21 / n**2 + 20 / n**3
+    return math.prod(1 + (2 * r - 3) / n for r in range(2, edges + 1))
 
 
 def _choose_core(nodes: Nodes) -> tuple[Integers, int]:
@@ -139,6 +168,9 @@ def _choose_core(nodes: Nodes) -> tuple[Integers, int]:
         return np.empty(0, dtype=np.int64), 0
     size = min(2 + int(math.log(_NEGLIGIBLE) / math.log(min(growth, 0.9))), _MAX_SET, nodes.model.p)
 
+    if nodes.model.observation.has_covariance:
+        # A path can stay inside a tied level, and each further step there multiplies it again.
+        detours *= np.maximum(nodes.counts / nodes.model.n, 1) ** max(size - 3, 0)
     as_an_end = nodes.counts * distances.min() / distances
     merits = np.where(usable, np.maximum(detours, as_an_end / 20), 0)
     core, variables = [], 0
