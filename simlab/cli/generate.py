@@ -49,9 +49,7 @@ _COMMON = {"What to try": WHAT_TO_TRY, "How it runs": HOW_IT_RUNS}
 def generated_files() -> dict[Path, str]:
     """What each generated file should hold."""
     configs = {
-        CONFIGS / "config.yaml": _application(
-            "simlab", [s for s in WHAT_TO_TRY + HOW_IT_RUNS if s.key not in GROUPS]
-        ),
+        CONFIGS / "config.yaml": _application("simlab", WHAT_TO_TRY + HOW_IT_RUNS),
         CONFIGS / "plan.yaml": _application("simlab-plan", planner.DECLARED),
         **dict(_model_files()),
         **dict(_choice_files()),
@@ -67,7 +65,7 @@ def _application(name: str, declared: Declared) -> str:
     return _NOTICE + _APPLICATION.format(
         groups="\n".join(f"  - {group}: {choice}" for group, choice in groups.items()),
         experiment="" if plans else "  - experiment: null\n",
-        keys=yaml_lines(declared, SET_BY_CONFIG["plan" if plans else "config"]),
+        keys=yaml_lines(_outside_groups(declared), SET_BY_CONFIG["plan" if plans else "config"]),
         variable=SWEEP_FOLDER,
         name=name,
     )
@@ -76,7 +74,7 @@ def _application(name: str, declared: Declared) -> str:
 def _model_files() -> Iterator[tuple[Path, str]]:
     for name in MODELS:
         problem = problem_class(name)
-        own = [s for s in problem.declared if s.key not in GROUPS and not _group(s)]
+        own = _outside_groups(problem.declared)
         head = f"# @package _global_\n{_NOTICE}\n# {summary(problem)}\nmodel:\n  name: {name}\n"
         yield CONFIGS / f"model/{name}.yaml", f"{head}\n{yaml_lines(own)}".rstrip() + "\n"
 
@@ -97,9 +95,9 @@ def _choices(setting: Setting[Any], group: str) -> list[str]:
     return names.split(",") if key == group else []
 
 
-def _group(setting: Setting[Any]) -> bool:
-    """Whether it belongs to a spectrum or a prior, and so in that one's file."""
-    return any(_choices(setting, group) for group in GROUPS if group != "model")
+def _outside_groups(declared: Declared) -> Declared:
+    """Without the choices of model, spectrum and prior, and the keys in those choices' files."""
+    return [s for s in declared if s.key not in GROUPS and s.when.partition("=")[0] not in GROUPS]
 
 
 def _keys_help() -> str:

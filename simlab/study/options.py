@@ -48,7 +48,7 @@ CERTIFY = Setting.flag(
     "certify",
     None,
     "Whether to add [bounds found by simulation](certified.md), which can take seconds a cell.",
-    unset="where the proven ones may be loose and it is quick, in studies of up to 100 cells",
+    unset="where the proven ones may be loose and it is quick, in small studies",
 )
 CELLS = Setting.value("cells", None, "A [design](#sweeps) with one cell a row: a file, or a list.")
 

@@ -29,6 +29,7 @@ _SURVIVE_FORK = {
     *("numpy", "scipy", "numba", "llvmlite", "sklearn", "statsmodels", "_cyutility"),
     *("pandas", "pyarrow", "python_calamine", "bottleneck", "yaml", "charset_normalizer"),
     *("matplotlib", "PIL", "contourpy", "kiwisolver", "markupsafe", "psutil", "coverage"),
+    *("clevercsv", "regex", "chardet", "cchardet", "numexpr", "lxml"),
     *("zmq", "tornado", "msgpack", "debugpy", "_pydevd_bundle", "_cffi_backend"),
 }
 _PRELOADED = ("numba.", "scipy.", "simlab.", "sklearn.")
@@ -121,21 +122,12 @@ class Processes:
     def _start(self, count: int) -> None:
         if count <= 0:
             return
-        context: Any
-        if forks := can_fork():
-            context = multiprocessing.get_context("fork")
-            if not self._workers:
-                _preload()
-        else:
-            from joblib.externals.loky.backend import get_context
-
-            context = get_context(
-                "loky"
-            )  # Unlike "spawn", it does not run the user's script again.
+        if not self._workers and can_fork():
+            _preload()
         _allow_children()
         for _ in range(count):
-            while forks and _others_are_importing():
-                time.sleep(0.01)
+            forks = can_fork() and _imports_finish()
+            context = multiprocessing.get_context("fork") if forks else _spawning_context()
             pipe, far_end = context.Pipe()
             arguments = (far_end, os.getpid(), forks)
             process = context.Process(target=_serve, args=arguments, daemon=True)
@@ -144,6 +136,13 @@ class Processes:
                 process.start()
             far_end.close()
             self._workers[pipe] = process
+
+
+def _spawning_context() -> Any:
+    """loky's, which unlike multiprocessing's does not run the user's script again."""
+    from joblib.externals.loky.backend import get_context
+
+    return get_context("loky")
 
 
 def _receive(pipe: Any) -> Any:
@@ -167,6 +166,14 @@ def _preload() -> None:
 def _allow_children() -> None:
     """Python denies children to a daemon, such as a Dask worker, lest they outlive it."""
     multiprocessing.current_process().daemon = False
+
+
+def _imports_finish() -> bool:
+    """Wait a few seconds at most for other threads' imports, and say whether they have ended."""
+    deadline = time.monotonic() + 10
+    while (importing := _others_are_importing()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not importing
 
 
 def _others_are_importing() -> bool:

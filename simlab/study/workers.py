@@ -32,6 +32,8 @@ WORTH_FORKING_SECONDS = 0.3
 WORTH_SPAWNING_SECONDS = 4.0
 # A first task may spend this long on imports, which says nothing about the others.
 IMPORT_SECONDS = 1.0
+# Studies that share a cluster would otherwise keep restarting each other's processes.
+STUDIES_PER_DASK_THREAD = 2
 
 Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
@@ -185,8 +187,7 @@ class Workers:
             raise BadInput(
                 f"No Dask scheduler answers at {self._scheduler!r}: {error}. Check the address."
             ) from None
-        if not self._count_dask_threads():
-            logging.getLogger("simlab").warning("Waiting for a worker to join %s.", self._scheduler)
+        self._count_dask_threads()
 
     def _count_dask_threads(self) -> int:
         threads: int = sum(self._client.nthreads().values())
@@ -196,8 +197,12 @@ class Workers:
     def _run_on_dask(self, tasks: Iterable[tuple[int, Task[Any]]], load: Load) -> Iterator[Any]:
         from distributed import KilledWorker
 
-        calls = ((n, partial(_on_dask, self._packed(task), load.may_crash)) for n, task in tasks)
-        self._count_dask_threads()  # Queued workers join as the study goes on.
+        if not self._count_dask_threads():
+            logging.getLogger("simlab").warning("Waiting for a worker to join %s.", self._scheduler)
+            self._client.wait_for_workers(1)
+            self._count_dask_threads()
+        study = self._client.id if load.may_crash else None
+        calls = ((number, partial(_on_dask, self._packed(task), study)) for number, task in tasks)
         try:
             # A second task for each thread hides the network's delay.
             yield from _map(self._client.get_executor(pure=False), calls, 2 * self.count)
@@ -224,18 +229,21 @@ def _unpack_and_perform(version: str, models: list[UserCode], task: bytes) -> An
     return pickle.loads(task).perform()
 
 
-def _on_dask(call: Call, in_own_process: bool) -> Any:
-    """Users' code gets a process for each of a Dask worker's threads.
+def _on_dask(call: Call, study: str | None) -> Any:
+    """Users' code, which names its `study`, gets a process for each of a Dask worker's threads.
 
-    There it shares no global generator with other tasks, and a time limit can interrupt it.
+    There it shares no global generator with other tasks, keeps nothing from an earlier study, and
+    can be interrupted by a time limit.
     """
     with _dask_lock:
         _prepare_dask_worker()
-    if not in_own_process:
+    if study is None:
         return call()
-    if not hasattr(_dask_thread, "child"):
-        _dask_thread.child = Processes()
-    ((_, result),) = _dask_thread.child.map([(0, call)], 1)
+    children = vars(_dask_thread).setdefault("children", {})
+    children[study] = children.pop(study, Processes())
+    if len(children) > STUDIES_PER_DASK_THREAD:
+        children.pop(next(iter(children))).stop()
+    ((_, result),) = children[study].map([(0, call)], 1)
     return result
 
 
