@@ -19,7 +19,7 @@ metrics: null
 # Your conjectured bounds, as a list of module:callable.
 claims: null
 # Whether to add bounds found by simulation, which can take seconds a cell. Unset: where the proven
-# ones may be loose and it is quick, in studies of up to 100 cells.
+# ones may be loose and it is quick, in small studies.
 certify: null
 # A design with one cell a row: a file, or a list.
 cells: null
