@@ -133,17 +133,17 @@ def chain_summands(rule: Rule, sampler: Sampler, chunk: Chunk, sweeps: int) -> F
         return least
     second = mean("second chain")
     apart = ((first - second) ** 2).reshape(chunk.size, -1).sum(axis=1)
-    return np.asarray(least + rule.risk(second, second) + apart) / 2
+    return np.asarray((least + rule.risk(second, second) + apart) / 2)
 
 
 def _flips(loss: Loss, sampler: Sampler, chunk: Chunk, sweeps: int) -> Floats:
     """For a norm: how far the truth is from its images under flips of the sample's eigenvectors."""
     rule = PosteriorMean(HilbertSchmidt(loss.model))
     if isinstance(loss, SinTheta):
-        return np.sqrt(chain_summands(rule, sampler, chunk, 0).clip(0) / 2)
+        return np.asarray(np.sqrt(chain_summands(rule, sampler, chunk, 0).clip(0) / 2))
     target = sampler.basis(chunk)[:, rule.inside]
     across = target[:, :, rule.inside].mT @ target[:, :, ~rule.inside]
-    norms: Floats = np.linalg.svd(across, compute_uv=False)[:, 0]
+    norms = np.asarray(np.linalg.svd(across, compute_uv=False)[:, 0], dtype=float)
     return norms**2 if loss.name == "operator" else norms
 
 

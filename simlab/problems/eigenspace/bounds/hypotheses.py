@@ -37,7 +37,7 @@ def le_cam(nodes: Nodes, power: int = 2) -> Found:
 
 def assouad(parts: list[Nodes], power: int = 2) -> Found:
     """A cube of hypotheses: disjoint pairs across the boundary, each turned or not."""
-    risks, planes = [], []
+    risks, planes = list[float](), list[float]()
     for nodes in parts:
         across = nodes.inside[:, None] != nodes.inside
         pairs = greedy_matching(across / (1e-300 + nodes.information), nodes.counts)

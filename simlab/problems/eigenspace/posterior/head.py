@@ -24,7 +24,7 @@ from simlab.problems.eigenspace.posterior.spikes import spread_rest
 from simlab.problems.eigenspace.spectrum import Spectrum
 
 _LEAST_P = 128
-_MAX_DENSE_P = 4000
+_MAX_DENSE_P = 2000
 # The share of the risk that leaving out the far directions may add to the bracket's width.
 _WIDTH = 2e-3
 _MAX_COMPANIONS = 64
@@ -86,7 +86,8 @@ class HeadSampler(Sampler):
     def _small(self) -> ColumnSampler:
         spectrum = self.model.spectrum
         counts = np.diff(np.minimum(np.cumsum(spectrum.counts), self.count), prepend=0)
-        head = Spectrum(*(part[counts > 0] for part in (spectrum.values, spectrum.logs, counts)))
+        kept = counts > 0
+        head = Spectrum(spectrum.values[kept], spectrum.logs[kept], counts[kept])
         return ColumnSampler(replace(self.model, spectrum=head), self.weights[: self.count])
 
     def finer(self) -> Sampler | None:

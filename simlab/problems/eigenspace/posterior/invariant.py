@@ -78,8 +78,7 @@ class InvariantSolver(Solver):
         if not dense and self._is_reducible:
             lumps = lumps and isinstance(rule, PosteriorMean)
             if spikes.suits(model):
-                lumps = lumps and draws.rank(model) > spikes.MAX_WHOLE_RANK
-                kind = spikes.LumpedBulk if lumps else spikes.BandSampler
+                kind = spikes.LumpedBulk if lumps and spikes.is_large(model) else spikes.BandSampler
                 return spikes.route(model), kind(model, rule.weights)
             if lumps and (head := HeadSampler.plan(model, rule.weights)):
                 return draws.dense_route(model, "head"), head

@@ -21,11 +21,10 @@ from simlab.problems.eigenspace.posterior.chains import Average, Sampler
 from simlab.problems.eigenspace.posterior.samplers import SpikeSampler
 from simlab.problems.eigenspace.tilt import MAX_FREEDOM
 
-MAX_WHOLE_RANK = 1500
-"""Past this many nonzero eigenvalues, the bulk is first tried as one lump."""
-
 _LEAST_P = 128
-_MAX_REFINED_RANK = 8000
+# Past either of these sizes, the bulk is first tried as one lump.
+_MAX_WHOLE_RANK, _MAX_WHOLE_P = 1500, 20_000
+_MAX_REFINED_SECONDS = 3.0
 _MAX_STEPS = 4096
 _CHUNK_ENTRIES = 2**18
 
@@ -37,8 +36,12 @@ def suits(model: Model) -> bool:
     return narrow and SpikeSampler.suits(model)
 
 
+def is_large(model: Model) -> bool:
+    return draws.rank(model) > _MAX_WHOLE_RANK or model.p > _MAX_WHOLE_P
+
+
 def route(model: Model) -> Route:
-    entries = max(model.p, min(draws.rank(model), MAX_WHOLE_RANK) ** 2 // 16)
+    entries = max(model.p, min(draws.rank(model), _MAX_WHOLE_RANK) ** 2 // 16)
     largest = min(max(_CHUNK_ENTRIES // entries, 1), 256)
     return Route("band spectrum", ["band spectrum", *draws.law(model)], min(4, largest), largest)
 
@@ -130,8 +133,9 @@ class LumpedBulk(Sampler):
         return 8.0 * (64 + 4 * self.model.spectrum.above_bulk) * max(self.model.p, _CHUNK_ENTRIES)
 
     def finer(self) -> Sampler | None:
-        if draws.rank(self.model) <= _MAX_REFINED_RANK:
-            return BandSampler(self.model, self.weights)
+        whole = BandSampler(self.model, self.weights)
+        if whole.replicate_seconds(whole.usual_sweeps) < _MAX_REFINED_SECONDS:
+            return whole
         longer = replace(self, steps=2 * self.steps)
         return longer if longer.steps <= _MAX_STEPS and longer.setup_seconds < 1 else None
 
@@ -154,7 +158,7 @@ class LumpedBulk(Sampler):
     def slack(self, chunk: Chunk) -> Floats:
         width = self.model.spectrum.above_bulk
         counted = (self.true_offsets(chunk)[:, width:] ** 2).sum(axis=1)
-        return np.array([self._bulk_squares(chunk, at) for at in range(chunk.size)]) - counted
+        return np.asarray([self._bulk_squares(chunk, at) for at in range(chunk.size)] - counted)
 
     def _bulk_squares(self, chunk: Chunk, position: int) -> float:
         """An upper bound on Σ w_k² over the bulk, where w_k is the target's weight on vector k.
@@ -209,7 +213,7 @@ def spread_rest(offsets: Floats, p: int) -> Floats:
 def _reach(model: Model) -> int:
     """The rows past which the leading eigenvectors are below rounding, even at the bulk's edge."""
     width = model.spectrum.above_bulk
-    return width * (20 * round((draws.rank(model) / width) ** (1 / 3)) + 32)
+    return width * (20 * round(math.cbrt(draws.rank(model) / width)) + 32)
 
 
 def _leading(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
