@@ -15,6 +15,8 @@ QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "
 QUANTILE_SAMPLE = 2**16
 # A loss that has been zero so far may be a rare event rather than a perfect estimator.
 REPS_TO_BELIEVE_ZERO = 2**14
+# One that has been another constant may jump too, so it gets this many replicates over `rtol`.
+REPS_TO_BELIEVE_CONSTANT = 10
 # At 95%, an event that N replicates never met has a probability under UNSEEN/N.
 UNSEEN = -math.log(0.05)
 # Looking for unseen failures may cost this many times the replicates that `rtol` asks for.
@@ -37,18 +39,13 @@ def risk_column(columns: Columns) -> Floats:
     return columns["estimate"] if "estimate" in columns else columns["loss"]
 
 
-def optimal_column(columns: Columns) -> Floats:
-    """The replicates whose mean is reported as the optimal risk: the bracket's midpoint."""
-    return (columns["lower"] + columns["upper"]) / 2
-
-
 def averaged(columns: Columns) -> dict[str, Floats]:
     """From a simulation's columns, the replicates behind each mean that is reported."""
     loss = columns["loss"]
     found = {"risk": risk_column(columns)}
     if "lower" in columns:
         found |= {end: columns[end] for end in ("lower", "upper")}
-        found["optimal"] = optimal_column(columns)
+        found["optimal"] = (found["lower"] + found["upper"]) / 2
         if "standard" in columns:
             found |= {name + GAP: values - columns["standard"] for name, values in found.items()}
     if "reference" in columns:
@@ -93,13 +90,14 @@ class Tally:
         self._moments: defaultdict[str, Moments] = defaultdict(Moments)
         self._cut_losses = Moments()
         self._traits: dict[str, bool] = {}
+        self._is_plain = True
         self._losses: list[Floats] = []
 
     def add(self, columns: Columns) -> None:
         """Take the next chunk, or as much of it as the precision has room for."""
         room = self.precision.most - self.count
         columns = {name: values[:room] for name, values in columns.items()}
-        loss = columns["loss"]
+        loss, self._is_plain = columns["loss"], columns.keys().isdisjoint(("estimate", "lower"))
         for name, values in averaged(columns).items():
             self._moments[name].add(values)
         if math.isfinite(self.ceiling):
@@ -120,9 +118,14 @@ class Tally:
             for name, moments in self._moments.items()
             if moments.count == self.count
         }
-        if self._moments["risk"].scale == 0 and math.isfinite(self.ceiling):
-            # Every loss was zero. The interval still allows for an event that was never met.
-            means["risk"] = means["risk"]._replace(high=3.7 * self.ceiling / self.count)
+        # A loss that never varied still gets an interval, which allows for a jump that was not met:
+        # of its own size or, from zero, up to the ceiling.
+        risk, chance = means["risk"], 3.7 / self.count
+        if risk.value == risk.se == 0 and math.isfinite(self.ceiling):
+            means["risk"] = risk._replace(high=chance * self.ceiling)
+        elif self._moments["risk"].constant and self._is_plain:
+            reach = chance * abs(risk.value)
+            means["risk"] = risk._replace(low=risk.value - reach, high=risk.value + reach)
         return means
 
     def summary(self) -> dict[str, Any]:
@@ -148,6 +151,8 @@ class Tally:
         rtol, own, gap = self.precision.rtol, self._moments[name], self._moments.get(name + GAP)
         if own.mean == 0:
             return REPS_TO_BELIEVE_ZERO
+        if own.constant and self._is_plain:
+            return min(math.ceil(REPS_TO_BELIEVE_CONSTANT / rtol), REPS_TO_BELIEVE_ZERO)
         enough = _reps_for(own, rtol * abs(own.mean), 64 * self.min_reps)
         if self.standard and gap and gap.count == self.count:
             allowed = rtol * (self.standard.value + gap.mean)

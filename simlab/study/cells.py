@@ -20,7 +20,7 @@ from simlab.study.provenance import problem_version
 from simlab.users.measures import require_measure
 
 CELL_OPTIONS = ("model", "estimators", "reference", "claims", "metrics", "certify", "cells")
-CERTIFIED_CELLS = 100
+CERTIFIED_CELLS = 16
 _NOT_CERTIFIED = (
     f"Certified bounds are left out of studies of over {CERTIFIED_CELLS} cells. Set certify=true "
     "for them."
@@ -40,8 +40,8 @@ class Cell:
     claims
         Each claim's value and the version of its code, by a name that is unique in the cell.
     inputs, codes
-        The version of each file and each piece of users' code that the settings name, and which
-        of those are code.
+        The version of each file and each piece of users' code that the settings name, and those
+        pieces of code.
     """
 
     id: str
@@ -54,7 +54,7 @@ class Cell:
     reference: Method
     claims: dict[str, tuple[Claim, dict[str, str]]]
     inputs: dict[str, str]
-    codes: list[str]
+    codes: list[UserCode]
     notes: tuple[str, ...]
     certify: bool | None
     seeds: list[int] = field(default_factory=list)
@@ -67,12 +67,6 @@ class Cell:
     def facts_key(self) -> str:
         """Where the store keeps what `facts` returns."""
         return f"{self.id}/{self.version}/{self.certify}"
-
-    @property
-    def has_users_functions(self) -> bool:
-        """Whether users' functions shape the replicates. A problem's class answers for its own."""
-        is_class = isinstance(self.model, UserCode) and isinstance(self.model.target, type)
-        return len(self.codes) > is_class
 
     def leave_out_slow_bounds(self) -> None:
         """Unless the user has said whether to certify, or the problem has nothing to certify."""
@@ -259,7 +253,7 @@ def _metrics(sources: Any) -> tuple[UserCode, ...]:
     return tuple(codes[name] for name in sorted(codes))
 
 
-def _inputs(values: list[Any], loaded: dict[Any, Any]) -> tuple[dict[str, str], list[str]]:
+def _inputs(values: list[Any], loaded: dict[Any, Any]) -> tuple[dict[str, str], list[UserCode]]:
     """A cell's `inputs` and `codes`. `loaded` remembers each value, so that it is read once."""
     inputs, codes = {}, []
     for value in values:
@@ -276,7 +270,7 @@ def _inputs(values: list[Any], loaded: dict[Any, Any]) -> tuple[dict[str, str], 
                     loaded[key] = UserCode.load(value)
         if isinstance(found := loaded[key], UserCode):
             inputs[found.name] = found.version
-            codes.append(found.name)
+            codes.append(found)
         elif found:
             inputs[found[0]] = found[1]
     return inputs, codes

@@ -12,8 +12,7 @@ from simlab.base.errors import BadInput
 from simlab.base.settings import AxisPoint, Settings
 from simlab.base.usercode import UserCode, is_user_code
 from simlab.montecarlo.protocol import Method, Scalar
-from simlab.study.grid import expand
-from simlab.study.grid import listed as listed
+from simlab.study.grid import expand, listed
 
 
 def parse_methods(entries: Any, what: str = "estimator") -> list[Method]:

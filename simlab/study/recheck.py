@@ -105,7 +105,7 @@ def _set_aside(store: Store, row: Row) -> None:
     """Give the row a new source, and its code a new version, which marks its other rows."""
     store.put("revision", row.record["origin"], row.record["source"] + "+")
     method, stored = row.method, store.get("row", row.name)
-    blamed = [method.shown] if method.code else row.cell.codes
+    blamed = [method.shown] if method.code else [code.name for code in row.cell.codes]
     for name in blamed or [METRIC + code.name for code in method.metrics]:
         # A row that is marked already tells nothing new.
         if stored and stored["versions"].get(name) == (version := store.get("code", name)):

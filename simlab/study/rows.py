@@ -198,7 +198,8 @@ class Row:
             "traits": own.traits,
             "ceiling": own.ceiling,
             "min_reps": max(own.min_reps, cheap),
-            "wary": bool(self.method.code) or self.cell.has_users_functions,
+            # A user's function that draws, such as a generator of data, may have rare draws too.
+            "wary": bool(self.method.code) or any("rng" in c.names for c in self.cell.codes),
             "optimal": own.optimal,
             "seconds": _rounded(sum(simulation.seconds for simulation in both)),
             "memory": memory,

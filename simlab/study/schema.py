@@ -37,7 +37,7 @@ COLUMNS: dict[str, dict[str, type]] = {
     "pending": _WHO | {"reps": int, "reps_wanted": int},
 }
 RESERVED = {"cell", "input_version"}.union(*COLUMNS.values())
-"""No parameter of a cell may have one of these names."""
+"""A parameter with one of these names gets a prefix in every table."""
 
 COLUMNS |= {
     "metrics": _WHO | {"metric": str, "value": float, "se": float, "reps": int},

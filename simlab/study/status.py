@@ -1,6 +1,6 @@
 """How far a running or interrupted study has come."""
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
@@ -53,28 +53,22 @@ class Status:
 
 def status(store: Store, tables: dict[str, pd.DataFrame], study: str | None) -> Status:
     """Of the whole folder, or of one study in it."""
-    commands: defaultdict[str, list[Record]] = defaultdict(list)
-    for key, run in store.items("run"):
-        if study in (None, run["study"]):
-            written = [{k: v for k, v in s.items() if k not in RUN_KEYS} for s in run["settings"]]
-            commands[digest(written)].append(run | {"ended": store.get("end", key) == "finished"})
+    runs = [run | {"end": store.get("end", key)} for key, run in store.items("run")]
+    # Only runs that agree with a command's latest on what its cells are can make it whole.
+    latest = {_command(run): run for run in runs if study in (None, run["study"])}
     pending, missing_shards = len(tables["pending"]), []
-    for runs in commands.values():
-        # Only runs that agree with the latest on what the cells are can make it whole.
-        shards, divisions = runs[-1]["shards"], defaultdict[int, dict[int, Record]](dict)
-        for run in (run for run in runs if run["study"] == runs[-1]["study"]):
-            earlier = divisions[run["shards"]].get(run["shard"])
-            divisions[run["shards"]][run["shard"]] = (
-                earlier if earlier and earlier["ended"] else run
-            )
-        ended = {n: {k for k in own if own[k]["ended"]} for n, own in divisions.items()}
-        whole = any(len(done) == count for count, done in ended.items())
-        absent = sorted(set(range(shards)) - ended[shards])
-        if shards > 1 and absent and (len(tables["pending"]) or not whole):
+    for last in {run["study"]: run for run in latest.values() if run["shards"] > 1}.values():
+        own, shards = [run for run in runs if run["study"] == last["study"]], last["shards"]
+        ended = {(run["shards"], run["shard"]) for run in own if run["end"] == "finished"}
+        whole = any(n == count for n, count in Counter(n for n, _ in ended).items())
+        absent = [shard for shard in range(shards) if (shards, shard) not in ended]
+        if absent and (len(tables["pending"]) or not whole):
             missing_shards.append((shards, absent))
-        if shards > 1 and not whole:
-            started = sum(run.get("own_rows", 0) for run in divisions[shards].values())
-            pending += max(runs[-1].get("rows", 0) - started, 0)
+        if not whole:
+            started = {
+                run["shard"]: run.get("own_rows", 0) for run in own if run["shards"] == shards
+            }
+            pending += last.get("rows", 0) - sum(started.values())
     return Status(
         finished=len(tables["summary"]),
         failed=len(tables["failures"]),
@@ -83,3 +77,8 @@ def status(store: Store, tables: dict[str, pd.DataFrame], study: str | None) -> 
         missing_shards=missing_shards,
         damaged=store.damaged,
     )
+
+
+def _command(run: Record) -> str:
+    """What the user wrote, apart from where and in how many parts to run it."""
+    return digest([{k: v for k, v in one.items() if k not in RUN_KEYS} for one in run["settings"]])

@@ -25,7 +25,6 @@ from simlab.study.recheck import reuse
 from simlab.study.replay import replay_row
 from simlab.study.rows import Row, with_standards
 from simlab.study.scheduler import Progress, Scheduler
-from simlab.study.schema import RESERVED
 from simlab.study.shards import take_shard
 from simlab.study.store import Store
 from simlab.study.stored import stored_result
@@ -87,8 +86,6 @@ class Study:
         tables = BYTES_PER_ROW * (rows + len(cells))
         require_memory(tables, f"Tabulating {rows:,} rows", "Run the study in parts.")
         for cell in cells:
-            if clash := RESERVED.intersection(cell.problem.parameters):
-                raise BadInput(f"The tables use the name {min(clash)!r}. Rename that parameter.")
             if same := self._cells.get(cell.id):
                 cell.seeds, cell.claims = same.seeds, same.claims | cell.claims
             cell.seeds = sorted({*cell.seeds, *seeds})

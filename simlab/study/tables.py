@@ -22,7 +22,8 @@ _DTYPE: dict[type, Any] = {str: str, float: "float64", int: "int64", bool: "bool
 
 def build_tables(stored: list[StoredCell]) -> dict[str, pd.DataFrame]:
     """Every table, in an order that depends on the cells alone."""
-    cells = _frame([{"cell": cell.id, "free": cell.parameters} for cell in stored], {"cell": str})
+    described = [{"cell": cell.id, "free": cell.parameters} for cell in stored]
+    cells = _frame(described, {"cell": str}, RESERVED, "model_")
     if any(cell.older for cell in stored):
         cells["input_version"] = ["older" if cell.older else "current" for cell in stored]
     cells = cells.sort_values([*cells.columns[1:], "cell"])
@@ -38,7 +39,7 @@ def build_tables(stored: list[StoredCell]) -> dict[str, pd.DataFrame]:
     for name, columns in COLUMNS.items():
         parameters = cells.take(np.array(owners[name], dtype=int)).reset_index(drop=True)
         parameters = parameters.rename(columns={key: f"model_{key}" for key in columns})
-        own = _frame(records[name], columns, taken=RESERVED.union(cells.columns, columns))
+        own = _frame(records[name], columns, RESERVED.union(cells.columns, columns), "estimator_")
         tables[name] = pd.concat([parameters, own], axis=1)
     deciders = {cell.id: cell.record["optimal_estimator"] for cell in stored}
     return tables | {"claims": _claims(tables, deciders)}
@@ -94,9 +95,12 @@ def _advice(claim: Record, made: pd.DataFrame, own: pd.DataFrame, is_open: bool,
 
 
 def _frame(
-    records: list[Record], columns: dict[str, type], taken: Collection[str] = ()
+    records: list[Record], columns: dict[str, type], taken: Collection[str] = (), prefix: str = ""
 ) -> pd.DataFrame:
-    """The fixed columns, typed even when there are no rows, and then the free ones."""
+    """The fixed columns, typed even when there are no rows, and then the free ones.
+
+    A free one whose name is `taken` gets the prefix.
+    """
 
     def column(name: str, blank: Any) -> list[Any]:
         return list(map(dict.get, records, repeat(name), repeat(blank)))
@@ -108,7 +112,7 @@ def _frame(
     frees = column("free", {})
     shapes = sorted(set(map(tuple, frees)), key=lambda keys: (-len(keys), keys))
     free = {
-        f"estimator_{name}" if name in taken else name: _free([one.get(name) for one in frees])
+        prefix * (name in taken) + name: _free([one.get(name) for one in frees])
         for name in dict.fromkeys(name for keys in shapes for name in keys)
     }
     return pd.DataFrame(fixed | free)

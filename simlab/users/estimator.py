@@ -104,10 +104,10 @@ class UserEstimator:
 
         `then` may raise `BadOutput`. Neither it nor `data` may have side effects.
         """
-        call, shapes = self._caller(chunk), self.shapes
+        prepare, shapes = self._preparer(chunk), self.shapes
 
         def replicate(position: int) -> Value:
-            estimate, extras = call(position, data(position)), {}
+            estimate, extras = _on_copies(*prepare(position), data(position)), {}
             if type(estimate) is tuple and len(estimate) == 2 and isinstance(estimate[1], Mapping):
                 estimate, extras = estimate[0], dict(estimate[1])
             if shapes:
@@ -116,21 +116,22 @@ class UserEstimator:
 
         return each_replicate(chunk, self.code, replicate)
 
-    def _caller(self, chunk: Chunk) -> Callable[[int, Sequence[Any]], Any]:
+    def _preparer(self, chunk: Chunk) -> Callable[[int], tuple[Any, list[Any], dict[str, Any]]]:
+        """For a position, what to call, its arguments before the data, and its keywords."""
         blueprint, fit = self.blueprint, self.fit
         if blueprint and fit:
             seeds = chunk.rng("estimator").integers(2**32, size=chunk.size).tolist()
-            return lambda at, data: _on_copies(fit, data, {}, blueprint.make(seeds[at]))
+            return lambda position: (fit, [blueprint.make(seeds[position])], {})
         function = self.code.target
         streams = generators(chunk, "estimator") if self.wants_rng else None
 
-        def call(position: int, data: Sequence[Any]) -> Any:
+        def prepare(position: int) -> tuple[Any, list[Any], dict[str, Any]]:
             keywords = {name: own_copy(value) for name, value in self.keywords.items()}
             if streams:
                 keywords["rng"] = streams(position)
-            return _on_copies(function, data, keywords)
+            return function, [], keywords
 
-        return call
+        return prepare
 
 
 def own_copy(value: Any) -> Any:
@@ -141,7 +142,7 @@ def own_copy(value: Any) -> Any:
 
 
 def _on_copies(
-    function: Callable[..., Any], data: Sequence[Any], keywords: Mapping[str, Any], *first: Any
+    function: Callable[..., Any], first: list[Any], keywords: Mapping[str, Any], data: Sequence[Any]
 ) -> Any:
     """Call with copies of the data. Arrays are then compared as bytes, so that NaN equals NaN."""
     arguments, watched = [*first], []

@@ -90,3 +90,17 @@ def test_users_code_runs_until_unseen_failures_could_not_double_the_risk(level, 
     # With this chance of a failure, 5% of such runs would meet none.
     chance = tally.summary()["unseen"] / 2.0
     assert (1 - chance) ** tally.count == pytest.approx(0.05, rel=0.04)
+
+
+def test_a_constant_loss_is_doubted_unless_it_is_an_exact_estimate():
+    """A jump in one replicate of 500, which 128 replicates would miss."""
+    losses = iter(np.where(np.arange(10**6) % 500 == 499, 600.0, 100.0))
+    precision = Precision(None, 0.01, 10**6)
+    jumping = finished(lambda size: np.fromiter(losses, float, size), precision)
+    assert jumping["risk"] == pytest.approx(101, abs=0.1)
+    constant = finished(np.ones, precision)
+    assert constant["ci_low"] < 1 < constant["ci_high"] < 1.004
+
+    exact = Tally(precision)
+    exact.add({"loss": np.ones(128), "estimate": np.ones(128)})
+    assert (exact.wanted <= 128, exact.means()["risk"]) == (True, (1, 0, 1, 1))

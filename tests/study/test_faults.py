@@ -19,9 +19,11 @@ pytestmark = pytest.mark.usefixtures("workdir")
 # Imports once, then forks for each attempt. Each kill is timed from the start of the simulations.
 KILLER = """
 import os, signal, sys, time
-from simlab.study import scheduler, store, work
+import pandas, scipy.linalg, toy
+from simlab.study import provenance, scheduler, store, work
 from simlab.study.study import Study
 
+provenance.environment()
 store.FLUSH_SECONDS = scheduler.TASK_TARGET_SECONDS = work.TASK_SECONDS = 0.01
 for delay in sys.argv[2:]:
     started, start = os.pipe()

@@ -157,3 +157,15 @@ def test_a_time_limit_stops_code_that_hangs_and_nothing_else():
     results = coin(estimators=["toy:hangs", "bayes"], time_limit=1, reps=100)
     assert "time_limit" in results.failures["reason"].item()
     assert results.risks["estimator"].tolist() == ["bayes"]
+
+
+def test_a_parameter_may_have_the_name_of_a_column():
+    def spectrum(p, role, risk):
+        return [role + risk, *[1] * (p - 1)]
+
+    results = simlab.run(
+        spectrum=spectrum, p=3, d=1, role=[2, 3], risk=1, estimators=["pca"], reps=8
+    )
+    assert results.axes == ["model_role"]
+    assert results.risks[["model_role", "role"]].to_numpy().tolist() == [[2, "plain"], [3, "plain"]]
+    assert results.risks["unseen"].isna().all()
