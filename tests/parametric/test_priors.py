@@ -29,6 +29,12 @@ def test_sums_give_the_bayes_risk_of_a_scalar():
     assert_brackets(cell(stats.poisson(4), lambda t: stats.binom(int(t), 0.25)), 3)
 
 
+def test_maximum_likelihood_far_in_the_priors_tail():
+    uniform = cell(stats.gamma(3), lambda t: stats.uniform(0, t))
+    assert uniform.estimate(14, "mle") == pytest.approx(14, abs=1e-3)
+    assert cell(stats.poisson(4), lambda t: stats.binom(int(t), 0.4)).estimate(7, "mle") == 17
+
+
 def test_a_gaussian_linear_model_in_20_dimensions():
     design = np.random.default_rng(0).normal(size=(30, 20))
     covariance = np.linalg.inv(design.T @ design + np.eye(20))

@@ -6,12 +6,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from simlab.base.arrays import Floats, Integers
-from simlab.base.errors import BadInput, InvalidCell
+from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.montecarlo.streams import stream
 from simlab.problems.parametric import geometry
 from simlab.problems.parametric.likelihood import FromLaw, Likelihood
 from simlab.problems.parametric.losses import Loss, Squared
 from simlab.problems.parametric.model import Model, defines
+from simlab.problems.parametric.outcomes import outcomes_of
 from simlab.problems.parametric.priors import Prior
 from simlab.problems.parametric.samplers import FromSampler
 from simlab.problems.parametric.search import ascend
@@ -165,10 +166,19 @@ class Estimation:
         """Points all over the space: a grid if one fits, and otherwise random points."""
         if not self.prior and not self.too_large:
             return self.grids(32 if len(self.axes) == 1 else 4, MAX_GRID, 0)[0]
-        rng = rng_for("cover")
-        inner = self.domain.random(192, rng)
-        outer = self.space.project(inner[:64] + 4 * (inner[:64] - inner.mean(axis=0)))
-        return np.unique(inner if self.prior else np.vstack([inner, outer]), axis=0)
+        if self.prior and self.prior.discrete and (atoms := outcomes_of(self.prior.product, 4096)):
+            points = atoms.data
+        else:
+            inner = self.domain.random(192, rng_for("cover"))
+            outer = inner[:64] + np.geomspace(1, 30, 64)[:, None] * (
+                inner[:64] - inner.mean(axis=0)
+            )
+            points = np.unique(np.vstack([inner, self.space.project(outer)]), axis=0)
+        # Far outside a prior's bulk the model may overflow.
+        if self.prior:
+            logs = self.prior.log_density(points)
+            points = points[logs > np.median(logs[logs > -np.inf]) - 30]
+        return points
 
     @cached_property
     def spread(self) -> Floats:
@@ -216,11 +226,12 @@ class Estimation:
         logs = self.likelihood.crossed(self.cover, data)
         if prior:
             logs = logs + prior.log_density(self.cover)[:, None]
-        starts: Floats = self.cover[logs.argmax(axis=0)]
-        if not self.continuous:
-            return starts
+        starts, frames = self.cover[logs.argmax(axis=0)], self._frames if self.continuous else []
         tolerance = 1e-2 if prior else 1e-5
-        return ascend(height, starts, self._frames, self.space.project, tolerance=tolerance)[0]
+        modes, heights = ascend(height, starts, frames, self.space.project, tolerance=tolerance)
+        if not prior and heights.min() == -np.inf:
+            raise Unsupported("the search found no θ at which the data are possible")
+        return modes
 
     def log_posterior(self, points: Floats, data: Floats, prior: Prior | None) -> Floats:
         """Up to a constant, for each data set at its own point."""
