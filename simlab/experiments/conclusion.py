@@ -11,7 +11,7 @@ from simlab.experiments.checks import read_checks
 from simlab.experiments.outcomes import Outcome, run_check
 from simlab.experiments.quantities import quantities
 from simlab.report.drawing import Panel, draw_curves
-from simlab.report.figures import Illustration
+from simlab.report.gallery import Illustration
 from simlab.report.labels import assignments, shared_settings, symbol
 from simlab.report.layout import MOST_PANELS, cell_table, chosen_parameters, telling_parameters
 from simlab.report.page import Conclusion

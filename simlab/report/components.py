@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from simlab.base.errors import BadInput
 from simlab.base.outputs import write_atomically
 from simlab.planning import Accuracy
-from simlab.report.drawing import WIDTH
+from simlab.report.canvas import WIDTH
 from simlab.report.export import figure_files
 from simlab.report.style import COLOURS, Plot, Style, house_style
 

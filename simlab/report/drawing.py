@@ -13,8 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from simlab.base.arrays import Floats
-from simlab.report.canvas import WIDTH as WIDTH
-from simlab.report.canvas import Target, brief, canvas, wrapped
+from simlab.report.canvas import WIDTH, Target, brief, canvas, wrapped
 from simlab.report.labels import rounded
 from simlab.report.layout import is_numeric
 from simlab.report.points import KINDS

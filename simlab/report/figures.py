@@ -11,7 +11,6 @@ from simlab.base.errors import BadInput, unknown
 from simlab.planning import Accuracy
 from simlab.report.components import draw_components
 from simlab.report.gallery import Gallery
-from simlab.report.gallery import Illustration as Illustration
 from simlab.report.labels import (
     short_names,
 )

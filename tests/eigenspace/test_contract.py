@@ -19,7 +19,7 @@ from simlab.problems.eigenspace.parts import Observation, found_in
 from simlab.problems.eigenspace.plain import Trial
 from simlab.problems.eigenspace.shortcuts import band, lazy
 from simlab.problems.eigenspace.shortcuts.shortcut import Shortcut
-from tests.support import SIGMAS, assert_close, mean_and_se, replicates, simulate
+from tests.support import SIGMAS, assert_close, mean_and_se, replicates
 
 ALPHA = 1e-6
 SPECTRUM = {"spikes": [9, 5], "noise": 1, "d": 2}
@@ -109,10 +109,11 @@ SOLVED = [("bayes", s) for s, problem in SMALL if problem.solver and problem.sol
 @pytest.mark.parametrize("settings", list(covering(SOLVED)))
 def test_bounds_lie_below_the_bayes_risk_and_that_below_the_plain_estimate(settings):
     problem = simlab.problem(**settings)
-    simulation = problem.simulation(Method("bayes"))
-    upper, se = mean_and_se(simulate(problem, "bayes", 300)["upper"])
+    # The upper end is some estimator's risk, and so is valid however short the chains are.
+    simulation = problem.simulation(Method("bayes", {"sweeps": 32}))
+    upper, se = mean_and_se(replicates(simulation, 300)["upper"])
     risk = Risk(upper, upper, simulation.truths, simulation.traits)
-    bounds = [b for b in problem.bounds() if b.established and comparable(risk, b.covers, b.needs)]
+    bounds = [b for b in problem.bounds_with(False) if b.established and comparable(risk, b.covers, b.needs)]
     assert upper / 10 < max(bound.value for bound in bounds) < upper + SIGMAS * se
     plain, plain_se = mean_and_se(plain_losses(problem, "pca", 1000))
     assert upper < plain + SIGMAS * np.hypot(se, plain_se)
