@@ -6,7 +6,8 @@ import numpy as np
 def refit(X, d, passes, ridge):
     """Start from the pairwise covariances, then refit scores and loadings on the seen entries.
 
-    `passes` is a design parameter: each one reads the data again. `ridge` is a tuning parameter.
+    `passes` is a design parameter: each one reads the data again. `ridge`, which shrinks the scores,
+    is a tuning parameter.
     """
     seen = ~np.isnan(X)
     filled, weights = np.where(seen, X, 0), seen.astype(float)
@@ -14,7 +15,7 @@ def refit(X, d, passes, ridge):
     basis = np.linalg.eigh(pairwise)[1][:, -d:]
     for _ in range(passes):
         scores = _regress(filled, weights, basis, ridge)
-        basis = np.linalg.qr(_regress(filled.T, weights.T, scores, ridge))[0]
+        basis = np.linalg.qr(_regress(filled.T, weights.T, scores, 1e-9))[0]
     return basis
 
 
@@ -24,7 +25,7 @@ def _regress(filled, weights, design, ridge):
     return np.linalg.solve(grams, (filled @ design)[:, :, None])[:, :, 0]
 
 
-def rate(eigenvalues, n, p, d, observed, c):
-    """c times the risk of PCA on complete rows, over the chance of seeing a pair of entries."""
+def rate(eigenvalues, n, p, d, observed):
+    """The risk of PCA on complete rows, over the chance of seeing a pair of entries."""
     spike, noise = eigenvalues[d - 1], eigenvalues[d]
-    return c * 2 * d * (p - d) * spike * noise / (spike - noise) ** 2 / (n * observed**2)
+    return 2 * d * (p - d) * spike * noise / (spike - noise) ** 2 / (n * observed**2)

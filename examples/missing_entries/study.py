@@ -18,18 +18,18 @@ results = simlab.run(
     n=[50, 150, 450],
     observed=[0.4, 0.7],
     estimators=[
-        {"use": refit, "passes": [1, 4], "ridge": [0.03, 0.3, 3], "tune": ["ridge"]},
-        {"use": "pca", "name": "zero-filled PCA"},
+        {"use": refit, "passes": [1, 3], "ridge": [0.01, 0.1, 1], "tune": ["ridge"]},
         {"use": "ipw", "name": "IPW"},
         {"use": "prime_pca", "name": "primePCA"},
         "bayes",
     ],
-    claims=[{"use": rate, "c": 1.5, "above": "refit"}],
+    claims=[{"use": rate, "above": "refit"}],
     rtol=0.03,
     out=out,
 )
 
-(out / "table.tex").write_text(simlab.latex(results), encoding="utf-8")
-simlab.plot(results, "risk", x="n").savefig(out / "figure.pdf")
-print(simlab.table(results).to_string())
+shown = ["IPW", "primePCA", "refit"]
+(out / "table.tex").write_text(simlab.latex(results, estimators=shown), encoding="utf-8")
+simlab.plot(results, "ratio", x="n", estimators=shown).savefig(out / "figure.pdf")
+print(simlab.table(results, estimators=shown).to_string())
 print(results.claims[["bound", "cells", "violated", "constant", "constant_se"]].to_string())

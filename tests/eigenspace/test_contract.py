@@ -113,7 +113,11 @@ def test_bounds_lie_below_the_bayes_risk_and_that_below_the_plain_estimate(setti
     simulation = problem.simulation(Method("bayes", {"sweeps": 32}))
     upper, se = mean_and_se(replicates(simulation, 300)["upper"])
     risk = Risk(upper, upper, simulation.truths, simulation.traits)
-    bounds = [b for b in problem.bounds_with(False) if b.established and comparable(risk, b.covers, b.needs)]
+    bounds = [
+        b
+        for b in problem.bounds_with(False)
+        if b.established and comparable(risk, b.covers, b.needs)
+    ]
     assert upper / 10 < max(bound.value for bound in bounds) < upper + SIGMAS * se
     plain, plain_se = mean_and_se(plain_losses(problem, "pca", 1000))
     assert upper < plain + SIGMAS * np.hypot(se, plain_se)
