@@ -6,8 +6,8 @@ import numpy as np
 def refit(X, d, passes, ridge):
     """Start from the pairwise covariances, then refit scores and loadings on the seen entries.
 
-    `passes` is a design parameter: each one reads the data again. `ridge`, which shrinks the scores,
-    is a tuning parameter.
+    `passes` is a design parameter: each one reads the data again. `ridge`, which shrinks the
+    scores, is a tuning parameter.
     """
     seen = ~np.isnan(X)
     filled, weights = np.where(seen, X, 0), seen.astype(float)

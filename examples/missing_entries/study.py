@@ -18,7 +18,7 @@ results = simlab.run(
     n=[50, 150, 450],
     observed=[0.4, 0.7],
     estimators=[
-        {"use": refit, "passes": [1, 3], "ridge": [0.01, 0.1, 1], "tune": ["ridge"]},
+        {"use": refit, "passes": [1, 3], "ridge": [0.001, 0.01, 0.1], "tune": ["ridge"]},
         {"use": "ipw", "name": "IPW"},
         {"use": "prime_pca", "name": "primePCA"},
         "bayes",
