@@ -90,6 +90,7 @@ def test_the_plain_estimate_has_its_exact_risk(cell):
         ({"observed": 0.9}, "pca", "missing or corrupted"),
         ({"corrupt": "numpy:round"}, "pca", "missing or corrupted"),
         ({"model": "denoising", "noise": 1}, "pca", "infinite risk"),
+        ({"target": "matrix", "model": "denoising", "sigma": 1e-20}, "truncated_svd", "rounding"),
         ({"target": "matrix", "df": 4}, "pca", "infinite mean"),
         ({"target": "matrix", "df": 8}, "oas", "no variance"),
         ({}, "bayes_projection", "not a projection"),

@@ -10,6 +10,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import ReplicateFailed, Unsupported
 from simlab.base.settings import Settings
 from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.eigen import require_precision
 from simlab.problems.eigenspace.estimates import Estimate, Matrix, Weighted
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.losses.loss import Loss
@@ -19,6 +20,7 @@ from simlab.problems.eigenspace.observations.missing import MissingEntries
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
 from simlab.problems.eigenspace.parts import stages
+from simlab.problems.eigenspace.rare import needed_tilt
 from simlab.problems.eigenspace.targets import INVERSE, MATRIX
 
 # The least eigenvalue of XᵀX is below ε with a chance of order ε^((|n − p| + 1)/2). So the squared
@@ -44,6 +46,8 @@ class CovarianceMethod(Estimator):
 
     def check(self) -> None:
         super().check()
+        if self.model.observation.symmetric:
+            require_precision(self.model, squares=False)
         if not self.inverts and (fault := long_rows(self.model)):
             raise Unsupported(f"{fault}; raise df above {_DF_FOR_VARIANCE}")
 
@@ -58,7 +62,7 @@ class PlainMatrix(CovarianceMethod):
         super().__init__(loss, settings)
         if isinstance(loss, MatrixError):
             self.exact_risk = plain_risk(loss)
-        self.detail = "" if self.exact_risk is None else "exact"
+        self.detail = "" if self.exact_risk is None or needed_tilt(loss) else "exact"
 
     def check(self) -> None:
         super().check()
@@ -102,7 +106,9 @@ class LinearShrinkage(CovarianceMethod):
 
     def check(self) -> None:
         super().check()
-        seen = self.model.n
+        if self.model.n < 2:
+            raise Unsupported("it measures how the rows differ, and so needs two; raise n")
+        seen = float(self.model.n)
         for stage in stages(self.model.observation):
             seen *= stage.observed if isinstance(stage, MissingEntries) else 1
         if self.inverts and seen < _LEAST_ROWS:
@@ -130,7 +136,7 @@ class LedoitWolf(LinearShrinkage):
         # This is `LedoitWolf.fit`, less two of its three checks of the input.
         share, plain = covariance.ledoit_wolf_shrinkage(rows, assume_centered=True), rows.T @ rows
         level = plain.trace() / len(plain)
-        return np.asarray((1 - share) * plain + share * level * np.eye(len(plain))) / len(rows)
+        return np.asarray(((1 - share) * plain + share * level * np.eye(len(plain))) / len(rows))
 
 
 class OracleApproximating(LinearShrinkage):

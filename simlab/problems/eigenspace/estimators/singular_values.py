@@ -15,7 +15,7 @@ from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace import spike_limits
 from simlab.problems.eigenspace.data import Data, Given
-from simlab.problems.eigenspace.eigen import carries_target, leading_vectors
+from simlab.problems.eigenspace.eigen import carries_target, leading_vectors, require_precision
 from simlab.problems.eigenspace.estimates import Estimate, Matrix, Weighted
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.losses.loss import Loss
@@ -79,6 +79,7 @@ class SingularValueMethod(Estimator):
 
     def check(self) -> None:
         _noise_level(self.model)
+        require_precision(self.model, squares=False)
 
     def estimate(self, data: Data) -> Estimate:
         rows = data.rows()

@@ -35,7 +35,7 @@ class UsersMatrix(UsersOwn):
         return UserEstimator(method, ("X",), offered, [(self.model.p,) * 2], fit=self._fitted)
 
     def check(self) -> None:
-        if self.loss.target == INVERSE:
+        if self.loss.target == INVERSE or self.model.observation.symmetric:
             require_precision(self.model, squares=True)
 
     def estimate(self, data: Data) -> Estimate:
@@ -54,7 +54,7 @@ class UsersMatrix(UsersOwn):
         matrix = checked_array(matrix, (self.model.p,) * 2)
         if np.linalg.cond(matrix) > 1e13:
             raise BadOutput(f"its {other}_ is singular, and has no inverse")
-        return np.linalg.inv(matrix)
+        return np.asarray(np.linalg.inv(matrix), dtype=float)
 
 
 class UsersSignal(UsersOwn):

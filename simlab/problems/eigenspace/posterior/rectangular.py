@@ -66,7 +66,8 @@ class FramesSampler(Sampler):
             states[:, side, :, :seen] = vectors[:, :rank]
             if held := min(self._nulls[side], rank):
                 unseen = np.eye(vectors.shape[1], rank) - vectors @ vectors[:, :rank].mT
-                states[:, side, :, seen : seen + held] = np.linalg.qr(unseen, "r")[:, :held].mT
+                upper = np.asarray(np.linalg.qr(unseen, mode="r"))
+                states[:, side, :, seen : seen + held] = upper[:, :held].mT
         return states
 
     def guesses(self, chunk: Chunk) -> Floats:
@@ -85,11 +86,12 @@ class FramesSampler(Sampler):
         values = rectangular_draws.decomposition(self.model, chunk).values
         means = np.zeros((chunk.size, states.shape[3]))
         strengths, heights = rectangular_draws.strengths(self.model), self._heights[: self._rank]
+        constants = strengths, self._nulls, heights, self.partner
         # A few chains at a time, so that an interrupt is heard.
         step = max(1, int(0.2 / self.seconds(sweeps)))
         for at in range(0, chunk.size, step):
-            some = (batch[at : at + step] for batch in (states, values, means))
-            sweep_frames(*some, strengths, self._nulls, heights, self.partner, sweeps, rng)
+            some = slice(at, at + step)
+            sweep_frames(states[some], values[some], means[some], *constants, sweeps, rng)
         return Average.without_control(self._spread(means))
 
     def basis(self, chunk: Chunk) -> Floats:
@@ -122,7 +124,7 @@ class FramesSampler(Sampler):
 
     @cached_property
     def _nulls(self) -> Integers:
-        return np.array([self.model.p, self.model.n]) - self._seen
+        return np.array([self.model.p - self._seen, self.model.n - self._seen])
 
 
 class SignalSampler(FramesSampler):

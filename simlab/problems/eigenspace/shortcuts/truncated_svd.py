@@ -56,7 +56,7 @@ class RectangularBand(band.Band):
         model, steps = self.loss.model, np.arange(self.width)
         top = rectangular_draws.reduced(model, chunk, self.width, model.n)
         top /= np.repeat(self._levels[:-1], model.spectrum.counts[:-1])[:, None]
-        lower = np.linalg.qr(top.mT, mode="r").mT
+        lower = np.asarray(np.linalg.qr(top.mT, mode="r")).mT
         # Entry k of a band's row is k places left of the diagonal. Places before 0 wrap to zeros.
         first_rows = np.ascontiguousarray(lower[:, steps[:, None], steps[:, None] - steps])
         vectors, outer = super()._draw(chunk, 0, first_rows)
