@@ -1,7 +1,9 @@
 """Recording what a command asks for, so that the tables show it even before it is finished."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from simlab.base.digest import digest
 from simlab.study.bulk import without_collection
@@ -25,7 +27,7 @@ def ask(
     latest: dict[tuple[str, str], str] = {}
 
     def current(versions: dict[str, str]) -> dict[str, str]:
-        """Make these the latest versions. A recheck's `+` stays for as long as the text does."""
+        """Make these the latest versions. The `+` of `outdate` stays as long as the text does."""
         for name, version in versions.items():
             if (name, version) not in latest:
                 stored = store.get("code", name) or ""
@@ -33,17 +35,14 @@ def ask(
                 store.put("code", name, latest[name, version])
         return {name: latest[name, version] for name, version in versions.items()}
 
-    asked, seen = set(), Counter[str]()
+    asked, slots = set(), _slots(cells)
     for cell in cells:
-        slots = []
-        if cell.inputs:
-            # The same settings mean another cell once an input is edited, which takes this slot.
-            seen[written := digest(cell.parameters["model"], plain(cell.settings))] += 1
-            slots.append(f"{written}/{seen[written]}")
-            store.put("successor", slots[0], cell.id)
-        store.put(
-            "cell", cell.id, _describe(cell) | {"slots": slots, "inputs": current(cell.inputs)}
-        )
+        _notice_changes(store, cell, slots.get(cell.id, []))
+    for cell in cells:
+        own = {"slots": slots.get(cell.id, []), "inputs": current(cell.inputs)}
+        store.put("cell", cell.id, _describe(cell) | own)
+        for slot in own["slots"]:
+            store.put("successor", slot, cell.id)
         asked.add(cell.id)
         for name, (claim, versions) in cell.claims.items():
             record = {"claim": vars(claim), "versions": current(versions)}
@@ -64,6 +63,38 @@ def ask(
                 record["earlier"] = earlier
         store.put("row", row.name, record)
     return asked
+
+
+def outdate(store: Store, recorded: Record, names: Iterable[str]) -> None:
+    """Give code a new version although its text is the same, so that its stored work is marked.
+
+    `recorded` holds the versions of the work that came out differently. If that work is marked
+    already, it tells nothing new.
+    """
+    for name in names:
+        if name in recorded and recorded[name] == store.get("code", name):
+            store.put("code", name, recorded[name] + "+")
+
+
+def _slots(cells: Sequence[Cell]) -> dict[str, list[str]]:
+    """The same settings mean another cell once an input is edited, which then takes their slot."""
+    slots, seen = {}, Counter[str]()
+    for cell in (cell for cell in cells if cell.inputs):
+        seen[written := digest(cell.parameters["model"], plain(cell.settings))] += 1
+        slots[cell.id] = [f"{written}/{seen[written]}"]
+    return slots
+
+
+def _notice_changes(store: Store, cell: Cell, slots: list[str]) -> None:
+    """Unedited code that now gives another cell, or another claim, has read something new."""
+    for holder in {store.get("successor", slot) for slot in slots} - {None, cell.id}:
+        inputs = (store.get("cell", holder) or {}).get("inputs", {})
+        if {name: version.rstrip("+") for name, version in inputs.items()} == cell.inputs:
+            outdate(store, inputs, (code.name for code in cell.codes))
+    for name, (claim, versions) in cell.claims.items():
+        stored = store.get("claim", f"{cell.id}/{name}")
+        if stored and not np.isclose(stored["claim"]["value"], claim.value, 1e-6, 0, True):
+            outdate(store, stored["versions"], versions)
 
 
 def _describe(cell: Cell) -> Record:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from simlab.montecarlo.protocol import METRIC, Columns
-from simlab.study.asking import ask
+from simlab.study.asking import ask, outdate
 from simlab.study.cells import Cell
 from simlab.study.rows import Row, with_standards
 from simlab.study.scheduler import Scheduler
@@ -106,7 +106,5 @@ def _set_aside(store: Store, row: Row) -> None:
     store.put("revision", row.record["origin"], row.record["source"] + "+")
     method, stored = row.method, store.get("row", row.name)
     blamed = [method.shown] if method.code else [code.name for code in row.cell.codes]
-    for name in blamed or [METRIC + code.name for code in method.metrics]:
-        # A row that is marked already tells nothing new.
-        if stored and stored["versions"].get(name) == (version := store.get("code", name)):
-            store.put("code", name, version + "+")
+    metrics = [METRIC + code.name for code in method.metrics]
+    outdate(store, stored["versions"] if stored else {}, blamed or metrics)

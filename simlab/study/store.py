@@ -12,7 +12,7 @@ import time
 import uuid
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -214,18 +214,32 @@ class Store:
 def _encode(entries: list[tuple[str, str, _Entry]]) -> bytes:
     kinds, keys, records = zip(*entries, strict=True)
     numbers = [np.empty(0) if record.numbers is None else record.numbers for record in records]
-    offsets = np.cumsum([0, *map(len, numbers)], dtype=np.int32)
-    table = pa.table(
-        {
-            "kind": kinds,
-            "key": keys,
-            "time": [record.time for record in records],
-            "value": [record.text for record in records],
-            "numbers": pa.ListArray.from_arrays(offsets, np.concatenate(numbers)),
-        }
-    )
+    floats = _array(pa.float64(), np.concatenate(numbers))
+    columns = {
+        "kind": _texts(kinds),
+        "key": _texts(keys),
+        "time": _array(pa.int64(), np.array([record.time for record in records], np.int64)),
+        "value": _texts([record.text for record in records]),
+        "numbers": pa.ListArray.from_arrays(_array(pa.int32(), _offsets(numbers)), floats),
+    }
+    table = pa.Table.from_arrays(list(columns.values()), list(columns))
     # Random numbers do not compress, and trying costs more than drawing them.
     compression = {"key": "zstd", "value": "zstd"}
     return parquet_bytes(
         table, compression=compression, use_dictionary=["kind"], write_statistics=False
     )
+
+
+def _array(kind: pa.DataType, values: Any) -> pa.Array:
+    """`pa.array` would import pandas. In the flushing thread, that could hang a forked worker."""
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
+
+
+def _texts(texts: Sequence[str]) -> pa.Array:
+    parts = [text.encode() for text in texts]
+    buffers = [None, pa.py_buffer(_offsets(parts)), pa.py_buffer(b"".join(parts))]
+    return pa.Array.from_buffers(pa.string(), len(parts), buffers)
+
+
+def _offsets(parts: Sequence[Sized]) -> Any:
+    return np.cumsum([0, *map(len, parts)], dtype=np.int32)

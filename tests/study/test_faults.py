@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("workdir")
 # Imports once, then forks for each attempt. Each kill is timed from the start of the simulations.
 KILLER = """
 import os, signal, sys, time
-import pandas, scipy.linalg, toy
+import scipy.linalg, toy
 from simlab.study import provenance, scheduler, store, work
 from simlab.study.study import Study
 

@@ -30,6 +30,12 @@ def loss(estimate, truth):
 def metric(estimate, truth):
     return setting()
 
+def spectrum(p):
+    return [1 + setting()] + [1] * (p - 1)
+
+def claim(n):
+    return setting() / n
+
 def unseeded(x):
     return random.SystemRandom().random()
 
@@ -96,6 +102,22 @@ def test_rows_that_read_the_older_file_are_marked_until_they_run_again():
     assert labels(1, [1, 2, 3]) == ["", "", ""]
     assert labels(2, [1]) == ["", " (older code)", " (older code)"]
     assert labels(2, [2]) == ["", "", " (older code)"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "table", "column"),
+    [
+        ({"spectrum": "mine:spectrum", "estimators": ["pca"]}, "risks", "label"),
+        ({"claims": ["mine:claim"], "estimators": []}, "bounds", "bound"),
+    ],
+)
+def test_a_spectrum_or_claim_that_read_the_older_file_is_marked(settings, table, column):
+    def older(value, n):
+        run(value, p=2, d=1, n=n, **settings)
+        found = simlab.load("out").tables[table]
+        return found["n"][found[column].str.contains("older")].tolist()
+
+    assert [older(1, [10, 20, 30]), older(2, 10), older(2, 20)] == [[], [20, 30], [30]]
 
 
 @pytest.mark.parametrize(
