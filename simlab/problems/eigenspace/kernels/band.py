@@ -42,11 +42,11 @@ def reduced_vectors(
             if length > len(band):
                 entries, band = _longer(entries, 2 * length), _longer(band, 2 * length)
             for row in range(drawn, length):
-                _draw_row(rng, entries, row, p, n)
+                draw_row(rng, entries, row, p, n)
                 if 0 <= row - pivot_row < pivots.shape[1]:
                     for k in range(pivots.shape[2]):
                         entries[row, k] = pivots[at, row - pivot_row, k]
-                _fill_row(entries, band, row, spikes, n > 0)
+                fill_row(entries, band, row, spikes, n > 0)
             drawn, vectors = length, np.empty((count, length))
             leading_pairs(band[:length], values, vectors, tolerance)
             needed = 4 * _reach(vectors, width) / 3 + width
@@ -69,7 +69,7 @@ def _longer(rows: Floats, length: int) -> Floats:
 
 
 @vector_kernel
-def _draw_row(rng: np.random.Generator, entries: Floats, row: int, p: int, n: int) -> None:
+def draw_row(rng: np.random.Generator, entries: Floats, row: int, p: int, n: int) -> None:
     """A row of the white factor or of the noise. Entry k is k places left of the diagonal."""
     width = entries.shape[1] - 1
     for k in range(width + 1):
@@ -83,7 +83,7 @@ def _draw_row(rng: np.random.Generator, entries: Floats, row: int, p: int, n: in
 
 
 @vector_kernel
-def _fill_row(entries: Floats, band: Floats, row: int, spikes: Floats, is_factor: bool) -> None:
+def fill_row(entries: Floats, band: Floats, row: int, spikes: Floats, is_factor: bool) -> None:
     width = len(spikes)
     for k in range(width + 1):
         if k > row:

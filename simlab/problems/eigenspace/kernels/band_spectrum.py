@@ -10,7 +10,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.compiled import vector_kernel
-from simlab.problems.eigenspace.kernels.band import _draw_row, _fill_row
+from simlab.problems.eigenspace.kernels.band import draw_row, fill_row
 from simlab.problems.eigenspace.kernels.circle import rotate
 
 _EPSILON = 2.0**-52
@@ -21,8 +21,8 @@ def draw_band(rng: np.random.Generator, spikes: Floats, p: int, n: int, length: 
     """The first rows of a spiked model's band matrix, with the arguments of `reduced_vectors`."""
     entries, band = np.empty((length, len(spikes) + 1)), np.empty((length, len(spikes) + 1))
     for row in range(length):
-        _draw_row(rng, entries, row, p, n)
-        _fill_row(entries, band, row, spikes, n > 0)
+        draw_row(rng, entries, row, p, n)
+        fill_row(entries, band, row, spikes, n > 0)
     return band
 
 
