@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
+from sklearn.decomposition import TruncatedSVD
 
 import simlab
 from simlab.base.errors import BadInput, Unsupported
@@ -182,18 +183,19 @@ def test_the_path_bound_meets_the_limit_at_large_p(target, spikes):
 def test_the_risks_meet_their_limits():
     cell = {"spikes": [60, 40], "p": 2000, "q": 500, "sigma": 0.8}
     problem = svd(**cell)
-    risk = risk_column(simulate(problem, "pca", 200)).mean()
-    assert risk == pytest.approx(values(problem)["large_p_pca"], rel=0.01)
+    # Each limit is given an allowance for the finite size, as if that were its standard error.
+    limit = values(problem)["large_p_pca"]
+    assert_mean(risk_column(simulate(problem, "pca", 200)), limit, 0.002 * limit)
 
     cell = {"spikes": [30, 20], "p": 120, "q": 240, "sigma": 0.8}
-    for target, name, limit in [
+    for target, name, key in [
         ("leading", "shrunk_svd", "large_p"),
         ("matrix", "optimal_shrinker", "large_p"),
         ("matrix", "truncated_svd", "large_p_truncated"),
     ]:
         problem = svd(**cell, target=target)
-        risk = simulate(problem, name, 80)["loss"].mean()
-        assert risk == pytest.approx(values(problem)[limit], rel=0.05)
+        limit = values(problem)[key]
+        assert_mean(simulate(problem, name, 300)["loss"], limit, 0.005 * limit)
 
 
 def estimates(method, **cell):
@@ -265,6 +267,12 @@ def test_a_users_subspace_is_the_left_one():
     ours = simulate(problem, "pca", 100)["loss"]
     assert simulate(problem, theirs, 100)["loss"] == pytest.approx(ours)
     assert values(problem)["paths"] == values(svd(**SMALL))["paths"]
+
+
+def test_a_class_finds_the_left_subspace_too():
+    problem, theirs = svd(**SMALL), own(TruncatedSVD)
+    ours = simulate(problem, "pca", 20, problem.simulation(theirs).route)["loss"]
+    assert simulate(problem, theirs, 20)["loss"] == pytest.approx(ours)
 
 
 def test_the_bayes_estimate_is_written_out_for_another_loss():

@@ -15,7 +15,7 @@ def missed(strengths: Floats, p: int, q: int) -> Floats:
     [1.0, 0.4]
     """
     squares = np.maximum(strengths**2, 1e-100)
-    return np.minimum(p * (1 + q / squares) / (squares + p), 1)
+    return np.asarray(np.minimum(p * (1 + q / squares) / (squares + p), 1))
 
 
 def strengths(observed: Floats, p: int, q: int) -> Floats:

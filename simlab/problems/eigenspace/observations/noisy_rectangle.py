@@ -121,7 +121,7 @@ def mean_squared_overlap(strengths: Floats, dimension: int) -> Floats:
     for at, strength in enumerate(strengths):
         lengths = np.sqrt((strength + normal[:, None]) ** 2 + squares)
         means[at] = density @ _bessel_ratio(dimension, strength * lengths) ** 2 @ weights
-    return np.minimum(means / density.sum() * _QUADRATURE_MARGIN, 1)
+    return np.asarray(np.minimum(means / density.sum() * _QUADRATURE_MARGIN, 1))
 
 
 def _chi_squared_rule(freedom: int, size: int = 48) -> tuple[Floats, Floats]:
