@@ -102,9 +102,8 @@ def _labels(table: Table, names: re.Pattern[str]) -> dict[str, str]:
     steps = np.diff(table.values, axis=0)
     ordered = np.minimum((steps < 0).sum(axis=0), (steps > 0).sum(axis=0)) == 0
     signs: dict[str, list[str]] = {}
-    for at in np.flatnonzero(
-        whole | ordered | np.isin(np.char.lower(table.names), ["date", "year"])
-    ):
+    dated = np.isin(np.char.lower(table.names), ["date", "year"])
+    for at in np.flatnonzero(whole | ordered | dated):
         name, column = table.names[at], table.values[:, at]
         column = column[~np.isnan(column)]
         if not len(column) or np.ptp(column) == 0:
@@ -122,9 +121,8 @@ def _labels(table: Table, names: re.Pattern[str]) -> dict[str, str]:
     if not all(len(found) > 1 and "named" in found[0] for found in signs.values()):
         raise BadInput(
             f"{table.source} has columns that may be labels, and not measurements: "
-            f"{some([*said.values()])}. "
-            f"Leave labels out, as in 'drop=[{','.join(list(signs)[:8])}]', or name the "
-            "measurements in columns; columns=all takes all that are not dropped."
+            f"{some([*said.values()])}. Leave labels out, as in 'drop=[{','.join([*said][:8])}]', "
+            "or name the measurements in columns; columns=all takes all that are not dropped."
         )
     return said
 

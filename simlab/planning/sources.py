@@ -79,15 +79,10 @@ class KnownSpectrum:
         }
         self.parameters["seed"] = sizes.seed
         # Notes on what `run` would simulate do not concern a plan.
-        notes = (
-            note
-            for start in ("Read ", "Left out")
-            for note in problem.notes
-            if note.startswith(start)
-        )
-        self.read = tuple(notes) or (
-            f"The spectrum is {self.parameters['spectrum']}, with p = {self.parameters['p']:,}.",
-        )
+        read = [note for note in problem.notes if note.startswith("Read ")]
+        left_out = [note for note in problem.notes if note.startswith("Left out")]
+        named = "The spectrum is {spectrum}, with p = {p:,}.".format_map(self.parameters)
+        self.read = (*(read or [named]), *left_out)
         # A flat tail may be a guess, so the component just above it is not reported unasked.
         tail = int(self._spectrum.counts[-1])
         above_tail = self._spectrum.p - tail - (tail > 1)
@@ -140,21 +135,16 @@ class PilotData:
             "confidence": self._confidence,
             "seed": sizes.seed,
         }
-        optional = {
-            "columns": " ".join(columns),
-            "transpose": transpose,
-            "independent": self._independent,
-        }
+        # These join the columns only when set, so that they do not rename other plans.
+        optional: dict[str, Scalar] = {"columns": " ".join(columns), "transpose": transpose}
+        optional["independent"] = self._independent
         self.parameters |= {key: value for key, value in optional.items() if value}
 
     def three_sizes(self) -> tuple[Three, list[str]]:
-        sizes, notes = pilot_sizes(
-            self.pilot, self.indices, self.findings(self.indices), self.sizes
-        )
-        return sizes, [
-            *notes,
-            "To see how far the pilot's own components can be trusted, set n=pilot.",
-        ]
+        findings = self.findings(self.indices)
+        sizes, notes = pilot_sizes(self.pilot, self.indices, findings, self.sizes)
+        notes.append("To see how far the pilot's own components can be trusted, set n=pilot.")
+        return sizes, notes
 
     def findings(self, indices: Integers) -> Findings:
         return examine(self.pilot, indices, self._confidence, self.sizes.seed, self._independent)
