@@ -2,12 +2,9 @@
 
 import hashlib
 import json
-import re
 from typing import Any
 
 import numpy as np
-
-_WHOLE_FLOAT = re.compile(r"\.0\b|\de\+")
 
 
 def digest(*parts: Any) -> str:
@@ -20,7 +17,7 @@ def digest(*parts: Any) -> str:
     True
     """
     text = _encode(parts)
-    if _WHOLE_FLOAT.search(text):
+    if ".0," in text or ".0]" in text or ".0}" in text or "e+" in text:  # A whole number's float.
         text = _encode(_decode(text))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 

@@ -161,6 +161,11 @@ class Route:
         Chunks grow from the one size to the other, by the same steps for every estimator. The
         first should suit the slowest estimator; the largest should take under about a second
         and 100 MB.
+
+    Examples
+    --------
+    >>> Route("rows", law=["normal", 10]).address == Route("mean", law=["normal", 10]).address
+    True
     """
 
     name: str
@@ -207,6 +212,14 @@ class Simulation:
         Adaptive stopping draws at least this many.
     threads
         Whether `run` spends nearly all its time outside the GIL, so that threads will do.
+
+    Examples
+    --------
+    >>> def run(chunk):
+    ...     return {"loss": chunk.rng("noise").standard_normal(chunk.size) ** 2}
+    >>> simulation = Simulation(Route("plain", law="normal"), truths=("zero",), run=run)
+    >>> simulation.run(Chunk("example", 5))["loss"].shape
+    (5,)
     """
 
     route: Route
@@ -229,6 +242,7 @@ class Problem(ABC):
     The constructor reads and validates the settings, raising `BadInput` or `InvalidCell`. It and
     `simulation` run for every cell of a sweep before any work starts, so they must be quick
     (some tens of µs) and import nothing heavy. Instances are pickled to workers.
+    The manual's page on extending simlab has a whole example.
 
     Attributes
     ----------

@@ -34,6 +34,12 @@ class Chunk:
         The number of replicates in earlier chunks.
     only
         When one replicate is replayed, its position in this chunk.
+
+    Examples
+    --------
+    >>> chunk = Chunk("example", 3)
+    >>> chunk.rng("noise").random() == chunk.rng("noise").random() != chunk.rng("truth").random()
+    True
     """
 
     address: Any

@@ -35,6 +35,13 @@ class Results:
     reused, rechecked, recomputed
         How many of the command's rows were taken from the store; how many of those rest on users'
         code, and gave the same replicates again; and how many did not, and so ran again.
+
+    Examples
+    --------
+    >>> import simlab
+    >>> results = simlab.run(model="gaussian_mean", n=[10, 100], reps=50)
+    >>> results.axes, results.risks["reps"].tolist()
+    (['n'], [50, 50])
     """
 
     cells: pd.DataFrame = _table("cells")
