@@ -12,6 +12,7 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.base.compiled import kernel, vector_kernel
 from simlab.problems.eigenspace.kernels.circle import draw_angle, length, mode, rotate
+from simlab.problems.eigenspace.kernels.vectors import add, inner
 
 
 @kernel
@@ -79,12 +80,12 @@ def _redraw(
             if j != i:
                 _remove(pull, frame[j])
                 _remove(noise, frame[j])
-    kappa = math.sqrt(_inner(pull, pull))
+    kappa = math.sqrt(inner(pull, pull))
     for k in range(len(pull)):
         pull[k] = pull[k] / kappa if kappa > 1e-100 else frame[i, k]
     _remove(noise, pull)
     fall = _draw_fall(kappa, room, rng)
-    aside = math.sqrt(fall * (2 - fall) / _inner(noise, noise)) if room > 1 else 0.0
+    aside = math.sqrt(fall * (2 - fall) / inner(noise, noise)) if room > 1 else 0.0
     for k in range(len(pull)):
         frame[i, k] = (1 - fall) * pull[k] + aside * noise[k]
 
@@ -149,16 +150,6 @@ def _turn_pair(
     rotate(state[1], i, j, cosine, way * sine)
 
 
-@vector_kernel
-def _inner(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for k in range(len(first)):
-        total += first[k] * second[k]
-    return total
-
-
-@vector_kernel
+@kernel
 def _remove(vector: Floats, unit: Floats) -> None:
-    along = _inner(vector, unit)
-    for k in range(len(vector)):
-        vector[k] -= along * unit[k]
+    add(vector, unit, -inner(vector, unit))
