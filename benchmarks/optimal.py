@@ -84,9 +84,7 @@ def tightness_rows():
         started = time.process_time()
         bounds = [bound for bound in simlab.problem(**settings).bounds() if bound.established]
         seconds = time.process_time() - started
-        risk = (
-            simlab.run(**settings, certify=False, rtol=0.005, **IN_PROCESS).optimal["risk"].item()
-        )
+        risk = simlab.run(**settings, certify=False, **IN_PROCESS).optimal["risk"].item()
         best = max((bound for bound in bounds if bound.proven), key=lambda bound: bound.value)
         shown = ("corollary4", "laplacian", "matched", "certified")
         ratios = {bound.name: risk / bound.value for bound in bounds if bound.name in shown}

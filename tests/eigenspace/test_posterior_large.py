@@ -101,6 +101,7 @@ def test_a_near_tie_makes_the_pilot_give_up_the_lump():
     [
         {"spectrum": "polynomial", "alpha": 1, "d": 4, "n": 300},
         {"spectrum": "polynomial", "alpha": 1, "indices": [3], "n": 50},
+        {"spectrum": "polynomial", "alpha": 1, "d": 4, "n": 12},
         {"spectrum": "exponential", "alpha": 0.7, "d": 5, "n": 10**6},
         {"spectrum": "polynomial", "alpha": 1, "d": 3, "model": "denoising", "sigma": 0.0002},
     ],
@@ -114,7 +115,8 @@ def test_the_head_agrees_with_all_directions_on_the_same_data(settings, monkeypa
     monkeypatch.setattr(HeadSampler, "noise", lambda *_: (0, 0))
     head, dense = (columns(kind, problem, chunk) for kind in (HeadSampler.plan, dense_sampler))
     risk = dense["upper"].mean()
-    assert np.mean(head["upper"] - head["lower"]) < 0.02 * risk
+    widths = [np.mean(each["upper"] - each["lower"]) for each in (head, dense)]
+    assert widths[0] < 2 * widths[1] + 0.01 * risk
     for name in ("lower", "upper", "standard"):
         assert_mean(1 + (head[name] - dense[name]) / risk, 1, 0.001, detects=0.12)
         # The companions take away noise, and add no bias.

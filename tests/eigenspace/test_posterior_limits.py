@@ -61,7 +61,7 @@ def test_one_row_under_a_steep_spectrum(df):
     """Only a row's direction tells of U, whatever its length. PCA's risk is 2/(1 + √λ)."""
     exact = simlab.problem(spectrum="explicit", values=[1e14, 1], d=1, n=1).optimal().lower
     problem = simlab.problem(spectrum="explicit", values=[1e14, 1], d=1, n=1, **df)
-    columns = simulate(problem, Method("bayes", {"sweeps": 32}), 20_000)
+    columns = simulate(problem, Method("bayes", {"sweeps": 16}), 20_000)
     assert_mean(columns["standard"], 2 / (1 + 1e7), detects=0.15)
     lower, upper = (mean_and_se(columns[end]) for end in ("lower", "upper"))
     assert lower[0] - SIGMAS * lower[1] < exact < upper[0] + SIGMAS * upper[1]

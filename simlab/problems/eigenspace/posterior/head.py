@@ -17,6 +17,7 @@ from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.posterior.bracket import MAX_REPLICATE_SECONDS
 from simlab.problems.eigenspace.posterior.chains import Average, Sampler
 from simlab.problems.eigenspace.posterior.rules import PosteriorMean
 from simlab.problems.eigenspace.posterior.samplers import ColumnSampler
@@ -63,7 +64,8 @@ class HeadSampler(Sampler):
     def _is_usable(self) -> bool:
         """Whether the head is short, and the plain eigenvectors of the data carry its digits."""
         model = self.model
-        if 2 * self.count > draws.rank(model):
+        is_short = 2 * self.count <= model.p and self.setup_seconds < MAX_REPLICATE_SECONDS
+        if not is_short or self._seen < model.depth:
             return False
         last, end = np.searchsorted(np.cumsum(model.spectrum.counts), [model.depth, self.count + 1])
         # The first of these measures the range of scales, and the second how small the risk is.
@@ -72,6 +74,11 @@ class HeadSampler(Sampler):
             np.array([-1 if model.observation.symmetric else end, last + 1]),
         )
         return bool((model.information(first, second) < [1.01e13, 1.01e9]).all())
+
+    @property
+    def _seen(self) -> int:
+        """The sample's eigenvectors that are found. A short sample's others are its null space."""
+        return min(self.count, draws.rank(self.model))
 
     def _leaks(self, start: int) -> Floats:
         """For each direction up to the target's last, roughly its weight past the first `start`."""
@@ -102,12 +109,12 @@ class HeadSampler(Sampler):
     @property
     def setup_seconds(self) -> float:
         p, rank = self.model.p, draws.rank(self.model)
-        return p * rank * (8e-9 + 2e-11 * rank) + rank**2 * (6e-11 * rank + 6e-10 * self.count)
+        leading = rank**2 * (6e-11 * rank + 6e-10 * self._seen)
+        return p * rank * (8e-9 + 2e-11 * rank) + leading + 1.2e-10 * self.count**3
 
     @property
     def memory(self) -> float:
-        p = self.model.p
-        return max(8.0 * 16 * p * draws.rank(self.model), 2.0**26)
+        return max(8.0 * 16 * self.model.p * max(draws.rank(self.model), self.count), 2.0**26)
 
     def truths(self, chunk: Chunk) -> Floats:
         return self._small.truths(self._block(chunk))
@@ -124,26 +131,33 @@ class HeadSampler(Sampler):
         return self._small.advance(states, chunk, sweeps, rng)
 
     def true_offsets(self, chunk: Chunk) -> Floats:
-        weights = self._small.weights
-        return spread_rest(weights @ self._leading(chunk).vectors ** 2 - weights, self.model.p)
+        weights = self._small.weights @ self._leading(chunk).vectors ** 2
+        return spread_rest(weights - self.weights[: self._seen], self.model.p)
 
     def from_truth(self, chunk: Chunk, sweeps: int) -> Average:
-        block, weights, p = self._block(chunk), self._small.weights, self.model.p
-        average = self._small.from_truth(block, sweeps)
-        overlaps = (self._small.basis(block).mT @ self._leading(chunk).vectors) ** 2
-        plain = np.einsum("cl,clk->ck", weights + average.plain, overlaps) - weights
-        control = np.einsum("cl,clk->ck", average.control, overlaps)
-        return Average(spread_rest(plain, p), spread_rest(control, p))
+        block, small, p = self._block(chunk), self._small, self.model.p
+        average = small.from_truth(block, sweeps)
+        overlaps = (small.basis(block).mT @ self._leading(chunk).vectors) ** 2
+        plain, control = (
+            np.einsum("cl,clk->ck", part, overlaps)
+            for part in (small.weights + average.plain, average.control)
+        )
+        return Average(spread_rest(plain - self.weights[: self._seen], p), spread_rest(control, p))
 
     def from_data(self, chunk: Chunk, sweeps: int) -> Average:
-        seen = Chunk(chunk.address, chunk.size, memo={"decomposition": self._leading(chunk)})
-        average, weights, p = self._small.from_data(seen, sweeps), self._small.weights, self.model.p
-        leaks = np.pad(self._leaks(self.count), (0, self.count - self.model.depth), "edge")
-        plain = (average.plain - leaks * weights) / (1 + leaks)
-        return Average(spread_rest(plain, p), spread_rest(average.control / (1 + leaks), p))
+        seen, p = self._seen, self.model.p
+        values = np.pad(self._leading(chunk).values, [(0, 0), (0, self.count - seen)])
+        memo: dict[Any, Any] = {"decomposition": draws.Decomposition(values, np.empty(0))}
+        average = self._small.from_data(Chunk(chunk.address, chunk.size, memo=memo), sweeps)
+        leaks = np.pad(self._leaks(self.count), (0, seen - self.model.depth), "edge")
+        plain = (average.plain[:, :seen] - leaks * self.weights[:seen]) / (1 + leaks)
+        control = average.control[:, :seen] / (1 + leaks)
+        return Average(spread_rest(plain, p), spread_rest(control, p))
 
-    def slack(self, chunk: Chunk) -> Floats:
+    def slack(self, chunk: Chunk) -> Floats | float:
         """‖PRP‖², for the projector R on the later eigenvectors, is at least their Σ w_k²."""
+        if self._seen == draws.rank(self.model):
+            return 0.0  # The posterior mean really is even on the null space.
         seen = self._leading(chunk).vectors[:, self.model.indices]
         return np.asarray(((np.eye(self.model.d) - seen @ seen.mT) ** 2).sum(axis=(1, 2)))
 
@@ -175,7 +189,7 @@ class HeadSampler(Sampler):
         return chunk.shared(("head", self.count), cut)
 
     def _leading(self, chunk: Chunk) -> draws.Decomposition:
-        """The K largest eigenvalues, and the first K coordinates of their eigenvectors."""
+        """The largest eigenvalues, and the first K coordinates of their eigenvectors."""
 
         def compute() -> draws.Decomposition:
             model, count = self.model, self.count
@@ -187,7 +201,7 @@ class HeadSampler(Sampler):
                 return draws.Decomposition(values, vectors[:, :count])
             factors = draws.factor(model, chunk)
             # FᵀF is the smaller matrix, and F takes its eigenvectors to those of FFᵀ.
-            pairs = [_largest(blas.dsyrk(1.0, each, trans=1), count) for each in factors]
+            pairs = [_largest(blas.dsyrk(1.0, each, trans=1), self._seen) for each in factors]
             values, vectors = map(np.array, zip(*pairs, strict=True))
             return draws.Decomposition(
                 values, factors[:, :count] @ vectors / np.sqrt(values[:, None])

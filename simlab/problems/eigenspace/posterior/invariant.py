@@ -100,8 +100,8 @@ class InvariantSolver(Solver):
             return False  # The samples that carry the risk are rare, and their chains are slow.
         if self._needs_no_chain:
             return max(self._usual_reps, 128) * one_spike.seconds(model) < _QUICK_SECONDS
-        if model.p > 10**5:
-            return False
+        if model.p > 10**5 or len(model.spectrum.counts) * draws.rank(model) > 10**6:
+            return False  # Merely choosing a sampler would take long.
         _, sampler = self._chains(rule_for(self.loss, "bayes"), lumps=True)
         seconds = sampler.replicate_seconds(self._usual_sweeps(sampler))
         return max(self._usual_reps, sampler.least_reps) * seconds < _QUICK_SECONDS
