@@ -10,9 +10,9 @@ import numpy as np
 import scipy.linalg
 
 import simlab
+from simlab.base.threads import one_blas_thread
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
-from simlab.study.workers import one_blas_thread
 
 OPTIMAL = [
     "model=svd spikes=[30,20,15] p=100 q=300",

@@ -16,9 +16,9 @@ import sklearn.decomposition
 import trace_prior
 
 import simlab
+from simlab.base.threads import one_blas_thread
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
-from simlab.study.workers import one_blas_thread
 
 SQUARES = {"spectrum": "polynomial", "alpha": 1, "d": 10}
 CASES = [

@@ -18,10 +18,10 @@ import numpy as np
 import scipy.linalg
 
 import simlab
+from simlab.base.threads import one_blas_thread
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.schedule import Schedule
-from simlab.study.workers import one_blas_thread
 
 DECAY = {"spectrum": "polynomial", "alpha": 0.7}
 CASES = [

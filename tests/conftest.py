@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from simlab.study.workers import one_blas_thread
+from simlab.base.threads import one_blas_thread
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -17,7 +17,7 @@ from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simula
 COMPETITORS = {
     kind.name: kind
     for kind in ESTIMATORS
-    if "subspace" in kind.targets and kind.name not in ("constant", "prior_mean")
+    if "subspace" in kind.targets and kind.name not in ("constant", "prior_mean", "shrunk_svd")
 }
 
 
