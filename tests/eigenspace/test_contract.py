@@ -93,7 +93,11 @@ def test_a_shortcut_has_the_law_of_the_plain_route(settings, kind, monkeypatch):
 SMALL = list(combinations(**SPECTRUM, p=6))
 
 
-@pytest.mark.parametrize("settings", list(covering(("pca", s) for s, _ in SMALL)))
+# Without symmetry, the route that is chosen is the plain one itself.
+SYMMETRIC = [("pca", settings) for settings, problem in SMALL if problem.loss.is_symmetric]
+
+
+@pytest.mark.parametrize("settings", list(covering(SYMMETRIC)))
 def test_the_route_that_is_chosen_has_the_law_of_the_plain_route(settings):
     problem = simlab.problem(**settings)
     try:

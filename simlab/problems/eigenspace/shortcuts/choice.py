@@ -36,7 +36,9 @@ def quickest_simulation(trial: Trial, route: Route | None) -> Simulation:
     if not sources:
         raise Unsupported("it cannot run on another estimator's draws here")
     trial = replace(trial, source=sources[0])
-    if trial.source is Data or isinstance(model.observation.sufficient, Channel):
+    written_out = trial.source is Data or isinstance(model.observation.sufficient, Channel)
+    # The matrix itself is mostly its large eigenvalues, which rounding does not hide.
+    if written_out and (estimator.loss.target != "matrix" or model.observation.symmetric):
         require_precision(model, squares=False)
     if trial.source is DenseData and isinstance(model.observation.clean, StudentSample):
         draws.require_rows(model)
