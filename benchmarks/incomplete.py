@@ -1,10 +1,13 @@
 """Missing entries, unequal noise and sparse spikes: `python benchmarks/incomplete.py`."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
 
 import pandas as pd
-from optimal import _run_command
 from sklearn.decomposition import FactorAnalysis
 from threadpoolctl import threadpool_limits
 
@@ -31,11 +34,22 @@ COMPETITORS = [
 
 def timing_rows():
     """The whole command that finds a Bayes risk to 1%, once its kernels are compiled."""
-    _run_command("p=4 n=10 observed=0.5 certify=false", "reps=2")
+    _command("p=4 n=10 observed=0.5 certify=false reps=2")
     return [
-        {"problem": settings, "target": target} | _run_command(settings, "rtol=0.01")
+        {"problem": settings, "target": target} | _command(settings)
         for settings, target in TIMED.items()
     ]
+
+
+def _command(settings):
+    with tempfile.TemporaryDirectory() as out:
+        arguments = [*settings.split(), "estimators=[bayes]", "n_jobs=2", f"out={out}"]
+        started, used = time.perf_counter(), sum(os.times()[2:4])
+        subprocess.run(
+            [sys.executable, "-m", "simlab", *arguments], check=True, capture_output=True
+        )
+        times = {"seconds": time.perf_counter() - started, "cpu": sum(os.times()[2:4]) - used}
+        return times | simlab.load(out).optimal.iloc[0][["risk", "se", "converged"]].to_dict()
 
 
 def competitor_rows():

@@ -76,6 +76,8 @@ def random_problem(seed):
     p, spikes = int(rng.integers(4, 10)), int(rng.integers(1, 3))
     settings = {"p": p, "spikes": sorted(1 + 10 ** rng.uniform(-0.5, 1.2, spikes), reverse=True)}
     settings["n"] = int(2 ** rng.uniform(2, 6))
+    if seed % 4 == 3:
+        settings |= {"model": "denoising", "noise": 1, "n": None}
     kinds = rng.permutation(3)[: rng.integers(1, 3)]
     if 0 in kinds:
         settings["observed"] = rng.uniform(0.2, 1)

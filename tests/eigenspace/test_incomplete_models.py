@@ -95,7 +95,7 @@ def knowing(X, d, observed, variances):
         ({}, True),
         ({"target": "matrix"}, True),
         ({"model": "svd", "q": 20}, False),
-        ({"model": "denoising"}, False),
+        ({"model": "denoising"}, True),
         ({"df": 9}, False),
         ({"mean": "unknown"}, False),
     ],

@@ -34,7 +34,8 @@ def log_likelihoods(problem, data, states):
     strengths = values[: states.shape[1], None] - values[-1]
     signals = values[-1] * np.eye(p) + states.mT @ (strengths * states)
     if model.observation.symmetric:
-        return -((data - signals) ** 2).sum(axis=(1, 2)) / (4 * known["sigma"] ** 2)
+        noises = known["sigma"] ** 2 + known.get("variances", np.zeros(p))
+        return -np.nansum((data - signals) ** 2 / np.add.outer(noises, noises), axis=(1, 2)) / 2
     seen, rows = ~np.isnan(data), np.nan_to_num(data)
     covariances = signals[:, None] + np.diag(known.get("variances", np.zeros(p)))
     covariances = np.where(seen[..., None] & seen[..., None, :], covariances, np.eye(p))
@@ -60,6 +61,8 @@ def sampler_and_data(problem, size):
         {"observed": 0.7, **NOISE, **SPARSE},
         SPARSE,
         {"model": "denoising", "noise": 0.5, "sigma": 1.5, **SPARSE},
+        {"model": "denoising", "noise": 0.5, "sigma": 1.5, "observed": 0.7, **NOISE},
+        {"model": "denoising", "sigma": 1.5, "observed": 0.7, **SPARSE},
         {"observed": 0.6, "spikes": [8, 5, 3, 2]},
     ],
     ids=named,
@@ -99,8 +102,9 @@ def test_the_sparse_posterior_mean_is_that_of_enumeration():
     np.testing.assert_allclose(found, exact, atol=0.02)
 
 
-def test_the_control_has_mean_zero_and_quietens_the_chains():
-    problem = simlab.problem(spikes=[9, 4], d=1, p=5, n=60, observed=0.8, **NOISE)
+@pytest.mark.parametrize("more", [{"n": 60}, {"model": "denoising"}], ids=named)
+def test_the_control_has_mean_zero_and_quietens_the_chains(more):
+    problem = simlab.problem(spikes=[12, 5], d=1, p=5, observed=0.8, **NOISE, **more)
     sampler, chunk, _ = sampler_and_data(problem, 1000)
     first, second = sampler.from_truth(chunk, 24), sampler.from_data(chunk, 24)
     # It is uncorrelated with any function of the data, such as the other chain's mean.

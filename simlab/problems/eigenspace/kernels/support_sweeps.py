@@ -1,4 +1,4 @@
-"""Gibbs sweeps for sparse spikes in complete data, whose posterior is exp(Σ_a β_a·u_aᵀ·S·u_a)."""
+"""Gibbs sweeps for spikes in complete data, whose posterior is exp(Σ_a β_a·u_aᵀ·S·u_a)."""
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def sweep_supports(
         images[:] = 0.0
         for place in places:
             _add_images(images, state, place, matrix, 1.0)
-        for slot in range(k):
+        for slot in range(k if k < p else 0):
             _add_images(images, state, places[slot], matrix, -1.0)
             even[:], odd[:] = 0.0, 0.0
             for a in range(r):

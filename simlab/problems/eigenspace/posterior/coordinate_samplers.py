@@ -155,6 +155,11 @@ class CoordinateSampler(Sampler):
         """The r weights, measured from the lowest level's."""
         return np.asarray(self.weights[: self.rank] - self.weights[-1])
 
+    def _control_weights(self, outward: Floats, inward: Floats) -> tuple[Floats, Floats]:
+        """For `add_control`: each turn's effect on the target, over its rough information."""
+        effects = np.subtract.outer(self.heights, self.heights)
+        return self.heights[:, None] / (outward + self.model.p), effects / (inward + 4)
+
     def _less_diagonal(self, matrices: Floats) -> Floats:
         steps = np.arange(self.rank)
         matrices[:, steps, steps] -= self.heights
@@ -208,12 +213,11 @@ class FactorSampler(CoordinateSampler):
     def constants(self) -> tuple[Any, ...]:
         model, entrywise, strengths = self.model, self.entrywise, self.strengths
         df = float(entrywise.clean.df) if isinstance(entrywise.clean, StudentSample) else 0.0
-        # Each turn is weighed by its effect on the target, over its information given the scores.
+        # The information is that given the scores, which is what the control's noise follows.
         outward = model.n * entrywise.observed * strengths[:, None] / entrywise.noises(model)
         ratios = strengths[:, None] / strengths
         inward = model.n * (ratios + 1 / ratios - 2)
-        effects = np.subtract.outer(self.heights, self.heights)
-        return strengths, df, self.heights[:, None] / (outward + model.p), effects / (inward + 4)
+        return strengths, df, *self._control_weights(outward, inward)
 
 
 class SupportSampler(CoordinateSampler):
@@ -238,3 +242,34 @@ class SupportSampler(CoordinateSampler):
         if isinstance(clean, NoisyMatrix):
             return (self.strengths / clean.sigma / clean.sigma / 2,)
         return (clean.n / 2 * self.strengths / (self.strengths + bulk) / bulk,)
+
+
+class ImputingSampler(CoordinateSampler):
+    """For a symmetric matrix with missing entries or unequal noise: it also draws a clean one."""
+
+    usual_sweeps = 1024
+
+    def seconds(self, sweeps: int) -> float:
+        imputing = 1e-6 + (5e-9 + 3e-9 * self.rank) * self.model.p**2
+        return 2e-5 + sweeps * (imputing + self._move_seconds())
+
+    def kernel(self) -> Callable[..., None]:
+        from simlab.problems.eigenspace.kernels.imputed_sweeps import sweep_imputed
+
+        return sweep_imputed
+
+    def _noise(self) -> tuple[float, Floats]:
+        """The least noise off the diagonal, as a deviation, and each precision in its units."""
+        noises = self.entrywise.noises(self.model)
+        return math.sqrt(noises.min()), 2 * noises.min() / np.add.outer(noises, noises)
+
+    def statistics(self, data: Data) -> tuple[Floats, ...]:
+        unit, precisions = self._noise()
+        signals = data.matrix() - self.model.spectrum.values[-1] * np.eye(self.model.p)
+        return signals / unit, seen_entries(data) * precisions
+
+    def constants(self) -> tuple[Any, ...]:
+        unit, precisions = self._noise()
+        strengths, shares = self.strengths / unit, self.entrywise.observed * precisions.mean(axis=1)
+        inward = np.subtract.outer(strengths, strengths) ** 2 * shares.mean()
+        return strengths, *self._control_weights(np.outer(strengths**2, shares), inward)

@@ -9,7 +9,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Method, Route, Simulation
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.data import Data
+from simlab.problems.eigenspace.data import Data, entries
 from simlab.problems.eigenspace.entrywise import CHANNELS, TARGETS, Entrywise
 from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.losses.subspace import Excess, HilbertSchmidt
@@ -22,6 +22,7 @@ from simlab.problems.eigenspace.posterior.bracket import Bracket
 from simlab.problems.eigenspace.posterior.coordinate_samplers import (
     CoordinateSampler,
     FactorSampler,
+    ImputingSampler,
     SupportSampler,
 )
 from simlab.problems.eigenspace.posterior.rules import PosteriorMean, rule_for
@@ -82,7 +83,7 @@ def sampler_kind(model: Model) -> type[CoordinateSampler] | None:
         return None
     if kind in (GaussianSample, NoisyMatrix):
         return SupportSampler
-    return None if model.observation.symmetric else FactorSampler
+    return ImputingSampler if model.observation.symmetric else FactorSampler
 
 
 def sampler_for(loss: Loss, weights: Floats, route: Route | None = None) -> CoordinateSampler:
@@ -93,7 +94,7 @@ def sampler_for(loss: Loss, weights: Floats, route: Route | None = None) -> Coor
     if kind is FactorSampler:
         draws.require_rows(model)
     # The plain route's chunks are sized for rows, and would hold too many p×p matrices.
-    plain = type(model.observation) in CHANNELS and model.p <= 4 * model.n
+    plain = type(model.observation) in CHANNELS and model.p**2 <= 4 * entries(model)
     sources: list[type[Data]] = [Data, DenseData] if plain else [DenseData, Data]
     for source in [DenseData] if needed_tilt(loss) else sources:
         if route is None or route.address == source.route(model, False).address:
@@ -104,6 +105,8 @@ def sampler_for(loss: Loss, weights: Floats, route: Route | None = None) -> Coor
 def _require_digits(model: Model) -> None:
     clean, spectrum = model.observation.clean, model.spectrum
     if isinstance(clean, NoisyMatrix):
+        if not 1e-100 < clean.sigma < 1e100:
+            raise Unsupported("its chains square sigma, which must be within 1e100 of 1; rescale")
         log_information = 2 * (math.log(np.abs(spectrum.values).max()) - math.log(clean.sigma))
     else:
         draws.require_range(model)
