@@ -40,6 +40,9 @@ def ask(
         _notice_changes(store, cell, slots.get(cell.id, []))
     for cell in cells:
         own = {"slots": slots.get(cell.id, []), "inputs": current(cell.inputs)}
+        stored = cell.codes and not checked and store.get("cell", cell.id)
+        if stored and stored["facts"] == cell.facts_key:
+            own["inputs"] = stored["inputs"]
         store.put("cell", cell.id, _describe(cell) | own)
         for slot in own["slots"]:
             store.put("successor", slot, cell.id)

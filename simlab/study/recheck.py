@@ -17,13 +17,14 @@ from simlab.study.rows import Row, with_standards
 from simlab.study.scheduler import Scheduler
 from simlab.study.store import Record, Store
 from simlab.study.stored import StoredRow, stored_result
-from simlab.study.work import Step
+from simlab.study.work import Failure, Step
 
 # A whole chunk is recomputed if it took less than this, and is at most an eighth of the row.
 WHOLE_CHUNK_SECONDS = 1.0
 WHOLE_CHUNK_OF = 8
 # Processors and libraries differ by rounding, which must not count as a change.
 TOLERANCE = 1e-6
+FACTS_TOLERANCE = 1e-3
 
 
 def reuse(
@@ -42,17 +43,18 @@ def reuse(
     rechecked = sum(key in holds for key in reused)
     if not all(holds.values()):
         users = [row.plan(store) for row in users]
-    ask(store, [cell for cell in cells if cell.codes], users, checked=True)
 
     trusted = {checked[key].cell.id for key in holds if holds[key]}
     trusted -= {checked[key].cell.id for key in holds if not holds[key]}
-
-    def is_known(cell: Cell) -> bool:
-        if not (known := store.has("facts", cell.facts_key)) or not cell.codes:
-            return known
-        return cell.id in trusted and store.get("facts", cell.facts_key)["slow"]
-
-    scheduler.compute_facts(cell for cell in cells if not is_known(cell))
+    known = {cell for cell in cells if store.has("facts", cell.facts_key)}
+    doubted = {cell: store.get("facts", cell.facts_key) for cell in known if cell.codes}
+    doubted = {c: facts for c, facts in doubted.items() if not (facts["slow"] and c.id in trusted)}
+    scheduler.compute_facts(cell for cell in cells if cell not in known or cell in doubted)
+    for cell, facts in doubted.items():
+        then, now = _numbers(facts), _numbers(store.get("facts", cell.facts_key) or facts)
+        if len(then) != len(now) or not np.allclose(then, now, FACTS_TOLERANCE, 0, True):
+            outdate(store, store.get("cell", cell.id)["inputs"], (c.name for c in cell.codes))
+    ask(store, [cell for cell in cells if cell.codes], users, checked=True)
     return Counter(reused=len(reused), rechecked=rechecked, recomputed=len(rows) - len(kept))
 
 
@@ -70,41 +72,47 @@ def _recheck(store: Store, scheduler: Scheduler, by_key: dict[str, Row]) -> dict
             whole = not row.method.code or (long and seconds < WHOLE_CHUNK_SECONDS)
             count = 8 if seconds < 0.05 * len(stored["loss"]) else 2
             few = [] if whole else [*range(len(stored["loss"]))[:count], stored["loss"].argmax()]
-            call = partial(_reproduces, row, index, last.tuning, stored, list(map(int, few)))
+            call = partial(_changed_columns, row, index, last.tuning, stored, list(map(int, few)))
             left, draws = scheduler.time_left(row.cell, key), row.record["plan"]["draws"]
             steps.append(Step(key, call, seconds, left, draws, index))
     memory = max((by_key[step.owner].record["plan"]["memory"] for step in steps), default=0)
     done = scheduler.perform_all("checks", steps, may_crash=True, memory=memory)
-    holds = {key: value is True for key, value, _ in done}
-    for key in (key for key in holds if not holds[key]):
-        _set_aside(store, by_key[key])
-    return holds
+    changes = {key: {"loss", "reference"} if isinstance(v, Failure) else v for key, v, _ in done}
+    for key, changed in changes.items():
+        if changed:
+            _set_aside(store, by_key[key], changed)
+    return {key: not changed for key, changed in changes.items()}
 
 
-def _reproduces(
+def _changed_columns(
     row: Row, index: int, tuning: Record, stored: Columns, few: list[int], memo: dict[Any, Any]
-) -> bool:
-    """Whether a few replicates agree or, failing that, the whole chunk does."""
-    if few and all(_agree(row.simulate(index, tuning, memo, at), stored, at) for at in few):
-        return True
-    return _agree(row.simulate(index, tuning, memo), stored, slice(None))
+) -> set[str]:
+    """There are none if a few replicates agree. Otherwise the whole chunk decides."""
+    if few and not any(_changed(row.simulate(index, tuning, memo, at), stored, at) for at in few):
+        return set()
+    changed = _changed(row.simulate(index, tuning, memo), stored, slice(None))
+    # Without a reference to compare with, the cell's code may be the cause as well.
+    return changed | {"reference"} if "loss" in changed and "reference" not in stored else changed
 
 
-def _agree(now: Columns, then: Columns, where: int | slice) -> bool:
-    for name in now:
-        if name in ("loss", "reference") or name.startswith(METRIC):
-            if name not in then:
-                return False
-            noise = TOLERANCE * np.abs(np.nan_to_num(then[name])).mean()
-            if not np.allclose(now[name][where], then[name][where], TOLERANCE, noise, True):
-                return False
-    return True
+def _changed(now: Columns, then: Columns, where: int | slice) -> set[str]:
+    def agrees(name: str) -> bool:
+        noise = TOLERANCE * np.abs(np.nan_to_num(then[name])).mean()
+        return np.allclose(now[name][where], then[name][where], TOLERANCE, noise, True)
+
+    names = (name for name in now if name in ("loss", "reference") or name.startswith(METRIC))
+    return {name for name in names if name not in then or not agrees(name)}
 
 
-def _set_aside(store: Store, row: Row) -> None:
-    """Give the row a new source, and its code a new version, which marks its other rows."""
+def _set_aside(store: Store, row: Row, changed: set[str]) -> None:
+    """Give the row a new source, and mark the other work of the code that may be the cause."""
     store.put("revision", row.record["origin"], row.record["source"] + "+")
-    method, stored = row.method, store.get("row", row.name)
-    blamed = [method.shown] if method.code else [code.name for code in row.cell.codes]
-    metrics = [METRIC + code.name for code in method.metrics]
-    outdate(store, stored["versions"] if stored else {}, blamed or metrics)
+    blamed = {row.method.shown} if "loss" in changed else set(changed)
+    if "reference" in changed or ("loss" in changed and not row.method.code):
+        blamed |= {code.name for code in row.cell.codes}
+    outdate(store, (store.get("row", row.name) or {}).get("versions", {}), blamed)
+
+
+def _numbers(facts: Record) -> list[float]:
+    ends = [facts["optimal"][end] for end in ("lower", "upper")] if facts["optimal"] else []
+    return [bound["value"] for bound in facts["bounds"]] + ends

@@ -30,6 +30,9 @@ def loss(estimate, truth):
 def metric(estimate, truth):
     return setting()
 
+def first_axis(X, d):
+    return np.eye(X.shape[1])[:, :d]
+
 def spectrum(p):
     return [1 + setting()] + [1] * (p - 1)
 
@@ -118,6 +121,19 @@ def test_a_spectrum_or_claim_that_read_the_older_file_is_marked(settings, table,
         return found["n"][found[column].str.contains("older")].tolist()
 
     assert [older(1, [10, 20, 30]), older(2, 10), older(2, 20)] == [[], [20, 30], [30]]
+
+
+def test_a_loss_that_read_the_older_file_is_blamed_through_any_estimator():
+    run(1, p=3, loss="mine:loss", estimators=["pca", "mine:first_axis"])
+    run(3, p=3, loss="mine:loss", estimators=["mine:first_axis"])
+    assert simlab.load("out").risks["label"].tolist() == ["mine:first_axis", "pca (older input)"]
+
+
+def test_bounds_that_read_the_older_file_are_marked():
+    run(1, model="mine:Model", estimators=[], n=[1, 2, 3])
+    for n in (1, 2):
+        run(2, model="mine:Model", estimators=[], n=n)
+    assert simlab.load("out").bounds["input_version"].tolist() == ["current", "current", "older"]
 
 
 @pytest.mark.parametrize(
