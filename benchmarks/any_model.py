@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 import simlab
-from simlab.study.workers import one_blas_thread
+from simlab.base.threads import one_blas_thread
 
 
 def model(space, law=None, **methods):

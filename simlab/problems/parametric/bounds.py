@@ -3,16 +3,20 @@
 import functools
 from collections.abc import Callable
 
+import numpy as np
+
 from simlab.montecarlo.bounding import Found, Inapplicable, find_bound
-from simlab.montecarlo.certify import FALSE_CERTIFICATE
+from simlab.montecarlo.certify import FALSE_CERTIFICATE, lower_limit
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.parametric import van_trees
-from simlab.problems.parametric.estimation import Estimation
+from simlab.problems.parametric.estimation import Estimation, rng_for
 from simlab.problems.parametric.minimax import Solution
 from simlab.problems.parametric.testing import Hypotheses
+from simlab.problems.parametric.users_loss import UsersLoss
 
 PRIOR, LEAST_FAVOURABLE, WORST, MINIMAX = "prior", "least_favourable", "worst", "minimax"
-"""The truths. Only the bracket itself stands for `MINIMAX`, since the others may fall short."""
+"""The truths. Claims are judged under `MINIMAX`, which only the bracket has: a row's prior or
+worst θ may be a little easier than the worst case."""
 
 _TESTING = ("chapman_robbins", "le_cam", "fano", "assouad")
 
@@ -25,7 +29,7 @@ def bayes_bounds(estimation: Estimation) -> list[Bound]:
     reason = "it bounds the minimax risk over a space, and this model has a prior"
     return [
         find_bound("van_trees", find, "bayes", (PRIOR,), certified=FALSE_CERTIFICATE),
-        *(Bound.refused(name, reason) for name in _TESTING),
+        *(Bound.refused(name, reason) for name in (*_TESTING, LEAST_FAVOURABLE)),
     ]
 
 
@@ -54,4 +58,27 @@ def minimax_bounds(estimation: Estimation, solution: Solution | None) -> list[Bo
 
     ways = [("van_trees", by_scores, summed)]
     ways += [(name, getattr(hypotheses, name), outcomes is not None) for name in _TESTING]
-    return [find_bound(way[0], functools.partial(bound, *way)) for way in ways]
+    return [
+        *(find_bound(way[0], functools.partial(bound, *way)) for way in ways),
+        find_bound(LEAST_FAVOURABLE, lambda: _bayes_risk(estimation, solution)),
+    ]
+
+
+def _bayes_risk(estimation: Estimation, solution: Solution | None) -> Bound:
+    """The least favourable prior's Bayes risk: its sum, or a confidence limit from fresh draws."""
+    if solution is None:
+        raise Inapplicable("the space is too large for a grid")
+    if isinstance(estimation.loss, UsersLoss):
+        raise Inapplicable("the best estimate under a user's loss is searched, not proven")
+    rule, likelihood = solution.rule, estimation.likelihood
+    value, certified = solution.bracket.lower, None
+    if not solution.outcomes.exact:
+        rng = rng_for("Bayes risk")
+        size = int(np.clip(2e7 / len(rule.atoms) / likelihood.cost, 1024, 2**16))
+        picks = rng.choice(len(rule.atoms), min(size, 2**22 // likelihood.width), p=rule.weights)
+        least, _ = rule.posterior_risks(likelihood.draw(rule.atoms, picks, rng))
+        value, certified = lower_limit(least), FALSE_CERTIFICATE
+    if not value > 0:
+        raise Inapplicable("it is too small to tell from zero")
+    covers, detail = (MINIMAX, WORST, LEAST_FAVOURABLE), "the prior in the table priors"
+    return Bound(LEAST_FAVOURABLE, value, "minimax", covers, detail=detail, certified=certified)

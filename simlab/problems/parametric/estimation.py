@@ -12,7 +12,7 @@ from simlab.problems.parametric import geometry
 from simlab.problems.parametric.likelihood import FromLaw, Likelihood
 from simlab.problems.parametric.losses import Loss, Squared
 from simlab.problems.parametric.model import Model, defines
-from simlab.problems.parametric.outcomes import outcomes_of
+from simlab.problems.parametric.outcomes import MAX_ENTRIES, outcomes_of
 from simlab.problems.parametric.priors import Prior
 from simlab.problems.parametric.samplers import FromSampler
 from simlab.problems.parametric.search import ascend
@@ -22,6 +22,8 @@ MAX_COORDINATES = 200
 MAX_WIDTH = 100_000
 MAX_GRID = 750
 """The most points in a grid whose steps are a few standard errors long."""
+MAX_SIMULATED_LINE = 200
+"""The same along one axis, if the data are simulated: more would leave each point too few draws."""
 
 
 def rng_for(purpose: str) -> np.random.Generator:
@@ -93,7 +95,6 @@ class Estimation:
         self.probes = self.domain.random(16, rng_for("probes"))
         self.likelihood = likelihood_of(model, self.domain.scalar, self.probes)
         self.targets = self.likelihood.targets
-        self._known_maxima: dict[bytes, Floats] = {}
 
     @property
     def continuous(self) -> bool:
@@ -122,7 +123,17 @@ class Estimation:
         """Whether no affordable grid is fine enough for the likelihood."""
         steps = 2 if len(self.axes) == 1 else 4
         coarsest = np.maximum(1 / (steps * self.resolution), 2).astype(int)
-        return self.continuous and self.space.lattice_size(coarsest) > MAX_GRID
+        size = self.space.lattice_size(coarsest) if self.continuous else 0
+        if len(self.axes) == 1 and MAX_SIMULATED_LINE < size <= MAX_GRID:
+            return not self._can_list(self.space.lattice(coarsest))
+        return size > MAX_GRID
+
+    def _can_list(self, points: Floats) -> bool:
+        if not isinstance(self.likelihood, FromLaw):
+            return False
+        laws, probes = self.likelihood.product(points), self.likelihood.product(self.probes)
+        with np.errstate(all="ignore"):
+            return outcomes_of(laws, MAX_ENTRIES // (2 * MAX_GRID), probes) is not None
 
     @cached_property
     def _refined(self) -> Space:
@@ -206,19 +217,10 @@ class Estimation:
         along = np.diag(abs(self.steps).max(axis=0)) if self.prior else self.steps
         return [self.posterior_frame, along] if correlated else [along]
 
-    def maximum_likelihood(self, data: Floats) -> Floats:
-        """The θ for each data set. Discrete data recur, so theirs are remembered."""
-        discrete = all(dtype.kind in "iub" for _, dtype in self.likelihood.parts)
-        roomy = len(self._known_maxima) * data.shape[1] < 2**20
-        known, keys = self._known_maxima if discrete and roomy else {}, list(map(bytes, data))
-        new = list({key: row for row, key in enumerate(keys) if key not in known}.values())
-        for start in range(0, len(new), step := max(2**21 // len(self.cover), 1)):
-            rows = new[start : start + step]
-            known.update(zip([keys[row] for row in rows], self.mode(data[rows]), strict=True))
-        return np.array([known[key] for key in keys])
-
     def mode(self, data: Floats, prior: Prior | None = None) -> Floats:
         """Where in the space each data set's likelihood is largest, or its posterior density."""
+        if len(data) > 1 and len(data) * len(self.cover) > 2**21:
+            return np.vstack([self.mode(half, prior) for half in np.array_split(data, 2)])
 
         def height(rows: Integers, points: Floats) -> Floats:
             return self.log_posterior(points, data[rows], prior)

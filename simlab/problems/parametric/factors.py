@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,9 +38,8 @@ def factor_of(laws: Sequence[Any]) -> "Factor":
     if alike and family is stats.multivariate_normal:
         means, covariances = _arguments(laws, "mean", "cov")
         if np.ndim(means[0]) == 1 and np.ndim(covariances[0]) == 2:
-            stack = np.array(covariances)
-            if (stack == stack[0]).all():
-                return ShiftedNormal(first.built, np.array(means, dtype=float))
+            with suppress(np.linalg.LinAlgError):  # SciPy explains a singular covariance.
+                return MultivariateNormal(np.array(means, float), np.array(covariances, float))
     if not hasattr(first, "rvs"):
         raise BadOutput(f"it returned {first!r}, not a SciPy distribution or a tuple of them")
     return Factor(laws)
@@ -119,7 +119,7 @@ class Univariate(Factor):
 
     def __init__(self, laws: Sequence[Any]) -> None:
         self.laws = laws
-        self.shape = np.shape(self._ask(laws[0], "ppf", 0.5))
+        self.shape = np.shape(laws[0].cdf(0.0))
         family = getattr(laws[0], "dist", laws[0])
         self.discrete = any(
             kind.__name__ in ("rv_discrete", "DiscreteDistribution")
@@ -257,26 +257,37 @@ class Multinomial(Factor):
         return special.gammaln(data.sum(axis=1) + 1) - special.gammaln(data + 1).sum(axis=1)
 
 
-class ShiftedNormal(Factor):
-    """A multivariate normal whose covariance is the same at every θ, and so is factored once."""
+class MultivariateNormal(Factor):
+    """A covariance that is the same at every θ is factored once."""
 
     stacked, discrete = True, False
 
-    def __init__(self, first: Any, means: Floats) -> None:
-        self.first, self.shifts = first, means - means[0]
-        self.shape, self.dtype = means.shape[1:], np.dtype(float)
+    def __init__(self, means: Floats, covariances: Floats) -> None:
+        self.means, self.shape, self.dtype = means, means.shape[1:], np.dtype(float)
+        self.shared = bool((covariances == covariances[0]).all())
+        self.roots = np.linalg.cholesky(covariances[:1] if self.shared else covariances)
+        self.inverses = np.linalg.inv(self.roots)
+        diagonals = np.diagonal(self.roots, axis1=1, axis2=2)
+        self.constants = np.log(math.sqrt(2 * math.pi) * diagonals).sum(axis=1)
 
     def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:
-        data: Floats = self.shifts[picks] + self._draw(self.first, len(picks), rng).reshape(
-            -1, self.width
-        )
+        noise = rng.standard_normal((len(picks), self.width))
+        data: Floats = self.means[picks] + self._times(self.roots, picks, noise)
         return data
 
     def crossed(self, data: Floats) -> Floats:
-        return np.array([self._log_density(self.first, data - shift) for shift in self.shifts])
+        return np.array([self.paired(pick, data) for pick in range(len(self.means))])
 
-    def paired(self, picks: Integers, data: Floats) -> Floats:
-        return self._log_density(self.first, data - self.shifts[picks])
+    def paired(self, picks: Integers | int, data: Floats) -> Floats:
+        whitened = self._times(self.inverses, picks, data - self.means[picks])
+        squares = np.einsum("ri,ri->r", whitened, whitened)
+        logs: Floats = -squares / 2 - self.constants[0 if self.shared else picks]
+        return logs
+
+    def _times(self, matrices: Floats, picks: Integers | int, rows: Floats) -> Any:
+        """Each row times the matrix of its θ."""
+        chosen = matrices[0 if self.shared else picks]
+        return rows @ chosen.T if chosen.ndim == 2 else np.einsum("rij,rj->ri", chosen, rows)
 
 
 def _arguments(laws: Sequence[Deferred], *names: str) -> list[list[Any]]:

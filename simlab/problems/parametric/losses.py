@@ -45,7 +45,15 @@ class Loss(ABC):
 
 
 class Decider(ABC):
-    """Turns posteriors over fixed atoms into decisions."""
+    """Turns posteriors over fixed atoms into decisions.
+
+    Attributes
+    ----------
+    softness
+        Estimates whose expected losses differ by about this much count as tied.
+    """
+
+    softness = 0.0
 
     def __init__(self, loss: Loss, targets: Floats) -> None:
         self.loss, self.targets = loss, targets
@@ -138,7 +146,6 @@ class SoftChoice(Decider):
     """
 
     costs: list[Floats]
-    softness = 0.0
 
     def chances(self, posterior: Floats, costs: Floats) -> Floats:
         """The chance of each action for each outcome: (actions, outcomes)."""

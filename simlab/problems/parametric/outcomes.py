@@ -6,7 +6,7 @@ once. Nothing after this file needs to know which way it was.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -38,12 +38,15 @@ class Outcomes:
         ratios. That loses nothing for rules that see only the likelihood.
     counts
         For a simulation, how many draws each data set stands for.
+    lost
+        The most by which the probabilities missed 1 at the points for which they were listed.
     """
 
     data: Floats
     log_weights: Floats
     way: Literal["sum", "merged", "quadrature", "simulation"]
     counts: Floats = field(default_factory=lambda: np.ones(1))
+    lost: float = 0.0
 
     @property
     def exact(self) -> bool:
@@ -52,7 +55,7 @@ class Outcomes:
     @property
     def error(self) -> float:
         """A margin for the relative error of an exact expectation."""
-        return 1e-5 if self.way == "quadrature" else 1e-9
+        return max(2 * self.lost, 1e-5 if self.way == "quadrature" else 1e-9)
 
     def probabilities(self, likelihood: Likelihood, points: Floats) -> Floats:
         """(points, outcomes). An exact row is NaN where the outcomes do not serve for its θ."""
@@ -78,8 +81,8 @@ def listed(likelihood: Likelihood, points: Floats, probes: Floats) -> Outcomes |
             if outcomes is None:
                 break
             table = np.exp(product.crossed(outcomes.data) + outcomes.log_weights)
-            if (abs(table.sum(axis=1) - 1) <= LOST_MASS / 2).all():
-                return outcomes
+            if (lost := float(abs(table.sum(axis=1) - 1).max())) <= LOST_MASS / 2:
+                return replace(outcomes, lost=lost)
     return None
 
 
@@ -228,6 +231,8 @@ def _panel_edges(factor: Univariate, fineness: int) -> Floats:
     ends = factor.support()
     count = ends.shape[1]
     tails = special.expit(np.linspace(math.log(TAIL), 0, 72 * fineness + 1))
+    if not factor.stacked:  # Each of its quantiles may need a search for a root.
+        factor = Univariate(factor.laws[:: max(count // (8 * fineness), 1)])
     quantiles = np.hstack([factor.at("ppf", tails), factor.at("isf", tails[:-1])])
     pooled = np.unique(quantiles[np.isfinite(quantiles)])
     thinned = pooled[:: max(len(pooled) // max(400 * fineness, count // 2), 1)]

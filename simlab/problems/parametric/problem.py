@@ -43,6 +43,15 @@ AT = Setting.choice(
 )
 _TAKEN = {"model", "spectrum", "prior", "space", "law", "sample", "target", "loss", "theta", "at"}
 _TAKEN |= {"estimators", "reference", "claims", "metrics", "cells", "reps", "rtol", "seed", "out"}
+_TOO_LARGE = (
+    "The space is too large for a grid as fine as the likelihood, so the minimax risk and rule are "
+    "not computed, and there is no least favourable prior to average over. The bounds hold. To "
+    "get the minimax risk, take a smaller space."
+)
+_SLOW_LAW = (
+    "This law needs a call to SciPy for each θ, so `mle` and Markov chains may take minutes. "
+    "Writing sample and log_likelihood in NumPy is far quicker."
+)
 
 
 class Parametric(Problem):
@@ -54,6 +63,7 @@ class Parametric(Problem):
 
     reference = "mle"
     code: ClassVar[UserCode]
+    _record: Any = None
 
     def __init__(self, settings: Settings) -> None:
         self.model, self.loss = self.code, settings[LOSS]
@@ -83,18 +93,18 @@ class Parametric(Problem):
                 self.parameters["at"] = WORST
         if not estimation.prior and estimation.too_large:
             self.truth = WORST if self.theta is None else self.truth
-            self.notes = (
-                "The space is too large for a grid as fine as the likelihood, so the minimax risk "
-                "and rule are not computed, and there is no least favourable prior to average "
-                "over. The bounds hold. To get the minimax risk, take a smaller space.",
-            )
+            self.notes += (_TOO_LARGE,)
+        if not estimation.likelihood.quick:
+            self.notes += (_SLOW_LAW,)
 
     @functools.cached_property
     def _solved(self) -> Solved:
-        return solved(self.model, self.fields, self.loss)
+        found = solved(self.model, self.fields, self.loss)
+        found.resume(self._record)
+        return found
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A worker cannot import the class that `problem_of` makes, and solves the model itself.
+        # A worker cannot import the class that `problem_of` makes. It builds the model again.
         state = {key: value for key, value in vars(self).items() if key != "_solved"}
         return object.__new__, (Parametric,), state
 
@@ -117,7 +127,16 @@ class Parametric(Problem):
         if ends is None:
             return None
         truths = (LEAST_FAVOURABLE, WORST, MINIMAX) if self.least_favourable else (PRIOR,)
-        return Optimal(ends.lower, ends.upper, truths, se=ends.se, reps=ends.reps)
+        return Optimal(
+            ends.lower, ends.upper, truths, (), ends.se, ends.reps, built_from=(LEAST_FAVOURABLE,)
+        )
+
+    def solution(self) -> Any:
+        return self._solved.record()
+
+    def resume(self, solution: Any) -> None:
+        self._record = solution
+        self._solved.resume(solution)
 
     def atoms(self) -> Sequence[Mapping[str, float]]:
         if not (solution := self._solved.minimax):

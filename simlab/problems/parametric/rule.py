@@ -12,6 +12,8 @@ from simlab.problems.parametric.losses import Decider
 
 @dataclass(frozen=True)
 class Rule:
+    """A prior's atoms and weights, and the decider that turns its posteriors into estimates."""
+
     likelihood: Likelihood
     atoms: Floats
     weights: Floats

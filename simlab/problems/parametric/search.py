@@ -60,6 +60,8 @@ def ascend(
                 bend = 2 * values[live, None] - up - down
                 curved = np.isfinite(bend) & (bend > 0) & ~cut
                 shifts = np.where(curved, np.clip((up - down) / (2 * bend), -32, 32), 0)
+                # Searches that differ only by rounding then share their points.
+                shifts = shifts.round(5)
                 gains = np.where(curved, bend * shifts**2 / 2, 0).sum(axis=1)
                 rise = found.max(axis=1) - values[live]
             top = project(points[live] + np.einsum("sr,srd->sd", shifts, moves))

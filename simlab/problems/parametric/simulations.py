@@ -46,7 +46,7 @@ def estimator_of(solved: Solved, method: Method, fields: Mapping[str, Any]) -> E
 
     def mle(data: Floats, chunk: Chunk) -> tuple[Floats, Sequence[Extras]]:
         first, which = distinct(data)
-        return estimation.targets(estimation.maximum_likelihood(data[first]))[which], ()
+        return estimation.targets(estimation.mode(data[first]))[which], ()
 
     def bayes(data: Floats, chunk: Chunk) -> tuple[Floats, Sequence[Extras]]:
         rng = chunk.rng("estimator")

@@ -21,12 +21,13 @@ from simlab.users.measures import require_measure
 LOSSES: dict[str, type[Loss]] = {"squared": Squared, "absolute": Absolute}
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Solved:
     """Equal keys mean the same code, fields and loss, which also behave alike on a few draws."""
 
     key: str
     estimation: Estimation = field(compare=False)
+    _resumed: Rule | None = field(default=None, compare=False)
 
     @functools.cached_property
     def minimax(self) -> minimax.Solution | None:
@@ -42,7 +43,23 @@ class Solved:
     @property
     def rule(self) -> Rule | None:
         """The Bayes rule, unless it needs Markov chains or the space is too large."""
-        return self.rule_and_bracket[0]
+        return self._resumed or self.rule_and_bracket[0]
+
+    def record(self) -> dict[str, Any] | None:
+        """The minimax rule as JSON values, from which another process can `resume`."""
+        if not self.minimax:
+            return None
+        rule = self.minimax.rule
+        prior = {"atoms": rule.atoms.tolist(), "weights": rule.weights.tolist()}
+        return prior | {"key": self.key, "softness": rule.decider.softness}
+
+    def resume(self, record: Mapping[str, Any] | None) -> None:
+        """Take the rule from a record, unless the model has changed since."""
+        if record and record["key"] == self.key and not self._resumed:
+            estimation, atoms = self.estimation, np.array(record["atoms"])
+            decider = estimation.loss.decider(estimation.targets(atoms))
+            decider.softness = record["softness"]
+            self._resumed = Rule(estimation.likelihood, atoms, np.array(record["weights"]), decider)
 
     @functools.cached_property
     def bounds(self) -> list[Bound]:

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
-from simlab.base.errors import BadInput, Unsupported
+from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.problems.parametric.losses import Decider, Loss, SoftChoice
 from simlab.problems.parametric.search import ascend
+
+_TICKS = {1: 769, 2: 31, 3: 10}
+"""The estimates that are tried along each axis, by the number of the target's coordinates."""
 
 
 class UsersLoss(Loss):
@@ -37,11 +40,11 @@ class UsersLoss(Loss):
         return losses.reshape(shape)
 
     def decider(self, targets: Floats) -> Decider:
+        _require_few(targets.shape[1], InvalidCell)
         return BestAction(self, targets)
 
     def best(self, draws: Floats) -> Floats:
-        if draws.shape[2] > 3:
-            raise Unsupported("chains minimise a user's loss over at most 3 coordinates")
+        _require_few(draws.shape[2], Unsupported)
 
         def gain(rows: Integers, estimates: Floats) -> Floats:
             return np.asarray(-self.between(estimates[:, None], draws[rows]).mean(axis=1))
@@ -50,9 +53,10 @@ class UsersLoss(Loss):
         starts = some[rows, np.argmax([gain(rows, each) for each in some.swapaxes(0, 1)], axis=0)]
         frame = np.diag(np.median(draws.std(axis=1), axis=0) / 2)
         low, high = draws.min(axis=(0, 1)), draws.max(axis=(0, 1))
-        return ascend(gain, starts, [frame], lambda at: at.clip(low, high), tolerance=0, rounds=8)[
-            0
-        ]
+        best, _ = ascend(
+            gain, starts, [frame], lambda at: at.clip(low, high), tolerance=0, rounds=8
+        )
+        return best
 
     def _one_by_one(self, estimates: Floats, targets: Floats) -> Floats:
         try:
@@ -83,22 +87,38 @@ class BestAction(SoftChoice):
 
     def __init__(self, loss: Loss, targets: Floats) -> None:
         super().__init__(loss, targets)
-        steps = {1: 512, 2: 24, 3: 8, 4: 4}.get(targets.shape[1], 0)
-        ticks = [np.linspace(t.min(), t.max(), steps + 1) for t in targets.T]
-        fine, coarse = (list(itertools.product(*(t[::k] for t in ticks))) for k in (1, 2))
-        self.actions, which = np.unique([*targets, *coarse, *fine], axis=0, return_inverse=True)
-        self._coarse = np.unique(which.ravel()[: len(targets) + len(coarse)])
+        count, size = _TICKS[targets.shape[1]], targets.shape[1]
+        grid = np.array(list(itertools.product(*(_ticks(column, count) for column in targets.T))))
+        self.actions = np.vstack([grid, np.unique(targets, axis=0)])
         self._rows: dict[bytes, Floats] = {}
         self.costs = [self._costs_at(targets).T]
+
+        right, spread = loss.between(targets, targets), np.ptp(self.costs[0], axis=0)
+        if (self.costs[0].min(axis=0) < right - 1e-9 * spread).any():
+            raise BadInput(
+                "The loss must be least where the estimate equals the truth. To estimate a "
+                "function of θ, return it from the model's target(theta)."
+            )
+        # Under a loss such as 0-1, only the targets themselves are worth choosing.
+        nearly = targets + 1e-12 * (targets.mean(axis=0) - targets)
+        jumps = (loss.between(nearly, targets) > right + 1e-2 * spread).any()
+        always = np.arange(len(grid), len(self.actions) if jumps else len(grid))
+        places = np.indices([count] * size).reshape(size, -1)
+        self._fine = np.append(np.arange(len(grid)), always)
+        self._thinned = [
+            np.append(np.flatnonzero((places % 3 == k).all(0)), always) for k in range(3)
+        ]
 
     def decide(self, posterior: Floats) -> Floats:
         return self.chances(posterior, self.costs[0]).T
 
     def least(self, posterior: Floats) -> Floats:
-        # An action off the grid may do better. For a smooth loss it gains about a third of what
-        # this grid gains on one with twice the step, so allow the whole of that.
+        # An action off the grid may do better. For a parabola it gains at most 3/8 of what the
+        # grid gains, on average, over the three grids that keep every third tick.
         expected = self.costs[0] @ posterior
-        least: Floats = 2 * expected.min(axis=0) - expected[self._coarse].min(axis=0)
+        fine = expected[self._fine].min(axis=0)
+        thinned = np.mean([expected[rows].min(axis=0) for rows in self._thinned], axis=0)
+        least: Floats = np.minimum(expected.min(axis=0), fine - (thinned - fine) / 2)
         return least
 
     def losses(self, decisions: Floats, targets: Floats) -> Floats:
@@ -115,3 +135,19 @@ class BestAction(SoftChoice):
             costs = self.loss.between(self.actions, np.array(list(new.values()))[:, None])
             self._rows |= dict(zip(new, costs, strict=True))
         return np.array([self._rows[target.tobytes()] for target in targets])
+
+
+def _require_few(coordinates: int, error: type[Exception]) -> None:
+    if coordinates not in _TICKS:
+        raise error(
+            f"A user's loss is minimised over at most 3 coordinates, and the target has "
+            f"{coordinates}. Use squared or absolute, or over a Finite space estimate an index."
+        )
+
+
+def _ticks(values: Floats, count: int) -> Floats:
+    """Points across the range of the values, and closer where the values are dense."""
+    known = np.unique(values)
+    even = np.linspace(known[0], known[-1], max(len(known), count))
+    ticks: Floats = np.quantile(np.append(known, even), np.linspace(0, 1, count))
+    return ticks

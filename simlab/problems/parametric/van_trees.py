@@ -13,7 +13,7 @@ from scipy import stats
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Found, Inapplicable
-from simlab.montecarlo.certify import FALSE_CERTIFICATE, lower_limit, upper_limit
+from simlab.montecarlo.certify import FALSE_CERTIFICATE, lower_limit
 from simlab.problems.parametric import geometry
 from simlab.problems.parametric.estimation import Estimation, rng_for
 from simlab.problems.parametric.likelihood import show
@@ -55,7 +55,12 @@ def summed(estimation: Estimation, outcomes: Outcomes, centre: Floats) -> Found:
 
 
 def certified(estimation: Estimation, centre: Floats) -> Found:
-    """Choose a prior and the steps on pilot draws, and take confidence limits on fresh ones."""
+    """Choose a prior and the steps on pilot draws, and take confidence limits on fresh ones.
+
+    Each √f(θ ± h) in s takes the sign of the target's change over that step. Then s still has mean
+    zero given the data, E ψ·s is a mean of nonnegative terms and E s² one of bounded terms, so the
+    limits hold for any target.
+    """
     priors = [(estimation.prior, "")] if estimation.prior else _priors(estimation, centre)
     plans = [(*_plan(estimation, prior), prior, detail) for prior, detail in priors]
     risks, steps, prior, detail = max(plans, key=lambda plan: plan[0].sum())
@@ -70,22 +75,24 @@ def certified(estimation: Estimation, centre: Floats) -> Found:
     which = rng.choice(len(risks), size, p=risks / risks.sum())
     signs = rng.choice([-1.0, 1.0], size)
     moves = signs[:, None] * steps[which]
-    own = estimation.log_posterior(thetas, data, prior)
+    path = [thetas, thetas + moves, thetas + 2 * moves]
+    logs = np.array([estimation.log_posterior(at, data, prior) for at in path])
     with np.errstate(invalid="ignore"):
-        near, far = (
-            np.nan_to_num(geometry.affinities(estimation.log_posterior(at, data, prior) - own))
-            for at in (thetas + moves, thetas + 2 * moves)
-        )
-    moved = np.where(near[:, None] > 0, thetas + moves, thetas)
-    changes = (estimation.targets(moved) - estimation.targets(thetas))[np.arange(size), which]
-    slopes = signs * changes / np.sqrt(risks[which])
+        near, far = np.nan_to_num(geometry.affinities(logs[1:] - logs[0]))
 
-    level = FALSE_CERTIFICATE / 3
-    slope = lower_limit(np.maximum(slopes, 0) * near, level)
-    if (slopes < 0).any():
-        # A target that turns back counts against the bound, by at most twice its largest change.
-        slope -= upper_limit(np.maximum(-slopes, 0) * near, 2 * abs(slopes).max(), level)
-    return Found(risks.sum() * max(slope, 0) ** 2 / (2 - 2 * lower_limit(far, level)), detail)
+    # The target's change over each of the two steps, and 0 for a step that leaves the support.
+    inside = np.array([prior.log_density(at) > -np.inf for at in path])
+    values = [
+        estimation.targets(np.where(keep[:, None], at, thetas))[np.arange(size), which]
+        for at, keep in zip(path, inside, strict=True)
+    ]
+    changes = signs * np.diff(values, axis=0) * (inside[1:] & inside[:-1])
+    turns = np.where((changes[0] < 0) == (changes[1] < 0), 1, -1)
+
+    level = FALSE_CERTIFICATE / 2
+    slope = lower_limit(abs(changes[0]) / np.sqrt(risks[which]) * near, level)
+    overlap = lower_limit(1 + turns * far, level) - 1
+    return Found(risks.sum() * slope**2 / (2 - 2 * overlap), detail)
 
 
 def _priors(estimation: Estimation, centre: Floats) -> Iterator[tuple[Prior, str]]:
