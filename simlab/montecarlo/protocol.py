@@ -321,6 +321,14 @@ class Problem(ABC):
         """The least favourable prior, for the table `priors`: `theta_1`, … and `weight`."""
         return ()
 
+    def solution(self) -> Any:
+        """What simulations need of the slow work behind `optimal`, as JSON values."""
+        return None
+
+    def resume(self, solution: Any) -> None:
+        """Take what `solution` gave in another process, so that workers need not solve again."""
+        return
+
     def details(self) -> Mapping[str, Scalar]:
         """Further columns for the cell that take time to compute."""
         return {}

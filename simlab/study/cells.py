@@ -81,6 +81,7 @@ class Cell:
             "optimal": optimal and vars(optimal),
             "details": dict(self.problem.details()),
             "atoms": [dict(atom) for atom in self.problem.atoms()],
+            "solution": self.problem.solution(),
         }
 
     def __getstate__(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from simlab.montecarlo.protocol import METRIC, Columns
+from simlab.montecarlo.protocol import METRIC, Columns, Problem
 from simlab.study.asking import ask, outdate
 from simlab.study.cells import Cell
 from simlab.study.rows import Row, with_standards
@@ -55,6 +55,10 @@ def reuse(
         if len(then) != len(now) or not np.allclose(then, now, FACTS_TOLERANCE, 0, True):
             outdate(store, store.get("cell", cell.id)["inputs"], (c.name for c in cell.codes))
     ask(store, [cell for cell in cells if cell.codes], users, checked=True)
+    # Not before the check, which a stale solution would pass.
+    for cell in {row.cell for row in rows if type(row.cell.problem).resume is not Problem.resume}:
+        if solution := (store.get("facts", cell.facts_key) or {}).get("solution"):
+            cell.problem.resume(solution)
     return Counter(reused=len(reused), rechecked=rechecked, recomputed=len(rows) - len(kept))
 
 
