@@ -11,6 +11,7 @@ import pandas as pd
 from simlab.base.errors import BadInput, Unsupported
 from simlab.base.limits import MAX_N
 from simlab.base.settings import Setting, Settings
+from simlab.base.threads import one_blas_thread
 from simlab.montecarlo.protocol import Scalar
 from simlab.planning.accuracy import Angles, angles, leading_targets
 from simlab.planning.answer import Accuracy, Plan
@@ -23,7 +24,6 @@ from simlab.planning.sizes import Sizes
 from simlab.planning.sources import CONFIDENCE, DATA, OF_PILOT, KnownSpectrum, PilotData
 from simlab.problems.eigenspace.problem import PCA
 from simlab.study import grid
-from simlab.study.workers import one_blas_thread
 
 N = Setting.value(
     "n",
