@@ -15,11 +15,12 @@ from simlab.problems.eigenspace.bounds.family import BoundFamily, bounds_for
 from simlab.problems.eigenspace.entrywise import CHANNELS, TARGETS, Entrywise
 from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.losses.matrix import WholeMatrix
-from simlab.problems.eigenspace.model import Model, Spectrum
+from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import GaussianSample
 from simlab.problems.eigenspace.parts import Valid
 from simlab.problems.eigenspace.priors.haar import Haar
+from simlab.problems.eigenspace.spectrum import Spectrum
 
 HAAR_TRUTHS = ("haar", "worst")
 ROUNDING = 1 - 1e-10

@@ -40,8 +40,8 @@ def pairwise_matrix(data: Data) -> Floats:
     if not isinstance(observation.sufficient, Channel) or (seen := seen_entries(data)).all():
         return matrices
     if observation.symmetric:
-        return matrices / seen.mean(axis=(1, 2), keepdims=True).clip(1e-300)
-    return matrices * (seen.shape[1] / (seen.mT @ seen).clip(1))
+        return np.asarray(matrices / seen.mean(axis=(1, 2), keepdims=True).clip(1e-300))
+    return np.asarray(matrices * (seen.shape[1] / (seen.mT @ seen).clip(1)))
 
 
 class InverseProbability(SubspaceMethod):
@@ -109,7 +109,7 @@ class ProbabilisticPCA(FactorMethod):
 
         matrices = pairwise_matrix(data)
         vectors = eigen.leading_vectors(matrices, self.rank)
-        values = np.vecdot(vectors, matrices @ vectors, axis=1)
+        values = (vectors * (matrices @ vectors)).sum(axis=1)
         total = np.trace(matrices, axis1=1, axis2=2)
         noises = np.maximum(total - values.sum(axis=1), 1e-3 * total) / (self.model.p - self.rank)
         lengths = np.sqrt(np.maximum(values - noises[:, None], 1e-3 * noises[:, None]))

@@ -167,7 +167,7 @@ class TruncatedPower(SubspaceMethod):
         self.cardinality = min(settings.read(CARDINALITY, default=usual), model.p)
 
     def basis(self, data: Data) -> Floats:
-        matrices, found = data.matrix(), []
+        matrices, found = data.matrix(), list[Floats]()
         for _ in range(self.model.depth):
             if found:
                 last = found[-1][:, :, None]
@@ -181,7 +181,7 @@ class TruncatedPower(SubspaceMethod):
 
 def truncated_power(matrices: Floats, starts: Floats, cardinality: int) -> Floats:
     """Sparse unit vectors x, (size, p), from steps that are taken while they raise xᵀAx."""
-    vectors = starts / np.linalg.norm(starts, axis=1, keepdims=True)
+    vectors: Floats = starts / np.linalg.norm(starts, axis=1, keepdims=True)
     best, active, trial = np.full(len(starts), -np.inf), np.arange(len(starts)), vectors.copy()
     for _ in range(_MAX_STEPS):
         images = np.matvec(matrices, trial)

@@ -60,7 +60,7 @@ class HeteroPCA(FactorMethod):
         bases, active = np.take_along_axis(vectors.mT, largest, axis=1), np.arange(len(matrices))
         for _ in range(self.steps):
             current, basis = matrices[active], bases[active]
-            fitted = np.vecdot(basis, basis @ current @ basis.mT @ basis, axis=1)
+            fitted = (basis * (basis @ current @ basis.mT @ basis)).sum(axis=1)
             change = np.linalg.norm(fitted - current[:, diagonal, diagonal], axis=1)
             matrices[active[:, None], diagonal, diagonal] = current[:, diagonal, diagonal] = fitted
             refine_dominant(current, basis, _VECTOR_TOLERANCE)

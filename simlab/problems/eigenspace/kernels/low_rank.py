@@ -86,12 +86,12 @@ def fit_prime(
                 good = counts[i] > r
                 for a in range(r):
                     good &= screened[a * r + a, i] > 0
+                row, shown, whole, kept = rows[at, i], seen[at, i], filled[i], 1.0 * good
                 for j in range(p):
-                    imputed = rows[at, i, j] + (1 - seen[at, i, j]) * filled[i, j]
-                    filled[i, j] = imputed if good else 0.0
+                    whole[j] = kept * (row[j] + (1 - shown[j]) * whole[j])
             first = move = _replace(basis, np.dot(np.dot(basis, filled.T), filled))
             for _ in range(_MAX_POWER_STEPS):
-                if move <= max(0.01 * first, 1e-7):
+                if move <= max(0.1 * first, 1e-7):
                     break
                 move = _replace(basis, np.dot(np.dot(basis, filled.T), filled))
             if first < tolerance:

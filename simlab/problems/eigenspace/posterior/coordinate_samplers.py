@@ -148,7 +148,7 @@ class CoordinateSampler(Sampler):
         return largest(np.abs(found[best, np.arange(len(matrices))]), k)
 
     def _occupied(self, states: Floats) -> Booleans:
-        return largest(np.vecdot(states, states, axis=1), self.support)
+        return largest((states**2).sum(axis=1), self.support)
 
     @cached_property
     def heights(self) -> Floats:
