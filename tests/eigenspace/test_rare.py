@@ -7,6 +7,9 @@ from scipy import integrate, special
 import simlab
 from simlab.base.errors import Unsupported
 from simlab.base.usercode import UserCode
+from simlab.montecarlo.measure import measure
+from simlab.montecarlo.risk import risk_column
+from simlab.montecarlo.schedule import Precision
 from tests.support import assert_close, assert_mean, mean_and_se, simulate
 
 
@@ -79,3 +82,43 @@ def test_a_risk_that_lies_in_very_long_rows_is_refused():
         with pytest.raises(Unsupported, match="too rare"):
             problem.simulation(simlab.Method(name))
     assert simulate(problem, "tyler", 10)["loss"].max() < 1e-11
+
+
+def test_a_run_meets_a_rare_missing_entry_that_carries_the_risk():
+    """Zeroing an entry of one of three rows turns PCA by far more than the noise does."""
+
+    def simulation(observed):
+        problem = simlab.problem(spectrum="explicit", values=[1e10, 1], n=3, observed=observed)
+        return problem.simulation(simlab.Method("pca"))
+
+    assert simulation(0.9999).tune(simlab.Pilot("rare", rtol=0.05))["min_reps"] > 20 / 6e-4
+
+    rng, size = np.random.default_rng(0), 1_000_000
+    angles = rng.uniform(0, np.pi, size)
+    truths = np.column_stack([np.cos(angles), np.sin(angles)])
+    rows = rng.standard_normal((size, 3, 1)) * truths[:, None] * (rng.random((size, 3, 2)) < 0.98)
+    direct = 2 - 2 * (np.linalg.eigh(rows.mT @ rows)[1][:, :, -1] * truths).sum(axis=1) ** 2
+    found = measure(simulation(0.98), Precision(None, 0.007, 10**7))
+    assert_close(found.risk, found.se, *mean_and_se(direct), detects=0.055)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"n": 3, "observed": 1 - 1e-8},
+        {"n": 2, "df": 5, "mean": "unknown"},
+    ],
+)
+def test_an_event_too_rare_for_any_run_is_refused(settings):
+    cell = {"spectrum": "explicit", "values": [1e14, 1], "estimators": ["pca"], "certify": False}
+    assert "once in" in simlab.run(**cell, **settings).risks["reason"].item()
+
+
+def test_the_functional_meets_rare_losses_too():
+    """With one row its risk falls as 1/√λ, and at λ = 1e4 plain draws still show it."""
+
+    def scaled(height, reps):
+        problem = simlab.problem(model="functional", p=2, n=1, height=height)
+        return np.sqrt(height) * risk_column(simulate(problem, "plug_in", reps))
+
+    assert_close(*mean_and_se(scaled(1e14, 600_000)), *mean_and_se(scaled(1e4, 2_000_000)))

@@ -29,12 +29,15 @@ REDUCED = {
     "functional": "n=[10,1e6]",
     "is_pca_minimax": "n=3 rtol=0.008",
     "le_cam_fano": "n=[256,4096]",
+    "missing_entries": "observed=0.35 rtol=0.04 estimators=[pca,ipw,ppca,bayes]",
     "posterior_cramer_rao": "n=[1,1000]",
     "prior_concentration": "h=[0.2,2]",
     "sharp_constant": "gamma=[0.1,0.5]",
+    "sparse_spikes": "n=2000 rtol=0.04 estimators=[pca,truncated_power,bayes]",
     "svd": "strength=[1.5,3] rtol=0.015",
     "theorem1_constant": "n=[2,12,1000] rtol=0.02",
     "theorem2": "h=[10,1000] n=[20,500]",
+    "unequal_noise": "rtol=0.04",
 }
 # The one check whose cells an override removes.
 LEFT_OUT = {"le_cam_fano": 1}

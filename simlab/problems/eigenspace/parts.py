@@ -151,6 +151,13 @@ class Observation(Part, ABC):
         upper, lower = spectrum.logs[0] - spectrum.logs[above : above + 2]
         return float(np.log(self.n) + lower + (upper if squares else 0)) / 2
 
+    def ruin_chances(self, spectrum: Spectrum, count: int) -> tuple[float, ...]:
+        """Rough chances of the events, due to this stage, that can hide `count` strong directions.
+
+        If such an event is rare but carries the risk, a run must be long enough to meet it.
+        """
+        return ()
+
     def shown(self, data: Any) -> Any:
         """A batch of data in the layout that users' code expects, or back again."""
         return data

@@ -28,7 +28,7 @@ class Trial:
 
     Attributes
     ----------
-    source
+    drawn_as
         How the data are drawn: `Data`, or a subclass that is quicker and has the same law.
     offered
         Gives the settings that the user's `metrics` may ask for by name.
@@ -36,7 +36,7 @@ class Trial:
 
     estimator: Estimator
     prior: Prior
-    source: type[Data] = Data
+    drawn_as: type[Data] = Data
     metrics: Sequence[UserCode] = ()
     offered: Callable[[], Mapping[str, Any]] = dict
 
@@ -45,7 +45,7 @@ class Trial:
         _recycle_large_arrays()
         estimator, loss = self.estimator, self.estimator.loss
         prior = _fixed(chunk.tuning["frame"]) if "frame" in chunk.tuning else self.prior
-        blocks = self.source.blocks(
+        blocks = self.drawn_as.blocks(
             loss.model,
             chunk,
             estimator.needs_rows,
@@ -91,9 +91,9 @@ class Trial:
     def simulation(self, route: Route | None = None) -> Simulation:
         """The plan for the engine. `route` is another estimator's, with the same draws."""
         estimator, model, loss = self.estimator, self.estimator.model, self.estimator.loss
-        seconds, memory = estimator.seconds, self.source.memory(model)
+        seconds, memory = estimator.seconds, self.drawn_as.memory(model)
         garbled = isinstance(model.observation.sufficient, Channel)
-        if estimator.needs_rows or garbled or self.source is Data:
+        if estimator.needs_rows or garbled or self.drawn_as is Data:
             draws.require_rows(model)
             seconds += 2e-5 + entries(model) * (1e-8 + 1e-10 * draws.rank(model))
             memory += 8 * 6 * entries(model)
@@ -106,7 +106,7 @@ class Trial:
         else:
             # The U that a search finds need not be the worst, so no minimax bound covers it.
             truths = ("searched" if searches else self.prior.name,)
-        own = self.source.route(model, self.has_one_risk)
+        own = self.drawn_as.route(model, self.has_one_risk)
         trial = replace(self, prior=model.prior) if searches else self
 
         def tune(pilot: Pilot) -> dict[str, Any]:

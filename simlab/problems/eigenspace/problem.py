@@ -20,6 +20,7 @@ from simlab.problems.eigenspace.parts import Observation, Valid, stages
 from simlab.problems.eigenspace.plain import Trial
 from simlab.problems.eigenspace.posterior import solver
 from simlab.problems.eigenspace.priors.haar import Haar
+from simlab.problems.eigenspace.rare import with_room_for_ruin
 from simlab.problems.eigenspace.shortcuts.choice import quickest_simulation
 from simlab.problems.eigenspace.shortcuts.shortcut import quickest
 
@@ -155,7 +156,8 @@ class Eigenspace(Problem):
             return quick
         prior = self.at or self.model.prior
         trial = Trial(estimator, prior, metrics=method.metrics, offered=self.offered)
-        return quickest_simulation(trial, route)
+        simulation = quickest_simulation(trial, route)
+        return simulation if route else with_room_for_ruin(simulation, self.loss)
 
     def _bayes(self, method: Method, route: Route | None) -> Simulation:
         if self.solver is None:
@@ -163,6 +165,8 @@ class Eigenspace(Problem):
         if self.lower_end and (route or method.name != "bayes" or not self.solver.gives_optimum):
             raise Unsupported(f"the Bayes rule is known only for {self.lower_end}")
         simulation = self.solver.simulation(method, route)
+        if not route:
+            simulation = with_room_for_ruin(simulation, self.solver.loss)
         if not self.lower_end:
             return simulation
         # The solver's PCA saw cleaner data than this problem's, so it cannot stand for it.

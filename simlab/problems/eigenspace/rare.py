@@ -1,27 +1,34 @@
-"""Any estimator's risk where nearly singular samples carry it: a steep drop, with n close to d.
+"""Risks that rare samples carry, as happens under a steep spectrum.
 
 Plain draws would miss those samples, and give a risk that is far too low with a small error bar.
-So each chunk is also run on tilted draws, whose weighted losses give the risk.
+Nearly singular samples are reached by tilted draws, and other rare events by a longer run. Where
+neither will do, the row is refused.
 """
 
+import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Simulation
 from simlab.montecarlo.risk import risk_column
-from simlab.montecarlo.streams import Chunk
+from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.sample import StudentSample
+from simlab.problems.eigenspace.parts import stages
 from simlab.problems.eigenspace.tilt import Tilt
 
 # Swaps that are more common than about 1 in 200 show in plain draws, which then vary less.
 _LOG_RARE = -5.3
 _MEANS = ("lower", "upper", "standard", "metric:")
+# A run should expect to meet a rare event this often, if it can make up this share of the risk.
+_MEETINGS, _SHARE = 30, 0.01
+_LONGEST_RUN = 10**6
 
 
 def needed_tilt(loss: Loss) -> Tilt | None:
@@ -70,3 +77,34 @@ def with_rare_losses(simulation: Simulation, loss: Loss) -> Simulation:
     return replace(
         simulation, run=run, seconds=2 * simulation.seconds, memory=2 * simulation.memory
     )
+
+
+def with_room_for_ruin(simulation: Simulation, loss: Loss) -> Simulation:
+    """A simulation that runs until it has met the observation's rare events, where they matter."""
+    model, count = loss.model, int(loss.model.boundaries[-1])
+    each = (stage.ruin_chances(model.spectrum, count) for stage in stages(model.observation))
+    rare = [chance for chances in each for chance in chances if 0 < chance < _MEETINGS / 128]
+    if not rare or loss.target != SUBSPACE:
+        return simulation
+    ceiling = loss.ceiling if loss.invariant else 2.0 * model.d
+
+    def tune(pilot: Pilot) -> dict[str, Any]:
+        tuning = dict(simulation.tune(pilot)) if simulation.tune else {}
+        size = min(8, simulation.route.largest_chunk)
+        risk = np.median(simulation.run(pilot.chunk("usual loss", size, tuning))["loss"])
+        rarest = 1.0
+        for chance in sorted(rare, reverse=True):
+            if chance * ceiling > _SHARE * risk:
+                # Such a sample costs a twentieth of the ceiling, as a cautious guess.
+                rarest, risk = chance, risk + chance * ceiling / 20
+        needed = math.ceil(_MEETINGS / rarest)
+        if needed > max(pilot.reps or _LONGEST_RUN, _MEETINGS / _SHARE):
+            raise Unsupported(
+                f"its risk lies in samples that come about once in {1 / rarest:,.0f}, so it needs "
+                f"reps={needed:.0e} or more; set that, or make the spectrum less steep"
+            )
+        return (
+            tuning | {"min_reps": max(needed, tuning.get("min_reps", 0))} if rarest < 1 else tuning
+        )
+
+    return replace(simulation, tune=tune, tunes_to_precision=True)

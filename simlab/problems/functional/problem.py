@@ -15,8 +15,10 @@ from simlab.montecarlo.bounding import Inapplicable, find_bound
 from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws, spectra
+from simlab.problems.eigenspace.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.model import Model as Rows
 from simlab.problems.eigenspace.observations.sample import GaussianSample
+from simlab.problems.eigenspace.rare import needed_tilt, with_rare_losses
 from simlab.problems.eigenspace.spectra import Decay, read_spectrum, short_text
 from simlab.problems.eigenspace.targets import require_identifiable
 from simlab.problems.fits import Fit, Metrics
@@ -132,9 +134,12 @@ class Functional(Problem):
 
             # The target moves at a speed of at most |α|, as t crosses the prior's support.
             ceiling = float(model.direction @ model.direction) * min(2 * model.half_width, 2) ** 2
-            return Simulation(route, TRUTHS, run, seconds, memory, ceiling, optimal=optimal)
+            plain = Simulation(route, TRUTHS, run, seconds, memory, ceiling, optimal=optimal)
+            return with_rare_losses(plain, vector_loss)
 
-        if plug_in and route is None and (band := estimators.one_spike(model)):
+        vector_loss = HilbertSchmidt(rows)
+        band = None if needed_tilt(vector_loss) else estimators.one_spike(model)
+        if plug_in and route is None and band:
             quick = partial(estimators.spiked_plug_in, model, band)
             return plan(quick, band.route, band.seconds, band.memory)
         if route is not None and route.name == "band":

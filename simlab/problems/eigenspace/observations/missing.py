@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import special
 
 from simlab.base.arrays import Floats
 from simlab.base.settings import Setting, Settings
@@ -43,6 +44,13 @@ class MissingEntries(Channel):
     @property
     def known(self) -> dict[str, Any]:
         return {"observed": self.observed}
+
+    def ruin_chances(self, spectrum: Spectrum, count: int) -> tuple[float, ...]:
+        """That any entry is missing, and that too few rows tie some coordinate to the others."""
+        p, rows = spectrum.p, spectrum.p if self.symmetric else self.n
+        useful = self.observed * special.bdtrc(count - 1, p - 1, self.observed)
+        too_few = special.betainc(max(rows - count + 1, 1), count, 1 - useful)
+        return rows * p * (1 - self.observed), p * float(too_few)
 
     def garble(self, data: Floats, rng: np.random.Generator) -> Floats:
         seen = rng.random(data.shape) < self.observed

@@ -61,6 +61,13 @@ class UnknownMean(Channel):
     def sufficient(self) -> Observation:
         return self.source if self._spends_a_row else self
 
+    def ruin_chances(self, spectrum: Spectrum, count: int) -> tuple[float, ...]:
+        """Centred t rows can be nearly singular although the rows themselves are not."""
+        if self._spends_a_row or self.n <= count:
+            return ()
+        above = int(np.searchsorted(np.cumsum(spectrum.counts), count))
+        return (math.exp((spectrum.logs[above + 1] - spectrum.logs[above]) * (self.n - count) / 2),)
+
     def garble(self, data: Floats, rng: np.random.Generator) -> Floats:
         rows = _centred_rows(data) if self._spends_a_row else data
         return rows + self.spread * rng.standard_normal((len(data), 1, data.shape[2]))

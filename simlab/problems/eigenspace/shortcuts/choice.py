@@ -30,25 +30,25 @@ def quickest_simulation(trial: Trial, route: Route | None) -> Simulation:
     estimator, model = trial.estimator, trial.estimator.model
     estimator.check()
     draws.require_range(model)
-    sources = _sources(trial)
+    ways = _ways_to_draw(trial)
     if route is not None:
-        sources = [s for s in sources if s.route(model, False).address == route.address]
-    if not sources:
+        ways = [way for way in ways if way.route(model, False).address == route.address]
+    if not ways:
         raise Unsupported("it cannot run on another estimator's draws here")
-    trial = replace(trial, source=sources[0])
-    written_out = trial.source is Data or isinstance(model.observation.sufficient, Channel)
+    trial = replace(trial, drawn_as=ways[0])
+    written_out = trial.drawn_as is Data or isinstance(model.observation.sufficient, Channel)
     # The matrix itself is mostly its large eigenvalues, which rounding does not hide.
     if written_out and (estimator.loss.target != "matrix" or model.observation.symmetric):
         require_precision(model, squares=False)
-    if trial.source is DenseData and isinstance(model.observation.clean, StudentSample):
+    if trial.drawn_as is DenseData and isinstance(model.observation.clean, StudentSample):
         draws.require_rows(model)
     simulation = trial.simulation(route)
-    if trial.source is DenseData and needed_tilt(estimator.loss):
+    if trial.drawn_as is DenseData and needed_tilt(estimator.loss):
         return with_rare_losses(simulation, estimator.loss)
     return simulation if route or simulation.tune else _with_controls(trial, simulation)
 
 
-def _sources(trial: Trial) -> list[type[Data]]:
+def _ways_to_draw(trial: Trial) -> list[type[Data]]:
     """The ways in which the data can be drawn, the best first."""
     estimator, model = trial.estimator, trial.estimator.model
     if type(model.observation.clean) not in draws.OBSERVATIONS:
@@ -76,7 +76,7 @@ def _with_controls(trial: Trial, simulation: Simulation) -> Simulation:
     shortcut = quickest(loss)
     if shortcut is None or not shortcut.control_count:
         return simulation
-    if estimator.follows_pca and trial.source is DenseData and not trial.metrics:
+    if estimator.follows_pca and trial.drawn_as is DenseData and not trial.metrics:
         pairs = PairLosses(loss)
         controlled = Controlled(
             lambda chunk: simulation.run(chunk)["loss"],
@@ -87,5 +87,5 @@ def _with_controls(trial: Trial, simulation: Simulation) -> Simulation:
         return replace(
             simulation, run=controlled.run, tune=controlled.tune, tunes_to_precision=True
         )
-    pca = Trial(PCA(estimator.loss, Settings({})), model.prior, trial.source)
+    pca = Trial(PCA(estimator.loss, Settings({})), model.prior, trial.drawn_as)
     return with_paired_control(simulation, pca.run, shortcut.simulation(()))
