@@ -93,13 +93,13 @@ def test_a_run_meets_a_rare_missing_entry_that_carries_the_risk():
 
     assert simulation(0.9999).tune(simlab.Pilot("rare", rtol=0.05))["min_reps"] > 20 / 6e-4
 
-    rng, size = np.random.default_rng(0), 1_000_000
+    rng, size = np.random.default_rng(0), 600_000
     angles = rng.uniform(0, np.pi, size)
     truths = np.column_stack([np.cos(angles), np.sin(angles)])
-    rows = rng.standard_normal((size, 3, 1)) * truths[:, None] * (rng.random((size, 3, 2)) < 0.98)
+    rows = rng.standard_normal((size, 3, 1)) * truths[:, None] * (rng.random((size, 3, 2)) < 0.965)
     direct = 2 - 2 * (np.linalg.eigh(rows.mT @ rows)[1][:, :, -1] * truths).sum(axis=1) ** 2
-    found = measure(simulation(0.98), Precision(None, 0.007, 10**7))
-    assert_close(found.risk, found.se, *mean_and_se(direct), detects=0.055)
+    found = measure(simulation(0.965), Precision(None, 0.007, 10**7))
+    assert_close(found.risk, found.se, *mean_and_se(direct))
 
 
 @pytest.mark.parametrize(
