@@ -1,5 +1,6 @@
 """Validated cells: a problem, with the estimators and claims to try on it."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -181,7 +182,7 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
     references = parse_method(part.pop("reference")) if "reference" in part else []
     if len(references) > 1:
         raise BadInput("The reference sweeps a parameter. Give it one value.")
-    loaded: dict[Any, UserCode | tuple[str, str] | None] = {}
+    loaded: dict[Any, Any] = {}
     for source in grid.axis("model", part.pop("model", "pca")):
         model = UserCode.load(source) if is_user_code(source) else source
         kind = problem_class(model)
@@ -196,7 +197,7 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
             methods = [with_values(method, problem.parameters) for method in methods]
             reference = references[0] if references else standard
             reference = replace(reference, metrics=()) if metrics else reference
-            inputs, codes = _inputs([model, *values.values()], loaded)
+            inputs, codes = _inputs(model, values, loaded)
             advice = problem.advice() if listed is None and not claims else ()
             yield Cell(
                 digest(getattr(model, "name", model), problem.identity())[:16],
@@ -254,24 +255,34 @@ def _metrics(sources: Any) -> tuple[UserCode, ...]:
     return tuple(codes[name] for name in sorted(codes))
 
 
-def _inputs(values: list[Any], loaded: dict[Any, Any]) -> tuple[dict[str, str], list[UserCode]]:
-    """A cell's `inputs` and `codes`. `loaded` remembers each value, so that it is read once."""
-    inputs, codes = {}, []
-    for value in values:
+def _inputs(
+    model: str | UserCode, settings: dict[str, Any], loaded: dict[Any, Any]
+) -> tuple[dict[str, str], list[UserCode]]:
+    """A cell's `inputs` and `codes`. In `settings`, each gets its one name however it was spelt.
+
+    `loaded` remembers each value, so that it is read once.
+    """
+    codes = [model] if isinstance(model, UserCode) else []
+    inputs = {code.name: code.version for code in codes}
+    for key, value in settings.items():
         if isinstance(value, (int, float, list, tuple)):
             continue
-        key = value if isinstance(value, str) else id(value)
-        if key not in loaded:
-            loaded[key] = None
-            # Text need be neither: it may be too long for a path, or just hold a colon.
-            with suppress(OSError, RuntimeError, ValueError):
-                if isinstance(value, str | Path) and (file := Path(value).expanduser()).is_file():
-                    loaded[key] = str(value), digest(file.read_bytes())
-                elif is_user_code(value):
-                    loaded[key] = UserCode.load(value)
-        if isinstance(found := loaded[key], UserCode):
-            inputs[found.name] = found.version
-            codes.append(found)
-        elif found:
-            inputs[found[0]] = found[1]
+        if (known_as := value if isinstance(value, str) else id(value)) not in loaded:
+            loaded[known_as] = _load(value)
+        if found := loaded[known_as]:
+            name, inputs[found[0]], code = found
+            settings[key] = name if isinstance(value, str | Path) else value
+            codes += [code] if code else []
     return inputs, codes
+
+
+def _load(value: Any) -> tuple[str, str, UserCode | None] | None:
+    """The name and version of the file or code that a setting names, if it does."""
+    # Text need be neither: it may be too long for a path, or just hold a colon.
+    with suppress(OSError, RuntimeError, ValueError):
+        if isinstance(value, str | Path) and (file := Path(value).expanduser()).is_file():
+            return os.path.relpath(file), digest(file.read_bytes()), None
+        if is_user_code(value):
+            code = UserCode.load(value)
+            return code.name, code.version, code
+    return None

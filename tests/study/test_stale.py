@@ -123,6 +123,13 @@ def test_a_spectrum_or_claim_that_read_the_older_file_is_marked(settings, table,
     assert [older(1, [10, 20, 30]), older(2, 10), older(2, 20)] == [[], [20, 30], [30]]
 
 
+def test_a_file_is_one_input_however_it_is_spelt():
+    for text, path, n in [("2\n1\n", "s.csv", [10, 20]), ("9\n1\n", "./s.csv", 10)]:
+        Path(path).write_text(text)
+        run(1, spectrum="file", path=path, n=n, estimators=["pca"])
+    assert simlab.load("out").risks["label"].tolist() == ["pca", "pca (older input)"]
+
+
 def test_a_loss_that_read_the_older_file_is_blamed_through_any_estimator():
     run(1, p=3, loss="mine:loss", estimators=["pca", "mine:first_axis"])
     run(3, p=3, loss="mine:loss", estimators=["mine:first_axis"])
