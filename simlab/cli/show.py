@@ -115,7 +115,9 @@ def _show_caveats(view: View) -> None:
     refused = records(risks[risks["reason"] != ""])
     say_some([f"Not run: {_where(results, r)}{r['label']}: {r['reason']}" for r in refused], most=8)
     if capped := int((~risks["precise"] & (risks["reason"] == "")).sum()):
-        say(f"{capped} rows reached max_reps before rtol (`precise` is false).", "yellow")
+        say(
+            f"{counted(capped, 'row')} reached max_reps before rtol (`precise` is false).", "yellow"
+        )
     if results.reused:
         checked = (
             f" Your code still gives the stored values in the {results.rechecked:,} that use it."

@@ -120,7 +120,7 @@ class Method:
     metrics
         The user's metrics, each of which the simulation returns as the column `metric:NAME`.
     alias, tune, formulas
-        For the tables only: the name that the user gave it, the parameters that `(best)`
+        The name that the user gave it, the parameters that `(best)`
         optimises (None for all), and the text of the parameters that were formulas.
     """
 
@@ -144,7 +144,9 @@ class Method:
             if key not in keys:
                 takes = ", ".join(keys) or "none"
                 raise BadInput(f"{self.name} has no parameter {key!r} (it takes {takes}).")
-        return Settings(self.parameters)
+        settings = Settings(self.parameters)
+        settings.formulas.update(self.formulas)
+        return settings
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.usercode import UserCode, checked_array
 from simlab.montecarlo.streams import Chunk
-from simlab.users.estimator import Data, Extras, UserEstimator
+from simlab.users.estimator import Arguments, Extras, UserEstimator
 from simlab.users.measures import metric_columns
 
 
@@ -29,7 +29,7 @@ class Fit(NamedTuple):
     reach: Floats | float = np.inf
 
     @classmethod
-    def by_user(cls, user: UserEstimator, chunk: Chunk, data: Data, places: int) -> "Fit":
+    def by_user(cls, user: UserEstimator, chunk: Chunk, data: Arguments, places: int) -> "Fit":
         shapes = [(places,), (places, 1), *[()] * (places == 1)]
         pairs = user.each(chunk, data, lambda _, got, extras: (checked_array(got, *shapes), extras))
         values, extras = zip(*pairs, strict=True)

@@ -191,8 +191,12 @@ def _unseen(view: View) -> Iterator[str]:
     if len(rows):
         most = (rows["unseen"] / rows["risk"]).max()
         names = in_words(list(rows["title"].unique()), most=3)
+        risk = f"the risk of {names}"
+        effect = f"add up to {most:.0%} to {risk}"
+        if most > 2:
+            effect = f"make {risk} up to {float(f'{1 + most:.2g}'):,g} times as large"
         yield (
-            f"Failures too rare to have been met could add up to {most:.0%} to the risk of {names} "
+            f"Failures too rare to have been met could {effect} "
             "(`unseen`, at 95%). More replicates would narrow that."
         )
 

@@ -27,7 +27,11 @@ def ask(
     latest: dict[tuple[str, str], str] = {}
 
     def current(versions: dict[str, str]) -> dict[str, str]:
-        """Make these the latest versions. The `+` of `outdate` stays as long as the text does."""
+        """Record these as the latest versions of the users' code, and return them as recorded.
+
+        `outdate` appends `+` to the version of code whose results changed without an edit. That
+        version is kept until the code is edited.
+        """
         for name, version in versions.items():
             if (name, version) not in latest:
                 stored = store.get("code", name) or ""

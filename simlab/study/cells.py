@@ -35,7 +35,8 @@ class Cell:
     Attributes
     ----------
     id, version
-        The one follows from what the cell means, and the other from the code and the inputs.
+        `id` is a digest of the problem's identity. `version` changes when simlab's code for the
+        problem, or one of the `inputs`, is edited.
     standard, reference
         The problem's own standard estimator, and the one that this study compares others with.
     claims
@@ -74,7 +75,7 @@ class Cell:
         if self.certify is None and type(self.problem).bounds_with is not Problem.bounds_with:
             self.certify, self.notes = False, (*self.notes, _NOT_CERTIFIED)
 
-    def facts(self, _: object = None) -> dict[str, Any]:
+    def facts(self) -> dict[str, Any]:
         """Compute the bounds, and all else about the cell that needs no estimator."""
         optimal = self.problem.optimal()
         return {

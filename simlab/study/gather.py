@@ -88,10 +88,11 @@ def _order(row: StoredRow) -> tuple[str, str]:
 
 
 def _retire(store: Store, cells: dict[str, StoredCell]) -> None:
-    """When a file or code is edited, the same settings mean a new cell, which succeeds the old.
+    """Drop the rows of old cells that a newer cell, their heir, has computed again.
 
-    The old one keeps only the rows that the new one has not finished. If it has no inputs, it
-    means the same under another identifier, and hands them over.
+    An heir has the same settings under another identifier. If a file or code was edited, the old
+    cell stays, as `older`, with the rows that are left. A format 1 cell without such inputs differs
+    only in its identifier, so its rows move to the heir.
     """
     successors = {
         cell: cells[heir]

@@ -62,10 +62,18 @@ def axis(key: str, value: Any, *, holds_list: bool = False) -> Sequence[Any]:
         return [value]
     if not len(value):
         raise BadInput(f"{key}=[] has no values, so there would be no cells. Give at least one.")
-    if holds_list and not is_list(value[0]):
+    if holds_list and _is_number(value[0]):
         return [value]
     values: Sequence[Any] = value.tolist() if isinstance(value, np.ndarray) else value
     return values
+
+
+def _is_number(value: Any) -> bool:
+    """Whether it can be an entry of a list of numbers, unlike a list, a file or a function."""
+    try:
+        return np.array(value, dtype=float).ndim == 0
+    except (TypeError, ValueError):
+        return False
 
 
 def expand(settings: Mapping[str, Any], vector_keys: Collection[str]) -> Iterator[dict[str, Any]]:

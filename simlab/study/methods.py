@@ -9,7 +9,7 @@ import numpy as np
 
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput
-from simlab.base.settings import AxisPoint, Settings
+from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode, is_user_code
 from simlab.montecarlo.protocol import Method, Scalar
 from simlab.study.grid import expand, listed
@@ -63,7 +63,7 @@ def with_values(method: Method, cell: Mapping[str, Scalar]) -> Method:
             with suppress(BadInput):
                 value = settings.number("")
                 if len(settings.used) > 1:
-                    values[key] = int(value) if value.is_integer() else AxisPoint(value)
+                    values[key] = int(value) if value.is_integer() else value
     if not values:
         return method
     formulas = {key: str(method.parameters[key]) for key in values}

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from simlab.base.digest import digest
-from simlab.base.errors import BadInput, ReplicateFailed, Unsupported
+from simlab.base.errors import InvalidCell, ReplicateFailed, Unsupported
 from simlab.base.limits import require_memory
 from simlab.montecarlo.measure import checked, run_pilot
 from simlab.montecarlo.protocol import METRIC, Columns, Method, Simulation
@@ -142,7 +142,7 @@ class Row:
                     found["reference"] = paired
         return found
 
-    def tune(self, _: object = None) -> Record:
+    def tune(self) -> Record:
         """Run the pilots."""
         tuning = {
             whose: dict(run_pilot(simulation, self.record["plan"]["draws"], self.precision))
@@ -179,11 +179,9 @@ class Row:
             own, both = self.simulations["own"], self.simulations.values()
         except Unsupported as error:
             return {"reason": str(error)}
-        except BadInput as error:
-            # A formula that leaves its range is a corner of the grid, not a typing error.
-            if str(error).startswith(tuple(f"{key} must" for key in self.method.formulas)):
-                return {"reason": str(error)}
-            raise
+        except InvalidCell as error:
+            # A parameter's formula has left its range, in this corner of the grid only.
+            return {"reason": str(error)}
         memory = sum(simulation.memory for simulation in both)
         remedy = "Lower p or n, or set estimators=[]."
         require_memory(memory, f"Simulating {self.method.shown}", remedy)

@@ -37,7 +37,7 @@ class Step(NamedTuple):
     owner
         The key of the cell or row.
     call
-        It is given a dictionary, which neighbouring steps with equal `draws` and `chunk` share.
+        For a chunk it is given a dictionary, which neighbouring steps on the same draws share.
     seconds, time_limit
         A rough cost, and the most that it may take.
     chunk
@@ -45,7 +45,7 @@ class Step(NamedTuple):
     """
 
     owner: str
-    call: Callable[[dict[Hashable, Any]], Any]
+    call: Callable[..., Any]
     seconds: float
     time_limit: float | None
     draws: str = ""
@@ -74,7 +74,7 @@ class Task:
                 memo, shared_by = {}, (step.draws, step.chunk)
             try:
                 with _alarm(step.time_limit):
-                    value = step.call(memo)
+                    value = step.call(memo) if step.chunk >= 0 else step.call()
             except OutOfTime:
                 value = TOO_LATE
             except Unsupported as error:

@@ -15,7 +15,7 @@ from simlab.users.objects import Blueprint
 from simlab.users.seeding import each_replicate, generators
 
 Value = TypeVar("Value")
-Data = Callable[[int], Sequence[Any]]
+Arguments = Callable[[int], Sequence[Any]]
 """From a replicate's position in its chunk to the arguments that the estimator gets."""
 Extras = Mapping[str, Any]
 """What an estimator returned beside its estimate, as in `return estimate, {"radius": r}`."""
@@ -88,17 +88,17 @@ class UserEstimator:
         except (TypeError, ValueError) as error:
             raise BadInput(f"Cannot call {method.name}: {error}. {usage}") from None
 
-    def estimates(self, chunk: Chunk, data: Data) -> Floats:
+    def estimates(self, chunk: Chunk, data: Arguments) -> Floats:
         """Stack the estimates from `data(position)`, the arguments of each replicate."""
         return np.array(self.outputs(chunk, data)[0], dtype=float)
 
-    def outputs(self, chunk: Chunk, data: Data) -> tuple[list[Any], list[Extras]]:
+    def outputs(self, chunk: Chunk, data: Arguments) -> tuple[list[Any], list[Extras]]:
         """The estimates, whose shapes may vary, and their extras."""
         pairs = self.each(chunk, data, lambda _, estimate, extras: (estimate, extras))
         return [estimate for estimate, _ in pairs], [extras for _, extras in pairs]
 
     def each(
-        self, chunk: Chunk, data: Data, then: Callable[[int, Any, Extras], Value]
+        self, chunk: Chunk, data: Arguments, then: Callable[[int, Any, Extras], Value]
     ) -> list[Value]:
         """List `then(position, estimate, extras)`, so that large estimates need not be kept.
 

@@ -22,6 +22,8 @@ def test_axes():
     assert sizes(n={"from": 100, "to": 1e4, "points": 5}) == [100, 316, 1000, 3162, 10000]
     assert len(list(expand({"spikes": [3, 2], "n": [1, 2]}, ["spikes"]))) == 2
     assert len(list(expand({"spikes": [[3], [3, 2]], "n": [1, 2]}, ["spikes"]))) == 4
+    for values, cells in [(["1e3", 2], 1), (["a.csv", "b.csv"], 2), ([min, "mine:f", [1, 2]], 3)]:
+        assert len(list(expand({"variances": values}, ["variances"]))) == cells
 
 
 def test_a_formula_sees_the_rounded_axis():
