@@ -65,6 +65,13 @@ def test_variances_mean_the_same_from_a_list_a_file_or_a_function(tmp_path):
     assert problems[0].identity()[0] == problems[1].identity()[0]
 
 
+@pytest.mark.parametrize("header", ["sd", "noise_std", "Std. Dev", "Standard deviation"])
+def test_a_file_of_deviations_is_not_taken_for_variances(header, tmp_path):
+    (path := tmp_path / "noise.csv").write_text(f"{header}\n0.5\n2\n", encoding="utf-8")
+    with pytest.raises(BadInput, match="Square them"):
+        simlab.problem(p=2, variances=str(path))
+
+
 def test_a_noisy_matrix_stays_symmetric_and_gets_the_stated_noise():
     data = drawn(simlab.problem(model="denoising", height=1e-9, **BOTH), 40_000).observed()
     np.testing.assert_array_equal(data, data.mT)

@@ -83,7 +83,9 @@ class Spikes:
         if len(noises) ** (1 + clean.symmetric) * levels.sum() > _MAX_TERMS or noises[0] < 1e-100:
             raise Inapplicable("The noise variances are too many, or too small.")
         scale = (entrywise.observed / noises[0]) ** (0.5 if clean.symmetric else 1)
-        strengths = (scale * (spectrum.values[levels, None] - spectrum.values[-1])).clip(max=1e50)
+        strengths = (scale * (spectrum.values[levels, None] - spectrum.values[-1])).clip(
+            1e-50, 1e50
+        )
         sizes = spectrum.counts[levels].astype(float)
         return cls(model, sizes, strengths, noises / noises[0], counts / counts.sum())
 

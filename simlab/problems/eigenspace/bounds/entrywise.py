@@ -77,6 +77,8 @@ def _laplacian(loss: Loss, entrywise: Entrywise) -> Found:
 
 def _matrix_share(p: int, entrywise: Entrywise, sigma: float) -> float:
     """The share of a noisy matrix's information that is left, exactly: a mean over its entries."""
+    if sigma < 1e-100:
+        raise Inapplicable("It squares sigma, which must be over 1e-100.")
     variances, counts = np.unique(1 + entrywise.variances / sigma / sigma, return_counts=True)
     shares = counts / counts.sum()
     pairs = sum(

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,7 +13,7 @@ from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.settings import Setting, Settings
-from simlab.base.tabular import read_column
+from simlab.base.tabular import read_column, read_table
 from simlab.base.usercode import is_user_code
 from simlab.montecarlo.protocol import Scalar
 from simlab.problems.eigenspace.lossless import Lossless
@@ -31,6 +32,7 @@ VARIANCES = Setting.value(
 )
 # The squares of larger variances, which the likelihood needs, would overflow.
 _LARGEST = 1e100
+_DEVIATIONS = re.compile(r"deviation|(^|[\W_])(s(t|td)?[\W_]?d(ev)?|sigma|σ)s?$", re.IGNORECASE)
 
 
 def ramp(p: int, top: float = 4) -> Floats:
@@ -110,7 +112,13 @@ def _read(given: Any, settings: Settings, p: int) -> tuple[Floats, dict[str, Sca
 
 @functools.lru_cache(maxsize=16)
 def _from_file(path: Path, version: object) -> Floats:
-    return read_column(path)
+    values, table = read_column(path), read_table(path)
+    for header in filter(_DEVIATIONS.search, table.names):
+        raise BadInput(
+            f"{path} is headed {header!r}, so it seems to hold standard deviations. Square them, "
+            "and head them 'variance'."
+        )
+    return values
 
 
 def _check(variances: Floats, p: int, source: str) -> None:
