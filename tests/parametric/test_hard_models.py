@@ -109,3 +109,13 @@ def test_a_worker_resumes_from_the_solution(loss, monkeypatch):
     monkeypatch.delattr(minimax, "solve")
     in_worker = pickle.loads(cloudpickle.dumps(problem))
     assert np.array_equal(simulate(in_worker, "bayes", 512)["loss"], losses)
+
+
+def test_a_bayes_risk_that_lies_in_the_priors_far_tails_is_refused():
+    """It is 11/(2.2²·1.2) = 1.89, and a million draws would see about two thirds of it."""
+    heavy = model(stats.invgamma(2.2), lambda t: stats.expon(scale=t))
+    results = simlab.run(model=heavy, out=None, n_jobs=1, backend="threading")
+    assert results.optimal.empty
+    for reason in results.risks["reason"]:
+        assert 1.6 < float(reason.split("about ")[1].split()[0]) < 1.89
+    assert len(results.risks) == 2

@@ -1,5 +1,7 @@
 """The Bayes risk under a prior that is discrete or has one dimension, by sums over θ."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from simlab.problems.parametric.estimation import Estimation, rng_for
@@ -8,9 +10,29 @@ from simlab.problems.parametric.outcomes import listed, outcomes_of
 from simlab.problems.parametric.rule import Bracket, Rule
 
 _AGREEMENT = 3e-4
+_RARE = 1e-9
+_HEAVY_TAILS = (
+    "part of the risk lies so far in the prior's tails that a simulation would miss it, and it may "
+    "be infinite; by sums the Bayes risk is about {:.3g} or more. Take a lighter prior, or a target "
+    "such as log θ"
+)
 
 
-def summed(estimation: Estimation) -> tuple[Rule | None, Bracket | None]:
+class Optimum(NamedTuple):
+    """The optimal rule and its risk, as far as they are known without an estimator's row.
+
+    Attributes
+    ----------
+    refusal
+        Why a simulation cannot measure risks under this prior either, if that is known.
+    """
+
+    rule: Rule | None = None
+    bracket: Bracket | None = None
+    refusal: str = ""
+
+
+def summed(estimation: Estimation) -> Optimum:
     """The Bayes rule if sums over θ give it, and the Bayes risk if sums over the data do too.
 
     A quadrature over θ is trusted only if one with twice the nodes agrees with it.
@@ -31,18 +53,17 @@ def summed(estimation: Estimation) -> tuple[Rule | None, Bracket | None]:
             losses = decider.losses(decider.decide(posterior), decider.targets)
             shares = rule.weights * np.einsum("gj,gj->g", table, losses)
             lower, upper = marginal @ decider.least(posterior), shares.sum()
-            if shares[rule.weights < 1e-9].sum() > _AGREEMENT * upper:
-                break  # The tails that the nodes leave out may carry the risk.
+            if shares[rule.weights < _RARE].sum() > _AGREEMENT * upper:
+                return Optimum(refusal=_HEAVY_TAILS.format(lower))
         change = 0 if estimation.prior.discrete else abs(upper - previous)
-        if change <= (_AGREEMENT if outcomes else 10 * _AGREEMENT) * upper and (
-            upper > 0 or estimation.prior.discrete
-        ):
+        agrees = change <= (_AGREEMENT if outcomes else 10 * _AGREEMENT) * upper
+        if agrees and (upper > 0 or estimation.prior.discrete):
             if outcomes is None:
-                return rule, None
+                return Optimum(rule)
             margin = change + outcomes.error * upper
-            return rule, Bracket(float(lower - margin), float(upper + margin))
+            return Optimum(rule, Bracket(float(lower - margin), float(upper + margin)))
         previous = upper
-    return None, None
+    return Optimum()
 
 
 def _rule(estimation: Estimation, fineness: int) -> Rule | None:

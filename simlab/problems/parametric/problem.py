@@ -123,7 +123,7 @@ class Parametric(Problem):
         return self._solved.bounds
 
     def optimal(self) -> Optimal | None:
-        _, ends = self._solved.rule_and_bracket
+        ends = self._solved.optimum.bracket
         if ends is None:
             return None
         truths = (LEAST_FAVOURABLE, WORST, MINIMAX) if self.least_favourable else (PRIOR,)

@@ -113,6 +113,8 @@ class Row:
     def tune(self, pilot: Pilot) -> dict[str, Any]:
         """The chains' length, or else the risk function and what follows from it."""
         estimation, rule = self.solved.estimation, None
+        if self.truth == PRIOR and (refusal := self.solved.optimum.refusal):
+            raise Unsupported(refusal)
         if self.estimator.rule and estimation.prior and not self.solved.rule:
             steps = self.method.settings(STEPS).optional(STEPS)
             rng = pilot.chunk("plan", 1).rng()

@@ -14,7 +14,7 @@ from simlab.montecarlo.protocol import Bound
 from simlab.problems.parametric import bayes, bounds, checks, minimax
 from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.losses import Absolute, Loss, Squared
-from simlab.problems.parametric.rule import Bracket, Rule
+from simlab.problems.parametric.rule import Rule
 from simlab.problems.parametric.users_loss import UsersLoss
 from simlab.users.measures import require_measure
 
@@ -35,15 +35,19 @@ class Solved:
         return None if estimation.prior or estimation.too_large else minimax.solve(estimation)
 
     @functools.cached_property
-    def rule_and_bracket(self) -> tuple[Rule | None, Bracket | None]:
+    def optimum(self) -> bayes.Optimum:
         if self.estimation.prior:
             return bayes.summed(self.estimation)
-        return (self.minimax.rule, self.minimax.bracket) if self.minimax else (None, None)
+        return (
+            bayes.Optimum(self.minimax.rule, self.minimax.bracket)
+            if self.minimax
+            else bayes.Optimum()
+        )
 
     @property
     def rule(self) -> Rule | None:
         """The Bayes rule, unless it needs Markov chains or the space is too large."""
-        return self._resumed or self.rule_and_bracket[0]
+        return self._resumed or self.optimum.rule
 
     def record(self) -> dict[str, Any] | None:
         """The minimax rule as JSON values, from which another process can `resume`."""
