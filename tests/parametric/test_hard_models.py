@@ -58,8 +58,14 @@ def test_a_users_loss_allows_for_estimates_off_its_grid(size):
 
 
 def test_a_users_loss_whose_best_estimate_cannot_be_found_is_refused():
-    with pytest.raises(BadInput, match="at most 3 coordinates"):
-        cell(Finite(np.eye(5)), lambda t: stats.bernoulli(0.5), {"loss": squared}).optimal()
+    corners = model(Finite(np.eye(5)), lambda t: stats.multinomial(1, t))
+    results = simlab.run(
+        model=corners, loss=squared, estimators=["mle", "bayes"], out=None, backend="threading"
+    )
+    risks = results.risks.set_index("estimator")
+    assert results.optimal.empty
+    assert risks["risk"]["mle"] == 0
+    assert "at most 3 coordinates" in risks["reason"]["bayes"]
     with pytest.raises(BadInput, match="least where the estimate equals the truth"):
         cell(Box(0, 1), binomial(3), {"loss": lambda a, b: (a - 2 * b) ** 2}).optimal()
 

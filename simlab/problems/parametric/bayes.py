@@ -13,8 +13,8 @@ _AGREEMENT = 3e-4
 _RARE = 1e-9
 _HEAVY_TAILS = (
     "part of the risk lies so far in the prior's tails that a simulation would miss it, and it may "
-    "be infinite; by sums the Bayes risk is about {:.3g} or more. Take a lighter prior, or a target "
-    "such as log θ"
+    "be infinite; by sums the Bayes risk is about {:.3g} or more. Take a lighter prior, or a "
+    "target such as log θ"
 )
 
 

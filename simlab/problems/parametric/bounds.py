@@ -67,7 +67,7 @@ def minimax_bounds(estimation: Estimation, solution: Solution | None) -> list[Bo
 def _bayes_risk(estimation: Estimation, solution: Solution | None) -> Bound:
     """The least favourable prior's Bayes risk: its sum, or a confidence limit from fresh draws."""
     if solution is None:
-        raise Inapplicable("the space is too large for a grid")
+        raise Inapplicable(estimation.why_no_rule)
     if isinstance(estimation.loss, UsersLoss):
         raise Inapplicable("the best estimate under a user's loss is searched, not proven")
     rule, likelihood = solution.rule, estimation.likelihood

@@ -169,7 +169,7 @@ def bracket(
 
 
 def plan_for(estimation: Estimation, rtol: float, rng: np.random.Generator) -> dict[str, int]:
-    """The way to sample, and for how long, for half the bracket's width to be well under `rtol`.
+    """Choose resampling or chains, and their size, so that the bracket is narrower than `rtol`.
 
     Where that would take more than about a minute, the bracket is left wide.
     """

@@ -74,7 +74,8 @@ def likelihood_of(model: Model, scalar: bool, example: Floats) -> Likelihood:
 
 
 class Estimation:
-    """
+    """A model's likelihood, space or prior, and loss, with the scales and grids that suit them.
+
     Attributes
     ----------
     space
@@ -83,8 +84,9 @@ class Estimation:
         A few parameters in general position.
     """
 
-    def __init__(self, model: Model, loss: Loss | None = None) -> None:
-        self.model, self.loss = model, loss or Squared()
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.loss: Loss = Squared()
         self.domain = domain_of(model)
         self.prior = self.domain if isinstance(self.domain, Prior) else None
         self.space = self.domain.support if isinstance(self.domain, Prior) else self.domain
@@ -119,6 +121,19 @@ class Estimation:
         return self.resolution[:, None] * self.axes
 
     @cached_property
+    def why_no_rule(self) -> str:
+        """Why the Bayes rule and the optimal risk cannot be computed, or "" if they can."""
+        size = self.targets(self.probes[:1]).shape[1]
+        if size > self.loss.most_coordinates:
+            return (
+                f"a user's loss is minimised over at most {self.loss.most_coordinates} "
+                f"coordinates, and the target has {size}"
+            )
+        if not self.prior and self.too_large:
+            return "the space is too large for a grid as fine as the likelihood; take a smaller one"
+        return ""
+
+    @cached_property
     def too_large(self) -> bool:
         """Whether no affordable grid is fine enough for the likelihood."""
         steps = 2 if len(self.axes) == 1 else 4
@@ -149,8 +164,10 @@ class Estimation:
         return refined if refined.lattice_size(np.full(len(ticks), 2)) <= MAX_GRID else self.space
 
     def grids(self, fewest: int, most: int, further: int) -> tuple[Floats, Floats]:
-        """A grid with two steps to the resolution as far as `most` points allow, and about
-        `further` points between its own."""
+        """A grid of at most `most` points, and about `further` points between them.
+
+        If that allows, each axis gets at least `fewest` steps, each half its resolution or less.
+        """
         space, counts = self._refined, np.maximum(2 / self.resolution, fewest)
         while space.lattice_size(counts.astype(int)) > most and (counts >= 3).any():
             counts = np.maximum(counts * 0.95, 2)

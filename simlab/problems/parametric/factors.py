@@ -292,7 +292,6 @@ class MultivariateNormal(Factor):
 
 def _arguments(laws: Sequence[Deferred], *names: str) -> list[list[Any]]:
     """The leading arguments of each distribution, whether they were named or not."""
-    keys = [*(*names, "", "")[: len(laws[0].args)], *laws[0].kwds]
-    return [
-        [law.values[keys.index(name)] for law in laws] if name in keys else [None] for name in names
-    ]
+    given = dict(zip(names, range(len(laws[0].args)), strict=False))
+    given |= {name: at for at, name in enumerate(laws[0].kwds, start=len(laws[0].args))}
+    return [[law.values[given[n]] for law in laws] if n in given else [None] for n in names]

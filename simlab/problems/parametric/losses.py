@@ -4,6 +4,7 @@ A `table` holds probabilities (parameters, outcomes), and a `posterior` is such 
 columns add up to 1. A rule's `decisions` have a row for each outcome.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -17,7 +18,8 @@ _TINY = 1e-300
 
 
 class Loss(ABC):
-    """
+    """A loss, with the way to minimise its posterior mean.
+
     Attributes
     ----------
     triangle
@@ -26,10 +28,13 @@ class Loss(ABC):
         The relative width to which an exact bracket is closed.
     effort
         How many times longer its least favourable weights take than those of squared error.
+    most_coordinates
+        The longest target for which it can be minimised.
     """
 
     triangle: float | None = None
     tolerance, effort = 5e-4, 50
+    most_coordinates = math.inf
 
     @abstractmethod
     def between(self, estimates: Floats, targets: Floats) -> Floats:

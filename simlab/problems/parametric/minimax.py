@@ -19,6 +19,8 @@ from simlab.problems.parametric.search import ascend
 
 _WORK = 1.5e8
 """The budget of one simulated pass, in the units of `Likelihood.cost`."""
+_FITTING_WORK = 5e9
+"""No further round of fitting starts once a Newton step of each adds up to this many flops."""
 _RELATIVE_ERROR = 1e-3
 
 
@@ -34,23 +36,27 @@ class Solution:
 
 def solve(estimation: Estimation) -> Solution:
     """By sums or quadrature if they serve, and otherwise by simulation."""
-    likelihood, line = estimation.likelihood, len(estimation.axes) == 1
+    line = len(estimation.axes) == 1
     most = MAX_GRID if line or estimation.loss.effort == 1 else 200
     grid, between = estimation.grids(128 if line else 12, most, 1024)
-    outcomes = listed(likelihood, np.vstack([grid, between]), estimation.probes)
+    outcomes = listed(estimation.likelihood, np.vstack([grid, between]), estimation.probes)
     if outcomes:
         return _exchange(estimation, grid, between, outcomes, estimation.loss.tolerance, rounds=12)
+    return _by_simulation(estimation, most if line else min(most, 300))
 
-    grid, between = estimation.grids(32 if line else 8, most if line else min(most, 300), 256)
+
+def _by_simulation(estimation: Estimation, most: int) -> Solution:
+    """On a grid of at most `most` points."""
+    likelihood, line = estimation.likelihood, len(estimation.axes) == 1
+    grid, between = estimation.grids(32 if line else 8, most, 256)
     points, rng = np.vstack([grid, between]), rng_for("minimax")
-    size = int(
-        np.clip(_WORK / 8 / len(points) / likelihood.cost, 2048, 2**23 // max(len(points), 512))
-    )
+    affordable = _WORK / 8 / len(points) / likelihood.cost
+    size = int(np.clip(affordable, 2048, 2**23 // max(len(points), 512)))
     outcomes, _ = simulated_table(likelihood, points, estimation.probes, size, rng)
     rough = _exchange(estimation, grid, between, outcomes, 2e-3, rounds=1)
 
-    # Those weights level the noise of a small sample along with the risk. A large sample measures
-    # that noise, the weights are fitted again without it, and a third sample gives the two ends.
+    # Those weights have also fitted the noise of a small sample. A large sample measures that
+    # noise, the weights are fitted again without it, and a third sample gives the two ends.
     rule = rough.rule
     table = outcomes.probabilities(likelihood, rule.atoms)
     noisy = _risks(rule, rule.decider.decide(posterior_of(rule.weights, table)[0]), table)
@@ -101,16 +107,12 @@ def _exchange(
         tails = 2 * TAIL * _ceiling(estimation, targets[used])
         ends = Bracket(max(lower * (1 - outcomes.error) - tails, 0), upper * (1 + margin) + tails)
         solutions.append(Solution(rule, ends, outcomes, peaks[:16]))
+
+        # The peaks that rise above every atom become atoms, as do the highest points between.
         level = max(risks[used].max(), lower * (1 + tolerance / 2))
-        new, work = (
-            np.unique(peaks[heights > level], axis=0),
-            work + len(used) ** 2 * (len(used) + table.shape[1]),
-        )
-        if (
-            upper <= lower * (1 + 2 * tolerance)
-            or not len(new)
-            or work * estimation.loss.effort > 5e9
-        ):
+        new = np.unique(peaks[heights > level], axis=0)
+        work += len(used) ** 2 * (len(used) + table.shape[1]) * estimation.loss.effort
+        if upper <= lower * (1 + 2 * tolerance) or not len(new) or work > _FITTING_WORK:
             break
         above = np.argsort(-risks, kind="stable")[: min(np.count_nonzero(risks > level), 64)]
         above = above[~(points[above, None] == new).all(axis=2).any(axis=1)]

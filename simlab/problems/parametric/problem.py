@@ -43,11 +43,6 @@ AT = Setting.choice(
 )
 _TAKEN = {"model", "spectrum", "prior", "space", "law", "sample", "target", "loss", "theta", "at"}
 _TAKEN |= {"estimators", "reference", "claims", "metrics", "cells", "reps", "rtol", "seed", "out"}
-_TOO_LARGE = (
-    "The space is too large for a grid as fine as the likelihood, so the minimax risk and rule are "
-    "not computed, and there is no least favourable prior to average over. The bounds hold. To "
-    "get the minimax risk, take a smaller space."
-)
 _SLOW_LAW = (
     "This law needs a call to SciPy for each θ, so `mle` and Markov chains may take minutes. "
     "Writing sample and log_likelihood in NumPy is far quicker."
@@ -91,9 +86,11 @@ class Parametric(Problem):
             self.truth = settings[AT]
             if self.truth == WORST:
                 self.parameters["at"] = WORST
-        if not estimation.prior and estimation.too_large:
-            self.truth = WORST if self.theta is None else self.truth
-            self.notes += (_TOO_LARGE,)
+        if reason := estimation.why_no_rule:
+            self.notes += (f"The optimal risk and its rule are not computed: {reason}.",)
+            if self.truth == LEAST_FAVOURABLE:
+                self.truth = WORST
+                self.notes += ("Risks are taken at each estimator's worst θ found.",)
         if not estimation.likelihood.quick:
             self.notes += (_SLOW_LAW,)
 
@@ -116,8 +113,7 @@ class Parametric(Problem):
         return self.parameters | self.fields
 
     def default_estimators(self) -> list[str]:
-        estimation = self._solved.estimation
-        return ["mle", "bayes"] if estimation.prior or not estimation.too_large else ["mle"]
+        return ["mle"] if self._solved.estimation.why_no_rule else ["mle", "bayes"]
 
     def bounds(self) -> list[Bound]:
         return self._solved.bounds
@@ -156,7 +152,8 @@ class Parametric(Problem):
         import pandas as pd
 
         if not (atoms := self.atoms()):
-            raise BadInput(f"{self.model.name} has a prior of its own, or too large a space.")
+            reason = self._solved.estimation.why_no_rule or "it has a prior of its own"
+            raise BadInput(f"{self.model.name} has no least favourable prior: {reason}.")
         return pd.DataFrame(atoms)
 
     def estimate(self, data: Any, estimator: str = "bayes", seed: int = 0) -> Any:
@@ -195,7 +192,7 @@ class Parametric(Problem):
         largest = max(min(256 if chained else 8192, 2**20 // width), 8)
         law = ["model", self.model.name, self.parameters]
         seconds = 5e-3 if chained and estimator.rule else 2e-5 * dimension**2
-        # A reference's replay has no use for its risk function.
+        # The reference, run on another row's draws, needs no risk function of its own.
         tuned = route is None or self.truth == WORST or estimator.rule
         return Simulation(
             route or Route("plain", law, min(64 if chained else 512, largest), largest),
@@ -210,7 +207,10 @@ class Parametric(Problem):
         )
 
     def _ceiling(self) -> float:
-        """The largest loss between targets, where it is known and the truth is no search's."""
+        """The largest loss between targets, if it is known.
+
+        A worst θ is only searched for, so its row gets none and cannot refute a bound.
+        """
         estimation = self._solved.estimation
         unknown = defines(estimation.model, "target") or isinstance(estimation.loss, UsersLoss)
         if unknown or self.truth == WORST:

@@ -18,7 +18,8 @@ from simlab.users.estimator import Extras
 
 @dataclass(frozen=True)
 class Estimator:
-    """
+    """An estimator of many data sets at once.
+
     Attributes
     ----------
     run
@@ -26,7 +27,7 @@ class Estimator:
     built_in
         Whether it sees the data only through the likelihood.
     rule
-        Gives the Bayes rule, if it is that.
+        Set for `bayes` only. It returns the rule, or None if that needs Markov chains.
     """
 
     run: Callable[[Floats, Chunk], tuple[Floats, Sequence[Extras]]]
@@ -49,7 +50,7 @@ class RiskFunction:
     ) -> None:
         self.estimation, self.estimator, self.pilot = estimation, estimator, pilot
         self.points, likelihood = points, estimation.likelihood
-        # The estimator is called about as often as its row will call it, at most.
+        # This takes no more calls of the estimator than its row will.
         self.size = int(np.clip(pilot.reps or 0.25 / (pilot.rtol or 0.01) ** 2, 256, 4096))
         outcomes = listed(likelihood, points, estimation.probes)
         if outcomes and (losses := self._exactly(outcomes)):

@@ -61,8 +61,8 @@ def estimator_of(solved: Solved, method: Method, fields: Mapping[str, Any]) -> E
     if method.name != "bayes":
         raise unknown("estimator", method.name, ["mle", "bayes"], "your own as module:function")
     method.settings(*[STEPS] * bool(estimation.prior)).optional(STEPS)
-    if not estimation.prior and estimation.too_large:
-        raise Unsupported("the space is too large for a grid; take a smaller part of it")
+    if estimation.why_no_rule:
+        raise Unsupported(estimation.why_no_rule)
     if estimation.prior and estimation.prior.discrete and not solved.rule:
         raise Unsupported("the prior is partly discrete, and its points are too many to list")
     return Estimator(bayes, rule=lambda: solved.rule)
@@ -94,7 +94,7 @@ class Row:
             rng = chunk.rng("estimator")
             estimates, lower, upper = chains.bracket(estimation, thetas, data, chunk.tuning, rng)
             columns = {"lower": lower, "upper": upper, "estimate": upper}
-        elif self.method.code or self.method.parameters or self.estimator.rule:
+        elif self.method.code or self.estimator.rule:
             estimates, extras = self.estimator.run(data, chunk)
         else:
             estimates, extras = chunk.shared((*key, "mle"), lambda: self.estimator.run(data, chunk))
@@ -111,7 +111,7 @@ class Row:
         return columns
 
     def tune(self, pilot: Pilot) -> dict[str, Any]:
-        """The chains' length, or else the risk function and what follows from it."""
+        """Choose the chains' length, or else find the risk function, its worst θ and `min_reps`."""
         estimation, rule = self.solved.estimation, None
         if self.truth == PRIOR and (refusal := self.solved.optimum.refusal):
             raise Unsupported(refusal)
@@ -126,10 +126,9 @@ class Row:
             return {}
         if self.truth == LEAST_FAVOURABLE or (self.truth == WORST and self.estimator.rule):
             rule = self.solved.rule
-        points = (
-            self.theta[None] if self.theta is not None else rule.atoms if rule else estimation.cover
-        )
-        if self.theta is not None and not listed(estimation.likelihood, points, estimation.probes):
+        if self.theta is None:
+            points = rule.atoms if rule else estimation.cover
+        elif not listed(estimation.likelihood, points := self.theta[None], estimation.probes):
             return {}
         try:
             curve = RiskFunction(estimation, self.estimator, points, pilot)

@@ -23,7 +23,7 @@ LOSSES: dict[str, type[Loss]] = {"squared": Squared, "absolute": Absolute}
 
 @dataclass(unsafe_hash=True)
 class Solved:
-    """Equal keys mean the same code, fields and loss, which also behave alike on a few draws."""
+    """Two are equal if their keys are: a digest of the code, the fields and a few of its draws."""
 
     key: str
     estimation: Estimation = field(compare=False)
@@ -32,11 +32,11 @@ class Solved:
     @functools.cached_property
     def minimax(self) -> minimax.Solution | None:
         estimation = self.estimation
-        return None if estimation.prior or estimation.too_large else minimax.solve(estimation)
+        return None if estimation.prior or estimation.why_no_rule else minimax.solve(estimation)
 
     @functools.cached_property
     def optimum(self) -> bayes.Optimum:
-        if self.estimation.prior:
+        if self.estimation.prior and not self.estimation.why_no_rule:
             return bayes.summed(self.estimation)
         return (
             bayes.Optimum(self.minimax.rule, self.minimax.bracket)
@@ -46,7 +46,7 @@ class Solved:
 
     @property
     def rule(self) -> Rule | None:
-        """The Bayes rule, unless it needs Markov chains or the space is too large."""
+        """The Bayes rule, unless it needs Markov chains or there is none."""
         return self._resumed or self.optimum.rule
 
     def record(self) -> dict[str, Any] | None:
@@ -104,5 +104,6 @@ def scalar_target(estimation: Estimation) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def _checked(candidate: Solved) -> Solved:
+    """The cache returns an equal model that is already checked, and perhaps solved."""
     checks.check(candidate.estimation)
     return candidate

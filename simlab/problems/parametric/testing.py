@@ -221,8 +221,9 @@ def _mean(table: Floats, summand: Summand) -> float:
 def _clouds(estimation: Estimation) -> Floats:
     """In a space too large for a grid, points within a few standard errors of several centres."""
     space, steps, rng = estimation.space, estimation.steps, rng_for("clouds")
+    if not estimation.continuous:
+        return estimation.cover
     centres = np.vstack([space.project((space.low + space.high) / 2), estimation.probes[:4]])
     moves = rng.standard_normal((len(centres), 48, len(steps))) @ steps
-    return space.project(centres[:, None] + 2 / math.sqrt(len(steps)) * moves).reshape(
-        -1, centres.shape[1]
-    )
+    points = space.project(centres[:, None] + 2 / math.sqrt(len(steps)) * moves)
+    return points.reshape(-1, centres.shape[1])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
-from simlab.base.errors import BadInput, InvalidCell, Unsupported
+from simlab.base.errors import BadInput
 from simlab.problems.parametric.losses import Decider, Loss, SoftChoice
 from simlab.problems.parametric.search import ascend
 
@@ -17,6 +17,8 @@ _TICKS = {1: 769, 2: 31, 3: 10}
 
 class UsersLoss(Loss):
     """`function(estimate, truth)`, which gets two floats or two vectors."""
+
+    most_coordinates = max(_TICKS)
 
     def __init__(self, name: str, function: Callable[[Any, Any], Any], scalar: bool) -> None:
         self.name, self.function, self.scalar = name, function, scalar
@@ -40,12 +42,9 @@ class UsersLoss(Loss):
         return losses.reshape(shape)
 
     def decider(self, targets: Floats) -> Decider:
-        _require_few(targets.shape[1], InvalidCell)
         return BestAction(self, targets)
 
     def best(self, draws: Floats) -> Floats:
-        _require_few(draws.shape[2], Unsupported)
-
         def gain(rows: Integers, estimates: Floats) -> Floats:
             return np.asarray(-self.between(estimates[:, None], draws[rows]).mean(axis=1))
 
@@ -135,14 +134,6 @@ class BestAction(SoftChoice):
             costs = self.loss.between(self.actions, np.array(list(new.values()))[:, None])
             self._rows |= dict(zip(new, costs, strict=True))
         return np.array([self._rows[target.tobytes()] for target in targets])
-
-
-def _require_few(coordinates: int, error: type[Exception]) -> None:
-    if coordinates not in _TICKS:
-        raise error(
-            f"A user's loss is minimised over at most 3 coordinates, and the target has "
-            f"{coordinates}. Use squared or absolute, or over a Finite space estimate an index."
-        )
 
 
 def _ticks(values: Floats, count: int) -> Floats:
