@@ -190,7 +190,7 @@ def _columns(path: Path, table: Table) -> dict[str, Table]:
 
 
 def _from_matrix(matrix: Floats, covariance: bool) -> _Listed:
-    values: Floats = np.linalg.eigvalsh(matrix)[::-1]
+    values: Floats = np.asarray(np.linalg.eigvalsh(matrix), dtype=np.float64)[::-1]
     size = np.abs(values).max() or 1.0
     # Rounding restores ties, such as those of equal correlations.
     values = values.round(11 - math.floor(math.log10(size)))
