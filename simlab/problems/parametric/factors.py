@@ -279,7 +279,8 @@ class MultivariateNormal(Factor):
         return np.array([self.paired(pick, data) for pick in range(len(self.means))])
 
     def paired(self, picks: Integers | int, data: Floats) -> Floats:
-        whitened = self._times(self.inverses, picks, data - self.means[picks])
+        residuals: Any = data - self.means[picks]
+        whitened = self._times(self.inverses, picks, residuals)
         squares = np.einsum("ri,ri->r", whitened, whitened)
         logs: Floats = -squares / 2 - self.constants[0 if self.shared else picks]
         return logs
