@@ -59,7 +59,7 @@ def read_sheet(path: Path) -> Sheet:
         values = _numbers(text, _decimal_mark(path, text))
     else:
         text, values = _read_text(path)
-    filled = ~np.isnan(values).all(axis=1)
+    filled = np.asarray(~np.isnan(values).all(axis=1))
     filled[~filled] = (text[~filled] != "").any(axis=1)
     if not filled.any():
         raise BadInput(f"{path} is empty. Give a file that holds the values.")
@@ -75,7 +75,9 @@ def _read_text(path: Path) -> tuple[Any, Floats]:
     separator = _separator(path, [line for line in lines if line.strip(",;\t")])
     # A spare column shows a row further down that has too many cells.
     names = range(max((line.count(separator) for line in lines), default=0) + 2)
-    read = partial(pd.read_csv, sep=separator.replace(" ", r"\s+"), names=names, index_col=False)
+    read: Any = partial(
+        pd.read_csv, sep=separator.replace(" ", r"\s+"), names=names, index_col=False
+    )
     read = partial(read, skipinitialspace=True, skip_blank_lines=False, low_memory=False)
     text = _tidy(read(io.StringIO("\n".join([*lines, ""])), dtype=object, na_filter=False))
     mark = _decimal_mark(path, text, points_may_group=separator == ";")
@@ -83,7 +85,7 @@ def _read_text(path: Path) -> tuple[Any, Floats]:
         return text, _numbers(text, mark)
     rest = read(path, skiprows=len(text), decimal=mark)
     worded = np.array([dtype.kind not in "fiu" for dtype in rest.dtypes])
-    words, values = np.full(rest.shape, "", dtype=object), np.empty(rest.shape)
+    words, values = np.full(rest.shape, "", dtype="O"), np.empty(rest.shape)
     words[:, worded] = _tidy(rest.loc[:, worded])
     values[:, worded], values[:, ~worded] = _numbers(words[:, worded], mark), rest.loc[:, ~worded]
     return np.vstack([text, words]), np.vstack([_numbers(text, mark), values])

@@ -47,7 +47,7 @@ def _header_and_body(path: Path, sheet: Sheet) -> tuple[list[str], Sheet]:
             f"{max(sheet.text[-1], key=len)[:60]!r}. Give plain numbers, without units."
         )
     numeric = numbers[len(numbers) // 2 :].mean(axis=0) >= 0.5
-    numeric = numeric if numeric.any() else numbers.any(axis=0)
+    numeric = np.asarray(numeric if numeric.any() else numbers.any(axis=0))
     counts, several = numbers[:, numeric].sum(axis=1), bool(numeric.sum() > 1)
     numbered_label = re.sub(r"\d+", "0", sheet.text[counts.argmax(), 0]) or None
 
@@ -95,7 +95,7 @@ def _is_numbered_header(path: Path, body: Sheet, numeric: Booleans) -> bool:
     )
     if numeric[1:].any() and (IDENTIFIER.fullmatch(corner) or (indexed and not corner)):
         return True
-    even = (steps > 0).all(axis=1) & np.isclose(steps, steps[:, :1]).all(axis=1)
+    even = np.asarray(((steps > 0) & np.isclose(steps, steps[:, :1])).all(axis=1))
     if len(first) > 4 and even[0] and not even[1]:
         return True
     counts = body.text[0, numeric].tolist() == [str(at) for at in range(len(first))]
