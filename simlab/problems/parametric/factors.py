@@ -265,8 +265,8 @@ class MultivariateNormal(Factor):
     def __init__(self, means: Floats, covariances: Floats) -> None:
         self.means, self.shape, self.dtype = means, means.shape[1:], np.dtype(float)
         self.shared = bool((covariances == covariances[0]).all())
-        self.roots = np.linalg.cholesky(covariances[:1] if self.shared else covariances)
-        self.inverses = np.linalg.inv(self.roots)
+        self.roots: Any = np.linalg.cholesky(covariances[:1] if self.shared else covariances)
+        self.inverses: Any = np.linalg.inv(self.roots)
         diagonals = np.diagonal(self.roots, axis1=1, axis2=2)
         self.constants = np.log(math.sqrt(2 * math.pi) * diagonals).sum(axis=1)
 
@@ -279,8 +279,7 @@ class MultivariateNormal(Factor):
         return np.array([self.paired(pick, data) for pick in range(len(self.means))])
 
     def paired(self, picks: Integers | int, data: Floats) -> Floats:
-        residuals: Any = data - self.means[picks]
-        whitened = self._times(self.inverses, picks, residuals)
+        whitened = self._times(self.inverses, picks, data - self.means[picks])
         squares = np.einsum("ri,ri->r", whitened, whitened)
         logs: Floats = -squares / 2 - self.constants[0 if self.shared else picks]
         return logs
