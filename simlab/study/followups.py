@@ -59,8 +59,8 @@ def _longer(store: Store, row: Row) -> Row | None:
     result, facts = stored_result(store, row.key), store.get("facts", row.cell.facts_key)
     if not result or not facts or row.stripe:
         return None
-    risk = result["means"]["risk"][0]
-    bounds = [Bound(**bound) for bound in facts["bounds"] if bound["value"] > risk]
+    risk, se, *_ = result["means"]["risk"]
+    bounds = [Bound(**bound) for bound in facts["bounds"] if bound["value"] > risk + 3 * se]
     bounds = [bound for bound in bounds if bound.established]
     bounds += [
         c

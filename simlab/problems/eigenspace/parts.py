@@ -9,7 +9,7 @@ import importlib
 import inspect
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -270,18 +270,19 @@ class Valid:
         )
 
 
-@functools.cache
-def _modules(folder: str) -> list[Any]:
-    package = importlib.import_module(f"{__package__}.{folder}")
-    names = sorted(module.name for module in pkgutil.iter_modules(package.__path__))
-    return [importlib.import_module(f"{package.__name__}.{name}") for name in names]
-
-
-def found_in(folder: str, kind: Callable[..., Kind]) -> Iterator[type[Kind]]:
+def found_in(folder: str, kind: Callable[..., Kind]) -> tuple[type[Kind], ...]:
     """The concrete subclasses of `kind` that the files in one of this package's folders define."""
-    assert isinstance(kind, type)  # Annotated as a callable, so that it may be abstract.
-    for module in _modules(folder):
-        for value in vars(module).values():
-            defined = inspect.isclass(value) and value.__module__ == module.__name__
-            if defined and issubclass(value, kind) and not inspect.isabstract(value):
-                yield value
+    return _subclasses(folder, kind)
+
+
+@functools.cache
+def _subclasses(folder: str, kind: Any) -> tuple[Any, ...]:
+    package = importlib.import_module(f"{__package__}.{folder}")
+    names = sorted(f"{package.__name__}.{m.name}" for m in pkgutil.iter_modules(package.__path__))
+    return tuple(
+        value
+        for name in names
+        for value in vars(importlib.import_module(name)).values()
+        if inspect.isclass(value) and value.__module__ == name
+        if issubclass(value, kind) and not inspect.isabstract(value)
+    )
