@@ -11,7 +11,7 @@ from tests.support import SIGMAS, assert_mean, mean_and_se, simulate
 
 
 def values(certify=False, **settings):
-    found = simlab.problem(**settings, certify=certify).bounds()
+    found = simlab.problem(**settings).bounds_with(certify)
     return {bound.name: bound.value for bound in found if not bound.reason}
 
 
@@ -86,14 +86,15 @@ def random_problem(seed):
     if 2 in kinds:
         settings |= {"prior": "sparse", "support": int(rng.integers(spikes, p // 2 + 1))}
     variants = [{}, {"d": 1}, {"target": "matrix"}, {"target": "inverse"}, {"loss": "excess"}]
-    return simlab.problem(**settings, **variants[seed % 5], certify=False)
+    return simlab.problem(**settings, **variants[seed % 5])
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(20))
 def test_no_bound_is_above_the_bayes_risk(seed):
     problem = random_problem(seed)
     upper, se = mean_and_se(bracket(problem, 200)["upper"])
-    assert 0 < max(b.value for b in problem.bounds() if b.established) < upper + SIGMAS * se
+    bounds = problem.bounds_with(None if seed % 7 == 3 else False)  # Certifying takes seconds.
+    assert 0 < max(b.value for b in bounds if b.established) < upper + SIGMAS * se
 
 
 @pytest.mark.parametrize(

@@ -109,8 +109,8 @@ def knowing(X, d, observed, variances):
     ids=str,
 )
 def test_settings_work_together_or_say_why_not(more, solved, prior):
-    problem = simlab.problem(**BOTH, **more, **prior, certify=False)
-    bounds = [b for b in problem.bounds() if b.established]
+    problem = simlab.problem(**BOTH, **more, **prior)
+    bounds = [b for b in problem.bounds_with(False) if b.established]
     assert {b.applies_to for b in bounds} == {"bayes"}
     assert problem.least_favourable is None
     assert 0 < max(b.value for b in bounds) < simulate(problem, "pca", 200)["loss"].mean()

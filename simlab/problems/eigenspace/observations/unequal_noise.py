@@ -32,7 +32,7 @@ VARIANCES = Setting.value(
 )
 # The squares of larger variances, which the likelihood needs, would overflow.
 _LARGEST = 1e100
-_DEVIATIONS = re.compile(r"deviation|(^|[\W_])(s(t|td)?[\W_]?d(ev)?|sigma|σ)s?$", re.IGNORECASE)
+_DEVIATIONS = re.compile(r"deviation|(^|[\W_])(s(t|td)?[\W_]*d(ev)?|sigma|σ)s?$", re.IGNORECASE)
 
 
 def ramp(p: int, top: float = 4) -> Floats:
