@@ -94,7 +94,10 @@ def test_no_bound_is_above_the_bayes_risk(seed):
     problem = random_problem(seed)
     upper, se = mean_and_se(bracket(problem, 200)["upper"])
     bounds = problem.bounds_with(None if seed % 7 == 3 else False)  # Certifying takes seconds.
-    assert 0 < max(b.value for b in bounds if b.established) < upper + SIGMAS * se
+    best = max(b.value for b in bounds if b.established)
+    assert best <= upper + SIGMAS * se + 1e-12
+    # Spikes that fill their support are known with it, which leaves only Fano's bound.
+    assert best > 0 or problem.parameters["support"] == problem.model.spectrum.above_bulk
 
 
 @pytest.mark.parametrize(
