@@ -46,6 +46,15 @@ class Dependence(NamedTuple):
     block: int = 1
     correlations: Floats = np.ones(1)
 
+    @property
+    def has_own_spells(self) -> bool:
+        """Whether components have their own spells of volatility, in which they can swap places.
+
+        The gap then has a far longer memory than the products. Linear dependence, or one volatility
+        for all, gives the two alike.
+        """
+        return self.gaps.factor > 2.5 * self.products.factor
+
     def lost_by_blocks(self, n: float) -> float:
         """The variance of the products' mean over n rows, relative to that in a resample."""
         lags = np.arange(min(self.block, math.ceil(n)))

@@ -16,6 +16,8 @@ from simlab.planning.sizes import Sizes
 from simlab.planning.spectrum_range import is_tied
 
 Three = tuple[SampleSize, SampleSize, SampleSize]
+# To show how often components swap in samples of some size, a pilot must hold this many of them.
+_STRETCHES = 10
 
 
 def pilot_sizes(
@@ -51,6 +53,12 @@ def pilot_sizes(
         if findings.dependence:
             low = min(pca.low, pca.low * findings.factor / factor)
             high = max(pca.high, _rows_to_keep_order(findings, indices, sizes.goal))
+            if findings.dependence.has_own_spells and len(pilot.scores) < _STRETCHES * high:
+                high = math.inf
+                notes.append(
+                    "A pilot of this length can miss the spells that decide the risk, so the range "
+                    "has no upper end."
+                )
             pca = SampleSize(pca.n, max(low, proven.low), high)
             best = np.array(pca._replace(low=proven.low))
             others = (
@@ -79,6 +87,11 @@ def row_notes(findings: list[Findings]) -> list[str]:
             f"{cost if max(factors) > 1.05 else ', though mainly in their spread'}. Sizes count "
             "consecutive rows at the pilot's spacing. If the rows were only sorted, set "
             "independent=true."
+        )
+    if any(each.dependence and each.dependence.has_own_spells for each in findings):
+        notes.append(
+            "The components have their own spells of volatility. Rare spells, in which two swap "
+            "places, can make the mean error several times the usual one."
         )
     return notes
 

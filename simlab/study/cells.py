@@ -133,6 +133,8 @@ def problem(**settings: Any) -> Problem:
     >>> problem(model="gaussian_mean", n=4).optimal().lower
     0.25
     """
+    if "certify" in settings:
+        raise BadInput("certify belongs to a study. Call bounds_with(certify) on the problem.")
     use = KeyUse()
     cells = build_cells(settings | {"estimators": []}, use)
     if use.skipped:

@@ -53,8 +53,11 @@ def test_preemption_is_not_blamed_on_the_estimator(workdir, backend, raised):
         raise raised("from the launcher")
 
     def signalled(data):
-        for process in {parent, os.getpid()}:  # Slurm signals every process of the job.
-            os.kill(process, signal.SIGUSR2)
+        # Slurm signals every process of the job, once.
+        if not (sent := workdir / "sent").exists():
+            sent.touch()
+            for process in {parent, os.getpid()}:
+                os.kill(process, signal.SIGUSR2)
         return 0.0
 
     study = {"model": "gaussian_mean", "estimators": [signalled], "n_jobs": 1, "out": "out"}

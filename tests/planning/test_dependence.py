@@ -70,6 +70,17 @@ def test_volatility_clusters_are_resampled_in_blocks():
     found = dependence(rows)
     assert found.block >= 40
     assert found.products.factor < 1.5
+    assert not found.has_own_spells
+
+
+def test_separate_spells_of_volatility_leave_the_range_open():
+    rng = np.random.default_rng(0)
+    spells = np.repeat(rng.choice([1, 1.5], (80, 4)), 50, axis=0)
+    rows = rng.normal(size=(4000, 4)) * [2, 1.4, 0.5, 0.3] * spells
+    assert not dependence(autoregressive(0.8, 4000)).has_own_spells
+    found = plan(data=rows, d=1, rtol=0.1)
+    assert found.pca.n < found.pca.high == math.inf
+    assert "own spells" in " ".join(found.notes)
 
 
 def test_random_walks_are_not_stationary():
