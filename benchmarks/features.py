@@ -22,10 +22,21 @@ import numpy as np
 
 def mine(X, d):
     return np.linalg.eigh(X.T @ X)[1][:, -d:]
+
+def of_covariance(covariance, d):
+    return np.linalg.eigh(covariance)[1][:, -d:]
+
+def rounded(X):
+    return X.round(1)
+
+def factors(rng, n, p, d):
+    loadings = rng.standard_normal((p, d))
+    return rng.standard_normal((n, d)) @ loadings.T + rng.standard_normal((n, p)), loadings
 """
 ESTIMATORS = [
     *("pca", "bayes", "bayes_projection", "constant", "shrunk_pca", "randomized", "oja", "tyler"),
-    *("spatial_sign", "divide_and_conquer", "diagonal_thresholding", "mine:mine"),
+    *("spatial_sign", "divide_and_conquer", "diagonal_thresholding", "sparse_pca"),
+    *("mine:mine", "mine:of_covariance"),
 ]
 BOTH = {"estimators": ["pca", "bayes"]}
 
@@ -37,7 +48,12 @@ def sizes(large=None, **settings):
 FEATURES = {
     "All bounds (large: p=1e5)": sizes({"p": 10**5}, estimators=[]),
     **{f"`{name}`": sizes(estimators=[name]) for name in ESTIMATORS},
-    "`sparse_pca`, 32 replicates": sizes(estimators=["sparse_pca"], reps=32),
+    "`pca`, `corrupt`": sizes(corrupt="mine:rounded", estimators=["pca"]),
+    "`pca`, `mean=unknown`": sizes(mean="unknown", estimators=["pca"]),
+    "`pca`, a user's generator": [
+        {"model": "mine:factors", "p": p, "d": d, "n": 10 * p} for p, d in ((15, 2), (150, 6))
+    ],
+    "`pca`, `sin_theta`": sizes(loss="sin_theta", estimators=["pca"]),
     "`pca` (large: p=1e4)": sizes({"p": 10**4}, estimators=["pca"]),
     "`pca`, p=inf": sizes(p="inf", estimators=["pca"]),
     "`pca` and `bayes`, excess loss": sizes(loss="excess", **BOTH),

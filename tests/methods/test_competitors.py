@@ -77,7 +77,11 @@ def test_contract(name):
         before, after = (
             Unaligned(method, Placement("fixed", frame.copy)).run(chunk)["loss"] for frame in frames
         )
-        if not kind.equivariant:
+        if name in ("ipw", "ppca", "prime_pca"):  # With nothing missing, these are PCA.
+            np.testing.assert_allclose(after, before, rtol=1e-6)
+        elif name in ("diagonal_deletion", "hetero_pca", "factor_analysis"):
+            assert_less(after, before)  # They need eigenvectors that are spread out.
+        elif not kind.equivariant:
             assert_less(before, after)
         elif name in ("oja", "randomized"):
             # Their own randomness is not rotated, so they agree only in law.
@@ -229,11 +233,14 @@ def random_cell(rng):
 def test_any_cell_gives_losses_in_range_or_a_reason(name):
     rng, ran = np.random.default_rng(0), 0
     for _ in range(12 if name == "sparse_pca" else 40):
+        cell = random_cell(rng)
         try:
-            simulation = simlab.problem(**random_cell(rng)).simulation(Method(name))
+            simulation = simlab.problem(**cell).simulation(Method(name))
         except Unsupported:
             continue
         loss = simulation.run(Chunk("any cell", 2))["loss"]
-        assert ((loss > 0) & (loss <= simulation.ceiling + 1e-12)).all()
+        assert (loss <= simulation.ceiling + 1e-12).all()
+        # A sparse method can find a target that lies along the axes exactly.
+        assert (loss > 0).all() or (cell["at"] == "sparse" and not COMPETITORS[name].equivariant)
         ran += 1
     assert ran

@@ -205,7 +205,7 @@ def test_plot_draws_into_a_users_axes(designed):
 
 
 def test_coinciding_curves_lead_with_their_ratio_and_name_the_loss(study):
-    settings = {"model": "pca", "p": 4, "estimators": ["pca"]}
+    settings = {"model": "pca", "p": 4, "estimators": ["pca"], "certify": False}
     results = study(**settings, n=[100, 1000, 10_000])
     figure = simlab.plot(results)
     label = "risk / best proven bound\n(squared Hilbert–Schmidt error)"

@@ -57,7 +57,10 @@ def require_light_tails(model: Model) -> None:
 
 
 def with_rare_losses(simulation: Simulation, loss: Loss) -> Simulation:
-    """A simulation on the dense draws, by importance sampling if this model calls for it."""
+    """A simulation on the dense draws, by importance sampling if this model calls for it.
+
+    It must have no control variates, whose means hold only for plain draws.
+    """
     tilt = needed_tilt(loss)
     if tilt is None:
         return simulation
@@ -69,9 +72,7 @@ def with_rare_losses(simulation: Simulation, loss: Loss) -> Simulation:
         rare = simulation.run(replace(chunk, address=tilted.address, memo=tilted.memo))
         traits = {name: plain[name] * rare[name] for name in plain if name.startswith("is_")}
         means = {name: weights * rare[name] for name in rare if name.startswith(_MEANS)}
-        # Control variates are fitted to plain draws, but a bracket's upper end suits any.
-        estimate = weights * (risk_column(rare) if "upper" in rare else rare["loss"])
-        weighted = {"estimate": estimate, "paired": weights * rare["loss"]}
+        weighted = {"estimate": weights * risk_column(rare), "paired": weights * rare["loss"]}
         return {"loss": plain["loss"]} | weighted | means | traits
 
     return replace(
