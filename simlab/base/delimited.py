@@ -1,6 +1,7 @@
 """A text file or a workbook as a grid of cells, and which of those cells are numbers.
 
-CleverCSV finds the separator, and pandas reads. Ours is the decimal mark, which a cell must prove.
+CleverCSV finds the separator and pandas reads the cells. The decimal mark is chosen here, from a
+cell that can be read in only one way.
 """
 
 import io
@@ -16,7 +17,7 @@ import pyarrow
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
 
-# So many characters are read as text. Below them pandas converts the numbers, which is faster.
+# The first characters, up to this many, are read as text. pandas parses the rest, which is faster.
 _HEAD = 1_000_000
 _TYPOGRAPHY = str.maketrans("−–\u00a0\u202f’", "--  '", "\n\x1a\ufeff")
 # Comments, GROMACS's plotting commands, Excel's hint and code fences, but not #DIV/0! or #N/A.
@@ -103,7 +104,7 @@ def _numbers(text: Any, mark: str) -> Floats:
 
 
 def _separator(path: Path, lines: list[str]) -> str:
-    """A file of one column counts as tabbed, though lines such as `3,5` may leave that in doubt."""
+    """Find the separator, or a tab for one column. Raise if lines such as `3,5` are ambiguous."""
     first = next((at for at, line in enumerate(lines) if is_number(line)), len(lines))
     header, body = "".join(lines[:first][-1:]), lines[first:]
     if body and all(map(is_number, body)):
@@ -124,7 +125,7 @@ def _separator(path: Path, lines: list[str]) -> str:
 
 
 def _decimal_mark(path: Path, text: Any, points_may_group: bool = False) -> str:
-    """The mark that some cell proves. Without one, `1,234` is ambiguous."""
+    """Find the decimal mark from an unambiguous cell. Raise if there are only some like `1,234`."""
     if not points_may_group and "," not in "".join(text.flat):
         return "."
     examples: dict[str, str] = {}

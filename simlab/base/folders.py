@@ -58,7 +58,7 @@ def _is_real_module(name: str) -> bool:
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         directory = os.fsdecode(bytes.fromhex(self.name[len(__name__) + 2 :].partition(".")[0]))
-        # The answer can change only when `sys.path` grows, and imports may be in a hot loop.
+        # Imports may be in a hot loop, so names are cached until the length of `sys.path` changes.
         resolve = functools.cache(lambda name, _: private_name(name, directory))
 
         def import_module(name: str, package: str | None = None) -> ModuleType:

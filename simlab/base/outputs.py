@@ -20,7 +20,10 @@ def refuse_foreign(paths: Iterable[Path], is_ours: Callable[[Path], bool]) -> No
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one. Dataset readers skip names that start with a dot."""
+    """Write a file so that readers see either the old content or the new.
+
+    The temporary file's name starts with a dot, so Parquet dataset readers skip it.
+    """
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         partial.write_bytes(content)

@@ -110,7 +110,7 @@ class Setting(Generic[T]):
 
     @staticmethod
     def value(key: str, default: Any, meaning: str, **more: Any) -> "Setting[Any]":
-        """Anything, such as a path: its reader checks it. `holds_list=True` if a list is one."""
+        """An unchecked value, such as a path. With `holds_list=True`, a list is not swept."""
         return _declare(Settings.value, key, default, meaning, **more)
 
     @property
@@ -225,7 +225,7 @@ class Settings:
         minimum: float = -math.inf,
         maximum: float = math.inf,
     ) -> Floats:
-        """A non-empty list of finite numbers. Name the key in the problem's `vector_keys`."""
+        """A non-empty list of finite numbers. An undeclared key must be in `vector_keys`."""
         given = self.value(key, default)
         try:
             values = np.array(given, dtype=float, ndmin=1)

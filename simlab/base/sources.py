@@ -1,7 +1,7 @@
 """Users' source files: which ones a module depends on, and importing them as they now are.
 
-Their contents give the code's version. Running a few stored replicates again would not do in its
-place, since an edit may show only in a rare branch.
+The code's version is a digest of those files. Rerunning a few stored replicates is not enough to
+detect an edit, which may affect only a rare branch.
 """
 
 import ast
@@ -45,7 +45,7 @@ def import_current(module: str, directory: str, private: bool) -> tuple[ModuleTy
             version = digest(module, str(getattr(library, "__version__", None)))
             _imported[key] = importlib.import_module(module), version
         elif key not in _imported or _imported[key][1] != version_of(sources):
-            # Notebooks outlive edits, and bytecode misses those made within a second.
+            # Drop cached modules, and bytecode too: Python misses edits made within one second.
             for name, path in sources.items():
                 sys.modules.pop(imported_as(name), None)
                 Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)

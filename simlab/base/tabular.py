@@ -1,6 +1,7 @@
 """Users' tables: text as people and programs save it, workbooks, Parquet and `.npy`.
 
-A file gives what its clean form would give, or `BadInput` with the line, the value and the cause.
+An untidy file gives the same numbers as a tidy copy would, or raises `BadInput` with the line, the
+value and the cause.
 """
 
 import re
@@ -60,7 +61,7 @@ class Table:
 
 
 def read_table(source: Any, drop: Collection[str] = (), keep: Collection[str] = ()) -> Table:
-    """The columns of numbers, but for `drop`, and for identifiers that are not in `keep`."""
+    """Read the numeric columns, leaving out those in `drop`, and identifiers not in `keep`."""
     # Imported here, so that a command that reads no file does not wait for pandas.
     import pandas as pd
 

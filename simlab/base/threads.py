@@ -1,4 +1,4 @@
-"""Holding BLAS and OpenMP to one thread. More change the last bits, and slow small matrices."""
+"""Limiting BLAS and OpenMP to one thread. More threads change rounding and slow small matrices."""
 
 import os
 from typing import Any
@@ -14,7 +14,7 @@ _VARIABLES = (
 
 
 def limit_new_libraries() -> None:
-    """Limit the libraries that load from now on. It lasts, so it is for our own processes."""
+    """Limit the libraries that load later. This is never undone: use it only in our processes."""
     os.environ.update(dict.fromkeys(_VARIABLES, "1"))
 
 

@@ -122,7 +122,7 @@ class UserCode:
 def checked_array(output: Any, *shapes: tuple[int, ...]) -> np.ndarray[Any, np.dtype[np.float64]]:
     """Users' output as finite real numbers in one of the shapes, or else `BadOutput`.
 
-    An output of the same size as the first shape is given that shape.
+    An accepted output with as many entries as the first shape is reshaped to it.
     """
     array = np.asarray(output)
     if array.dtype.kind not in "fiub":
@@ -144,7 +144,7 @@ def explained(error: Exception) -> str:
 
 
 def _pickle_by_value(function: Callable[..., Any]) -> tuple[bytes, str]:
-    """The code as it is in memory, which may differ from its files, and those files' version."""
+    """Pickle the code as it is in memory, and also return the version of its source files."""
     sources: dict[str, Path] = {}
     try:
         # A pickle spells out each module that it leaves to be imported, or that its code imports.

@@ -1,4 +1,4 @@
-"""Reading `key=value` as Hydra does, but without its wait, and with any text as a value.
+"""Parsing `key=value` as Hydra does, but faster, and with any text allowed as a value.
 
 Hydra's grammar refuses accents, `~` and brackets, and takes 2 ms for each number of a list.
 """
@@ -20,7 +20,7 @@ _WORDS = {"true": True, "false": False, "null": None}
 _QUOTED = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)")\s*""")
 _KEY = re.compile(r"\s*([A-Za-z_]\w*)\s*:", re.ASCII)
 _INTERPOLATION = re.compile(r"\$\{[^{}]*\}")
-# Hydra's own functions, such as range(3), and calls with keywords, which it explains.
+# Left to Hydra: its own functions, such as range(3), and any call with keyword arguments.
 _FOR_HYDRA = re.compile(
     r"(?:choice|range|interval|glob|sort|shuffle|tag|extend_list|int|float|bool|str|json_str)\(.*\)"
     r"|\w+\(.*=.*\)"

@@ -7,7 +7,7 @@ from typing import Any
 from simlab.base.catalogue import configs_are_generated
 from simlab.cli.arguments import read_values, split_assignment
 
-# All that the generated config.yaml and plan.yaml set. Their other keys only show defaults.
+# The only keys that the generated config.yaml and plan.yaml set. The others only show defaults.
 SET_BY_CONFIG: dict[str, dict[str, Any]] = {"config": {}, "plan": {"out": "results/plan"}}
 
 
@@ -34,7 +34,7 @@ class HydraJob:
 
 
 def read_jobs(arguments: Sequence[str], config_name: str = "config") -> list[HydraJob]:
-    """Every job of a command, with none run yet: a command is validated and judged as a whole."""
+    """List a command's jobs without running any, so that all can be validated first."""
     settings = _plain_settings(arguments)
     if settings is not None and configs_are_generated():
         return [HydraJob(SET_BY_CONFIG[config_name] | settings, list(settings))]
@@ -44,7 +44,7 @@ def read_jobs(arguments: Sequence[str], config_name: str = "config") -> list[Hyd
 
 
 def _plain_settings(arguments: Sequence[str]) -> dict[str, Any] | None:
-    """The settings of a command that only sets keys, and so need not wait for Hydra."""
+    """The settings of a command that only sets keys, or None if Hydra must read the arguments."""
     settings = {}
     for argument in arguments:
         key, text = split_assignment(argument) or ("hydra", "")

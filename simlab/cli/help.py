@@ -1,4 +1,4 @@
-"""The text of `simlab --help`. Its keys come from a generated file, to spare importing them."""
+"""The text of `simlab --help`. The keys come from a generated file, so no model is imported."""
 
 from collections.abc import Sequence
 

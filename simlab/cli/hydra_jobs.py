@@ -32,7 +32,7 @@ _LONG_LIST = 100
 
 
 def _default(value: Any, *, _node_: Any, _root_: DictConfig) -> Any:
-    """Resolves `${default:100}`, for a setting that refers to a key that was not set there."""
+    """Resolve `${default:100}`: to a top-level key of the same name if there is one, else 100."""
     key = _node_._key()
     set_elsewhere = _node_._get_parent() is not _root_ and key in _root_
     return _root_[key] if set_elsewhere else value
@@ -55,7 +55,7 @@ def compose_jobs(arguments: Sequence[str], config_name: str) -> list[HydraJob]:
         _replaced(Plugins, "instantiate_launcher", staticmethod(local_launcher)),
     ):
         launch(lambda _, job: jobs.append(job), arguments, Path(scratch), config_name)
-    # An `out` that refers to Hydra's folder goes where Hydra would have made that.
+    # The scratch folder is gone, so an `out` inside it moves to Hydra's usual multirun folder.
     lasting = time.strftime("multirun/%Y-%m-%d/%H-%M-%S")
     for job in jobs:
         if isinstance(out := job.settings.get("out"), str):
@@ -122,13 +122,16 @@ def _without_defaults(written: dict[str, Any], resolved: dict[str, Any]) -> dict
 
 
 def _register_experiments(arguments: Sequence[str]) -> bool:
-    """Only those that are named, so that one broken file stops no other run."""
+    """Give Hydra the experiments that the arguments name, and return whether they name any.
+
+    The other files are not read, so a broken one stops no other run.
+    """
     typed = dict(argument.lstrip("+").partition("=")[::2] for argument in arguments)
     files = experiment_files()
     for name in typed["experiment"].split(",") if "experiment" in typed else ():
         if name not in files:
             raise unknown("experiment", name, files)
-        # Hydra cannot put an axis in place of a list, so what is typed anew is left out.
+        # Hydra cannot replace a list with an axis, so keys that the arguments set are left out.
         settings = read_experiment(files[name]).items()
         node = {key: value for key, value in settings if key not in typed or key in GROUPS}
         ConfigStore.instance().store(name, node, group="experiment", package="_global_")
@@ -136,7 +139,10 @@ def _register_experiments(arguments: Sequence[str]) -> bool:
 
 
 def _override(argument: str, in_experiment: bool, long_lists: dict[str, Any]) -> str:
-    """The argument as Hydra needs it. Any key passes, since only the problems know their own."""
+    """Rewrite an argument in Hydra's grammar. Any key is allowed: the problems check them later.
+
+    A long list is put in `long_lists` instead, because Hydra would parse it slowly.
+    """
     key, text = split_assignment(argument) or ("", "")
     if key in ("hydra.sweep.dir", "hydra.run.dir") and (folders := read_values("out", text)):
         return f"{key}={','.join(map(hydra_text, folders))}"

@@ -27,7 +27,7 @@ def _command(arguments: list[str]) -> int:
 
 @contextmanager
 def _no_early_success() -> Iterator[None]:
-    """Some users' code, such as a claim, runs here. Its exit must not pass for success."""
+    """Make sure that users' code in this process, such as a claim, cannot exit with status 0."""
     real_exit, process = os._exit, os.getpid()
 
     def failure() -> int:

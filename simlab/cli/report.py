@@ -50,8 +50,10 @@ def _command(arguments: list[str]) -> int:
 def conclude_experiment(
     results: "Results", experiment: Mapping[str, Any] | None = None, folder: Path | None = None
 ) -> bool:
-    """Check the claim of this experiment, or else of the last one in the folder if there is any.
-    Write the page, and say whether the checks passed."""
+    """Check an experiment's claim, write the report, and return whether the checks passed.
+
+    Without `experiment`, the last one that ran in the folder is checked, if there is one.
+    """
     from simlab.experiments.conclusion import conclude
     from simlab.report import write_report
 

@@ -19,7 +19,7 @@ WIDE = 120
 
 
 def show_results(results: Results) -> None:
-    """The table, what a reader must know about it, and last the answer."""
+    """Print the main table, then its caveats and failures, and then the answer in words."""
     if not len(results.cells):
         show_troubles(results)
         return
@@ -41,7 +41,7 @@ def show_results(results: Results) -> None:
 
 
 def show_troubles(results: Results) -> None:
-    """Violations and failures, which decide the exit status, and unfinished work."""
+    """Print the violations, the failures and any unfinished work."""
     violations = [
         f"{row['verdict'].upper()}: {_where(results, row)}{row['label']} has risk "
         f"{with_error(row['risk'], row['se'])}, below the "
@@ -60,7 +60,7 @@ def show_troubles(results: Results) -> None:
 
 
 def show_estimate(estimate: pd.DataFrame) -> None:
-    """A dry run."""
+    """Print a dry run's cells, with their estimated time and memory."""
     costs = ["rows", "stored", "seconds", "memory"]
     parameters = [name for name in estimate if name not in costs]
     axes = [name for name in parameters if estimate[name].nunique(dropna=False) > 1] or parameters
@@ -82,7 +82,7 @@ def show_estimate(estimate: pd.DataFrame) -> None:
 
 
 def _show_risks(sheet: Sheet) -> None:
-    """Where one table would be too wide, the bounds and optimal risks get their own."""
+    """Print the risks. If the table is too wide, bounds and optimal risks get a separate one."""
     columns = sheet.columns
     own = [column.header for column in columns].index("estimator")
     width = sum(max(map(len, [column.header, *column.entries])) + 3 for column in columns)

@@ -77,7 +77,7 @@ def _names_launcher(arguments: list[str]) -> bool:
 
 
 def _studies(jobs: list[HydraJob], use: KeyUse) -> list[tuple[Study, Keys]]:
-    """Jobs that differ only in cells and estimators make one study. Each has its command's keys."""
+    """Make one study of the jobs that share run options, and pair it with its `COMMAND_KEYS`."""
     grouped: dict[str, tuple[list[Keys], Keys]] = {}
     for job in jobs:
         settings, about = _split(job)
@@ -106,7 +106,7 @@ def _out(job: HydraJob) -> Any:
 
 
 def _prefer_arguments(settings: dict[str, Any], overridden: list[str]) -> None:
-    """What the user types also wins over an experiment's `reps`, and the parts of its `cells`."""
+    """Drop an experiment's `reps` if the user typed `rtol`, and typed keys from its `cells`."""
     typed = flatten(dict.fromkeys(overridden, True))
     if "rtol" in typed and "reps" not in typed:
         settings.pop("reps", None)

@@ -42,7 +42,7 @@ _ASCII |= {"²": "^2", "ᵀ": "'", "√": "sqrt", "‖": "||", "∞": "inf", "°
 
 
 def say(text: str = "", style: str = "", *, error: bool = False) -> None:
-    """Print text as text: users' names may look like markup."""
+    """Print text literally, since users' names may look like Rich's markup."""
     Console(stderr=error).print(Text(text, style), soft_wrap=True)
 
 
@@ -69,7 +69,7 @@ def print_table(
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float, int], None]]:
-    """A bar on a terminal, and now and then a line in a log."""
+    """Yield a callback that draws a bar on a terminal, or else logs a line now and then."""
     console = Console(stderr=True)
     logged = time.monotonic()
 
@@ -150,7 +150,7 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
 
 @contextmanager
 def _quick_start() -> Iterator[None]:
-    """Imports make many objects and no garbage, so none is collected at first, or at the exit."""
+    """Skip garbage collection at the start and at exit: imports make many objects, all live."""
     gc.disable()
     timer = threading.Timer(START_SECONDS, gc.enable)
     timer.start()

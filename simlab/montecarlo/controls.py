@@ -28,8 +28,8 @@ _PILOT_SECONDS = 0.01
 class Controlled:
     """A simulation's `tune` and `run`, with `tunes_to_precision` set.
 
-    What the controls leave has heavier tails than the loss, so its error bar needs more
-    replicates to be believed. They are dropped from a run that is too short for that.
+    The adjusted losses have heavier tails than the plain ones, so their standard error needs more
+    replicates to be reliable. The controls are dropped from a run that is too short for that.
 
     Attributes
     ----------
@@ -54,7 +54,7 @@ class Controlled:
         losses, controls = map(np.concatenate, zip(*drawn, strict=True))
         coefficients = _regress(losses, controls)
         residuals, plain = losses - controls @ coefficients, _moments(losses)
-        # A fit flatters itself on its own draws, and then costs as much again on new ones.
+        # The residual variance is too low on the fitted draws, and as much too high on new ones.
         optimism = (len(losses) + len(coefficients)) / (len(losses) - len(coefficients))
         if not plain.deviation > _moments(residuals).deviation * math.sqrt(_LEAST_GAIN * optimism):
             return {}

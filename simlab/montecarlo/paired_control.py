@@ -17,8 +17,9 @@ from simlab.montecarlo.protocol import Columns, Simulation
 from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.streams import Chunk, Pilot
 
-# An estimator may fail rarely, which only replicates can show. So a run keeps at least this many,
-# this share of its length without the control, and enough that unseen failures cannot double it.
+# An estimator may fail rarely, which only replicates can show. So a run keeps at least _LEAST_REPS,
+# _LEAST_SHARE of its length without the control, and enough that unseen failures cannot double the
+# risk.
 _LEAST_REPS = 256
 _LEAST_SHARE = 1 / 16
 _FIRST_LOOK, _PILOT = 12, 48
@@ -27,7 +28,7 @@ _FIRST_LOOK, _PILOT = 12, 48
 def with_paired_control(
     simulation: Simulation, standard: Callable[[Chunk], Columns], quick: Simulation
 ) -> Simulation:
-    """`simulation`, shortened where a pilot shows that to pay. Fixed `reps` are left as they are.
+    """Add the control to `simulation` if a pilot shows that it saves time, unless `reps` is fixed.
 
     `standard` runs on the draws of `simulation`, and `quick` has the same risk on its own draws.
     """

@@ -93,7 +93,7 @@ class Optimal:
     se, reps
         If the ends were measured by simulation, their standard error and the replicates.
     built_from
-        The bounds that share its formula. It gives no verdict on them, which could not fail.
+        The bounds that share its formula. They are not judged against it, which would test nothing.
     """
 
     lower: float
@@ -205,13 +205,19 @@ class Simulation:
         A value at which losses can be cut while every bound stays true: the largest loss of an
         estimate within the convex hull of the targets. Without one, a simulation cannot prove
         that a bound is violated.
+    traits
+        What the estimator is known to be, such as `"projection"`. See `Bound.needs`.
+    optimal
+        Whether `run` also returns `lower` and `upper`.
     tune
         Chooses on pilot draws what `run` finds in `chunk.tuning`, as JSON values: chain lengths,
         control-variate coefficients, a worst case. A key `min_reps` raises that field, a key
         `detail` is shown in the tables, and a key `risk_function` lists records for the table
         `risk_functions`.
+    tunes_to_precision
+        Whether `tune` is told the `rtol` or `reps`, and so runs again when they change.
     min_reps
-        Adaptive stopping draws at least this many.
+        Adaptive stopping draws at least this many replicates.
     threads
         Whether `run` spends nearly all its time outside the GIL, so that threads will do.
 
@@ -324,7 +330,7 @@ class Problem(ABC):
         return ()
 
     def solution(self) -> Any:
-        """What simulations need of the slow work behind `optimal`, as JSON values."""
+        """The results of the slow work behind `optimal` that simulations need, as JSON values."""
         return None
 
     def resume(self, solution: Any) -> None:

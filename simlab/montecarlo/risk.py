@@ -15,7 +15,7 @@ QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "
 QUANTILE_SAMPLE = 2**16
 # A loss that has been zero so far may be a rare event rather than a perfect estimator.
 REPS_TO_BELIEVE_ZERO = 2**14
-# One that has been another constant may jump too, so it gets this many replicates over `rtol`.
+# A loss that has been a nonzero constant may jump too, so it gets this number / `rtol` replicates.
 REPS_TO_BELIEVE_CONSTANT = 10
 # At 95%, an event that N replicates never met has a probability under UNSEEN/N.
 UNSEEN = -math.log(0.05)
@@ -112,7 +112,7 @@ class Tally:
             self.wanted = min(self.precision.most, max(self._for_rtol(), self._for_unseen()))
 
     def means(self) -> dict[str, Mean]:
-        """Those of `averaged` that every replicate gave."""
+        """The mean of each column of `averaged` that was present in every chunk."""
         means = {
             name: Mean(moments.mean, moments.se, *moments.interval())
             for name, moments in self._moments.items()
@@ -162,7 +162,10 @@ class Tally:
         return enough
 
     def _for_unseen(self) -> int:
-        """No number of replicates limits what a failure adds to an unbounded loss."""
+        """The replicates needed so that unseen failures cannot double the risk, for a wary row.
+
+        It is 0 for an unbounded loss, where no number of replicates would be enough.
+        """
         assert self.precision.rtol is not None
         losses = self._cut_losses
         if not self.wary or losses.mean <= 0:
@@ -172,7 +175,7 @@ class Tally:
 
 
 def _reps_for(moments: Moments, error: float, ample: int) -> int:
-    """The replicates that give a standard error of `error`, and let it be believed."""
+    """The replicates needed for a standard error of `error` that is itself reliable."""
     for_error = (moments.deviation / error) ** 2
     # The error is itself an estimate, too low while a few large losses decide it. That stops
     # mattering once a run has `ample` replicates and is far more precise than was asked.

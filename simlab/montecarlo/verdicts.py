@@ -113,8 +113,11 @@ def judge(risk: Risk, bound: Bound, *, claimed: bool = False, above: bool = Fals
 
 
 def reps_to_decide(risk: Risk, bound: Bound, most: int, *, above: bool = False) -> int:
-    """For a risk about four errors on the wrong side of a bound, the replicates that should
-    settle the matter. Zero if it is settled, or nothing up to `most` would help."""
+    """The replicates that should settle whether a risk breaks a bound.
+
+    It is 0 unless the risk is about four errors on the wrong side, and also if the verdict is
+    settled or no run of up to `most` replicates would help.
+    """
     verdict, value = judge(risk, bound, claimed=True, above=above), judged_value(bound)
     if above:
         risk, value = _mirrored(risk), -value

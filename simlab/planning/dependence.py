@@ -65,7 +65,7 @@ class Dependence(NamedTuple):
 
 
 def find_dependence(scores: Floats, products: Floats, gaps: Floats) -> Dependence | None:
-    """None if the order of the rows could be a random one.
+    """Measure the rows' serial dependence, or return None if their order could be random.
 
     Each argument has a row for each observation. `scores` are the leading components', `products`
     drive the eigenvectors' error, and `gaps`, which are differences of squares, drive the gap's.

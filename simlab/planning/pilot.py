@@ -151,7 +151,7 @@ class Components:
 def examine(
     pilot: Components, indices: Integers, confidence: float, seed: int, independent: bool = False
 ) -> Findings:
-    """Raises `NotStationary` if the rows' order matters so much that nothing can be found."""
+    """Find what a pilot says about one target. Raise `NotStationary` if its rows drift."""
     rows, rank = pilot.scores.shape
     others = np.delete(np.arange(rank), indices)
     weights = pair_difficulties(pilot.values, indices)
@@ -193,12 +193,12 @@ def examine(
             confidence,
             seed,
         )
-    # Heavy tails and dependence shake the eigenvalues as much as a smaller Gaussian pilot would.
+    # Heavy tails and dependence make the eigenvalues as noisy as those of a smaller Gaussian pilot.
     tails, gap_tails = (coupling, float(gaps.var()) / 4) if far else (1.0, 1.0)
     shaking = max(1.0, tails * serial.products.factor, gap_tails * serial.gaps.factor)
     fewest = min(rank, 2 * indices[-1] + 8) if dependence else rank
     effective = int(max(round((rows - 1) / shaking), fewest))
-    # A pilot of so few rows would have all the variance in as many eigenvalues.
+    # That smaller pilot has only `effective` eigenvalues, so they share the remaining variance.
     values = pilot.values[:effective] + pilot.values[effective:].sum() / effective
     spectra = plausible_spectra(values, pilot.p, effective, indices, confidence, seed)
     tied = is_tied(spectra.hard, indices)

@@ -16,14 +16,14 @@ from simlab.planning.sizes import Sizes
 from simlab.planning.spectrum_range import is_tied
 
 Three = tuple[SampleSize, SampleSize, SampleSize]
-# To show how often components swap in samples of some size, a pilot must hold this many of them.
+# To show how often components swap in samples of n rows, a pilot needs this many times n rows.
 _STRETCHES = 10
 
 
 def pilot_sizes(
     pilot: Components, indices: Integers, findings: Findings, sizes: Sizes
 ) -> tuple[Three, list[str]]:
-    """The proven size, the best method's and PCA's."""
+    """The proven size, the best method's and PCA's, with the notes that explain them."""
     found = [sizes.of(s, indices) for s in findings.spectra if not is_tied(s, indices)]
 
     def spanning(each: list[float]) -> SampleSize:
@@ -46,7 +46,7 @@ def pilot_sizes(
     if findings.margins:
         factor = _factor(pilot, indices, findings, sizes)
         pca = _widened(SampleSize(*np.multiply(pca, factor)), *findings.margins)
-        # What PCA can do, the best method can. And a lower bound stays one when lowered.
+        # The best method needs no more rows than PCA, and lowering a lower bound keeps it valid.
         best = np.minimum(best * min(factor, 1), pca)
         proven = SampleSize(*np.minimum(np.multiply(proven, min(factor, 1)), best))
         others = f"The other two sizes are {'scaled alike' if factor < 1 else 'for the latter'}."

@@ -1,4 +1,4 @@
-"""Which of a pilot's numbers are observations of variables. Doubt is never settled silently."""
+"""Picking a pilot's observations and variables out of its table. An ambiguous one is refused."""
 
 import math
 import re
@@ -44,7 +44,7 @@ def read_pilot(
 ) -> tuple[Table, list[str]]:
     """The complete observations of the variables, and notes on what was left out.
 
-    `columns` names the variables, or is `["all"]`, which takes every doubtful column for one.
+    `columns` names the variables. `["all"]` keeps even the columns that look like labels.
     """
     table, notes = read_table(source, drop, keep=columns), []
     if as_symmetric(table) is not None and len(table.values) > 2:
@@ -97,7 +97,7 @@ def _sign_of_transposition(table: Table) -> str:
 
 
 def _labels(table: Table, names: re.Pattern[str]) -> dict[str, str]:
-    """The columns whose names and values both mark them as labels. One sign alone is refused."""
+    """The columns whose names and values both suggest labels. Raise if only one of the two does."""
     whole = np.count_nonzero(np.abs(table.values - table.values.round()) > 0, axis=0) == 0
     steps = np.diff(table.values, axis=0)
     ordered = np.minimum((steps < 0).sum(axis=0), (steps > 0).sum(axis=0)) == 0

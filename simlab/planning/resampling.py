@@ -36,12 +36,13 @@ def _work(pilot: Components, indices: Integers, n: float) -> float:
 def resampled_size(
     pilot: Components, indices: Integers, sizes: Sizes, start: int, block: int
 ) -> SampleSize:
-    """The pilot's own PCA is the truth. Each resample is centred and scaled as the pilot was.
+    """The rows that PCA needs on resamples of the pilot, whose own PCA is taken as the truth.
 
-    It is made of runs of `block` neighbouring rows, which wrap round the pilot's end.
+    A resample is made of runs of `block` neighbouring rows, which wrap round the pilot's end. It is
+    centred and scaled as the pilot was.
     """
     width, goal, seed = len(resolved_values(pilot, indices)), sizes.goal, sizes.seed
-    # In the truth's own frame, a resample of low rank would be completed by the truth.
+    # Rotate at random. Otherwise `eigh` would fill out a low-rank resample with the true axes.
     frame = TracePrior(width, 0.0).sample(1, stream("frame", seed))[0]
     basis, outside = pilot.vectors[:, :width] @ frame, np.delete(frame, indices, axis=0)
     if pilot.standardized:

@@ -20,7 +20,7 @@ from simlab.planning.goals import Goal, RiskGoal
 from simlab.planning.wide import SPARE_DIRECTIONS, wide_simulation
 from simlab.problems.eigenspace.problem import PCA
 
-# Rough CPU seconds for one trial of an n: what is spent on precision, and what is refused.
+# Rough CPU seconds for measuring one n: the budget, and the limits that only `patient` lifts.
 _SECONDS_A_POINT = 1.5
 _SLOWEST_PCA, _SLOWEST_BAYES = 10.0, 2.0
 _MAX_REPS = 10**6
@@ -28,9 +28,10 @@ _MAX_REPS = 10**6
 
 @dataclass(frozen=True)
 class Sizes:
-    """`problem` holds the settings of the model `pca`, apart from n and the loss.
+    """Finds the sample sizes that one spectrum needs to meet a goal.
 
-    If `wide`, PCA is simulated on the leading directions, with a limit for the others.
+    `problem` holds the settings of the model `pca`, apart from n and the loss. If `wide`, PCA is
+    simulated on the leading directions only, and a limiting formula accounts for the others.
     """
 
     problem: Mapping[str, Any]
@@ -66,7 +67,7 @@ class Sizes:
 
     @cached_property
     def proven(self) -> int:
-        """With fewer rows every method fails for some U, as more rows never hurt the best one."""
+        """The size below which every method provably fails for some U."""
         model = self.at(1).model
         return first_success(lambda n: not self.goal.is_impossible(model, n, self.bound(n)))
 

@@ -31,8 +31,11 @@ class SpectrumRange(NamedTuple):
 def plausible_spectra(
     sample: Floats, p: int, rows: int, indices: Integers, confidence: float, seed: int
 ) -> SpectrumRange:
-    """`sample` holds the min(rows, p) positive eigenvalues of a Wishart matrix over its rows."""
-    # With fewer rows than columns the lower half says little but its sum, so it shares a level.
+    """The easy, central and hard spectra that could have produced a pilot's eigenvalues.
+
+    `sample` holds the min(rows, p) positive eigenvalues of a Wishart matrix, divided by `rows`.
+    """
+    # With fewer rows than columns, only the lower half's sum is informative, so it gets one level.
     rank = len(sample)
     free = p if rank == p else rank // 2
     count = int(np.clip(2e8 / (min(p, free + rank) * rank**2), 40, 400))
@@ -86,7 +89,7 @@ def _boundaries(p: int, indices: Integers) -> Integers:
 
 
 def _wide_factors(rng: np.random.Generator, count: int, p: int, rows: int) -> Floats:
-    """White pilots, transposed. The directions that share a level are reduced to a triangle."""
+    """Transposed pilots of white noise, with the directions of one level as a Bartlett factor."""
     free = rows // 2
     shared = bartlett(rng, count, p - free, rows, min(rows, p - free))
     return np.concatenate([rng.standard_normal((count, free, rows)), shared], axis=1)

@@ -22,7 +22,8 @@ def ask(
 ) -> set[str]:
     """Store the cells, their claims and the rows, and return their names.
 
-    Stored work of users' code keeps the versions that it was made with, until it is `checked`.
+    Stored work of users' code keeps its recorded versions until a call with `checked`, which
+    `recheck.reuse` makes once it has rerun some replicates.
     """
     latest: dict[tuple[str, str], str] = {}
 
@@ -75,8 +76,8 @@ def ask(
 def outdate(store: Store, recorded: Record, names: Iterable[str]) -> None:
     """Give code a new version although its text is the same, so that its stored work is marked.
 
-    `recorded` holds the versions of the work that came out differently. If that work is marked
-    already, it tells nothing new.
+    `recorded` holds the versions behind the work that came out differently. Code whose latest
+    version already differs from those is left alone.
     """
     for name in names:
         if name in recorded and recorded[name] == store.get("code", name):
@@ -84,7 +85,10 @@ def outdate(store: Store, recorded: Record, names: Iterable[str]) -> None:
 
 
 def _slots(cells: Sequence[Cell]) -> dict[str, list[str]]:
-    """The same settings mean another cell once an input is edited, which then takes their slot."""
+    """Give each cell that has inputs a slot: a name for its settings as they were written.
+
+    Editing an input can make a new cell from the same settings, which then takes over the slot.
+    """
     slots, seen = {}, Counter[str]()
     for cell in (cell for cell in cells if cell.inputs):
         seen[written := digest(cell.parameters["model"], plain(cell.settings))] += 1
@@ -93,7 +97,7 @@ def _slots(cells: Sequence[Cell]) -> dict[str, list[str]]:
 
 
 def _notice_changes(store: Store, cell: Cell, slots: list[str]) -> None:
-    """Unedited code that now gives another cell, or another claim, has read something new."""
+    """Outdate unedited code that now gives another cell or claim, as when its data has changed."""
     for holder in {store.get("successor", slot) for slot in slots} - {None, cell.id}:
         inputs = (store.get("cell", holder) or {}).get("inputs", {})
         if {name: version.rstrip("+") for name, version in inputs.items()} == cell.inputs:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """Python's collector would keep scanning objects that all survive, which doubles the time."""
+    """Pause garbage collection, which would double the time by scanning objects that survive."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -71,7 +71,7 @@ class Cell:
         return f"{self.id}/{self.version}/{self.certify}"
 
     def leave_out_slow_bounds(self) -> None:
-        """Unless the user has said whether to certify, or the problem has nothing to certify."""
+        """Turn off certified bounds, unless the user set `certify` or the problem has none."""
         if self.certify is None and type(self.problem).bounds_with is not Problem.bounds_with:
             self.certify, self.notes = False, (*self.notes, _NOT_CERTIFIED)
 
@@ -87,7 +87,7 @@ class Cell:
         }
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker needs only these."""
+        """Pickle only the attributes that a worker needs."""
         return {key: vars(self)[key] for key in ("problem", "standard", "reference", "certify")}
 
 
@@ -195,7 +195,7 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
             names = _defaults(problem, claims) if listed is None else []
             methods = listed or [method for name in names for method in named(name)]
             if references and methods and identity(references[0]) not in map(identity, methods):
-                # Its own row reports its faults.
+                # The reference gets a row of its own, so that its failures are reported.
                 methods = [*methods, replace(references[0], metrics=metrics)]
             methods = [with_values(method, problem.parameters) for method in methods]
             reference = references[0] if references else standard
@@ -261,7 +261,7 @@ def _metrics(sources: Any) -> tuple[UserCode, ...]:
 def _inputs(
     model: str | UserCode, settings: dict[str, Any], loaded: dict[Any, Any]
 ) -> tuple[dict[str, str], list[UserCode]]:
-    """A cell's `inputs` and `codes`. In `settings`, each gets its one name however it was spelt.
+    """Find a cell's `inputs` and `codes`, and normalise their names in `settings`, in place.
 
     `loaded` remembers each value, so that it is read once.
     """
@@ -281,7 +281,7 @@ def _inputs(
 
 def _load(value: Any) -> tuple[str, str, UserCode | None] | None:
     """The name and version of the file or code that a setting names, if it does."""
-    # Text need be neither: it may be too long for a path, or just hold a colon.
+    # Other text can raise here: it may be too long for a path, or just happen to hold a colon.
     with suppress(OSError, RuntimeError, ValueError):
         if isinstance(value, str | Path) and (file := Path(value).expanduser()).is_file():
             return os.path.relpath(file), digest(file.read_bytes()), None

@@ -78,8 +78,11 @@ def evaluate(
 
 
 def _bound(claim: Method, name: str, problem: Problem, further: Mapping[str, Scalar]) -> Bound:
-    """A number bounds the minimax risk, None means "no claim here", and a `Bound` speaks for
-    itself, which lets a claim be about a Bayes risk."""
+    """Call the user's claim, and turn what it returns into a `Bound`.
+
+    A number bounds the minimax risk, and None claims nothing here. A `Bound` keeps its own scope,
+    so that a claim can be about a Bayes risk.
+    """
     assert claim.code is not None
     offered = {**problem.claim_arguments(), **further}
     try:

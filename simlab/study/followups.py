@@ -1,4 +1,4 @@
-"""Work that finished rows call for: winners on fresh draws, evidence, and covariances."""
+"""Work after the rows finish: measuring winners again, longer runs for verdicts, covariances."""
 
 import math
 from collections import defaultdict
@@ -22,7 +22,7 @@ EVIDENCE_REPS = 10**7
 
 
 def follow_up(store: Store, scheduler: Scheduler, rows: list[Row]) -> set[str]:
-    """Do all that these finished rows call for, and return the names of the winners' rows."""
+    """Do the follow-up work for these finished rows, and return the names of the winners' rows."""
     best = list(winners(store, rows))
     asked = ask(store, [], best)
     reuse(store, scheduler, [], best)
@@ -36,7 +36,7 @@ def follow_up(store: Store, scheduler: Scheduler, rows: list[Row]) -> set[str]:
 
 
 def winners(store: Store, rows: Sequence[Row]) -> Iterator[Row]:
-    """For each swept estimator, its best parameters.
+    """For each swept estimator, a row that runs its best parameters on fresh draws.
 
     The least of several noisy risks is biased low, so the winner is measured again.
     """
@@ -85,8 +85,10 @@ def _longer(store: Store, row: Row) -> Row | None:
 
 
 def _store_covariances(store: Store, rows: Sequence[Row]) -> None:
-    """Those between an optimal risk and its cell's other risks, which the tables then need not
-    find from the replicates each time."""
+    """Store the covariances between each optimal or standard row and the rows on its draws.
+
+    The tables then need not compute them from the replicates each time.
+    """
     groups = defaultdict(list)
     for row in rows:
         if row.can_run:

@@ -12,7 +12,7 @@ from simlab.study.methods import design, label, row_name
 from simlab.study.store import Record, Store
 from simlab.study.stored import StoredRow
 
-# These end a name, so that no curve or pivot mixes rows that are not comparable.
+# Suffixes for names, so that no curve or pivot mixes rows that are not comparable.
 OLDER_CODE, OLDER_INPUT, YOURS = " (older code)", " (older input)", " (yours)"
 
 
@@ -111,7 +111,10 @@ def _retire(store: Store, cells: dict[str, StoredCell]) -> None:
 
 
 def _keep_true_winners(cell: StoredCell) -> None:
-    """A winner leaves once a later command has edited its estimator, or found better parameters."""
+    """Drop each `(best)` row whose estimator has since been edited, or has better parameters.
+
+    For a winner that stays, set `tuned` on it and on its rivals.
+    """
     contests: defaultdict[str, list[StoredRow]] = defaultdict(list)
     for row in cell.rows:
         if (record := row.record)["parameters"]:

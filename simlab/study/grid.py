@@ -20,7 +20,8 @@ GROUPS = ("model", "spectrum", "prior")
 def flatten(settings: Mapping[str, Any], typed: Collection[str] = ()) -> dict[str, Any]:
     """`spectrum.alpha`, dotted or nested, becomes `alpha`, and `spectrum.name` becomes `spectrum`.
 
-    Keys set to None are left out. Of two spellings of a key, only a `typed` one can win.
+    Keys set to None are left out. Two spellings of one key are refused, unless exactly one was
+    `typed` on the command line, in which case it wins.
     """
     flat: dict[str, Any] = {}
     spellings: dict[str, str] = {}
@@ -88,7 +89,7 @@ def require_used(
 ) -> None:
     """Refuse a key that the user set and nothing read, since it is most likely a mistake.
 
-    `known` holds further keys that exist, each with the words for when it has no effect, if any.
+    `known` maps other valid keys to a phrase that says when they have no effect, or to "".
     """
     known = known or {}
     for key, value in given.items():

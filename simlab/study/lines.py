@@ -34,14 +34,14 @@ def lines(cell: StoredCell) -> Iterator[Line]:
     claims = sorted(cell.claims.values(), key=lambda claim: (claim.name, str(claim.where)))
     bounds = [(bound, _kind(bound)) for bound in (*cell.bounds, *claims)]
     for bound, kind in bounds:
-        # Beside a truncation's risks stands the bound for the whole, as they stand for it too.
+        # A truncation's risks approximate the whole problem's, so the whole bound is quoted.
         quoted = bound.value if record["truncated"] else judged_value(bound)
         sets = {"covers": ",".join(bound.covers), "needs": ",".join(bound.needs), "quoted": quoted}
         own = {key: getattr(bound, key) for key in ("value", "applies_to", "detail", "reason")}
         yield "bounds", kind | sets | own | {"free": getattr(bound, "where", {})}
 
     optima = brackets(cell)
-    # Under such a lower end, the optimal rule saw other data than this cell's estimators do.
+    # The optimal risk may be that of an easier problem, with other data than the estimators see.
     easier = bool(record["lower_end"]) and not record["truncated"]
     for seed, optimum in optima.items():
         yield from _optimal_lines(record, seed, optimum, bounds, easier)

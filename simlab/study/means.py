@@ -1,8 +1,8 @@
 """Means that combine rows: the optimal risk, efficiencies and differences, with their errors.
 
 The standard estimator's risk is cheap to find precisely, and the optimal rule's losses differ
-little from its losses on the same draws. So the optimal risk is best found as the one plus the
-mean of that gap. Rows may share draws, which the errors allow for.
+little from its losses on the same draws. So the optimal risk is best estimated as the standard risk
+plus the mean of that gap. The standard errors allow for draws that rows share.
 """
 
 import math
@@ -78,10 +78,10 @@ def difference(first: StoredRow, second: StoredRow) -> tuple[float, float]:
 
 
 def _terms(row: StoredRow, name: str) -> Terms:
-    """A mean goes through the standard estimator's risk if the optimal risk gains by that."""
+    """Express a mean as the standard risk plus a gap, if that makes the optimal risk sharper."""
     if (standard := row.standard) and "optimal" + GAP in row.result["means"]:
         own, through = row.mean("optimal"), [(standard, "risk"), (row, "optimal" + GAP)]
-        # An optimum above the standard risk is surely off, so a little precision may go to mend it.
+        # The optimal risk cannot exceed the standard one, so accept a larger error to correct that.
         slack = 1.5 if own.value > standard.mean("risk").value else 1
         if _covariance(through, through) <= (slack * own.se) ** 2:
             return [(standard, "risk"), (row, name + GAP)]
@@ -89,7 +89,7 @@ def _terms(row: StoredRow, name: str) -> Terms:
 
 
 def _covariance(first: Terms, second: Terms) -> float:
-    """Of two sums of means, through the replicates that their rows share."""
+    """The covariance of two sums of means, from the replicates that their rows share."""
     total = 0.0
     for a, a_name in first:
         for b, b_name in second:

@@ -1,4 +1,4 @@
-"""Format 1 of the store: its records as format 2 has them, and the cells that succeed its cells."""
+"""Reading format 1 stores: upgrading their records, and matching their cells to today's."""
 
 import hashlib
 import json
@@ -48,7 +48,7 @@ def find_successors(store: "Store", cells: Iterable[tuple[str, Record, Record]])
     """Record which format 1 cells these succeed, given their ids, parameters and list settings.
 
     Format 1 identified a cell by computed floats, so the same settings now give another
-    identifier. Its first slot names the same two things.
+    identifier. They are matched by the old cell's first slot, a hash of its parameters and lists.
     """
     if 1 not in store.formats:
         return

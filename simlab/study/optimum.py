@@ -27,7 +27,7 @@ class Bracket:
 
 
 def brackets(cell: StoredCell) -> dict[int, Bracket]:
-    """For each seed the narrowest, if there is any."""
+    """The narrowest bracket on the optimal risk, for each seed that has one."""
     found = defaultdict(list)
     for row in cell.rows:
         if is_optimal(row) and (cell.older or row.mark in ("", YOURS)):
@@ -65,7 +65,7 @@ def _simulated(row: StoredRow) -> Bracket:
         "upper_se": upper.se,
     }
     values |= {"reps": row.result["reps"], "converged": has_converged(row), "exact": False}
-    # Only an honest estimator's losses can refute a bound, so the evidence is the row's own.
+    # Only a real estimator's losses can refute a bound, so the evidence is the row's own losses.
     risk = replace(judged_risk(row), low=low, high=high, traits=row.plan["traits"])
     return Bracket(values, risk, row)
 

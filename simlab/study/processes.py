@@ -41,7 +41,7 @@ class WorkerDied(Exception):
 
 
 def can_fork() -> bool:
-    """Whether a forked child is safe: it gets none of the threads that its libraries had started.
+    """Whether it is safe to fork. A child inherits none of the threads that libraries started.
 
     So a process with threads is not forked if it has loaded compiled code that we do not know,
     such as JAX or PyTorch, or has used numba's own thread pool.
@@ -164,7 +164,7 @@ def _preload() -> None:
 
 
 def _allow_children() -> None:
-    """Python denies children to a daemon, such as a Dask worker, lest they outlive it."""
+    """Clear the daemon flag, as on a Dask worker: Python lets no daemon start processes."""
     multiprocessing.current_process().daemon = False
 
 

@@ -13,7 +13,7 @@ from simlab.study.grid import is_list
 
 _PACKAGE = Path(__file__).parents[1]
 _SHARED = ("base", "montecarlo", "users")
-_NUMERICAL_LAYERS = (*_SHARED, "groups", "inequalities", "models", "problems")
+_NUMERICAL_LAYERS = (*_SHARED, "groups", "inequalities", "problems")
 # A layer, or one problem's folder or shared file, as an import names it.
 _IMPORTED = re.compile(r"(?:from|import) simlab\.(problems\.\w+|\w+)(?: import \(?([\w, \n]+))?")
 _LIBRARIES = ("simlab", "numpy", "scipy", "numba", "scikit-learn", "joblib", "pandas", "pyarrow")
@@ -21,9 +21,9 @@ _LIBRARIES = ("simlab", "numpy", "scipy", "numba", "scikit-learn", "joblib", "pa
 
 @functools.cache
 def problem_version(kind: type | None) -> str:
-    """Changes with the source of a built-in problem's folder, or of any that it imports.
+    """A digest of the source of a built-in problem's folder, and of the layers that it imports.
 
-    A user's problem, given as None, may rest on any of them.
+    A user's problem, given as None, may import anything, so it gets the digest of all the layers.
     """
     if kind is None:
         return source_version()[:16]
@@ -41,7 +41,7 @@ def problem_version(kind: type | None) -> str:
 
 @functools.cache
 def source_version(*further_layers: str) -> str:
-    """Changes with any source that a number depends on."""
+    """A digest of all the source that a number can depend on, and of any further layers."""
     return digest([_texts(layer) for layer in _NUMERICAL_LAYERS + further_layers])
 
 

@@ -30,9 +30,9 @@ FACTS_TOLERANCE = 1e-3
 def reuse(
     store: Store, scheduler: Scheduler, cells: Sequence[Cell], rows: Sequence[Row]
 ) -> Counter[str]:
-    """Settle what of the stored work holds, and compute the bounds that are missing or in doubt.
+    """Check which stored work is still valid, and compute the bounds that are missing or in doubt.
 
-    Rows whose work does not hold are planned again, under another source. Returns the counts of
+    Rows whose work is not valid are planned again, under another source. Returns the counts of
     rows that are `reused`, `rechecked` and `recomputed`.
     """
     users = [row for row in rows if row.runs_users_code]
@@ -55,7 +55,7 @@ def reuse(
         if len(then) != len(now) or not np.allclose(then, now, FACTS_TOLERANCE, 0, True):
             outdate(store, store.get("cell", cell.id)["inputs"], (c.name for c in cell.codes))
     ask(store, [cell for cell in cells if cell.codes], users, checked=True)
-    # Not before the check, which a stale solution would pass.
+    # Stored solutions are loaded only now. A check that used a stale one would not detect it.
     for cell in {row.cell for row in rows if type(row.cell.problem).resume is not Problem.resume}:
         if solution := (store.get("facts", cell.facts_key) or {}).get("solution"):
             cell.problem.resume(solution)
@@ -91,7 +91,7 @@ def _recheck(store: Store, scheduler: Scheduler, by_key: dict[str, Row]) -> dict
 def _changed_columns(
     row: Row, index: int, tuning: Record, stored: Columns, few: list[int], memo: dict[Any, Any]
 ) -> set[str]:
-    """There are none if a few replicates agree. Otherwise the whole chunk decides."""
+    """The columns that differ from the stored chunk. If the `few` replicates agree, none do."""
     if few and not any(_changed(row.simulate(index, tuning, memo, at), stored, at) for at in few):
         return set()
     changed = _changed(row.simulate(index, tuning, memo), stored, slice(None))

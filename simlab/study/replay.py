@@ -20,7 +20,7 @@ def replay_row(row: Row, replicate: int) -> float:
 
 
 def replay_command(row: Row, replicate: int) -> str:
-    """What to type, in a shell or in Python if the estimator has no file of its own."""
+    """The shell command that replays a replicate, or a Python call if some code has no file."""
     method, precision = row.method, row.precision
     name = method.code.name if method.code else method.name
     parameters = {**method.parameters, **method.formulas}

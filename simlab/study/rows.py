@@ -38,9 +38,9 @@ class Row:
     stripe
         (shard, shards), where several shards share its chunks.
     record
-        What the store keeps about it, once it is planned. docs/tables.md lists the fields.
+        What the store keeps about it. `plan` fills it in, and docs/code.md explains its digests.
     standard
-        If it gives an optimal risk, the row of the standard estimator, whose risk sharpens that.
+        For a row that gives an optimal risk, the standard estimator's row, which reduces its error.
     """
 
     cell: Cell
@@ -54,7 +54,7 @@ class Row:
     standard: "Row | None" = None
 
     def plan(self, store: Store) -> Self:
-        """Name all that the row depends on. Raises `BadInput` if it could never run."""
+        """Fill in `record`, with its digests and plan. Raise `BadInput` if it could never run."""
         cell, method = self.cell, self.method
         metrics = [[code.name, code.version] for code in method.metrics]
         parts = identity(method), identity(cell.reference), metrics, self.seed, self.fresh
@@ -95,7 +95,7 @@ class Row:
 
     @property
     def key(self) -> str:
-        """The name of its result."""
+        """The key of its result or failure in the store."""
         return str(self.record["key"])
 
     @property
@@ -108,7 +108,7 @@ class Row:
 
     @property
     def versions(self) -> dict[str, str]:
-        """Of the users' code and files that it rests on, by name."""
+        """The version of each file and each piece of users' code that it depends on, by name."""
         method = self.method
         own = {method.shown: method.code.version} if method.code else {}
         return self.cell.inputs | own | {METRIC + m.name: m.version for m in method.metrics}
@@ -126,13 +126,13 @@ class Row:
         return float(plan.get("seconds", 0) * reps)
 
     def longer(self, reps: int) -> "Row":
-        """The same replicates, and more of them."""
+        """A copy of the row that extends the same replicates to `reps`."""
         changes = {"key": digest(self.key, reps), "reps": reps}
         return replace(self, record=self.record | changes, is_stored=False)
 
     @cached_property
     def simulations(self) -> dict[str, Simulation]:
-        """The estimator's `own`, and the `reference` estimator's on the same draws if it can."""
+        """The estimator's simulation, `own`, and the `reference`'s if it can use the same draws."""
         problem, reference = self.cell.problem, self.cell.reference
         found = {"own": (own := problem.simulation(self.method))}
         if not self.record["is_reference"]:
@@ -155,7 +155,7 @@ class Row:
     def simulate(
         self, index: int, tuning: Mapping[str, Any], memo: dict[Any, Any], only: int | None = None
     ) -> Columns:
-        """One chunk. `memo` holds what rows on the same draws share."""
+        """Simulate one chunk. `memo` caches what rows on the same draws share."""
         address, schedule = [self.record["plan"]["draws"], index], self.schedule
         own, paired = self.simulations["own"], self.simulations.get("reference")
         size, start = schedule.size(index), schedule.start(index)
@@ -164,7 +164,7 @@ class Row:
         if paired is None or (only is not None and not self.cell.reference.code):
             return columns
         chunk = replace(chunk, tuning=tuning.get("reference", {}))
-        # This row only loses its `diff`. The reference's own row reports the fault.
+        # If the reference fails, this row only loses its `diff`. The reference's row reports it.
         with suppress(ReplicateFailed, Unsupported):
             other = checked(paired.run(chunk), paired, chunk)
             columns["reference"] = other.get("paired", other["loss"])
@@ -210,7 +210,7 @@ class Row:
 
 
 def with_standards(rows: Sequence[Row]) -> list[Row]:
-    """The rows, and those of the standard estimator that only an optimal risk asks for."""
+    """The rows, plus the standard estimator's rows that their optimal risks need."""
     by_key = {row.key: row for row in rows}
     for row in rows:
         if row.standard and row.standard.key not in by_key:
@@ -219,5 +219,5 @@ def with_standards(rows: Sequence[Row]) -> list[Row]:
 
 
 def _rounded(seconds: float) -> float:
-    """Costs decide replicates and shards, so their last bits, which vary by processor, must go."""
+    """Round a cost, which decides replicates and shards, so that every processor agrees on it."""
     return max(float(f"{seconds:.3g}"), 1e-9)

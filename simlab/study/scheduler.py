@@ -15,7 +15,7 @@ from simlab.study.work import TOO_LATE, Failure, Step, Task
 from simlab.study.workers import Load, WorkerDied, Workers
 
 Progress = Callable[[str, float, int], None]
-"""Told what is being done, how many of them are finished, and how many there are."""
+"""A callback that gets the stage's name, how many of its items are done, and their total."""
 
 TASK_TARGET_SECONDS = 0.5
 STEP_OVERHEAD_SECONDS = 1e-4
@@ -58,7 +58,7 @@ class Scheduler:
     def perform_all(
         self, what: str, steps: list[Step], **load: Any
     ) -> Iterator[tuple[str, Any, float]]:
-        """Each step's owner, value and seconds. The owners must differ."""
+        """Run every step, and yield its owner, value and seconds. The owners must differ."""
         waiting = {step.owner: step for step in steps}
         while waiting:
             self._progress(what, len(steps) - len(waiting), len(steps))
@@ -98,7 +98,10 @@ class Scheduler:
                 self._progress("risks", done, len(todo))
 
     def time_left(self, cell: Cell, owner: str) -> float | None:
-        """Of a cell's time limit. Each row is sure of a share, so one that hangs starves none."""
+        """The seconds left of a cell's time limit, or None if there is no limit.
+
+        Each row is guaranteed an equal share, so one that hangs cannot starve the others.
+        """
         if self._time_limit is None:
             return None
         share = self._time_limit / max(len(cell.methods), 1)
@@ -171,7 +174,7 @@ class Scheduler:
         may_crash: bool = False,
         memory: float = 0,
     ) -> Iterator[tuple[Step, Any, float]]:
-        """Make some or all of the steps, and give each with its value and its seconds."""
+        """Run some or all of the steps, and yield each with its value and its seconds."""
         if not steps:
             return
         seconds = sum(step.seconds + STEP_OVERHEAD_SECONDS for step in steps)
@@ -218,7 +221,7 @@ class Scheduler:
 
 
 def _batch(steps: list[Step], target: float) -> list[Task]:
-    """Tasks of about `target` seconds. Steps on the same draws stay together a while longer."""
+    """Group steps into tasks of about `target` seconds, or 4 times that if they share draws."""
     tasks: list[Task] = []
     filled, previous = float("inf"), None
     for step in steps:

@@ -52,9 +52,9 @@ class Status:
 
 
 def status(store: Store, tables: dict[str, pd.DataFrame], study: str | None) -> Status:
-    """Of the whole folder, or of one study in it."""
+    """The status of the whole folder, or of one study in it."""
     runs = [run | {"end": store.get("end", key)} for key, run in store.items("run")]
-    # Only runs that agree with a command's latest on what its cells are can make it whole.
+    # A command's shards count only if they have the same study id as its latest run.
     latest = {_command(run): run for run in runs if study in (None, run["study"])}
     pending, missing_shards = len(tables["pending"]), []
     for last in {run["study"]: run for run in latest.values() if run["shards"] > 1}.values():

@@ -46,7 +46,7 @@ def parquet_bytes(table: pa.Table, **options: Any) -> bytes:
 
 
 def read_parquet(content: bytes, columns: list[str] | None = None) -> pa.Table:
-    """From bytes, because pyarrow cannot open every path under every locale."""
+    """Read a table from bytes, because pyarrow cannot open every path under every locale."""
     file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
     return file.read(columns, use_threads=False)
 
@@ -66,7 +66,7 @@ class Store:
     Attributes
     ----------
     formats
-        Those of the files that were read.
+        The format numbers of the files that were read.
     damaged
         The files that failed their checksum. Their work counts as not done.
     """
@@ -113,7 +113,7 @@ class Store:
         return self._records[kind].keys()
 
     def state(self, ignoring: Collection[str]) -> dict[str, tuple[int, int]]:
-        """Changes whenever a record of any other kind is added, replaced or lost."""
+        """A summary that changes when a record is added, replaced or lost, unless it is ignored."""
         return {
             kind: (len(records), sum(record.time for record in records.values()))
             for kind, records in self._records.items()
@@ -231,7 +231,10 @@ def _encode(entries: list[tuple[str, str, _Entry]]) -> bytes:
 
 
 def _array(kind: pa.DataType, values: Any) -> pa.Array:
-    """`pa.array` would import pandas. In the flushing thread, that could hang a forked worker."""
+    """Build an array without `pa.array`, which imports pandas.
+
+    An import in the flushing thread could hang a worker that is forked meanwhile.
+    """
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 

@@ -31,7 +31,7 @@ class StoredRow:
     result
         Empty until the row is finished.
     mark, tuned
-        For the tables: what ends its name, and the parameters tuned if it competes for a winner.
+        Set by `gather`: its name's suffix, and the tuned parameters if it competes for `(best)`.
     """
 
     def __init__(self, store: Store, record: Record) -> None:
@@ -69,7 +69,7 @@ class StoredRow:
 
     @cached_property
     def standard(self) -> "StoredRow | None":
-        """Beside an optimal risk, the standard estimator's finished row under the same truth."""
+        """For an optimal row, the standard estimator's row, if finished and on the same truth."""
         if "standard" not in self.record:
             return None
         row = StoredRow(self.store, self.record["standard"])
@@ -128,7 +128,7 @@ class StoredRow:
             left -= len(columns["loss"])
 
     def covariance(self, name: str, other: "StoredRow", other_name: str) -> float:
-        """Between a mean of this finished row, and one of another on the same draws."""
+        """The covariance of a mean of this finished row with one of another on the same draws."""
         key, pair = f"{self.record['key']}/{other.record['key']}", f"{name}/{other_name}"
         if pair not in self._covariances.get(key, ()):
             stored = self.store.get("covariance", key) or {}
@@ -137,7 +137,7 @@ class StoredRow:
 
 
 def covariances(*rows: StoredRow) -> Record:
-    """Between all the means of two rows, from their replicates, under keys `MEAN/MEAN`."""
+    """The covariances between two rows' means, from their replicates, under keys `MEAN/MEAN`."""
     names = [[name for name in r.result["means"] if not name.startswith(METRIC)] for r in rows]
     total = np.zeros((len(names[0]), len(names[1])))
     for chunks in zip(*(row.replicates() for row in rows), strict=False):

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
     from simlab.study.results import Results
 
-# A row with its dozen verdicts, while the tables are built.
+# The memory that a row and its dozen verdicts take while the tables are built.
 BYTES_PER_ROW = 15_000
 
 
@@ -48,7 +48,7 @@ class Study:
     Attributes
     ----------
     cells, rows
-        Those of this shard.
+        The cells and rows that this shard computes.
     skipped
         The invalid cells, each with its reason.
     """
@@ -118,7 +118,7 @@ class Study:
                 asked |= followups.follow_up(store, scheduler, self.rows)
             ending = "finished"
         finally:
-            # The tables too, so that an interrupted run leaves none that is stale.
+            # An interrupted run also writes the tables, so that it leaves no stale ones.
             store.put("end", run, ending)
             results = self._results(asked, counts)
         return results
@@ -128,7 +128,7 @@ class Study:
         store = self._open_store()
         for cell in self.cells:
             if not store.has("facts", cell.facts_key):
-                cell.leave_out_slow_bounds()  # As a job with many cells will have.
+                cell.leave_out_slow_bounds()  # A job with many cells will have done so too.
         rows = [row.plan(store) for row in self.rows]
         rows += followups.winners(store, rows)
         return self._results(ask(store, self.cells, rows), Counter())

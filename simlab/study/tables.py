@@ -76,7 +76,7 @@ def _claims(tables: dict[str, pd.DataFrame], deciders: dict[str, str]) -> pd.Dat
 
 
 def _advice(claim: Record, made: pd.DataFrame, own: pd.DataFrame, is_open: bool, add: str) -> str:
-    """What would decide a claim that is not refuted. `add` is an estimator that it lacks."""
+    """Advice on how to decide an unrefuted claim. `add` names an estimator that is missing."""
     if not claim["above"] and not made["covers"].any():
         return (
             "This prior is not least favourable, so its risks cannot decide a minimax claim. To "

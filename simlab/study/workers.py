@@ -24,10 +24,10 @@ from simlab.base.usercode import UserCode
 from simlab.study.processes import Call, Processes, WorkerDied, can_fork
 from simlab.study.provenance import source_version
 
-__all__ = ["BACKENDS", "Load", "WorkerDied", "Workers", "one_blas_thread"]
+__all__ = ["BACKENDS", "Load", "WorkerDied", "Workers"]
 
 BACKENDS = ("auto", "loky", "threading", "dask")
-# The seconds of work that repay the start of forked processes, and of fresh ones.
+# The least work, in seconds, for which it pays to fork processes, and to spawn fresh ones.
 WORTH_FORKING_SECONDS = 0.3
 WORTH_SPAWNING_SECONDS = 4.0
 # A first task may spend this long on imports, which says nothing about the others.
@@ -50,7 +50,7 @@ class Task(Protocol[Result_co]):
 
 @dataclass(frozen=True)
 class Load:
-    """A round of work, as the choice of workers needs to know it.
+    """What `Workers` needs to know about a round of work to choose where it runs.
 
     Attributes
     ----------
@@ -113,7 +113,7 @@ class Workers:
         """Yield each task's number with its result. The caller plans again for any left out."""
         for finished in self._dispatch(tasks, load):
             if self._preemption:
-                raise _Preempted  # Some code swallowed it, so this result cannot be trusted.
+                raise _Preempted  # Some code caught the first one, so this result is suspect.
             yield finished
 
     def _dispatch(self, tasks: Iterable[tuple[int, Task[Any]]], load: Load) -> Iterator[Any]:
@@ -162,7 +162,7 @@ class Workers:
         return partial(_unpack_and_perform, source_version(), self._models, cloudpickle.dumps(task))
 
     def _relay(self, number: int | None) -> None:
-        """submitit's pre-emption handler raises, which must not pass for an estimator's fault."""
+        """Wrap submitit's pre-emption handler, so that its exception is not blamed on a row."""
         if number is None or not callable(handler := signal.getsignal(number)):
             return
 
@@ -230,10 +230,10 @@ def _unpack_and_perform(version: str, models: list[UserCode], task: bytes) -> An
 
 
 def _on_dask(call: Call, study: str | None) -> Any:
-    """Users' code, which names its `study`, gets a process for each of a Dask worker's threads.
+    """Make a call on a Dask worker. For users' code, `study` is set and a child process runs it.
 
-    There it shares no global generator with other tasks, keeps nothing from an earlier study, and
-    can be interrupted by a time limit.
+    Each Dask thread has its own child for each study. There the code shares no global generator
+    with other tasks, keeps nothing from an earlier study, and can be interrupted by a time limit.
     """
     with _dask_lock:
         _prepare_dask_worker()

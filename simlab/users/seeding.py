@@ -51,7 +51,7 @@ def each_replicate(
         random.seed(seeds[position])
         if known_as in _draws_globally:
             return replicate(position)
-        # Until now, it might have been another thread that moved the state.
+        # Another thread may have moved the state earlier, so check that this code does.
         fresh, value = _state(), replicate(position)
         if _state() != fresh:
             _draws_globally.add(known_as)
@@ -89,7 +89,7 @@ def _state() -> tuple[bytes, tuple[Any, ...]]:
 
 @contextmanager
 def _unseeded() -> Iterator[None]:
-    """Any number of threads may be in here, while none is in `_alone`."""
+    """A shared lock: any number of threads may hold it, but not while one holds `_alone`."""
     with _turn:
         entering = {threading.get_ident()} - _unseeded_threads
         _unseeded_threads.update(entering)
