@@ -38,8 +38,9 @@ def _shrinking_gaussians(n: int, k: int, size: int, rng: np.random.Generator) ->
 def _reflect(vectors: Floats) -> Floats:
     """Multiply out the Householder reflections that send each vector to its own axis.
 
-    The QR factorisation of a Gaussian matrix meets exactly such independent vectors, so drawing
-    them directly halves both the normals and the arithmetic. Overwrites its argument.
+    The QR factorisation of a Gaussian matrix reflects independent vectors with exactly this law.
+    Drawing them directly halves both the random numbers and the arithmetic. It overwrites its
+    argument.
     """
     first = np.diagonal(vectors, axis1=1, axis2=2).copy()
     lengths = np.copysign(np.sqrt(np.einsum("bkn,bkn->bk", vectors, vectors)), first)

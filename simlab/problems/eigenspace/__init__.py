@@ -1,1 +1,1 @@
-"""Estimating an eigenspace: PCA and matrix denoising."""
+"""Estimating an eigenspace or its matrix: PCA, denoising, the SVD and users' generators."""

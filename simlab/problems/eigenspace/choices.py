@@ -51,7 +51,7 @@ def read_prior(settings: Settings, spectrum: Spectrum) -> Prior:
 def behind_channels(
     observation: Observation, settings: Settings, spectrum: Spectrum
 ) -> Observation:
-    """The observation, garbled as the settings say."""
+    """Wrap the observation in each channel that the settings ask for, such as missing entries."""
     for channel in CHANNELS:
         observation = channel.around(observation, settings, spectrum)
     return observation

@@ -31,9 +31,9 @@ class Data:
     Attributes
     ----------
     chunk
-        These replicates as a chunk of their own, for their randomness.
+        A chunk of only these replicates, which provides their random streams.
     prior
-        Where their truths U come from.
+        The law of their true eigenvectors U.
     aligned
         Whether the data are left in the true frame, which makes no difference to the loss of an
         equivariant estimator.
@@ -72,7 +72,7 @@ class Data:
 
     @cached_property
     def truths(self) -> Frames:
-        """The replicates' U."""
+        """Each replicate's true eigenvectors U."""
         model, chunk, prior = self.model, self.chunk, self.prior
         if _is_revealed(model, prior) and not self.exact_frames:
             key = ("revealed", model.indices.tolist())
@@ -84,7 +84,7 @@ class Data:
 
     @property
     def frames(self) -> Frames:
-        """What the data are turned by."""
+        """The rotations applied to the data: the true U, or the identity if `aligned`."""
         return Identity(self.chunk.size, self.model.p) if self.aligned else self.truths
 
     def observed(self) -> Any:
@@ -187,7 +187,7 @@ class Data:
         return clean.draw(Truth(self.model.spectrum, self.frames), self.chunk.rng("data"))
 
     def _aligned_draw(self) -> Floats:
-        """The data before U turns them, which estimators share whatever U they face."""
+        """The data for U = Id. They are drawn once, and shared between estimators and priors."""
         clean, chunk = self.model.observation.clean, self.chunk
         assert isinstance(clean, Invariant)
         draw = functools.partial(clean.draw_aligned, self.model.spectrum, chunk.size)
@@ -225,9 +225,9 @@ def is_wide(model: Model) -> bool:
 
 
 def split(chunk: Chunk, length: int) -> Iterator[tuple[int, Chunk]]:
-    """The chunk as shorter ones with their own draws, each with its first position.
+    """Yield (first position, block) for blocks of up to `length` replicates of the chunk.
 
-    When one replicate is replayed, only its own block is given.
+    Each block has its own random streams. A replay yields only the replayed replicate's block.
     """
     for start in range(0, chunk.size, length):
         size = min(length, chunk.size - start)
@@ -247,7 +247,7 @@ def have_one_shape(samples: list[Any]) -> bool:
 
 
 def _stacked(samples: list[Any]) -> Floats:
-    """What users' code returned, as one array. It is empty if they are not arrays of numbers."""
+    """Stack the samples from users' code, or return an empty array if that is not possible."""
     try:
         return np.asarray(samples, dtype=float)
     except (TypeError, ValueError):

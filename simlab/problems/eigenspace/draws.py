@@ -35,8 +35,9 @@ _EPSILON = float(np.finfo(float).eps)
 class Decomposition:
     """Decreasing eigenvalues, (size, p), and eigenvectors as columns, (size, p, p).
 
-    Signs and the basis of a null space are uniformly random, as LAPACK's would betray the truth.
-    A noisy matrix's eigenvalues are given less λ_p, whose size could otherwise hide their gaps.
+    `decomposition` makes the signs and the basis of a null space uniformly random, since LAPACK's
+    choices would leak the true frame to an estimator. It also subtracts λ_p from a noisy matrix's
+    eigenvalues, so that rounding does not hide their gaps. Other sources may keep fewer columns.
     """
 
     values: Floats
@@ -49,7 +50,7 @@ def law(model: Model) -> list[object]:
 
 
 def dense_route(model: Model, name: str) -> Route:
-    """The route of all that is drawn here."""
+    """The dense route under this name. Every name gives the same draws."""
     largest = min(max(_CHUNK_ENTRIES // _entries(model), 1), 4096)
     first = min(max(2**13 // model.p**2, 2), 16, largest)
     return Route(name, ["dense", *law(model)], first, largest)
@@ -117,7 +118,7 @@ def noise(model: Model, chunk: Chunk) -> Floats:
 
 
 def white_draw(model: Model, chunk: Chunk) -> Floats:
-    """The white factor, transposed, or the noise."""
+    """The transposed `white_factor` for a sample of rows, or the `noise` for a noisy matrix."""
     return noise(model, chunk) if model.observation.symmetric else white_factor(model, chunk).mT
 
 
@@ -268,7 +269,7 @@ def thin_decomposition(model: Model, chunk: Chunk, count: int) -> Decomposition:
 
 
 def completed(vectors: Floats, gaussian: Floats) -> Floats:
-    """Orthonormal columns, followed by uniform ones that are made from the Gaussian columns."""
+    """Extend orthonormal `vectors` by uniformly random columns, one for each in `gaussian`."""
     basis = np.linalg.qr(np.concatenate([vectors, gaussian], axis=2))[0]
     return np.concatenate([vectors, basis[:, :, vectors.shape[2] :]], axis=2)
 
@@ -301,7 +302,7 @@ def _decompose_matrix(model: Model, sigma: float, chunk: Chunk) -> tuple[Floats,
     lowers = np.linalg.cholesky(matrices + shift[:, None, None] * np.eye(model.p))
     values, vectors = _jacobi(lowers)
     values -= shift[:, None]
-    # Jacobi skips rotations by less than ε, so a step of perturbation theory makes them.
+    # Jacobi skips rotations by angles under ε, so apply them by first-order perturbation.
     gaps = values[:, None, :] - values[:, :, None]
     gaps[np.abs(gaps) < 1e6 * sigma + 1e3 * _EPSILON * np.abs(values[:, None, :])] = np.inf
     residuals = vectors.mT @ (matrices @ vectors - vectors * values[:, None, :])

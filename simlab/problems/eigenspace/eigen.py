@@ -51,7 +51,8 @@ def _by_lanczos(matrix: Floats, count: int) -> Floats | None:
 def principal_axes(rows: Floats, count: int, chunk: Chunk, *, squares: bool = True) -> Floats:
     """The first right singular vectors, (size, p, count), from the smaller of XᵀX and XXᵀ.
 
-    If it may not square the data, it takes the slower SVD. Vectors past the rows' span are uniform.
+    With `squares=False` it uses the SVD, which is slower and more accurate. If `count` exceeds the
+    number of rows, the remaining vectors are uniformly random.
     """
     size, n, p = rows.shape
     seen = min(count, n)
@@ -67,7 +68,7 @@ def principal_axes(rows: Floats, count: int, chunk: Chunk, *, squares: bool = Tr
 
 
 def carries_target(model: Model, *, squares: bool) -> bool:
-    """Whether rounding turns the target by under a thousandth of its sampling error."""
+    """Whether rounding moves the estimate by under a thousandth of its sampling error."""
     # The smallest eigenvalues that matter lie on either side of the target's last boundary.
     above = int(np.flatnonzero(np.diff(model.in_target))[-1])
     gain = model.observation.log_rounding_gain(model.spectrum, above, squares=squares)
@@ -75,7 +76,7 @@ def carries_target(model: Model, *, squares: bool) -> bool:
 
 
 def require_precision(model: Model, *, squares: bool) -> None:
-    """Refuse, while planning, a method that sees data too coarse for the target."""
+    """Raise `Unsupported`, while planning, if rounding would rival the sampling error."""
     if not carries_target(model, squares=squares):
         carrier = "matrix" if model.observation.symmetric else "XᵀX" if squares else "rows"
         raise Unsupported(

@@ -9,7 +9,7 @@ from simlab.base.errors import BadInput
 def checked_eigenvalues(values: Floats, source: str, covariance: bool) -> tuple[Floats, list[str]]:
     """A decreasing list without its rounding noise, and notes on what was changed."""
     notes = []
-    # A signal may be negative or tiny, so its values stand unless rounding has disordered them.
+    # A signal's eigenvalues may be negative or tiny, so clean them only if they are out of order.
     if covariance or (np.diff(values) > 0).any():
         values = _without_noise(values)
         if not covariance:
@@ -49,7 +49,8 @@ def _without_noise(values: Floats) -> Floats:
         return values
     size, top = -values.min(), values.max()
     noisy = np.abs(values) <= 10 * size
-    # Single precision leaves errors of 1e-7 of the largest value, and some must stand clear.
+    # Single precision leaves errors near 1e-7 of the largest value. Treat errors that large as
+    # noise only if at least two values are far above them.
     if size > 1e-12 * top and (size > 1e-6 * top or (values > 100 * size).sum() < 2):
         return values
     noisy[before_cliff(values) :] = True

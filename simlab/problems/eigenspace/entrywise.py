@@ -32,9 +32,9 @@ class Entrywise:
 
     @classmethod
     def of(cls, model: Model) -> "Entrywise | None":
-        """The model's observation, if it is no more than that and its likelihood is known.
+        """Describe the model's observation, or return None if it is not of this form.
 
-        t rows with further noise are a mixture that has no closed form.
+        It is also None for t rows with further noise, whose likelihood has no closed form.
         """
         clean, *channels = stages(model.observation)
         observed, variances = 1.0, np.zeros(1)

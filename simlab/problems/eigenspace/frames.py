@@ -1,8 +1,8 @@
 """The true eigenvectors U of a batch of replicates, held as cheaply as the problem allows.
 
 The *true frame* is the basis of U's columns, in which U is the identity. `turn` takes rows from
-there to the coordinates that estimators see, and `back` brings their estimates home. Arrays have
-the replicate first.
+there to the coordinates that estimators see, and `back` takes their estimates to the true frame.
+Arrays have the replicate first.
 """
 
 import copy
@@ -95,7 +95,7 @@ class Identity(Frames):
 
 
 class Dense(Frames):
-    """U written out."""
+    """U as full p×p matrices."""
 
     def __init__(self, matrices: Floats) -> None:
         self.size, self.p, _ = matrices.shape
@@ -164,7 +164,7 @@ class Revealed(Frames):
         home, rng = np.empty(vectors.shape), np.random.default_rng(self._seed)
         for at, (source, image) in enumerate(zip(self._sources, self._images, strict=True)):
             inside, rest = image.split(vectors[at])
-            # The part outside the one span goes to a uniform place outside the other.
+            # The part outside the image's span maps to a uniform place outside the source's.
             room = min(rest.shape[1], self.p - len(inside))
             _, lengths, axes = np.linalg.svd(rest, full_matrices=False)
             outside = source.split(rng.standard_normal((self.p, room)))[1]

@@ -52,7 +52,7 @@ class _Generator(Observation, Prior):
         return (self.function.code.version,)
 
     def log_rounding_gain(self, spectrum: Spectrum, above: int, *, squares: bool) -> float:
-        return 0.0  # The data are what the user made them, rounding and all.
+        return 0.0  # Any rounding is part of the user's data, so it is never grounds to refuse.
 
     def draw(self, *_: Any) -> Floats:
         raise NotImplementedError("U and the data are drawn together, by `pairs`.")

@@ -1,7 +1,8 @@
 """p=inf: where to cut a decaying spectrum, and what the tail past the cut does to PCA.
 
 In sample space the tail adds Σ λ_j z_j z_jᵀ to XXᵀ. Its many small terms average to a multiple of
-the identity, which turns no eigenvector there. It only takes a share of each principal direction.
+the identity, which leaves the eigenvectors of XXᵀ unchanged. Its only effect is that a share of
+each principal direction's squared length lies in the tail.
 """
 
 import dataclasses
@@ -45,7 +46,7 @@ class Truncation:
         return shares
 
     def widened(self, loss: SubspaceLoss) -> SubspaceLoss:
-        """The loss with d more directions, into which the d estimated ones lean."""
+        """The loss with d more directions, which hold the estimated vectors' parts in the tail."""
         spectrum, mean = loss.model.spectrum, self._log_sum(2) - self._log_sum(1)
         wider = Spectrum(
             np.append(spectrum.values, np.exp(mean)),

@@ -16,8 +16,8 @@ from simlab.problems.eigenspace.spectrum import Spectrum
 class Lossless(Channel):
     """Stands in for an `idle` channel, and passes the data on as they are.
 
-    The cell keeps that channel's column, so a sweep keeps its end point. Everything else is the
-    source's: its draws, its shortcuts, its bounds and its optimal risk.
+    The cell keeps that channel's column in the tables, so a sweep such as `observed=0.5,1` shows
+    both points. The draws, shortcuts, bounds and optimal risk are those of the source.
     """
 
     order = -1

@@ -53,7 +53,7 @@ class Model:
 
     @cached_property
     def boundaries(self) -> Integers:
-        """The indices, from 0, that are on the other side of the target from the one before."""
+        """Each index i, from 0, such that exactly one of i − 1 and i is in the target."""
         return np.cumsum(self.spectrum.counts)[:-1][np.diff(self.in_target)]
 
     def seen_through(self, observation: Observation) -> "Model":

@@ -1,7 +1,7 @@
 """The parts of a statistical model: a prior draws U, and an observation draws data given U.
 
-A part needs only its `draw`. That makes every risk right, by the plain route. Whatever is quicker
-or sharper lives elsewhere, and names the parts that it is `Valid` for.
+A part needs only a `draw` method, from which `plain.py` can simulate any risk. Shortcuts, solvers
+and bounds live elsewhere, and each names the parts that it is `Valid` for.
 """
 
 import functools
@@ -36,7 +36,8 @@ class Part:
     declared
         Its settings.
     example
-        Small settings that choose it, on which the contract test tries everything that accepts it.
+        Settings for a small problem with this part. The contract test runs on it every shortcut,
+        solver and bound that accepts the part.
     """
 
     declared: ClassVar[tuple[Setting[Any], ...]] = ()
@@ -69,7 +70,7 @@ class Prior(Part, ABC):
     Attributes
     ----------
     name
-        The truth's name in the tables.
+        Its name in the tables, as the truth under which a risk is measured.
     has_full_support
         Whether every U is possible, so that "minimax" means the worst case over all of SO(p).
     """
@@ -86,7 +87,7 @@ class Prior(Part, ABC):
         return self
 
     def pull(self, p: int) -> float:
-        """A, if the mean of every projector P(U) is A·P(Id) + (1 − A)(d/p)·Id."""
+        """The constant A such that every projector P(U) has mean A·P(Id) + (1 − A)(d/p)·Id."""
         raise Unsupported("the mean of this prior is not known")
 
     def shared(self, chunk: Chunk, key: object, compute: Callable[[], Value]) -> Value:
@@ -159,7 +160,7 @@ class Observation(Part, ABC):
         return ()
 
     def shown(self, data: Any) -> Any:
-        """A batch of data in the layout that users' code expects, or back again."""
+        """Convert a batch of data to the layout that users' code expects. It is its own inverse."""
         return data
 
     @property
@@ -200,7 +201,8 @@ class Invariant(Observation):
 class Channel(Observation):
     """An observation made by garbling another's data, without knowing U.
 
-    Garbling cannot help, so the source's bounds all hold and its optimal risk is a lower end.
+    Garbling cannot make estimation easier. So the source's lower bounds all hold, and its optimal
+    risk is at most this observation's.
 
     Attributes
     ----------
@@ -219,11 +221,11 @@ class Channel(Observation):
     @classmethod
     @abstractmethod
     def around(cls, source: Observation, settings: Settings, spectrum: Spectrum) -> Observation:
-        """The source behind this channel, or the source itself if the settings ask for none."""
+        """Wrap the source in this channel, or return it as it is if the settings ask for none."""
 
     @abstractmethod
     def garble(self, data: Floats, rng: np.random.Generator) -> Floats:
-        """A batch of what estimators see: an array, or a list if shapes vary. Leave `data` be."""
+        """Return the garbled batch, as a list if its shapes vary. Do not modify `data`."""
 
     def draw(self, truth: Truth, rng: np.random.Generator) -> Floats:
         return self.garble(self.source.draw(truth, rng), rng)
@@ -254,7 +256,8 @@ class Valid:
     """The parts for which a shortcut, a sampler or a bound holds. An empty list allows any.
 
     Types must match exactly, since a subclass may draw from another law. Losses and targets are
-    named. A user's own loss is never accepted.
+    given by name, and the target must always be listed. `Loss.fits` also rejects a user's own
+    loss, which `accepts` alone does not.
     """
 
     observations: tuple[type[Observation], ...] = ()

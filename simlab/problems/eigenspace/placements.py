@@ -39,12 +39,12 @@ _ROUNDING = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Placement(Prior):
-    """A prior that is sure of one U.
+    """A prior with all its mass at one U.
 
     Attributes
     ----------
     name
-        The truth's name: identity, sparse, file or worst.
+        The truth's name: identity, sparse, sparse_point, file, worst or searched.
     build
         Makes U, or enough of its leading columns. It is None if U is to be searched for.
     columns

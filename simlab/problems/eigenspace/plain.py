@@ -24,7 +24,7 @@ from simlab.users.measures import metric_columns
 
 @dataclass(frozen=True)
 class Trial:
-    """One estimator, facing truths from one prior.
+    """The simulation of one estimator, with U drawn from one prior.
 
     Attributes
     ----------
@@ -89,7 +89,7 @@ class Trial:
         return self.aligned and self.estimator.loss.invariant
 
     def simulation(self, route: Route | None = None) -> Simulation:
-        """The plan for the engine. `route` is another estimator's, with the same draws."""
+        """Plan the simulation. Pass another estimator's `route` to share its draws."""
         estimator, model, loss = self.estimator, self.estimator.model, self.estimator.loss
         seconds, memory = estimator.seconds, self.drawn_as.memory(model)
         garbled = isinstance(model.observation.sufficient, Channel)
@@ -143,7 +143,7 @@ class Trial:
 def _recycle_large_arrays() -> None:
     """Free one large block, after which glibc reuses the memory of any smaller one.
 
-    It would otherwise map new pages for every sample, which takes longer than to draw it.
+    It would otherwise map new pages for every sample, which takes longer than drawing it.
     """
     np.empty(31 * 2**20, dtype=np.uint8)
 

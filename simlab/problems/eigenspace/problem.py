@@ -29,7 +29,7 @@ _TAIL_NOTE = (
     "risk see only the first p_simulated directions, so theirs lack about tail_risk."
 )
 _INFINITE = Valid(observations=(GaussianSample,), priors=(Haar,))
-# These columns only spell out what the parts' own identities say.
+# A cell's identity leaves these columns out, since the parts' own identities cover them.
 _SPELLINGS = ("path", "at", "spikes", "height", "variances")
 
 
@@ -102,7 +102,7 @@ class Eigenspace(Problem):
 
     @cached_property
     def _sufficient(self) -> Loss:
-        """The loss in the simplest model that tells as much, where most shortcuts are valid."""
+        """The loss under `observation.sufficient`, for which more shortcuts are valid."""
         return self.loss.seen_through(self.model.observation.sufficient)
 
     def identity(self) -> Any:
@@ -169,7 +169,7 @@ class Eigenspace(Problem):
             simulation = with_room_for_ruin(simulation, self.solver.loss)
         if not self.lower_end:
             return simulation
-        # The solver's PCA saw cleaner data than this problem's, so it cannot stand for it.
+        # The solver ran PCA on cleaner data than this problem's, so drop that "standard" column.
         return dataclasses.replace(
             simulation,
             route=dataclasses.replace(simulation.route, law=["cleaner", simulation.route.law]),

@@ -1,4 +1,4 @@
-"""Risks that rare samples carry, as happens under a steep spectrum.
+"""Risks that come mostly from rare samples, as happens under a steep spectrum.
 
 Plain draws would miss those samples, and give a risk that is far too low with a small error bar.
 Nearly singular samples are reached by tilted draws, and other rare events by a longer run. Where
@@ -26,7 +26,7 @@ from simlab.problems.eigenspace.tilt import Tilt
 # Swaps that are more common than about 1 in 200 show in plain draws, which then vary less.
 _LOG_RARE = -5.3
 _MEANS = ("lower", "upper", "standard", "metric:")
-# A run should expect to meet a rare event this often, if it can make up this share of the risk.
+# If a rare event could make up _SHARE of the risk, a run should expect it _MEETINGS times.
 _MEETINGS, _SHARE = 30, 0.01
 _LONGEST_RUN = 10**6
 
@@ -81,7 +81,11 @@ def with_rare_losses(simulation: Simulation, loss: Loss) -> Simulation:
 
 
 def with_room_for_ruin(simulation: Simulation, loss: Loss) -> Simulation:
-    """A simulation that runs until it has met the observation's rare events, where they matter."""
+    """Raise the least number of replicates, so that costly rare events occur often enough.
+
+    The events are those of `Observation.ruin_chances`. A pilot decides which ones matter, and
+    refuses the row if they need too long a run.
+    """
     model, count = loss.model, int(loss.model.boundaries[-1])
     each = (stage.ruin_chances(model.spectrum, count) for stage in stages(model.observation))
     rare = [chance for chances in each for chance in chances if 0 < chance < _MEETINGS / 128]

@@ -39,7 +39,8 @@ class SVD(Eigenspace):
     def _on_short_side(self, method: Method, route: Route) -> Simulation:
         """A built-in estimator of the signal, at a cost that ignores the matrix's longer side.
 
-        Turning either side of the data turns its estimate, so it may see the reduced matrix.
+        The estimator is equivariant on both sides, so it has the same loss on the smaller matrix
+        from `rectangular_draws.reduced`.
         """
         model, sigma = self._sufficient.model, rectangle_of(self.loss).sigma
         estimator = choices.estimator_for(method, self.loss, self.known)

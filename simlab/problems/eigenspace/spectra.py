@@ -214,6 +214,6 @@ def _from_code(settings: Settings, covariance: bool) -> Reading:
 
 
 def coarse(values: Floats) -> Floats:
-    """What users' code computed, to six digits: alike on every CPU, and unlike after an edit."""
+    """Round to about six digits, so that a digest notices edits but not differences in CPUs."""
     mantissas, exponents = np.frexp(values)
     return np.asarray(np.ldexp(np.round(mantissas * 2**20), exponents - 20))

@@ -107,7 +107,8 @@ def read_spectrum_file(
             f"total={total:g}. Raise p, or remove total."
         )
     else:
-        # Noise may happen to be all positive. In a typed list such a drop would be meant.
+        # Rounding noise may be all positive, so a sheer drop in a file is read as noise. A list
+        # that the user types is not treated so, since there the drop would be intended.
         if covariance and (kept := before_cliff(values)) > (reach or 1):
             values = np.where(np.arange(count) < kept, values, 0)
         values, notes = checked_eigenvalues(values, str(path), covariance)
@@ -222,7 +223,7 @@ def _differences(path: Path, cumulative: Floats) -> Floats:
 
 
 def _share_listed(columns: dict[str, Table], values: Floats) -> float | None:
-    """The share of the total variance that the file lists, if it says. Within rounding, 1."""
+    """The share of the total variance that the file lists, or None. Nearly 1 is rounded to 1."""
     for kind in ("cumulative shares", "shares"):
         if kind not in columns:
             continue

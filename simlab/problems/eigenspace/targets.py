@@ -53,7 +53,7 @@ def read_target(settings: Settings, default_d: int) -> tuple[Integers, dict[str,
                 f"target={settings[TARGET]} is a whole matrix, and indices chooses eigenvectors. "
                 "Set only one."
             )
-        settings.used |= {"d", "target"}  # Overridden, which is no mistake.
+        settings.used |= {"d", "target"}  # `indices` overrides them, so they count as used.
         indices = _listed(settings)
         return indices, {"d": len(indices), "target": "indices", "indices": short_text(indices + 1)}
     d, target = settings.read(D, default=default_d), settings[TARGET]

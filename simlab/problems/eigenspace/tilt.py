@@ -20,7 +20,7 @@ from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
 
 MAX_FREEDOM = 8
-"""Above this, 1/χ²_m has a fourth moment, and plain error bars can be believed."""
+"""For m above this, 1/χ²_m has a fourth moment, so plain standard errors are reliable."""
 # How often each of the last pivots before the boundary is tilted.
 _SHARES = (0.1, 0.2, 0.5)
 

@@ -41,7 +41,7 @@ def search(
         slope = _slope(model, path[-1], losses, chunk)
         moves = [path[-1], *(_turned(path[-1], angle * slope) for angle in _STEP_ANGLES)]
         path.append(worst(moves, f"step {step}", 100))
-    # Noise can lead the climb downhill, so its stages compete once more.
+    # Noise can make a step lower the risk, so compare points along the whole path once more.
     return worst(path[::-1][::3] + path[:1], "path", budget // 6)
 
 

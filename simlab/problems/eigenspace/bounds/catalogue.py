@@ -1,4 +1,4 @@
-"""Every bound of an eigenspace problem, with the risks that it bounds."""
+"""The proven bounds and the limits for a subspace, with the risks that each applies to."""
 
 import dataclasses
 import math
@@ -172,7 +172,7 @@ def for_loss(
 
 
 def _with_known_prior(model: Model) -> Model:
-    """The model itself under the trace prior. Any other prior gets the bounds for Haar."""
+    """Keep a trace prior, and replace any other prior by Haar."""
     return model if isinstance(model.prior, Trace) else dataclasses.replace(model, prior=Haar())
 
 

@@ -35,7 +35,7 @@ Summands = Callable[[Chunk, int], Floats]
 """From a chunk and a number of sweeps to nonnegative values, whose mean is at most the risk."""
 
 NAME = "certified"
-# The estimated seconds that it may take, by default and when the user insists.
+# The estimated seconds that a bound may take, by default and with certify=true.
 _BUDGET, _FORCED_BUDGET = 2.0, 30.0
 # Drawing stops once the limit is this near the mean. Even without noise, that takes 600 draws.
 _SHARE, _FORCED_SHARE = 0.96, 0.985
@@ -137,7 +137,10 @@ def chain_summands(rule: Rule, sampler: Sampler, chunk: Chunk, sweeps: int) -> F
 
 
 def _flips(loss: Loss, sampler: Sampler, chunk: Chunk, sweeps: int) -> Floats:
-    """For a norm: how far the truth is from its images under flips of the sample's eigenvectors."""
+    """Summands for the operator and sin Θ losses, which need no chain.
+
+    They measure how far the truth moves when the sample's eigenvectors change sign.
+    """
     rule = PosteriorMean(HilbertSchmidt(loss.model))
     if isinstance(loss, SinTheta):
         return np.asarray(np.sqrt(chain_summands(rule, sampler, chunk, 0).clip(0) / 2))
@@ -160,13 +163,13 @@ def certify(
     Parameters
     ----------
     sampler
-        Gives the costs.
+        Used only for its estimates of time and for the dimension.
     law
         What the draws depend on, as in a `Route`.
     rival
         The best proven bound. Drawing stops if that is already near the mean.
     lengths
-        The numbers of sweeps to try on pilot draws, for as long as each may gain on the last.
+        The chain lengths to try on pilot draws, in order, until a longer one gains too little.
     """
 
     def seconds(sweeps: int) -> float:

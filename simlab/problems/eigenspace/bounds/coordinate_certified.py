@@ -30,7 +30,7 @@ from simlab.problems.eigenspace.posterior.coordinates import (
 from simlab.problems.eigenspace.posterior.rules import PosteriorMean
 from simlab.problems.eigenspace.priors.haar import Haar
 
-# The estimated seconds for simulating the information, by default and when the user insists.
+# The estimated seconds for simulating the information, by default and with certify=true.
 _BUDGET, _FORCED_BUDGET = 0.15, 3.0
 _LEAST_DRAWS = 1024
 _MAX_LOG_RANGE = 20.0
@@ -39,7 +39,7 @@ _LENGTHS = (24, 96)
 
 
 class ChainBound(SimulatedFamily):
-    """The risk that is left after two chains from the truth have forgotten what they can."""
+    """The `certified` bound, from the second halves of two chains that start at the truth."""
 
     valid = CoordinateSolver.valid
 

@@ -29,7 +29,7 @@ _MAX_LOG_RANGE = 300.0
 
 
 class EntrywiseBounds(BoundFamily):
-    """The Laplacian bound, with the information that is left on average."""
+    """The Laplacian bound, with the mean information that survives the channels."""
 
     valid = Valid(CHANNELS, (Haar,), targets=TARGETS)
 
@@ -62,7 +62,7 @@ def level_targets(loss: Loss) -> Floats:
 
 
 def _laplacian(loss: Loss, entrywise: Entrywise) -> Found:
-    """Leaving out the levels past the first few hundred only lowers the network's energy."""
+    """The Laplacian bound on the first `_MAX_LEVELS` levels. Dropping the rest only lowers it."""
     model = loss.model
     counts = model.spectrum.counts[:_MAX_LEVELS].astype(float)
     levels = np.arange(len(counts))

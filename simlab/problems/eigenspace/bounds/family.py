@@ -18,7 +18,7 @@ class BoundFamily(ABC):
     @classmethod
     @abstractmethod
     def bounds(cls, loss: Loss) -> list[Bound]:
-        """Each of them for this loss and its model, the refused ones too."""
+        """The family's bounds for this loss and its model, including the inapplicable ones."""
 
 
 class SimulatedFamily(ABC):
@@ -29,19 +29,19 @@ class SimulatedFamily(ABC):
     @classmethod
     @abstractmethod
     def bounds(cls, loss: Loss, proven: list[Bound], forced: bool) -> list[Bound]:
-        """Each of them. Unless `forced`, refuse one that is slow or that `proven` nearly reach."""
+        """Its bounds. Unless `forced`, refuse any that is slow or barely beats `proven`."""
 
 
 def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
     """Every bound for a loss and its model. Of two with one name, the larger is kept.
 
-    Garbling cannot help, so the bounds of each earlier stage of the observation hold too. That
-    stage's limits do not, unless nothing has been lost since.
+    Garbling cannot make estimation easier, so the bounds for each earlier stage of the observation
+    hold too. That stage's limits are kept only if the later stages lose no information.
 
     Parameters
     ----------
     certify
-        Whether to add the bounds found by simulation. With None, each decides if it is worth it.
+        Whether to add the bounds found by simulation. With None, each family decides for itself.
     """
     observation, best = loss.model.observation, dict[str, Bound]()
     for stage in stages(observation):
@@ -68,5 +68,9 @@ def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
 
 
 def _applies(valid: Valid, loss: Loss) -> bool:
-    """Bounds over all subspaces say nothing of sparse ones, so a family must name that prior."""
+    """Whether a family applies to this loss.
+
+    Under the sparse prior, a family must list that prior, since a bound over all subspaces need
+    not hold over the sparse ones.
+    """
     return loss.fits(valid) and (Sparse in valid.priors or not isinstance(loss.model.prior, Sparse))

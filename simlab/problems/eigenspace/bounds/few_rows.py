@@ -41,8 +41,8 @@ def coordinates(model: Model) -> Found:
 def _missed_share(logs: Floats, counts: Integers, rows: int) -> Floats:
     """For each level, an upper bound on an eigenvector's mean squared distance from the rows' span.
 
-    Some combination of the rows cancels the r largest other directions. What it has left is the
-    tail past r, over the rows to spare.
+    Some combination of the rows cancels the r largest other directions. Its remaining noise is the
+    sum of the eigenvalues past r, divided by the number of spare rows.
     """
     ends = np.cumsum(counts)
     tails = np.logaddexp.accumulate((logs + np.log(counts))[::-1])[::-1]

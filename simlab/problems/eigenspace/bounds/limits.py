@@ -50,8 +50,10 @@ def large_p_pca(model: Model, loss: str) -> Found:
 
 
 def _missed_overlaps(model: Model, loss: str) -> tuple[Integers, Floats]:
-    """How many spikes each level has, and 1 − c² for it, where c² is the limiting squared overlap
-    of a spike's eigenvector with its sample version."""
+    """The number of spikes at each level, and 1 − c² for that level.
+
+    c² is the limiting squared overlap of a spike's eigenvector with its sample version.
+    """
     spectrum = model.spectrum
     bulk = int(spectrum.counts.argmax())
     if 2 * spectrum.counts[bulk] <= model.p:

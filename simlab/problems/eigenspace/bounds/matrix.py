@@ -1,4 +1,7 @@
-"""The bounds and limits for UΛUᵀ and its inverse: the subspaces' networks, with another y."""
+"""The bounds and limits for UΛUᵀ and its inverse.
+
+They use the same networks as a subspace's bounds, with the target's diagonal y set to λ or 1/λ.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -61,7 +64,7 @@ def haar_bound(name: str, find: Callable[[], float]) -> Bound:
 
 
 def limit(name: str, find: Callable[[], float | Found]) -> Bound:
-    """A limit of that risk or of an estimator's, which bounds nothing at a finite size."""
+    """A limit of the minimax risk or of an estimator's risk. It is no bound at a finite size."""
     return replace(find_bound(name, find, "minimax", ("haar", "worst")), proven=False)
 
 

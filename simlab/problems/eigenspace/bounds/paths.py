@@ -34,7 +34,7 @@ def path_energy(nodes: Nodes, between: Floats) -> float:
         cores += [core[:length] for length in range(2, min(len(core), 5))]
     best = 0.0
     for visited in cores:
-        # Where rounding decides the result, the largest sets are to blame, and fewer give more.
+        # The largest sets suffer most from rounding, so drop them until the solve is accurate.
         for largest in range(size, 2, -1):
             energy, is_accurate = _least_energy(nodes, between, visited, largest)
             best = max(best, energy)
@@ -44,7 +44,7 @@ def path_energy(nodes: Nodes, between: Floats) -> float:
 
 
 def _least_energy(nodes: Nodes, between: Floats, core: Integers, size: int) -> tuple[float, bool]:
-    """For sets up to this size, and whether every pivot stayed well above the rounding."""
+    """The least energy with sets up to `size`, and whether all pivots were well above rounding."""
     depths = np.minimum(nodes.counts[core], size).astype(np.int64)
     forms = difference_forms(nodes.model, nodes.top[core], depths, size)
 

@@ -1,4 +1,4 @@
-"""The bounds and limits for `model=svd`. A subspace's `laplacian` is that of any observation."""
+"""The bounds and limits for `model=svd`. A subspace's `laplacian` is in `catalogue.py`."""
 
 import dataclasses
 from collections.abc import Callable

@@ -74,7 +74,7 @@ def _null_forms(
     lone = {e: _log_paths(nulls, e // 2 + 1, (e + 1) // 2) for e in range(odd, longest, 2)}
     lone = {e: count for e, count in lone.items() if count > -math.inf}
     blocks = [np.empty((0, levels + len(lone)))]
-    # A longer path would involve a β that nothing holds back, and would then be free of charge.
+    # A longer path would involve an unconstrained β, which could make its charge zero.
     for edges in range(1, min(max(lone, default=odd - 2) + 2, longest) + 1):
         ways = [_log_through(nulls, before, edges - before, odd) for before in range(edges + 1)]
         # The form is (b − Σ_(e < edges) β_e·s^e)/s^edges. These are its coefficients' logs.
@@ -88,7 +88,7 @@ def _null_forms(
 
 
 def _log_through(nulls: tuple[int, int], before: int, after: int, odd: bool) -> float:
-    """The paths that have so many edges on either side of one direction of the signal."""
+    """The log of the number of paths with these many edges before and after a signal direction."""
     left, right = (before + 1) // 2, before // 2
     if odd:
         return _log_paths(nulls, left + after // 2, right + (after + 1) // 2)

@@ -30,7 +30,7 @@ _STEPS = 512
 
 
 class KnownSupport(BoundFamily):
-    """Revealing the support leaves the Haar problem in that many dimensions, and its bounds."""
+    """The bounds for the Haar problem in `support` dimensions, as if the support were known."""
 
     valid = Valid(
         (*draws.OBSERVATIONS, NoisyRectangle, *CHANNELS), (Sparse,), (), (*TARGETS, SIGNAL)
@@ -68,10 +68,11 @@ class KnownSupport(BoundFamily):
 
 
 def _on_support(model: Model, support: int) -> Observation | None:
-    """An observation of the support alone that tells at least as much, wherever the support is.
+    """An observation of the support alone that is at least as informative, or None.
 
-    Other coordinates show t rows' scales, so those rows are made Gaussian. They would also show a
-    rectangular signal's right vectors, unless its other singular values are zero.
+    The other coordinates carry information on the scales of t rows, so such rows are replaced by
+    Gaussian ones. They also carry information on a rectangular signal's right vectors, so the
+    result is None unless its lowest singular value is zero.
     """
     if isinstance(model.observation, NoisyRectangle) and model.spectrum.values[-1]:
         return None

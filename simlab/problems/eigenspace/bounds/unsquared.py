@@ -47,7 +47,7 @@ def scores(nodes: Nodes, operator: bool) -> Found:
 
 
 def _off_diagonal(nodes: Nodes, swaps: int, mean: float, largest: float) -> tuple[Floats, Floats]:
-    """Levels for the norm of Z's off-diagonal part, and bounds on its mean excess over each.
+    """Thresholds for the norm of Z's off-diagonal part, and bounds on its mean excess over each.
 
     `mean` is that norm's root mean square, and `largest` is the most that one pair gives of it.
     """

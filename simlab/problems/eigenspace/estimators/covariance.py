@@ -37,7 +37,7 @@ class CovarianceMethod(Estimator):
 
     targets = (MATRIX, INVERSE)
     equivariant = True
-    robust = True  # Its tails are checked here, and not as a subspace's would be.
+    robust = True  # Skips `require_light_tails`, since `check` below has its own test.
     needs_matrix = True
 
     @property
@@ -155,7 +155,7 @@ class NonlinearShrinkage(CovarianceMethod):
     """Ledoit and Wolf, "Analytical nonlinear shrinkage of large-dimensional covariance matrices".
 
     It estimates ûᵀΣû, or ûᵀΣ⁻¹û, for each sample eigenvector û from the sample's eigenvalues.
-    On a noisy matrix it is the like rule of Bun, Allez, Bouchaud and Potters.
+    On a noisy matrix it uses the analogous rule of Bun, Allez, Bouchaud and Potters.
     """
 
     name = "nonlinear_shrinkage"
@@ -260,7 +260,7 @@ def plain_risk(loss: MatrixError) -> float | None:
 
 
 def long_rows(model: Model) -> str:
-    """Why long rows keep the squared error of XᵀX from being averaged, if they do."""
+    """The reason that heavy tails make the risk of XᵀX impossible to simulate, or "" if none."""
     clean = model.observation.clean
     if not isinstance(clean, StudentSample) or clean.df > _DF_FOR_VARIANCE:
         return ""
@@ -268,7 +268,7 @@ def long_rows(model: Model) -> str:
 
 
 def nearly_singular(model: Model) -> str:
-    """Why small eigenvalues keep the squared error of (XᵀX)⁻¹ from being averaged, if they do."""
+    """The reason that n near p makes the risk of (XᵀX)⁻¹ impossible to simulate, or "" if none."""
     observation = model.observation
     rank = model.n - (observation.centres and isinstance(observation.clean, StudentSample))
     if observation.symmetric or (spare := abs(rank - model.p)) >= _SPARE_FOR_VARIANCE:

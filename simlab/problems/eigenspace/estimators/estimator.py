@@ -1,4 +1,4 @@
-"""What an estimator states about itself."""
+"""The base classes of estimators."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
@@ -32,18 +32,20 @@ class Estimator(ABC):
     equivariant
         Whether rotating the data rotates the estimate, at least in law.
     robust
-        Whether very long rows cannot sway it.
+        Whether to skip `require_light_tails`, usually because very long rows cannot sway it.
+    traits
+        What holds for all its estimates, such as "projection". Some bounds need a trait.
     needs_rows
         Whether it looks at more than XᵀX.
     needs_matrix
         Whether it forms something of size p×p, however short the sample.
     follows_pca
-        Whether its loss is a steady function of Gaussian data, so that control variates may
-        shorten its run as much as they can. Never so if it can fail rarely.
+        Whether its loss tracks PCA's closely enough to use PCA's control variates directly. It
+        must be False if the estimator has rare large losses, which a short run would miss.
     seconds
         The rough cost of a replicate, apart from drawing it.
     min_reps
-        The fewest replicates of a run. More, where a rare jump in the loss could go unseen.
+        The least number of replicates in a run. Raise it if the loss has rare jumps.
     exact_risk
         Its risk, if that has a closed form. The simulated losses then serve only comparisons.
     detail

@@ -1,4 +1,4 @@
-"""Estimators that ignore the data: the floor that any use of the data should beat."""
+"""Estimators that ignore the data, as baselines."""
 
 from typing import ClassVar
 

@@ -58,7 +58,7 @@ class InverseProbability(SubspaceMethod):
 
 
 class InverseProbabilityMatrix(Estimator):
-    """Those covariances themselves."""
+    """The matrix of pairwise covariances, as an estimate of the whole matrix."""
 
     name = "ipw"
     targets = ("matrix",)

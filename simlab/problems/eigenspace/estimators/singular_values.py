@@ -90,7 +90,10 @@ class SingularValueMethod(Estimator):
         return as_signal(shrunk if tall is rows else shrunk.mT, data)
 
     def shrunk(self, tall: Floats, longer: int) -> Floats:
-        """The estimates from matrices, (size, ≥ k, k), that stand for ones with `longer` rows."""
+        """Shrink the singular values of `tall`, (size, ≥ k, k).
+
+        `longer` is the number of rows in the original data, which `tall` may be a reduction of.
+        """
         if not carries_target(self.model, squares=True):
             _, values, axes = np.linalg.svd(tall, full_matrices=False)
             factors, vectors = self.factors(values, longer), axes.mT
@@ -188,7 +191,7 @@ class ShrunkSVD(Estimator):
 
 
 def as_signal(rows: Floats, data: Data) -> Rows:
-    """Estimates of the signal, from a block whose data kept their shape."""
+    """Wrap estimates of the signal. Refuse them if `corrupt` has changed the data's shape."""
     if isinstance(data, Given) or rows.shape[1:] != (data.model.n, data.model.p):
         raise Unsupported("with target=matrix in model=svd, corrupt must return a p×q matrix")
     return Rows(rows)

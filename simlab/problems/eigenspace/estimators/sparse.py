@@ -1,4 +1,4 @@
-"""Estimators that bet on the eigenvectors having few large coordinates."""
+"""Estimators that assume that the eigenvectors have few large coordinates."""
 
 import math
 
@@ -142,7 +142,7 @@ class CovarianceThresholding(SubspaceMethod):
         level = np.median(np.diagonal(matrices, axis1=1, axis2=2), axis=1)[:, None, None]
         spread = clean.sigma if isinstance(clean, NoisyMatrix) else level / math.sqrt(data.n)
         excess, cut = matrices - level * np.eye(model.p), self.threshold * spread
-        # A trace of what is cut away is kept, so that PCA decides where nothing else survives.
+        # Keep 1e-9 of what is cut away, so that this falls back to PCA if no entry survives.
         excess -= (1 - 1e-9) * excess.clip(-cut, cut)
         return eigen.leading_vectors(excess, model.depth)[:, :, model.indices]
 

@@ -17,13 +17,13 @@ from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.users.estimator import UserEstimator
 from simlab.users.objects import fitted_attribute, last_step
 
-# Single precision passes for symmetric and idempotent; anything coarser does not.
+# For the tests of symmetry and idempotence. It allows the rounding of single precision.
 TOLERANCE = 1e-5
 _RANKINGS = ("explained_variance_", "singular_values_", "eigenvalues_")
 
 
 class UsersOwn(Estimator):
-    """Nothing is assumed about users' code, so it gets whole samples, rotated by a real U.
+    """A user's estimator. It is not assumed equivariant, so its data are rotated by the true U.
 
     `offered` holds the settings that a function may ask for by name.
     """

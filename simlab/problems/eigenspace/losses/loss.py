@@ -27,8 +27,8 @@ class Loss(ABC):
     name
         The value of the setting `loss` that chooses it.
     target
-        `"subspace"` for the projector on the model's indices, or else the value of the setting
-        `target` that chooses it.
+        `"subspace"` for the projector on the model's indices, or else `"matrix"` or `"inverse"`.
+        In `model=svd` those two are `"signal"` and `"inverse signal"`.
     invariant
         Whether rotating both the estimate and the truth leaves the loss unchanged.
     weighs_levels

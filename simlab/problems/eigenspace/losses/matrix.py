@@ -58,7 +58,7 @@ class MatrixError(WholeMatrix):
 
     @cached_property
     def ceiling(self) -> float:
-        """The farthest two targets have y in opposite orders."""
+        """The squared distance between the farthest two targets, whose y are in opposite orders."""
         order, p = np.argsort(self.levels), self.model.p
         levels, ends = self.levels[order], np.cumsum(self.model.spectrum.counts[order])
         cuts = np.union1d(ends, p - ends)

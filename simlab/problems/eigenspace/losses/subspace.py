@@ -193,7 +193,7 @@ class Excess(SubspaceLoss):
         defect += np.abs(np.trace(error, axis1=1, axis2=2))
         as_projection = (error**2).sum(axis=2) @ np.abs(self._heights)
         as_written = np.diagonal(error, axis1=1, axis2=2) @ self.model.spectrum.eigenvalues
-        # Only for a projection up to rounding do the two agree, and then the first has the digits.
+        # The two forms agree only for a projection, and there the first is more accurate.
         return np.where(defect < 1e-14 * self.model.p, as_projection, as_written)
 
     def of_basis(self, basis: Floats) -> Floats:
@@ -203,7 +203,8 @@ class Excess(SubspaceLoss):
         tilted = head @ (tail.mT @ tail)
         within = ((np.eye(d) - head @ head.mT) ** 2).sum(axis=2)
         if (faint := within < 1e-20).any():
-            # Rounding, which a large λ_k would magnify. This form of the block is a product.
+            # These values are mostly rounding error, which a large λ_k would magnify. Recompute
+            # them as a product, which has no cancellation.
             within[faint] = ((tilted @ np.linalg.pinv(head)) ** 2).sum(axis=2)[faint]
         missed = within + (tilted * head).sum(axis=2)
         errors: Floats = np.concatenate([missed, (tail**2).sum(axis=2)], axis=1)
@@ -214,7 +215,7 @@ class Excess(SubspaceLoss):
         missed = (squares * errors.offsets).sum(axis=2)
         if errors.left_out:
             missed -= errors.rest[:, None] * np.where(self._inside, 0, 1 - squares.sum(axis=2))
-        # The trace's defect is a difference, and is rounding if it is far below its terms.
+        # d − tr P̂ comes from cancellation, so treat it as zero if it is far below its terms.
         surplus = missed.sum(axis=1)
         surplus[np.abs(surplus) < 1e-9 * np.abs(missed).sum(axis=1)] = 0
         excess: Floats = missed @ self._heights + self._pivot * surplus

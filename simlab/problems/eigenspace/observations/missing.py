@@ -46,7 +46,7 @@ class MissingEntries(Channel):
         return {"observed": self.observed}
 
     def ruin_chances(self, spectrum: Spectrum, count: int) -> tuple[float, ...]:
-        """That any entry is missing, and that too few rows tie some coordinate to the others."""
+        """Rough chances that any entry is missing, and that some coordinate is seen too rarely."""
         p, rows = spectrum.p, spectrum.p if self.symmetric else self.n
         useful = self.observed * special.bdtrc(count - 1, p - 1, self.observed)
         too_few = special.betainc(max(rows - count + 1, 1), count, 1 - useful)

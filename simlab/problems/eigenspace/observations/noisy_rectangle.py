@@ -82,7 +82,10 @@ class NoisyRectangle(Invariant):
         return batch.mT if isinstance(batch, np.ndarray) else [np.transpose(one) for one in batch]
 
     def information(self, spectrum: Spectrum, first: Integers, second: Integers) -> Floats:
-        """s_k² + s_l² within the signal. Out of it, the share that survives not knowing v_k."""
+        """(s_k² + s_l²)/σ² for two levels of the signal.
+
+        If one level is zero, this is multiplied by `mean_squared_overlap`, since v_k is unknown.
+        """
         strengths = spectrum.values / self.sigma
         whole: Floats = strengths[first] ** 2 + strengths[second] ** 2
         if signal_rank(spectrum) == spectrum.p:
@@ -107,7 +110,7 @@ def signal_rank(spectrum: Spectrum) -> int:
 
 
 def mean_squared_overlap(strengths: Floats, dimension: int) -> Floats:
-    """E‖E[v | x]‖² from above, for x = s·v + z, with v uniform on a sphere and z standard normal.
+    """An upper bound on E‖E[v | x]‖², for x = s·v + z, v uniform on a sphere and z ~ N(0, Id).
 
     Given x, v is von Mises–Fisher with concentration s‖x‖, and ‖x‖² = (s + z₁)² + χ².
 

@@ -29,7 +29,7 @@ class UnknownMean(Channel):
     """Adds one random vector, which tells nothing about U, to every row.
 
     Centring costs n Gaussian rows exactly one row, so their source is a sample of n − 1. Other
-    rows keep their number, and the optimal risk with a known mean is then only a lower end.
+    rows keep their number, and the optimal risk with a known mean is then only a lower bound.
     """
 
     declared = (MEAN,)
@@ -79,7 +79,10 @@ class UnknownMean(Channel):
 
 
 def _centred_rows(rows: Floats) -> Floats:
-    """One more row, with mean zero and the same XᵀX: a reflection sends the new axis to (1,…,1)."""
+    """From n rows, make n + 1 with mean zero and the same XᵀX.
+
+    It adds a row of zeros, and applies the reflection that sends that row's axis along (1,…,1).
+    """
     root = math.sqrt(rows.shape[1] + 1)
     total = rows.sum(axis=1, keepdims=True)
     return np.concatenate([-total / root, rows - total / (root * (root + 1))], axis=1)

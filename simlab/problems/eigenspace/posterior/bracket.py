@@ -1,4 +1,4 @@
-"""The two ends that enclose the optimal risk, and the chain length that brings them together."""
+"""Lower and upper estimates of the optimal risk, and the tuning of the chains that give them."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -61,7 +61,7 @@ class Bracket:
     def simulation(
         self, method: Method, route: Route, usual_sweeps: int | None = None
     ) -> Simulation:
-        """The plan for the engine. It gives the optimal risk for `bayes` under the rule's loss.
+        """Plan the simulation. For `bayes` under the rule's own loss, it gives the optimal risk.
 
         `usual_sweeps` replaces the sampler's own guess in the estimate of the cost.
         """

@@ -47,7 +47,8 @@ class Sampler(ABC):
     in_pca_basis
         Whether `basis` lists the eigenvectors that `pca` uses, so that a zero offset is PCA.
     least_reps
-        Fewer will do where large sizes make a replicate slow and nearly normal.
+        The least number of replicates in a run. Samplers for large p lower it, since their
+        replicates are slow and their risks nearly normal.
     """
 
     usual_sweeps: ClassVar[int]
@@ -63,7 +64,7 @@ class Sampler(ABC):
 
     @property
     def setup_seconds(self) -> float:
-        """The same for drawing and decomposing one replicate's data."""
+        """The rough cost of drawing and decomposing one replicate's data."""
         return 1e-7 * self.model.p**2 + 1.2e-10 * self.model.p**3
 
     @property
@@ -98,7 +99,7 @@ class Sampler(ABC):
         return draws.frames(self.model, chunk)
 
     def slack(self, chunk: Chunk) -> Floats | float:
-        """For a sampler that lumps directions together, what the lower end must give up."""
+        """What to subtract from the bracket's lower end, if the sampler lumps directions."""
         return 0.0
 
     def noise(self, chunk: Chunk, sweeps: int, coefficient: float) -> tuple[Floats, Floats]:
@@ -113,7 +114,10 @@ class Sampler(ABC):
         return self.offsets(self.truths(chunk))
 
     def from_truth(self, chunk: Chunk, sweeps: int) -> Average:
-        """Unbiased for the posterior mean, as the truth is a posterior draw. It is no estimator."""
+        """The average of a chain that starts at the truth, and so is not an estimator.
+
+        It is unbiased for the posterior mean, since the truth is a draw from the posterior.
+        """
         return self.average(self.truths(chunk), chunk, sweeps, chunk.rng("chain from truth"))
 
     def from_data(self, chunk: Chunk, sweeps: int) -> Average:
@@ -131,5 +135,5 @@ class Sampler(ABC):
         return Average.without_control(self.offsets(states))
 
     def replicate_seconds(self, sweeps: int) -> float:
-        """The data, two chains and a burn-in."""
+        """The rough cost of one replicate: its data, two chains and a burn-in."""
         return self.setup_seconds + 2 * self.seconds(sweeps) + self.seconds(-(-sweeps // 4))

@@ -39,8 +39,10 @@ class CoordinateSampler(Sampler):
 
     @abstractmethod
     def kernel(self) -> Callable[..., None]:
-        """What advances one chain. Its last arguments are a replicate's `statistics` and then the
-        `constants`."""
+        """The compiled function that advances one chain.
+
+        Its last arguments are a replicate's `statistics` and then the `constants`.
+        """
 
     @abstractmethod
     def statistics(self, data: Data) -> tuple[Floats, ...]: ...

@@ -62,7 +62,7 @@ class HeadSampler(Sampler):
 
     @property
     def _is_usable(self) -> bool:
-        """Whether the head is short, and the plain eigenvectors of the data carry its digits."""
+        """Whether the head is short, and an ordinary eigensolver is accurate enough for it."""
         model = self.model
         is_short = 2 * self.count <= model.p and self.setup_seconds < MAX_REPLICATE_SECONDS
         if not is_short or self._seen < model.depth:
@@ -77,7 +77,7 @@ class HeadSampler(Sampler):
 
     @property
     def _seen(self) -> int:
-        """The sample's eigenvectors that are found. A short sample's others are its null space."""
+        """The number of sample eigenvectors that are computed: K, or the rank if that is less."""
         return min(self.count, draws.rank(self.model))
 
     def _leaks(self, start: int) -> Floats:

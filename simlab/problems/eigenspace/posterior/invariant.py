@@ -68,7 +68,7 @@ class InvariantSolver(Solver):
         Parameters
         ----------
         lumps
-            Whether it may lump directions together, which a pilot must be free to undo.
+            Whether it may lump directions together. That needs a pilot, which may refine them.
         dense
             Whether the estimate must be written out, or be found from the dense draws.
         """
@@ -121,7 +121,7 @@ class InvariantSolver(Solver):
 
     @cached_property
     def _is_reducible(self) -> bool:
-        """Whether less than the dense draws will do. Only they can be tilted to rare losses."""
+        """Whether a cheaper route may replace the dense draws. It may not if a tilt is needed."""
         large = self.model.p > MAX_PAIRED_P and self.gives_optimum
         return large and self.loss.fits(DIAGONAL) and needed_tilt(self.loss) is None
 
@@ -149,13 +149,13 @@ class InvariantSolver(Solver):
         )
 
     def _usual_sweeps(self, sampler: Sampler) -> int:
-        """The length that 1% takes. Far larger eigenvalues hold each rotation back."""
+        """The rough chain length for a 1% error. Far larger eigenvalues slow the mixing."""
         free = free_rows(self.loss)
         return math.ceil(sampler.usual_sweeps * (min(self.model.n / free, 16) if free else 1) ** 2)
 
     @property
     def _usual_reps(self) -> float:
-        """The replicates that 1% takes, from how much the data move the gap at the boundary."""
+        """The rough number of replicates for a 1% error, from how much the sample's gap varies."""
         model, above, free = self.model, _last_boundary(self.model), free_rows(self.loss)
         information = float(model.information(np.array([above]), np.array([above + 1]))[0])
         variation = 4 / (20 + information) + (2 / free if free else 0)
@@ -166,7 +166,10 @@ class InvariantSolver(Solver):
 
 
 def free_rows(loss: Loss) -> int | None:
-    """n less the eigenvalues far above the target's boundary, if a sample reaches that boundary."""
+    """n minus the number of eigenvalues far above the target's last boundary.
+
+    It is None for a symmetric matrix, and for a sample with too few rows to reach that boundary.
+    """
     model, reach = loss.model, _last_boundary(loss.model) + 1
     counts, logs = model.spectrum.counts[:reach], model.spectrum.logs[:reach]
     if model.observation.symmetric or model.n < counts.sum():

@@ -43,9 +43,10 @@ class EveryPairSampler(ColumnSampler):
 
 @lru_cache(maxsize=8)
 def _schedule(sampler: Sampler, sweeps: int) -> Integers:
-    """A pair's noise is about its gap in the target times the variance of its angle.
+    """Rows (i, j, period): how often to rotate each pair, by increasing period.
 
-    Visits go as the root of that, since a quiet pair also holds back the others' mixing.
+    A pair's noise is about its gap in the target times the variance of its angle. Visits are
+    proportional to the square root of that, since a rarely rotated pair slows the others' mixing.
     """
     counts, weights = sampler.model.spectrum.counts, sampler.weights
     level = np.repeat(np.arange(len(counts)), counts)
@@ -53,7 +54,7 @@ def _schedule(sampler: Sampler, sweeps: int) -> Integers:
     information = sampler.model.information(level[first], level[second])
     noise = np.abs(weights[first] - weights[second]) / (4 + information.clip(max=1e100))
     rates = np.log2(noise.clip(1e-300)) / 2
-    # The nudge keeps rates that differ by a whole number from rounding either way, by the CPU.
+    # Adding 1e-6 makes every CPU round the same way when rates differ by a whole number.
     doublings = np.floor(rates.max() - rates + 1e-6).clip(max=(sweeps - 1).bit_length()).astype(int)
     order = np.argsort(doublings, kind="stable")
     return np.column_stack([first[order], second[order], 2 ** doublings[order]])
@@ -110,7 +111,7 @@ class MatrixSolver(Solver):
 
 
 def rule_and_sampler(loss: Loss) -> tuple[Rule, Sampler]:
-    """Those of `bayes`, or `Unsupported` if time or double precision cannot carry them."""
+    """The rule and sampler of `bayes`. Raises `Unsupported` if too slow or too imprecise."""
     # This comes first because a spiked model's p can be too large to list the weights.
     require_affordable(1.2e-10 * loss.model.p**3, 0)
     rule, sampler = PosteriorMean(loss), _sampler(loss)

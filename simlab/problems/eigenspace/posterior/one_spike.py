@@ -47,7 +47,7 @@ def run(model: Model, chunk: Chunk) -> Columns:
 
 
 def run_projection(model: Model, miss: float, ends: bool, chunk: Chunk) -> Columns:
-    """The same for the best projection, which is PCA, if a right angle costs `miss`."""
+    """As `run`, for the best projection, which is PCA. `miss` is the loss at a right angle."""
     _, _, along, missed = _moments(model, chunk).T
     names = ("estimate", "lower", "upper", "standard") if ends else ("estimate",)
     return {"loss": miss * missed} | dict.fromkeys(names, miss * (1 - along))

@@ -87,7 +87,7 @@ class FramesSampler(Sampler):
         means = np.zeros((chunk.size, states.shape[3]))
         strengths, heights = rectangular_draws.strengths(self.model), self._heights[: self._rank]
         constants = strengths, self._nulls, heights, self.partner
-        # A few chains at a time, so that an interrupt is heard.
+        # A few chains at a time, so that Ctrl-C takes effect promptly.
         step = max(1, int(0.2 / self.seconds(sweeps)))
         for at in range(0, chunk.size, step):
             some = slice(at, at + step)
@@ -190,7 +190,7 @@ class RectangularSolver(Solver):
 
 
 def rule_and_sampler(loss: Loss, name: str = "bayes") -> tuple[Rule, Sampler]:
-    """Those of an estimator, or `Unsupported` if memory or double precision cannot carry them."""
+    """The named estimator's rule and sampler. Raises `Unsupported` if too costly or imprecise."""
     model = loss.model
     require_affordable(rectangular_draws.seconds(model), rectangular_draws.memory(model))
     _require_digits(model, sums=loss.target == SUBSPACE and not model.in_target[-1])

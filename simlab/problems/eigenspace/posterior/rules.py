@@ -1,7 +1,8 @@
 """Bayes rules, and their risks given the data, from estimates of one posterior mean.
 
-Everything is in the frame of the sample's eigenvectors, as offsets from diag(ω): (size, p) for a
-diagonal, or (size, p, p). Risks are sums of small terms, so that they keep their digits at any n.
+Everything is in the sampler's `basis`, which is usually the sample's eigenvectors. Means are
+offsets from diag(ω): (size, p) for a diagonal, or (size, p, p). Risks are sums of small terms, so
+that they keep their digits at any n.
 """
 
 from abc import ABC, abstractmethod
@@ -61,11 +62,11 @@ class Rule(ABC):
 
     @abstractmethod
     def risk(self, decision: Decision, mean: Floats) -> Floats:
-        """A decision's expected loss, which is linear in the mean: its loss if that is a truth."""
+        """A decision's expected loss under this mean. Given a true offset, it is the loss."""
 
     @abstractmethod
     def estimate(self, decision: Decision, vectors: Floats) -> Estimate:
-        """A decision in the true frame, given the sample's eigenvectors."""
+        """A decision as an estimate in the true frame, given the sampler's `basis`."""
 
 
 class PosteriorMean(Rule):

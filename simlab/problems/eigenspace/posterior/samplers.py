@@ -77,7 +77,7 @@ class DenseSampler(Sampler):
         sweeps: int,
         rng: np.random.Generator,
     ) -> Average:
-        """Call a kernel on a few chains at a time, so that an interrupt is heard."""
+        """Call a kernel on a few chains at a time, so that Ctrl-C takes effect promptly."""
         batches = (states, self.values(chunk), average.plain, average.control, *data)
         step = max(1, int(0.2 / self.seconds(sweeps)))
         for at in range(0, chunk.size, step):
@@ -209,7 +209,7 @@ class MatrixSampler(DenseSampler):
         )
 
     def _eigenvectors(self, chunk: Chunk) -> Floats:
-        """Û, as a statistician would see it."""
+        """Û in the data's coordinates, rather than in the true frame."""
         return self.frames(chunk).matrices @ self.basis(chunk)
 
     def _rows(self, chunk: Chunk) -> Floats:

@@ -25,7 +25,7 @@ def schedule(model: Model, sweeps: int) -> Integers:
     rates = _log_rates(model, level, first, second, crosses)
 
     longest = (sweeps - 1).bit_length()
-    # The nudge keeps rates that differ by a whole number from rounding either way, by the CPU.
+    # Adding 1e-6 makes every CPU round the same way when rates differ by a whole number.
     doublings = np.maximum(np.floor(rates[crosses].max() - rates + 1e-6), 0).astype(int)
     doublings[crosses] = np.minimum(doublings[crosses], longest)
     kept = np.flatnonzero(doublings <= longest)

@@ -1,4 +1,4 @@
-"""Solvers find the Bayes rule for the parts that they are valid for. Subclass one to add it."""
+"""A solver finds the Bayes rule for the parts it is valid for. To add one, subclass `Solver`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -59,7 +59,7 @@ class Solver(ABC):
 def solver_for(loss: Loss, offered: Callable[[], Mapping[str, Any]] = dict) -> Solver | None:
     """The solver for the last stage of the observation that has one.
 
-    If later stages lose information, its optimal risk is only a lower end.
+    If later stages lose information, its optimal risk is only a lower bound on the problem's.
     """
     for stage in reversed(stages(loss.model.observation)):
         seen = loss.seen_through(stage)

@@ -30,7 +30,7 @@ _CHUNK_ENTRIES = 2**18
 
 
 def suits(model: Model) -> bool:
-    """Whether the band is narrow, and carries the digits that the risk needs."""
+    """Whether the band is narrow, and double precision is enough for the risk."""
     width = model.spectrum.above_bulk
     narrow = model.p >= max(_LEAST_P, 16 * width) and draws.rank(model) >= width + MAX_FREEDOM
     return narrow and SpikeSampler.suits(model)
@@ -91,7 +91,7 @@ class BandSampler(SpikeSampler):
                 order = np.argsort(-found)
                 values[at, :rank], heads[at, : len(rows)] = found[order[:rank]], rows[order]
             if rank < p:
-                # The band's own basis of the null space would betray the truth.
+                # Randomise the basis of the null space, since the band's own would leak the truth.
                 null = heads[:, rank : rank + self.spikes]
                 turn = stiefel(p - rank, null.shape[1], chunk.size, chunk.rng("null space"))
                 heads[:, rank:] = turn @ null
@@ -238,7 +238,7 @@ def _squared_overlaps(model: Model, chunk: Chunk) -> Floats:
 
 @functools.lru_cache(maxsize=16)
 def _usual_overlaps(model: Model) -> Floats:
-    """Their mean on draws of its own, which makes it a constant of the estimator."""
+    """The mean of `_squared_overlaps` on separate draws, so that it ignores the replicate's U."""
     return np.asarray(_squared_overlaps(model, Chunk(["overlaps", draws.law(model)], 32)).mean(0))
 
 

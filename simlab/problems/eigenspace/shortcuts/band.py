@@ -48,7 +48,8 @@ class Band(Shortcut):
             return None
         if band.width < _MANY_SPIKES or p > 1000 * band.width:
             return band
-        # The band's cost grows like the fourth power of its width. The others' are hopeful.
+        # The band's cost grows like the fourth power of its width. The other routes' estimates of
+        # their cost are optimistic, hence the factor of 3.
         other = Lazy.plan(loss, truncation) or Dense.plan(loss, truncation)
         return None if other and 3 * other.seconds < band.seconds else band
 

@@ -92,7 +92,7 @@ class Dense(Shortcut):
             return self.loss.of_basis(vectors[:, :, indices])
         with np.errstate(divide="ignore"):
             logs = np.log(values[:, indices]) + self.log_scale
-        # Each vector leans into a direction of its own in the tail.
+        # Each vector puts its share of squared length on a separate direction in the tail.
         shares = self.truncation.shares(self.whole.n, logs)[:, None]
         parts = vectors[:, :, indices] * np.sqrt(1 - shares), np.eye(len(indices)) * np.sqrt(shares)
         return self.truncation.widened(self.loss).of_basis(np.concatenate(parts, axis=1))
@@ -136,16 +136,16 @@ class Dense(Shortcut):
         return self.loss.model.depth
 
     def draw(self, chunk: Chunk) -> Floats:
-        """The white factor, transposed, or the noise."""
+        """The transposed white factor of a sample, or the noise of a noisy matrix."""
         return draws.white_draw(self.loss.model, chunk)
 
     @property
     def unseen(self) -> int:
-        """The observations whose rows of the factor `draw` leaves out."""
+        """The number of observations whose rows of the factor `draw` leaves out."""
         return 0
 
     def fallback(self, chunk: Chunk) -> draws.Decomposition:
-        """The slower and surer way."""
+        """A direct decomposition, for when the Lanczos method is unsuitable or has failed."""
         if self._is_thin:
             return draws.thin_decomposition(self.loss.model, chunk, self.count)
         return draws.decomposition(self.loss.model, chunk)

@@ -22,7 +22,7 @@ _SMALL_P = 64
 
 @dataclass(frozen=True, eq=False)
 class DenseData(Data):
-    """Data that start from the sufficient statistic. Rows are made only for those who ask.
+    """Data that start from the sufficient statistic. Rows are made only when needed.
 
     Attributes
     ----------

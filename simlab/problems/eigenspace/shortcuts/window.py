@@ -14,8 +14,9 @@ _FAR = 60.0
 def window(model: Model, *, keep_head: bool) -> tuple[Model, float]:
     """A smaller model in which PCA has the same loss, and the log of the scale divided out.
 
-    Far weaker directions take no part. Far stronger ones are found exactly, each at the price of
-    one observation, though they still count in a loss that weighs them: then `keep_head`.
+    Far weaker directions are dropped. Far stronger ones are found exactly, so they are dropped
+    too, along with one observation each. Set `keep_head` to keep them, for a loss that weighs
+    directions by their eigenvalues.
     """
     spectrum = model.spectrum
     if not isinstance(model.observation, GaussianSample):
