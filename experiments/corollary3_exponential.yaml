@@ -16,14 +16,14 @@ check:
     where: target == "single" and n >= 3 * d
     value: {best bound: n * bound, pca: n * pca}
     between: [4, 8]
-    label: n × bound or risk
+    label: "n × bound or risk, for {d}"
     x: n
     by: d
   - says: For {1..d} they do too
     where: target == "leading" and n >= 3 * d
     value: {best bound: n * bound, pca: n * pca}
     between: [2.7, 5.4]
-    label: n × bound or risk
+    label: "n × bound or risk, for {1..d}"
     x: n
     by: d
   - says: Both fall like 1/n

@@ -18,7 +18,7 @@ check:
     let: {rate: "min(1, d**2 / n)"}
     value: {best bound: bound / rate, pca: pca / rate}
     between: [0.6, 2.2]
-    label: ratio to the rate
+    label: "ratio to the rate, for {d}"
     x: n / d**2
     by: d
   - says: For {1..d}, bound and PCA stay within constant factors of the rate
@@ -27,7 +27,7 @@ check:
       rate: min(d, d**2 / n * (1 + max(log(min(d, sqrt(n / d))), 0)))
     value: {best bound: bound / rate, pca: pca / rate}
     between: [0.45, 2]
-    label: ratio to the rate
+    label: "ratio to the rate, for {1..d}"
     x: n / d**2
     by: d
   - says: For {d} and large n, the risk grows like d²

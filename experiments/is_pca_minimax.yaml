@@ -23,7 +23,7 @@ check:
     where: target == "leading"
     value: 1 + bayes_projection.diff / pca
     between: [0.99, 1.03]
-    label: risk of the best projection / risk of PCA
+    label: risk of the sampled best projection / that of PCA
     x: n
     by: spectrum
   - says: For {d} among close spikes and n ≤ d + 1, it gains 7% to 20%
@@ -31,7 +31,7 @@ check:
     once: n <= d + 1
     value: bayes_projection / pca
     between: [0.8, 0.93]
-    label: risk of the best projection / risk of PCA
+    label: risk of the sampled best projection / that of PCA
     x: n
   - says: Among all estimates, PCA is not minimax for either target
     where: spectrum == "spiked"

@@ -14,15 +14,18 @@ estimators: [pca, ipw, prime_pca, ppca, bayes]
 check:
   - says: The Bayes risk is at most 1.4 times the Laplacian bound
     value: optimal / laplacian
+    label: Bayes risk / Laplacian bound
     between: [0.94, 1.4]
     x: observed
   - says: EM has an efficiency of over 0.8 throughout
     value: ppca.efficiency
+    label: efficiency of EM
     between: [0.8, 1.08]
     x: observed
   - says: With at most half of the entries, PCA with zeros has an efficiency under 0.5
     once: observed <= 0.5
     value: pca.efficiency
+    label: efficiency of PCA with zeros
     between: [0.2, 0.5]
     x: observed
   - says: There inverse probability weighting lies between the two

@@ -18,7 +18,7 @@ check:
     value: optimal / paths
     between: [0.97, 1.1]
     label: minimax risk / bound
-    x: height / sigma / (p * q)**0.25
+    x: height / sigma / sqrt(sqrt(p * q))
     by: target
   - says: It is within 10% of its limit
     value: optimal / large_p
@@ -37,4 +37,4 @@ check:
     value: hard_threshold / optimal
     between: [0.96, 2]
     label: hard threshold / minimax risk
-    x: height / sigma / (p * q)**0.25
+    x: height / sigma / sqrt(sqrt(p * q))

@@ -22,18 +22,20 @@ check:
     value: optimal
     between: [-1.15, -0.85]
     x: n
+    draw: false
   - says: From n = 1600 on, PCA's risk hardly falls
     once: n >= 1600
     take: slope
     value: pca
+    label: risk of PCA
     between: [-0.3, 0.1]
     x: n
   - says: At n = 6400 diagonal deletion has several times the risk of factor analysis
     once: n >= 6400
     value: diagonal_deletion / factor_analysis
     between: [2, 20]
-    x: n
   - says: HeteroPCA and factor analysis stay within 5 times the proven bound, which falls as 1/n
     value: {hetero_pca: hetero_pca / jensen, factor_analysis: factor_analysis / jensen}
     between: [1, 5]
+    label: risk / proven bound
     x: n

@@ -12,7 +12,7 @@ from simlab.experiments.outcomes import Outcome, run_check
 from simlab.experiments.quantities import quantities
 from simlab.report.drawing import Panel, draw_curves
 from simlab.report.gallery import Illustration
-from simlab.report.labels import assignments, shared_settings, symbol
+from simlab.report.labels import assignments, axis_label, shared_settings, symbol
 from simlab.report.layout import MOST_PANELS, cell_table, chosen_parameters, telling_parameters
 from simlab.report.page import Conclusion
 from simlab.report.points import UNJUDGED, Z
@@ -79,7 +79,7 @@ def _illustration(outcome: Outcome, cells: pd.DataFrame) -> Illustration:
         Panel(str(title), own, _allowed(own) if check.take != "slope" else [])
         for title, own in points.groupby(titles, sort=False)
     ][:MOST_PANELS]
-    labels = symbol(check.x), check.label or ("value" if several else formulas.iloc[0])
+    labels = axis_label(check.x), check.label or ("value" if several else formulas.iloc[0])
     shading = "allowed" if check.take == "each" else f"allowed for the {check.take}"
     draw = partial(
         draw_curves,

@@ -22,7 +22,7 @@ from simlab.montecarlo.streams import Chunk, Pilot
 # risk.
 _LEAST_REPS = 256
 _LEAST_SHARE = 1 / 16
-_FIRST_LOOK, _PILOT = 12, 48
+_LOOK, _PILOT = 12, 48
 
 
 def with_paired_control(
@@ -44,10 +44,12 @@ def with_paired_control(
     def tune(pilot: Pilot) -> dict[str, Any]:
         if pilot.rtol is None:
             return {}
-        looks = (
-            pilot.chunk(f"look {at}", n) for at, n in enumerate(_sizes(simulation, _FIRST_LOOK))
-        )
+        looks = (pilot.chunk(f"look {at}", n) for at, n in enumerate(_sizes(simulation, _LOOK)))
         losses = np.concatenate([standard(chunk)["loss"] for chunk in looks])
+        # A few draws can only rule the control out. The quick route then says how losses vary.
+        if (losses.std(ddof=1) / losses.mean() / pilot.rtol) ** 2 < _LEAST_REPS / 2:
+            return {}
+        losses = _quick_losses(quick, [pilot.address, "look"], _LEAST_REPS, {})
         error = pilot.rtol * losses.mean()
         plain_reps = losses.var(ddof=1) / error**2
         least = max(_LEAST_REPS, _LEAST_SHARE * plain_reps, 3 * simulation.ceiling / losses.mean())

@@ -55,7 +55,7 @@ def canvas(
 
 def wrapped(title: str, width: int) -> str:
     """Lines break between assignments, and not within one."""
-    joined = re.sub(r"(?<!,) ", "\xa0", title) if " = " in title else title
+    joined = re.sub(r"(?<!,) | (?=[\d−-])", "\xa0", title) if " = " in title else title
     return textwrap.fill(joined, width, max_lines=4).replace("\xa0", " ")
 
 

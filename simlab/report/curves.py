@@ -93,10 +93,13 @@ def _telling_limits(points: pd.DataFrame) -> pd.DataFrame:
         return limits[:0]
     targets = [points[points["kind"] == "optimal"], risks.drop_duplicates("cell")]
     kept = [limits[:0]]
+    of_an_estimator = limits["key"] == "large_p_pca"
     for target in list(filter(len, targets)) or [_best(points[points["kind"] == "bound"])]:
         distance = (
             limits["value"] / limits["cell"].map(target.set_index("cell")["value"]) - 1
         ).abs()
+        # PCA's limit says nothing about the optimum, however near the two happen to be.
+        distance = distance.mask(of_an_estimator & (target is not targets[1]))
         close = (distance < 0.1).groupby([limits["panel"], limits["name"]]).transform("sum")
         near = 2 * close > points.groupby("panel")["cell"].transform("nunique")[limits.index]
         if near.any():

@@ -206,7 +206,7 @@ def _similar(heights: Sequence[Floats]) -> bool:
     whole = np.concatenate(heights)
     if _is_wide(whole):
         heights, whole = [np.log(h[h > 0]) for h in heights], np.log(whole[whole > 0])
-    return all(len(own) and np.ptp(own) >= 0.3 * np.ptp(whole) for own in heights)
+    return all(len(own) and np.ptp(own) >= 0.6 * np.ptp(whole) for own in heights)
 
 
 def _set_y(
@@ -216,7 +216,7 @@ def _set_y(
     # Fractions of a level read best on a linear axis, unless most of them are tiny.
     fractions = level is not None and np.quantile(heights, 0.75) > 0.1 * heights.max()
     if len(positive) and not fractions and (logarithmic or _is_wide(heights)):
-        axes.set_yscale("log")
+        axes.set_yscale("log", nonpositive="mask")
         margin = max(float(positive.max() / positive.min()) ** 0.05, 1.05)
         axes.set_ylim(positive.min() / margin, positive.max() * margin)
     elif len(heights):

@@ -24,7 +24,7 @@ from simlab.report.labels import (
     varying,
 )
 from simlab.report.layout import Chart, charts, is_numeric
-from simlab.report.risk_functions import MOST_CELLS, draw_risk_functions
+from simlab.report.risk_functions import MOST_CELLS, draw_risk_functions, has_scalar_theta
 from simlab.report.style import styles
 from simlab.report.view import View
 from simlab.study.results import Results
@@ -106,6 +106,8 @@ class Gallery:
         for chart, points, remark in self._risks:
             points, unit = choice.relative(points)
             points = points[points["kind"] != "limit"] if self.curves is None else points
+            # The unit alone would be a level line.
+            points = points[points.groupby("panel")["name"].transform("nunique") > 1]
             if chart.x:
                 lead = f"Bounds and risks as multiples of one curve: {unit}.{remark}"
                 yield from self._illustrate(chart, points, f"risk / {unit}", lead)
@@ -168,15 +170,15 @@ class Gallery:
             yield Illustration(caption, draw, cells)
 
     def priors(self) -> Iterator[Illustration]:
-        view = self.view
-        cells = view.cells[view.cells.index.isin(view.priors["cell"])]
-        if len(cells):
+        view, scalar = self.view, has_scalar_theta(self.view.priors)
+        for is_scalar, chosen in scalar.groupby(scalar):
+            cells = view.cells[view.cells.index.isin(chosen.index)]
             whole = Chart(cells, None, varying(view.keys.loc[cells.index]))
             chart = whole.thinned(MOST_CELLS)
             label = _with_loss("risk", cells)
             draw = partial(draw_risk_functions, view, chart, self.styles(cells), label)
             lead = "The least favourable prior, under which the Bayes risk is the minimax risk."
-            if len(view.risk_functions) and view.priors.filter(like="theta_").shape[1] == 1:
+            if len(view.risk_functions) and is_scalar:
                 lead += " Above it, the risk at each θ. No curve's maximum is below the level line."
             yield Illustration(_caption(lead, chart, whole), draw, len(chart.cells))
 

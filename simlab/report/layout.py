@@ -84,6 +84,7 @@ def title(cell: dict[str, Any], names: list[str]) -> str:
     >>> title({"p": 8, "df": None, "k": None}, ["p", "df", "k"]), title({"k": None}, ["k"])
     ('p = 8, Gaussian rows', 'default k')
     """
+    names = [k for k in names if not (k == "h" and "prior" in names and is_blank(cell[k]))]
     parts = [unset_label(k) if is_blank(cell[k]) else assignments(cell, [k]) for k in names]
     telling = [part for part in parts if not part.startswith("default ")]
     return ", ".join(dict.fromkeys(telling or parts[:1]))

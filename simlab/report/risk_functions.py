@@ -19,13 +19,18 @@ _BAYES: Style = {"color": "black", "linewidth": 1.9}
 _LEVEL: Style = {"color": "0.45", "linewidth": 0.8, "linestyle": (0, (4, 2)), "zorder": 1}
 
 
+def has_scalar_theta(priors: pd.DataFrame) -> "pd.Series[bool]":
+    """For each cell that has a prior, whether θ is one number."""
+    return priors.set_index("cell").filter(like="theta_").count(axis=1).groupby("cell").max() == 1
+
+
 def draw_risk_functions(
     view: View, chart: Chart, styles: Styles, label: str, ax: Target = None
 ) -> Figure:
     """A column for each cell. For a vector θ, only the prior, by its first two coordinates."""
     panels = chart.panels()
     functions = view.risk_functions[view.risk_functions["cell"].isin(chart.cells.index)]
-    scalar = view.priors.dropna(axis="columns", how="all").filter(like="theta_").shape[1] == 1
+    scalar = has_scalar_theta(view.priors)[chart.cells.index].all()
     rows, columns = 1 + (scalar and len(functions) > 0), len(panels)
     size = (WIDTH if columns > 1 else 4.8, 3.7 if rows == 2 else 2.6)
     legend: dict[str, Artist] = {}

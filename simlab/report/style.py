@@ -132,6 +132,8 @@ def set_ticks(axis: Axis, values: Iterable[float] = (), most: int = 6) -> None:
     if axis.get_scale() == "linear":
         whole = bool(swept) and all(value == round(value) for value in swept)
         axis.set_major_locator(MaxNLocator(most - bool(swept), steps=[1, 2, 5, 10], integer=whole))
+    elif axis.get_scale() == "log" and high < 4 * low:
+        axis.set_major_locator(MaxNLocator(most - 1, steps=[1, 2, 5, 10]))
     elif axis.get_scale() == "log":
         decades = math.log10(high / low)
         steps = next(

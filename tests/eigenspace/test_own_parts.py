@@ -225,3 +225,18 @@ def test_metrics_read_extras_and_settings_and_built_ins_get_them_too():
     for name in ("pca", "with_radius"):
         assert values[name, "distance"] == pytest.approx(5 * results.losses(name).mean())
     assert values["with_radius", "covered"] == pytest.approx((results.losses("pca") <= 0.25).mean())
+
+
+def test_corruption_is_told_the_samples_own_length():
+    def checked(X, n):
+        assert len(X) == n == 9
+        return X
+
+    problem = simlab.problem(p=3, n=9, mean="unknown", observed=0.9, corrupt=checked)
+    assert len(simulate(problem, "pca", 2)["loss"]) == 2
+
+
+def test_pairwise_covariances_are_refused_where_their_risk_is_infinite():
+    problem = simlab.problem(p=3, df=4, observed=0.9, target="matrix")
+    with pytest.raises(Unsupported, match="raise df"):
+        problem.simulation(Method("ipw"))

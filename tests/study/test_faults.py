@@ -71,7 +71,11 @@ def test_fifty_kills_change_nothing():
 def test_a_signal_keeps_the_work_and_leaves_no_worker(stop):
     arguments = ["model=toy:Coin", "pause=0.02", "reps=1e7", "n_jobs=2", "out=out"]
     process = psutil.Popen(
-        [sys.executable, "-m", "simlab", *arguments], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "simlab", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job would otherwise inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
     def replicates_stored():

@@ -8,6 +8,7 @@ from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace import eigen
 from simlab.problems.eigenspace.data import Data
 from simlab.problems.eigenspace.estimates import Estimate, Matrix
+from simlab.problems.eigenspace.estimators.covariance import long_rows
 from simlab.problems.eigenspace.estimators.estimator import Estimator, SubspaceMethod
 from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.parts import Channel
@@ -71,6 +72,8 @@ class InverseProbabilityMatrix(Estimator):
         clean = self.model.observation.clean
         if not (clean.has_covariance or clean.symmetric):
             raise Unsupported("it estimates a covariance or a symmetric signal")
+        if fault := long_rows(self.model):
+            raise Unsupported(f"{fault}; raise df")
 
     def estimate(self, data: Data) -> Estimate:
         return Matrix(pairwise_matrix(data))

@@ -11,7 +11,7 @@ from simlab.base.settings import Setting, Settings
 from simlab.base.usercode import explained
 from simlab.montecarlo.protocol import Scalar
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.parts import Channel, Observation
+from simlab.problems.eigenspace.parts import Channel, Observation, stages
 from simlab.problems.eigenspace.spectrum import Spectrum
 from simlab.users.functions import UserFunction
 from simlab.users.seeding import each_replicate, generators
@@ -39,7 +39,9 @@ class Corrupted(Channel):
     def around(cls, source: Observation, settings: Settings, spectrum: Spectrum) -> Observation:
         if settings.optional(CORRUPT) is None:
             return source
-        readers = {"p": lambda: spectrum.p, "n": lambda: source.parameters.get("n", source.n)}
+        # An unknown mean adds a row to those of the clean sample.
+        n = max(int(stage.parameters.get("n") or stage.n) for stage in stages(source))
+        readers = {"p": lambda: spectrum.p, "n": lambda: n}
         function = UserFunction.read(settings, "corrupt", data=["X"], readers=readers)
         return cls(source, function)
 
