@@ -11,7 +11,6 @@ from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, has_
 from simlab.problems.eigenspace.losses.loss import Loss
 
 _MAX_ITERATIONS = 5000
-_LOG_WELL_CONDITIONED = 15
 
 
 class SpatialSign(SubspaceMethod):
@@ -52,14 +51,14 @@ class Tyler(SubspaceMethod):
             )
 
     def basis(self, data: Data) -> Floats:
-        model, rows = self.model, _unit_rows(data.rows())
-        squares = eigen.carries_target(model, squares=True) and has_ample_rows(model, model.n)
-        if squares and np.ptp(model.spectrum.logs) < _LOG_WELL_CONDITIONED:
-            factors = tyler_factor(rows).mT
+        model, rows = self.model, data.rows()
+        # The scatter follows any linear map of the rows, and white ones start near the solution.
+        if data.aligned and model.observation.clean.has_covariance:
+            factors = tyler_factor(rows / model.spectrum.roots).mT * model.spectrum.roots
         else:
-            # The scatter follows any linear map of the rows, and QR whitens them without squaring.
-            white, mixing = np.linalg.qr(rows)
+            white, mixing = np.linalg.qr(_unit_rows(rows))
             factors = tyler_factor(white).mT @ mixing
+        squares = eigen.carries_target(model, squares=True) and has_ample_rows(model, model.n)
         axes = eigen.principal_axes(factors, model.depth, data.chunk, squares=squares)
         return axes[:, :, model.indices]
 
@@ -76,7 +75,7 @@ def tyler_factor(rows: Floats) -> Floats:
         # Defects fall geometrically, so this step leaves defect²/previous. The sampling error of
         # the scatter is about p/√n.
         defects = np.linalg.norm(scatter - np.eye(p), axis=(1, 2))
-        unsettled = defects**2 > previous * 2e-5 * p / np.sqrt(n)
+        unsettled = defects**2 > previous * 1e-4 * p / np.sqrt(n)
         if not unsettled.any():
             return factors
         if not unsettled.all():
