@@ -33,6 +33,7 @@ CASES = [
     DECAY | {"d": 6, "p": 150, "n": 1500},
     DECAY | {"d": 3, "p": 20, "n": 200},
 ]
+BUILT_IN = [{"p": 30, "n": 100}, CASES[5], DECAY | {"d": 10, "p": 500, "n": 5000}]
 OTHER_SIZES = [
     {"height": 9, "d": 4, "p": 3500, "n": 60},
     DECAY | {"d": 2, "p": 1400, "n": 90},
@@ -101,14 +102,14 @@ def per_replicate(cell, function=of_rows, seconds=1.5):
     return 1e3 * inside / reps, 1e3 * total / reps, 1e3 * ours, total / reps / ours, peak / 2**20
 
 
-def whole_wait(cell, rtol):
+def whole_wait(cell, rtol, estimator="mine:of_rows"):
     """Seconds to a precision: the script's, projected from a short run, and the whole command's."""
     model = simlab.problem(**cell).model
-    (losses, _), seconds = cpu_seconds(lambda: script(model, 100, np.random.default_rng(0)))
+    (losses, _), seconds = cpu_seconds(lambda: script(model, 40, np.random.default_rng(0)))
     variation = simlab.run(**cell, estimators=["pca"], reps=2000).losses("pca")
     projected = seconds / len(losses) * (variation.std() / variation.mean() / rtol) ** 2
     typed = [f"{key}={value}" for key, value in cell.items()]
-    command = [sys.executable, "-m", "simlab", *typed, f"rtol={rtol}", "estimators=[mine:of_rows]"]
+    command = [sys.executable, "-m", "simlab", *typed, f"rtol={rtol}", f"estimators=[{estimator}]"]
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         functions = "\n".join(map(inspect.getsource, (of_covariance, of_rows)))
         Path("mine.py").write_text(f"import scipy.linalg\n{functions}")
@@ -125,12 +126,16 @@ def show(cell, *figures):
 
 if __name__ == "__main__":
     with one_blas_thread():
-        print("| Problem | Function, ms | Script, ms | simlab, ms | Ratio | MiB |")
-        for cell in CASES + OTHER_SIZES:
-            show(cell, *per_replicate(cell))
-        show(CASES[5] | {"f": "covariance"}, *per_replicate(CASES[5], of_covariance))
-        if "--short" not in sys.argv:
+        parts = sys.argv[1:] or ["replicate", "wait"]
+        if "replicate" in parts:
+            print("| Problem | Function, ms | Script, ms | simlab, ms | Ratio | MiB |")
+            for cell in CASES + OTHER_SIZES:
+                show(cell, *per_replicate(cell))
+            show(CASES[5] | {"f": "covariance"}, *per_replicate(CASES[5], of_covariance))
+        if "wait" in parts:
             print("| Problem | Script, s | Command, s | Ratio |")
+            for cell in BUILT_IN:
+                show(cell | {"estimator": "pca"}, *whole_wait(cell, 0.01, "pca"))
             for rtol in (0.01, 0.002):
                 for cell in CASES[2], CASES[4], CASES[5], CASES[6]:
                     show(cell | {"rtol": rtol}, *whole_wait(cell, rtol))

@@ -59,7 +59,8 @@ def _draw_prior(axes: Axes, atoms: pd.DataFrame, scalar: bool) -> None:
         axes.set_ylim(0, 1.15 * atoms["weight"].max())
     else:
         weights = atoms.groupby(["theta_1", "theta_2"])["weight"].sum().reset_index()
-        areas = 200 * weights["weight"] / weights["weight"].max()
+        # With many atoms the discs shrink, so that together they cover the same area.
+        areas = weights["weight"] * min(200 / weights["weight"].max(), 3000)
         axes.scatter(weights["theta_1"], weights["theta_2"], areas, "black", alpha=0.6, linewidth=0)
         axes.margins(0.1)
     axes.set_xlabel("θ" if scalar else "θ₁")
