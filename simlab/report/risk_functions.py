@@ -30,7 +30,7 @@ def draw_risk_functions(
     """A column for each cell. For a vector θ, only the prior, by its first two coordinates."""
     panels = chart.panels()
     functions = view.risk_functions[view.risk_functions["cell"].isin(chart.cells.index)]
-    scalar = has_scalar_theta(view.priors)[chart.cells.index].all()
+    scalar = bool(has_scalar_theta(view.priors)[chart.cells.index].all())
     rows, columns = 1 + (scalar and len(functions) > 0), len(panels)
     size = (WIDTH if columns > 1 else 4.8, 3.7 if rows == 2 else 2.6)
     legend: dict[str, Artist] = {}
