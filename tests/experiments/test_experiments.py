@@ -72,7 +72,9 @@ def test_a_wrong_constant_in_the_code_fails_a_check(command, monkeypatch):
 
     exact = TracePrior.mean_trace.fget
     monkeypatch.setattr(TracePrior, "mean_trace", property(lambda prior: 0.99 * exact(prior)))
-    status, said = command("experiment=prior_concentration", "n_jobs=1", "p=20", "h=2")
+    status, said = command(
+        "experiment=prior_concentration", "n_jobs=1", "backend=threading", "p=20", "h=2"
+    )
     assert status == 1
     assert "failed: Draws from the prior agree" in said
 

@@ -2,6 +2,7 @@
 
 import typing
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -37,6 +38,14 @@ class Model:
     >>> round(simlab.problem(model=RareEvent).optimal().lower, 5)
     0.00362
     """
+
+    _hints: typing.ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        # From Python 3.14 on, a class that is pickled by value arrives without its annotations.
+        cls._hints = {}
+        with suppress(NameError, TypeError):
+            cls._hints = typing.get_type_hints(cls)
 
     def __init__(self, **fields: Any) -> None:
         names = [setting.key for setting in field_settings(type(self))]
@@ -84,7 +93,7 @@ def field_settings(kind: type[Model]) -> tuple[Setting[Any], ...]:
     Private and `ClassVar` fields are left as they are, as are those that hold other objects.
     """
     try:
-        hints = typing.get_type_hints(kind)
+        hints = typing.get_type_hints(kind) | kind._hints
     except (NameError, TypeError) as error:
         raise BadInput(f"Cannot read the fields of {kind.__name__}: {error}.") from None
     return tuple(
