@@ -1,11 +1,13 @@
 """The planner's two answers, in words and as tables: a plan, and the accuracy at a given size."""
 
+import io
 import math
-from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+import locket
 import pandas as pd
 
 from simlab.base.digest import digest
@@ -22,7 +24,7 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer(ABC):
+class Answer:
     """What both answers share. `Plan` describes these attributes."""
 
     file_name: ClassVar[str]
@@ -47,15 +49,8 @@ class Answer(ABC):
     @classmethod
     def path_in(cls, out: str | Path) -> Path:
         """Where such answers are stored. A file there that simlab did not write is refused."""
-
-        def is_ours(path: Path) -> bool:
-            try:
-                return {"plan", "notes", "seed"} <= set(pd.read_parquet(path))
-            except (OSError, ValueError):
-                return False
-
         path = Path(out).expanduser() / cls.file_name
-        refuse_foreign([path], is_ours)
+        refuse_foreign([path], _holds_answers)
         return path
 
     def save(self, out: str | Path) -> Path:
@@ -63,20 +58,21 @@ class Answer(ABC):
         path, table = self.path_in(out), self.table
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            if path.exists():
-                earlier = pd.read_parquet(path)
-                table = pd.concat([earlier[earlier["plan"] != self.key], table])
-            write_atomically(path, table.to_parquet(index=False))
+            # Another run may be adding its own answer.
+            with locket.lock_file(path.with_name(".plan.lock")):
+                if path.exists():
+                    earlier = pd.read_parquet(path)
+                    table = pd.concat([earlier[earlier["plan"] != self.key], table])
+                # Parquet takes one type a column, so a mixture of numbers and text becomes text.
+                mixed = [k for k in table if pd.api.types.infer_dtype(table[k]).startswith("mixed")]
+                table = table.astype(dict.fromkeys(mixed, "string"))
+                write_atomically(path, table.to_parquet(index=False))
         except (OSError, ValueError) as error:
             raise BadInput(f"Cannot add the plan to {path}: {error}. Choose another out.") from None
         return path
 
-    @abstractmethod
-    def _rows(self) -> list[dict[str, Any]]: ...
-
-
-def _paragraphs(*paragraphs: Any) -> str:
-    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+    def _rows(self) -> list[dict[Any, Any]]:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -123,20 +119,20 @@ class Plan(Answer):
         ]
 
     def __str__(self) -> str:
-        confidence = self.parameters.get("confidence")
-        kind = f"{confidence:.0%} range" if confidence else "95% interval"
-        lines = []
-        for name, meaning in _MEANINGS.items() if math.isfinite(self.pca.low) else ():
-            n, low, high = getattr(self, name)
-            size = f"n = {n:,.0f}" if math.isfinite(n) else "n unknown"
-            remark = f"{kind} {low:,.0f} " + (
-                f"to {high:,.0f}" if math.isfinite(high) else "or more"
-            )
-            if name == "proven":
-                rows = "independent Gaussian rows with the estimated spectrum"
-                remark = f"proven for {rows}; {remark}" if confidence else "proven"
-            lines.append(f"  {meaning:<29}{size:<14} ({remark})")
+        lines = list(map(self._line, _MEANINGS)) if math.isfinite(self.pca.low) else []
         return _paragraphs(self.read, [f"Goal: {self.goal}."], lines, self.notes)
+
+    def _line(self, name: str) -> str:
+        n, low, high = getattr(self, name)
+        confidence = self.parameters.get("confidence")  # Only a pilot's plan has one.
+        kind = f"{confidence:.0%} range" if confidence else "95% interval"
+        upper = f"to {high:,.0f}" if math.isfinite(high) else "or more"
+        remark = f"{kind} {low:,.0f} {upper}"
+        if name == "proven":
+            rows = "independent Gaussian rows with the estimated spectrum"
+            remark = f"proven for {rows}; {remark}" if confidence else "proven"
+        size = f"n = {n:,.0f}" if math.isfinite(n) else "n unknown"
+        return f"  {_MEANINGS[name]:<29}{size:<14} ({remark})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,8 +168,8 @@ class Accuracy(Answer):
     def trusted(self) -> list[int]:
         return list(self.angles.query("trusted and (kind == 'subspace' or k == 1)")["k"])
 
-    def _rows(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.angles.columns, row, strict=True)) for row in self.angles.to_numpy()]
+    def _rows(self) -> list[dict[Any, Any]]:
+        return self.angles.to_dict("records")
 
     def __str__(self) -> str:
         if self.angles["angle"].isna().all():
@@ -194,6 +190,18 @@ class Accuracy(Answer):
         verdict = f"Can be trusted ({rule}): {', '.join(trusted) or 'none of them'}."
         title = f"With n = {n:,}, PCA's angle to the truth (for a subspace, its largest angle):"
         return _paragraphs(self.read, [title], lines, self.notes, [verdict])
+
+
+def _holds_answers(path: Path) -> bool:
+    try:
+        # Given a path, pandas would open it twice, and another run may replace it in between.
+        return {"plan", "notes", "seed"} <= set(pd.read_parquet(io.BytesIO(path.read_bytes())))
+    except (OSError, ValueError):
+        return False
+
+
+def _paragraphs(*paragraphs: Sequence[str]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
 def _name(row: dict[str, Any]) -> str:

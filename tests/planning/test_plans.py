@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,3 +112,19 @@ def test_a_file_that_is_no_plan_is_never_replaced(tmp_path):
     pd.DataFrame({"plan": ["mine"]}).to_parquet(tmp_path / "plan.parquet")
     with pytest.raises(BadInput, match="did not write"):
         plan(out=tmp_path)
+
+
+def test_plans_that_are_saved_at_once_are_all_kept(tmp_path):
+    first = plan(height=3, p=4, d=1, tolerance=1.9)
+    answers = [replace(first, parameters=first.parameters | {"seed": k}) for k in range(24)]
+    joblib.Parallel(4, batch_size=1)(joblib.delayed(each.save)(tmp_path) for each in answers)
+    seeds = pd.read_parquet(tmp_path / "plan.parquet")["seed"]
+    assert sorted(seeds) == sorted(3 * list(range(24)))
+
+
+def test_a_setting_may_be_a_number_in_one_plan_and_text_in_another(tmp_path):
+    first = plan(height=3, p=4, d=1, tolerance=1.9)
+    for value in (2, "steep", True, 0.5):
+        replace(first, parameters=first.parameters | {"decay": value}).save(tmp_path)
+    stored = pd.read_parquet(tmp_path / "plan.parquet")["decay"]
+    assert stored.unique().tolist() == ["2", "steep", "True", "0.5"]
