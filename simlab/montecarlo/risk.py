@@ -22,7 +22,9 @@ UNSEEN = -math.log(0.05)
 # Looking for unseen failures may cost this many times the replicates that `rtol` asks for.
 UNSEEN_PATIENCE = 10
 GAP = " - standard"
-"""Ends the name of a mean from which the standard estimator's loss has been subtracted."""
+"""Ends the name of a mean from which a multiple of the standard estimator's loss is subtracted."""
+# That multiple is fitted anew after each chunk, until there are this many replicates.
+SLOPE_SAMPLE = 4096
 
 
 class Mean(NamedTuple):
@@ -39,7 +41,7 @@ def risk_column(columns: Columns) -> Floats:
     return columns["estimate"] if "estimate" in columns else columns["loss"]
 
 
-def averaged(columns: Columns) -> dict[str, Floats]:
+def averaged(columns: Columns, slope: float = 1.0) -> dict[str, Floats]:
     """From a simulation's columns, the replicates behind each mean that is reported."""
     loss = columns["loss"]
     found = {"risk": risk_column(columns)}
@@ -47,7 +49,8 @@ def averaged(columns: Columns) -> dict[str, Floats]:
         found |= {end: columns[end] for end in ("lower", "upper")}
         found["optimal"] = (found["lower"] + found["upper"]) / 2
         if "standard" in columns:
-            found |= {name + GAP: values - columns["standard"] for name, values in found.items()}
+            control = slope * columns["standard"]
+            found |= {name + GAP: values - control for name, values in found.items()}
     if "reference" in columns:
         found["diff"] = columns.get("paired", loss) - columns["reference"]
     for name, values in columns.items():
@@ -69,11 +72,15 @@ class Tally:
     standard
         The standard estimator's risk, measured apart. An optimal risk is then precise enough
         once its gap to that risk is.
+    spare_reps
+        So many replicates may go on making an optimal risk as precise as the standard one.
 
     Attributes
     ----------
     count, wanted
         The replicates so far, and how many now look enough. It is finished once it has that many.
+    slope
+        The multiple of the standard estimator's loss that leaves the least noise in a `GAP`.
     """
 
     def __init__(
@@ -83,23 +90,27 @@ class Tally:
         min_reps: int = 128,
         wary: bool = False,
         standard: Mean | None = None,
+        spare_reps: int = 0,
     ) -> None:
         self.precision, self.ceiling, self.min_reps = precision, ceiling, max(min_reps, 2)
-        self.wary, self.standard = wary, standard
+        self.wary, self.standard, self.spare_reps, self.slope = wary, standard, spare_reps, 1.0
         self.count, self.wanted = 0, precision.reps or min(self.min_reps, precision.most)
         self._moments: defaultdict[str, Moments] = defaultdict(Moments)
         self._cut_losses = Moments()
         self._traits: dict[str, bool] = {}
         self._is_plain = True
         self._losses: list[Floats] = []
+        self._early: list[Columns] = []
 
     def add(self, columns: Columns) -> None:
         """Take the next chunk, or as much of it as the precision has room for."""
         room = self.precision.most - self.count
         columns = {name: values[:room] for name, values in columns.items()}
         loss, self._is_plain = columns["loss"], columns.keys().isdisjoint(("estimate", "lower"))
-        for name, values in averaged(columns).items():
+        for name, values in averaged(columns, self.slope).items():
             self._moments[name].add(values)
+        if "standard" in columns and self.count < SLOPE_SAMPLE:
+            self._refit(columns)
         if math.isfinite(self.ceiling):
             self._cut_losses.add(np.clip(loss, 0, self.ceiling))
         for name, values in columns.items():
@@ -109,7 +120,9 @@ class Tally:
             self._losses.append(loss[: QUANTILE_SAMPLE - self.count].copy())
         self.count += len(loss)
         if self.precision.reps is None and self.count >= self.min_reps:
-            self.wanted = min(self.precision.most, max(self._for_rtol(), self._for_unseen()))
+            self.wanted = min(
+                self.precision.most, max(self._for_rtol(), self._for_unseen(), self._for_parity())
+            )
 
     def means(self) -> dict[str, Mean]:
         """The mean of each column of `averaged` that was present in every chunk."""
@@ -135,12 +148,25 @@ class Tally:
         return {
             "means": self.means(),
             "reps": self.count,
+            "slope": self.slope,
             "precise": fixed or max(self.min_reps, self._for_rtol()) <= self.count,
             "quantiles": {key: float(losses[int(q * len(losses))]) for key, q in QUANTILES.items()},
             "traits": [name for name, held in self._traits.items() if held],
             "evidence": [cut.count, cut.mean, cut.deviation, self.ceiling] if cut.count else None,
             "unseen": UNSEEN * self.ceiling / self.count if self.wary else math.nan,
         }
+
+    def _refit(self, columns: Columns) -> None:
+        """Regress the optimal risk on the standard one, and find all the gaps so far again."""
+        self._early.append(columns)
+        names = set(columns).intersection(*self._early)
+        early = {name: np.concatenate([chunk[name] for chunk in self._early]) for name in names}
+        if "standard" in early:
+            self.slope = _slope(averaged(early)["optimal"], early["standard"])
+            for name, values in averaged(early, self.slope).items():
+                if name.endswith(GAP):
+                    self._moments[name] = Moments()
+                    self._moments[name].add(values)
 
     def _for_rtol(self) -> int:
         return max(self._enough(name) for name in ("risk", "optimal") if name in self._moments)
@@ -155,11 +181,18 @@ class Tally:
             return min(math.ceil(REPS_TO_BELIEVE_CONSTANT / rtol), REPS_TO_BELIEVE_ZERO)
         enough = _reps_for(own, rtol * abs(own.mean), 64 * self.min_reps)
         if self.standard and gap and gap.count == self.count:
-            allowed = rtol * (self.standard.value + gap.mean)
-            if allowed > self.standard.se:
-                left = allowed * math.sqrt(1 - (self.standard.se / allowed) ** 2)
+            allowed = rtol * (self.slope * self.standard.value + gap.mean)
+            if allowed > (inherited := self.slope * self.standard.se):
+                left = allowed * math.sqrt(1 - (inherited / allowed) ** 2)
                 enough = min(enough, _reps_for(gap, left, self.min_reps))
         return enough
+
+    def _for_parity(self) -> int:
+        """The spare replicates that give an optimal risk about the standard risk's error."""
+        gap = self._moments.get("optimal" + GAP)
+        if not (gap and self.standard and self.standard.se):
+            return 0
+        return min(_reps_for(gap, 0.7 * self.standard.se, self.min_reps), self.spare_reps)
 
     def _for_unseen(self) -> int:
         """The replicates needed so that unseen failures cannot double the risk, for a wary row.
@@ -172,6 +205,16 @@ class Tally:
             return 0
         asked = (losses.deviation / losses.mean / self.precision.rtol) ** 2
         return math.ceil(min(UNSEEN * self.ceiling / losses.mean, UNSEEN_PATIENCE * asked))
+
+
+def _slope(values: Floats, control: Floats) -> float:
+    """The least-squares slope, in sixteenths from 0 to 1. A few replicates cannot fit one."""
+    centred = control - control.mean()
+    if len(control) < 16 or not centred.any():
+        return 1.0
+    unit = centred / np.abs(centred).max()
+    slope = ((values - values.mean()) * unit).sum() / (centred * unit).sum()
+    return round(16 * float(np.clip(slope, 0, 1))) / 16
 
 
 def _reps_for(moments: Moments, error: float, ample: int) -> int:

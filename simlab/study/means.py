@@ -1,8 +1,8 @@
 """Means that combine rows: the optimal risk, efficiencies and differences, with their errors.
 
-The standard estimator's risk is cheap to find precisely, and the optimal rule's losses differ
-little from its losses on the same draws. So the optimal risk is best estimated as the standard risk
-plus the mean of that gap. The standard errors allow for draws that rows share.
+The standard estimator's risk is cheap to find precisely, and the optimal rule's losses follow
+its losses on the same draws. So the optimal risk is best estimated as a multiple of the standard
+risk plus the mean of the gap that is left. The standard errors allow for draws that rows share.
 """
 
 import math
@@ -13,8 +13,8 @@ from simlab.montecarlo.verdicts import Evidence, Risk
 from simlab.study.store import Record
 from simlab.study.stored import StoredRow, stored_result
 
-Terms = list[tuple[StoredRow, str]]
-"""Stored means that are added up, each as a row and a name."""
+Terms = list[tuple[float, StoredRow, str]]
+"""Stored means that are added up, each as a weight, a row and a name."""
 
 # Within this many errors, an optimal risk above the standard estimator's is put down to chance.
 CHANCE = 4
@@ -25,10 +25,12 @@ def mean(row: StoredRow, name: str) -> Mean:
     terms = _terms(row, name)
     if len(terms) == 1:
         return row.mean(name)
-    base, gap = (source.mean(key) for source, key in terms)
-    competes = set(row.plan["traits"]) <= set(terms[0][0].plan["traits"])
-    value = base.value + (0 if competes and 0 < gap.value < CHANCE * gap.se else gap.value)
-    se = math.sqrt(max(_covariance(terms, terms), 0))
+    base, gap = (Mean(*(weight * x for x in source.mean(key))) for weight, source, key in terms)
+    value, se, standard = base.value + gap.value, _error(terms), terms[0][1]
+    excess = value - standard.mean("risk").value
+    competes = set(row.plan["traits"]) <= set(standard.plan["traits"])
+    if competes and 0 < excess < CHANCE * _error([*terms, (-1, standard, "risk")]):
+        value = standard.mean("risk").value
     # Each side of the interval combines as the errors do.
     scale = se / math.hypot(base.se, gap.se) if se else 0
     below = scale * math.hypot(base.value - base.low, gap.value - gap.low)
@@ -78,23 +80,27 @@ def difference(first: StoredRow, second: StoredRow) -> tuple[float, float]:
 
 
 def _terms(row: StoredRow, name: str) -> Terms:
-    """Express a mean as the standard risk plus a gap, if that makes the optimal risk sharper."""
+    """Express a mean through the standard risk and a gap, if the optimal risk is then sharper."""
     if (standard := row.standard) and "optimal" + GAP in row.result["means"]:
-        own, through = row.mean("optimal"), [(standard, "risk"), (row, "optimal" + GAP)]
+        own, base = row.mean("optimal"), (row.slope, standard, "risk")
         # The optimal risk cannot exceed the standard one, so accept a larger error to correct that.
         slack = 1.5 if own.value > standard.mean("risk").value else 1
-        if _covariance(through, through) <= (slack * own.se) ** 2:
-            return [(standard, "risk"), (row, name + GAP)]
-    return [(row, name)]
+        if _error([base, (1, row, "optimal" + GAP)]) <= slack * own.se:
+            return [base, (1, row, name + GAP)]
+    return [(1, row, name)]
+
+
+def _error(terms: Terms) -> float:
+    return math.sqrt(max(_covariance(terms, terms), 0))
 
 
 def _covariance(first: Terms, second: Terms) -> float:
     """The covariance of two sums of means, from the replicates that their rows share."""
     total = 0.0
-    for a, a_name in first:
-        for b, b_name in second:
+    for a_weight, a, a_name in first:
+        for b_weight, b, b_name in second:
             if (a.record["key"], a_name) == (b.record["key"], b_name):
-                total += a.mean(a_name).se ** 2
+                total += a_weight * b_weight * a.mean(a_name).se ** 2
             elif a.plan["draws"] == b.plan["draws"]:
-                total += a.covariance(a_name, b, b_name)
+                total += a_weight * b_weight * a.covariance(a_name, b, b_name)
     return total

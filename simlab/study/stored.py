@@ -13,6 +13,9 @@ from simlab.montecarlo.schedule import Precision, Schedule
 from simlab.study.methods import label
 from simlab.study.store import Record, Store
 
+# An optimal risk that is less precise than the standard one runs on for this long, by its estimate.
+SPARE_SECONDS = 0.5
+
 
 def stored_result(store: Store, key: str) -> Record:
     """The result with this key if it and all its replicates are intact, and otherwise nothing."""
@@ -86,6 +89,7 @@ class StoredRow:
             max(plan["min_reps"], self.chosen.get("min_reps", 0)),
             plan["wary"],
             self.standard.mean("risk") if self.standard else None,
+            int(SPARE_SECONDS / plan["seconds"]),
         )
 
     def advance(self) -> None:
@@ -119,6 +123,11 @@ class StoredRow:
         """One of the result's means, from this row's replicates alone."""
         return Mean(*self.result["means"][name])
 
+    @property
+    def slope(self) -> float:
+        """The multiple of the standard estimator's loss that its gaps subtract."""
+        return float(self.result.get("slope", 1))
+
     def replicates(self) -> Iterator[Columns]:
         """The chunks behind the result, the last one cut to its number of replicates."""
         left = self.result["reps"]
@@ -142,9 +151,10 @@ def covariances(*rows: StoredRow) -> Record:
     total = np.zeros((len(names[0]), len(names[1])))
     for chunks in zip(*(row.replicates() for row in rows), strict=False):
         shared = min(len(chunk["loss"]) for chunk in chunks)
+        found = (averaged(chunk, row.slope) for chunk, row in zip(chunks, rows, strict=True))
         a, b = (
             np.array([values[name][:shared] - row.mean(name).value for name in own])
-            for values, row, own in zip(map(averaged, chunks), rows, names, strict=True)
+            for values, row, own in zip(found, rows, names, strict=True)
         )
         total += np.einsum("ik,jk->ij", a, b)  # Not BLAS, whose sums vary with its threads.
     total /= math.sqrt(math.prod(row.result["reps"] * (row.result["reps"] - 1) for row in rows))

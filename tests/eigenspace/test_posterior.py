@@ -208,7 +208,7 @@ def test_a_stuck_chain_is_reported_as_not_converged():
 def test_the_pilot_lengthens_chains_for_a_finer_precision():
     simulation = simlab.problem(**decaying("exponential", 8, 3, 20)).simulation(Method("bayes"))
     lengths = []
-    for rtol in (0.05, 0.002):
+    for rtol in (0.01, 0.0004):
         tuning = simulation.tune(Pilot("pilot", rtol=rtol))
         columns = simulation.run(Chunk("main", 500, tuning))
         assert np.mean(columns["upper"] - columns["lower"]) / 2 < rtol * columns["upper"].mean()

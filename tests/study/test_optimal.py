@@ -1,5 +1,7 @@
 """The optimal risk, as the standard estimator's risk less their paired difference."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -35,8 +37,8 @@ class Close(simlab.Problem):
         return simlab.Simulation(route, ("prior",), run, 1e-3, optimal=method.name == "bayes")
 
 
-def run(**settings):
-    return simlab.run(model=Close, n_jobs=1, backend="threading", **settings)
+def run(model=Close, **settings):
+    return simlab.run(model=model, n_jobs=1, backend="threading", **settings)
 
 
 @pytest.mark.parametrize("shared", [False, True])
@@ -67,3 +69,39 @@ def test_the_optimal_row_stops_sooner_whatever_else_is_listed():
     assert optimal.se <= 0.005 * optimal.risk
     assert alone.risks["label"].tolist() == ["bayes"]
     assert alone.optimal.equals(both.optimal)
+
+
+class Shrinking(Close):
+    """The best rule's loss follows only half of the standard one's swings."""
+
+    def simulation(self, method, route=None):
+        simulation = super().simulation(method, route)
+
+        def run(chunk):
+            loss = chunk.rng("data").standard_exponential(chunk.size)
+            best = 0.3 + loss / 2 + 0.02 * chunk.rng("rest").standard_normal(chunk.size)
+            return {"loss": best, "lower": best, "upper": best, "standard": loss}
+
+        return replace(simulation, run=run) if method.name == "bayes" else simulation
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_fitted_slope_makes_it_as_precise_as_the_standard_risk(shared):
+    """With a slope of 1 its error would be 25 times the standard risk's."""
+    seeds = 200
+    settings = {"shared": shared, "seed": range(seeds), "rtol": 0.05}
+    results = run(Shrinking, estimators=["standard", "bayes"], **settings)
+    optimal, standard = results.optimal, results.risks.query("label == 'standard'")
+    assert optimal["se"].mean() < 1.3 * standard["se"].mean()
+    errors = (optimal["risk"] - 0.8) / optimal["se"]
+    assert abs(errors.mean()) < 4.5 * errors.sem()
+    assert errors.std() == pytest.approx(1, abs=4.5 / np.sqrt(2 * seeds))
+
+
+@pytest.mark.parametrize("loss", ["hs", "excess"])
+def test_an_eigenspaces_bound_optimum_and_pca_stand_in_order(loss):
+    cell = {"spectrum": "polynomial", "p": 20, "d": 3, "n": 30, "loss": loss}
+    results = simlab.run(**cell, rtol=0.03, certify=False, n_jobs=1)
+    optimal, pca = results.optimal.iloc[0], results.risks.query("label == 'pca'").iloc[0]
+    assert results.bounds.query("proven")["value"].max() < optimal["risk"] <= pca["risk"]
+    assert max(optimal["se"], (optimal["upper"] - optimal["lower"]) / 2) < 1.4 * pca["se"]

@@ -34,6 +34,8 @@ MAX_CHAIN_SECONDS = 2.0
 MAX_REPLICATE_SECONDS = 120.0
 _AIM = 0.5
 """The half-width sought, as a fraction of the standard error wanted."""
+# Where replicates are this cheap, PCA's risk is found to about 1% whatever `rtol` is.
+_CHEAP_SECONDS, _CHEAP_RTOL = 1e-3, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +139,8 @@ class Bracket:
     ) -> dict[str, Any]:
         """Lengthen the chains on pilot draws until the bracket is narrow, unless they are fixed."""
         chunk, sampler = pilot.chunk("chains", min(size, max(largest_chunk, 4))), self.sampler
+        if pilot.rtol and sampler.replicate_seconds(sampler.usual_sweeps) < _CHEAP_SECONDS:
+            pilot = replace(pilot, rtol=min(pilot.rtol, _CHEAP_RTOL))
         length = self._least(pilot, sampler) if sweeps is None else sweeps
         refinements, before = 0, math.inf
         while True:
