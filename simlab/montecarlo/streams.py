@@ -1,8 +1,9 @@
 """Randomness with an address: the seed, the law of the data, the chunk and the purpose."""
 
+import sys
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -12,10 +13,33 @@ from simlab.base.errors import BadOutput, ReplicateFailed, Unsupported
 
 Value = TypeVar("Value")
 
+# The kernel repays its call from _FEW numbers on, and the loading of numba after _MANY in all.
+_FEW, _MANY = 2**11, 2**25
+
+
+class _Generator(np.random.Generator):
+    """NumPy's generator, with a quicker way to the very same standard normal numbers."""
+
+    drawn: ClassVar[int] = 0
+
+    def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
+        if size is None or dtype is not np.float64 or out is not None:
+            return super().standard_normal(size, dtype, out)
+        values = np.empty(size)
+        _Generator.drawn += values.size
+        if values.size < _FEW or ("numba" not in sys.modules and _Generator.drawn < _MANY):
+            return super().standard_normal(out=values)
+        from simlab.montecarlo.ziggurat import fill_normal
+
+        state: Any = self.bit_generator.state
+        fill_normal(state["state"]["state"], values.reshape(-1))
+        self.bit_generator.state = state
+        return values
+
 
 def stream(*address: Any) -> np.random.Generator:
     """The generator at an address. Different addresses give independent draws."""
-    return np.random.Generator(np.random.SFC64(int(digest(*address), 16)))
+    return _Generator(np.random.SFC64(int(digest(*address), 16)))
 
 
 @dataclass(frozen=True)

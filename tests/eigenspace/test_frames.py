@@ -11,7 +11,6 @@ from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import eigen
 from simlab.problems.eigenspace.frames import Frames, Revealed
-from simlab.problems.eigenspace.observations.sample import gaussian_rows
 from tests.support import assert_close, mean_and_se, simulate
 
 ALPHA = 1e-6
@@ -26,6 +25,7 @@ def test_reflections_make_an_orthogonal_matrix_with_the_given_columns(columns):
     np.testing.assert_allclose(matrices[:, :, :3], columns, atol=1e-14)
     np.testing.assert_allclose(matrices @ matrices.mT - np.eye(9), 0, atol=1e-14)
     np.testing.assert_allclose(frames.turn(rows), rows @ matrices.mT, atol=1e-13)
+    np.testing.assert_allclose(frames.back(frames.turn(rows).mT), rows.mT, atol=1e-13)
     np.testing.assert_allclose(frames[0].turn(rows[:1]), frames.turn(rows)[:1])
 
 
@@ -79,14 +79,6 @@ def test_nothing_of_size_p_squared_is_formed_for_a_short_sample(cell):
         simulation = problem.simulation(method, route)
         assert simulation.memory < 2**29
         assert 0 < simulation.run(Chunk("wide", 1))["loss"][0] <= 4
-
-
-def test_compiled_rows_are_numpys_own_numbers():
-    deviations = np.linspace(1, 2, 300)
-    ours = gaussian_rows(np.random.default_rng(0), (2, 250), deviations)
-    np.testing.assert_array_equal(
-        ours, np.random.default_rng(0).normal(size=(2, 250, 300)) * deviations
-    )
 
 
 @pytest.mark.parametrize("decay", [0, 0.02, 3])

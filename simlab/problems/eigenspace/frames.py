@@ -26,7 +26,7 @@ class Frames(ABC):
     @staticmethod
     def of(columns: Floats) -> "Frames":
         """From U's leading columns, (size, p, k). If k < p, the other eigenvalues must be equal."""
-        return Dense(columns) if columns.shape[2] == columns.shape[1] else Reflection(columns)
+        return Dense(columns) if columns.shape[2] == columns.shape[1] else Reflections(columns)
 
     @abstractmethod
     def turn(self, rows: Floats) -> Floats:
@@ -108,34 +108,33 @@ class Dense(Frames):
         return self.matrices.mT @ vectors
 
 
-class Reflection(Frames):
-    """A U with k given leading columns V, which costs O(pk) a vector to apply.
+class Reflections(Frames):
+    """A U with k given leading columns, which costs O(pk) a vector to apply.
 
-    U = H·diag(Q, Id), where the reflection H swaps the span of the first k axes with that of V.
-    The k×k rotation Q points those axes away from V, which keeps H well conditioned.
+    U is the Q of those columns' QR factorisation, a product of k Householder reflections.
     """
 
     def __init__(self, columns: Floats) -> None:
-        self.size, self.p, self._k = columns.shape
-        left, _, right = np.linalg.svd(columns[:, : self._k])
-        self._q = -left @ right
-        normals = -columns
-        normals[:, : self._k] += self._q
-        self._normals = np.linalg.qr(normals)[0]
+        self.size, self.p, k = columns.shape
+        packed, weights = np.linalg.qr(columns, mode="raw")
+        self._signs = np.sign(np.diagonal(packed, axis1=1, axis2=2))
+        self._normals = np.array(packed, order="C")
+        self._normals[:, :, :k] = np.triu(packed[:, :, :k], 1) + np.eye(k)
+        self._weights = weights
 
     def turn(self, rows: Floats) -> Floats:
-        turned = np.array(rows, order="C")
-        turned[:, :, : self._k] = rows[:, :, : self._k] @ self._q.mT
-        along = turned @ self._normals
-        for block, normals, weights in zip(turned, self._normals, along, strict=True):
-            # In place, as a temporary of the sample's size costs more than the arithmetic.
-            blas.dgemm(-2.0, normals, weights.T, 1.0, block.T, overwrite_c=True)
-        return turned
+        return self._applied(rows, inverse=False)
 
     def back(self, vectors: Floats) -> Floats:
-        home: Floats = vectors - 2 * self._normals @ (self._normals.mT @ vectors)
-        home[:, : self._k] = self._q.mT @ home[:, : self._k]
-        return home
+        return self._applied(vectors.mT, inverse=True).mT
+
+    def _applied(self, rows: Floats, *, inverse: bool) -> Floats:
+        from simlab.problems.eigenspace.kernels.reflections import reflect
+
+        rows = np.require(rows, float, ["C_CONTIGUOUS", "WRITEABLE"])
+        images = np.empty(rows.shape)
+        reflect(self._normals, self._weights, self._signs, inverse, rows, images)
+        return images
 
 
 class Revealed(Frames):

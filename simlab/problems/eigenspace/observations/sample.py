@@ -26,20 +26,6 @@ DF = Setting.number(
     unset="Gaussian rows",
 )
 
-# Smaller samples do not repay the loading of numba.
-_COMPILED_ENTRIES = 2**16
-
-
-def gaussian_rows(rng: np.random.Generator, shape: tuple[int, int], deviations: Floats) -> Floats:
-    """Samples, (size, n, p), whose independent columns have these standard deviations."""
-    if shape[1] * len(deviations) < _COMPILED_ENTRIES:
-        return rng.standard_normal((*shape, len(deviations))) * deviations
-    from simlab.problems.eigenspace.kernels.gaussian_rows import fill_rows
-
-    rows = np.empty((*shape, len(deviations)))
-    fill_rows(rng, deviations, rows.reshape(-1, len(deviations)))
-    return rows
-
 
 @dataclass(frozen=True)
 class Sample(Invariant):
@@ -88,7 +74,8 @@ class Sample(Invariant):
         return None
 
     def draw_aligned(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
-        rows = gaussian_rows(rng, (size, self.n), spectrum.roots)
+        rows = rng.standard_normal((size, self.n, spectrum.p))
+        rows *= spectrum.roots
         scales = self.scales(size, rng)
         return rows if scales is None else rows * scales
 
