@@ -7,20 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlab.base.arrays import Floats
-from simlab.inequalities.testing_bounds import assouad, fano, le_cam_kl, le_cam_tv
 
 _STEPS = np.linspace(0, 1, 49)
-
-TESTING: dict[str, Callable[[Any], ArrayLike]] = {
-    "le_cam_kl": lambda h: le_cam_kl(separation=h.separation, kl=h.kl),
-    "le_cam_tv": lambda h: le_cam_tv(separation=h.separation, tv=h.tv),
-    "assouad": lambda h: assouad(separation=h.separation, tv=h.tv, signs=h.signs),
-    "fano": lambda h: fano(
-        separation=h.packing_separation, information=h.information, log_count=h.log_count
-    ),
-}
-"""Each reduction to testing under squared loss, as a function of an object that describes the
-hypotheses. Its attributes are the inequalities' arguments, for the whole sample."""
 
 
 class Between(NamedTuple):
@@ -57,6 +45,7 @@ def optimise(
 
     Examples
     --------
+    >>> from simlab.inequalities import le_cam_kl
     >>> def le_cam(gap):
     ...     return le_cam_kl(separation=gap**2, kl=gap**2 / 2)
     >>> value, (gap,) = optimise(le_cam, Between(0.01, 100))

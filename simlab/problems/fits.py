@@ -1,19 +1,22 @@
-"""A chunk's estimates of numbers or of a function's values, and the columns that they give."""
+"""What the problems with numbers for estimates share: choosing an estimator, and scoring it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simlab.base.arrays import Floats
+from simlab.base.errors import Unsupported, unknown
 from simlab.base.usercode import UserCode, checked_array
+from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.users.estimator import Arguments, Extras, UserEstimator
 from simlab.users.measures import metric_columns
 
 
 class Fit(NamedTuple):
-    """Each replicate's estimate: a number, or its values at the places of the loss.
+    """Each replicate's estimate: a number, a vector, or a function's values at the loss's places.
 
     Attributes
     ----------
@@ -29,32 +32,61 @@ class Fit(NamedTuple):
     reach: Floats | float = np.inf
 
     @classmethod
-    def by_user(cls, user: UserEstimator, chunk: Chunk, data: Arguments, places: int) -> "Fit":
-        shapes = [(places,), (places, 1), *[()] * (places == 1)]
+    def by_user(cls, user: UserEstimator, chunk: Chunk, data: Arguments, *shape: int) -> "Fit":
+        """Estimates of this shape. A column may stand for a vector, and a number for one entry."""
+        shapes = [shape, (*shape, 1), *[()] * (shape == (1,))]
         pairs = user.each(chunk, data, lambda _, got, extras: (checked_array(got, *shapes), extras))
         values, extras = zip(*pairs, strict=True)
         return cls(np.array(values), extras=extras)
 
-    def columns(self, loss: Floats, optimal: bool = False) -> dict[str, Floats]:
-        """A simulation's columns. A Bayes rule's risk is both ends of the `optimal` one."""
-        names = ("estimate", "lower", "upper") if optimal else ("estimate",)
-        return {"loss": loss} | ({} if self.risk is None else dict.fromkeys(names, self.risk))
 
+class Scorer(NamedTuple):
+    """Turns a chunk's estimates into a simulation's columns.
 
-class Metrics(NamedTuple):
-    """Users' metrics, with the cell's settings that they may name."""
+    Attributes
+    ----------
+    metrics, settings
+        Users' metrics, and the cell's settings that they may name.
+    optimal
+        Whether the estimator is the Bayes rule, whose risk is both ends of the optimal one.
+    """
 
-    functions: Sequence[UserCode]
+    metrics: Sequence[UserCode]
     settings: Mapping[str, Any]
+    optimal: bool = False
 
-    def columns(self, chunk: Chunk, fit: Fit, truths: Floats, **more: Any) -> dict[str, Floats]:
-        """`more` holds further arrays that they may name, with a row for each replicate."""
-        if not self.functions:
-            return {}
+    def columns(
+        self, chunk: Chunk, fit: Fit, truths: Floats, loss: Floats, **more: Any
+    ) -> dict[str, Floats]:
+        """`more` holds further arrays that metrics may name, with a row for each replicate."""
+        names = ("estimate", "lower", "upper") if self.optimal else ("estimate",)
+        columns = {"loss": loss} | ({} if fit.risk is None else dict.fromkeys(names, fit.risk))
+        if not self.metrics:
+            return columns
         known = [
             {name: rows[at] for name, rows in more.items()} | dict(extras)
             for at, extras in enumerate(fit.extras or [{}] * chunk.size)
         ]
-        return metric_columns(
-            self.functions, chunk, lambda at: (fit.values[at], truths[at]), self.settings, known
+        return columns | metric_columns(
+            self.metrics, chunk, lambda at: (fit.values[at], truths[at]), self.settings, known
         )
+
+
+def built_in_name(method: Method, names: Collection[str]) -> str | None:
+    """Which of the built-in estimators was asked for, or None for the user's own."""
+    if method.code is None and method.name not in names:
+        raise unknown("estimator", method.name, names, "your own as module:callable")
+    return None if method.code else method.name
+
+
+def reps_to_meet(rarity: float, otherwise: str) -> int:
+    """The replicates that meet a hundred of the draws that carry a risk, given their chance.
+
+    More than a million are refused, and `otherwise` then says what is known without them.
+    """
+    if rarity < 1e-4:
+        raise Unsupported(
+            f"the risk lies in about one draw in {1 / rarity:.0e}, which a simulation would miss; "
+            + otherwise
+        )
+    return math.ceil(100 / rarity)

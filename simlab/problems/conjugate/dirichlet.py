@@ -4,6 +4,7 @@ The last probability follows from the others, so θ is the first K − 1, and on
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from simlab import inequalities
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
+from simlab.montecarlo.streams import Chunk
 from simlab.problems.conjugate import averages
 from simlab.problems.conjugate.family import POSITIVE, Family, require_vanishing
 
@@ -26,19 +28,11 @@ B = Setting.number("b", 3, "The prior's second shape.", when="family=beta_binomi
 
 
 class DirichletMultinomial(Family):
-    def __init__(self, settings: Settings) -> None:
-        self.shapes = self._read_prior(settings)
-        super().__init__(settings, len(self.shapes) - 1)
-        self.total = float(self.shapes.sum())
+    def __init__(self, settings: Settings, shapes: Floats, columns: int, /, **prior: Any) -> None:
+        super().__init__(settings, len(shapes) - 1, **prior)
+        self.shapes, self.columns, self.total = shapes, columns, float(shapes.sum())
         # The largest loss within the simplex is between two of its corners.
         self.ceiling = float(np.sort(self.weights)[-2:].sum())
-
-    def _read_prior(self, settings: Settings) -> Floats:
-        shapes = settings[SHAPES]
-        if len(shapes) < 2:
-            raise InvalidCell("shapes has one entry. Give one for each of two or more categories.")
-        self.prior, self.columns = {"shapes": shapes}, len(shapes)
-        return shapes
 
     @property
     def rarity(self) -> float:
@@ -46,8 +40,9 @@ class DirichletMultinomial(Family):
         rest = float(averages.others(self.shapes).min())
         return min(rest, self.n * rest / self.total)
 
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        truths = rng.dirichlet(self.shapes, size)
+    def draw(self, chunk: Chunk) -> tuple[Floats, Floats]:
+        rng = chunk.rng("data")
+        truths = rng.dirichlet(self.shapes, chunk.size)
         means = rng.multinomial(self.n, truths) / self.n
         return truths[:, : self.columns], means[:, : self.columns]
 
@@ -71,12 +66,10 @@ class DirichletMultinomial(Family):
         reciprocals = (self.total - 1) / (self.shapes - 1)  # The prior means of 1/θ.
         if self.shapes.min() <= 2:
             return 0.0  # The prior's information is infinite.
-        matrix = inequalities.van_trees_matrix(
-            n=self.n,
+        return self.van_trees_from(
             fisher_info=np.diag(reciprocals[:-1]) + reciprocals[-1],
             prior_info=inequalities.dirichlet_information(self.shapes),
         )
-        return self.weighted_trace(matrix)
 
     def van_trees_natural(self) -> float:
         # In log-odds, the information and the target's Jacobian are both diag θ − θθᵀ, and the
@@ -86,13 +79,9 @@ class DirichletMultinomial(Family):
         spread /= self.total * (self.total + 1)
         odds = np.delete(np.arange(len(self.shapes)), self.shapes.argmax())
         information = spread[np.ix_(odds, odds)]
-        matrix = inequalities.van_trees_matrix(
-            n=self.n,
-            fisher_info=information,
-            prior_info=self.total * information,
-            jacobian=spread[:-1, odds],
+        return self.van_trees_from(
+            fisher_info=information, prior_info=self.total * information, jacobian=spread[:-1, odds]
         )
-        return self.weighted_trace(matrix)
 
     def ghosh_matrix(self) -> float:
         require_vanishing(self.shapes)
@@ -106,10 +95,14 @@ class DirichletMultinomial(Family):
         return len(self.weights) ** 2 * averages.inverse_trace(self.shapes, self.n, costs)
 
 
-class BetaBinomial(DirichletMultinomial):
-    """An observation is 1 with probability θ and otherwise 0, and θ is from Beta(a, b)."""
+def dirichlet_multinomial(settings: Settings) -> Family:
+    """An observation is a row of K indicators."""
+    if len(shapes := settings[SHAPES]) < 2:
+        raise InvalidCell("shapes has one entry. Give one for each of two or more categories.")
+    return DirichletMultinomial(settings, shapes, len(shapes), shapes=shapes)
 
-    def _read_prior(self, settings: Settings) -> Floats:
-        self.prior = {"a": settings[A], "b": settings[B]}
-        self.columns = 1
-        return np.array(list(self.prior.values()))
+
+def beta_binomial(settings: Settings) -> Family:
+    """An observation is 1 with probability θ and otherwise 0, and θ is from Beta(a, b)."""
+    a, b = settings[A], settings[B]
+    return DirichletMultinomial(settings, np.array([a, b]), 1, a=a, b=b)

@@ -1,15 +1,17 @@
 """What the conjugate problem needs from a model and its prior."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
+from simlab import inequalities
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import Inapplicable
+from simlab.problems.means import MeanModel
 
 MAX_COORDINATES = 500
 POSITIVE = {"minimum": 1e-9, "maximum": 1e9}
@@ -20,33 +22,19 @@ WEIGHTS = Setting.numbers(
 )
 
 
-class Family(ABC):
-    """A model whose parameter θ is the mean of one observation, with its conjugate prior.
+class Family(MeanModel):
+    """A model with its conjugate prior. Each bound is a number, or raises `Inapplicable`."""
 
-    The loss is Σ weights·(estimate − θ)². Each bound is a number for that loss, or raises
-    `Inapplicable`. Batches of parameters and of sample means have shape (replicates, `columns`).
-
-    Attributes
-    ----------
-    prior
-        The settings that define the model and the prior, by name.
-    columns
-        The number of entries in one observation.
-    weights
-        One for each coordinate that is scored. These are the first columns.
-    """
-
-    prior: dict[str, Any]
-    columns: int
-    weights: Floats
     ceiling = math.inf
 
-    def __init__(self, settings: Settings, coordinates: int) -> None:
+    def __init__(self, settings: Settings, coordinates: int, **prior: Any) -> None:
+        """`prior` holds the settings that define the model and the prior."""
         if coordinates > MAX_COORDINATES:
             raise InvalidCell(
                 f"θ has {coordinates} coordinates, and the limit is {MAX_COORDINATES}. Use fewer."
             )
         self.n = settings[N]
+        self.offered = {"n": self.n, **prior}
         self.weights = settings.read(WEIGHTS, default=[1.0] * coordinates)
         if len(self.weights) != coordinates:
             raise InvalidCell(
@@ -57,18 +45,13 @@ class Family(ABC):
     def weighted_trace(self, matrix: Floats) -> float:
         return float(self.weights @ np.diagonal(matrix))
 
+    def van_trees_from(self, **informations: Any) -> float:
+        return self.weighted_trace(inequalities.van_trees_matrix(n=self.n, **informations))
+
     @property
     def rarity(self) -> float:
         """Roughly the chance of a draw that carries the risk, where that is well under 1."""
         return 1.0
-
-    @abstractmethod
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Parameters from the prior, and the sample mean under each."""
-
-    @abstractmethod
-    def samples(self, means: Floats, rng: np.random.Generator) -> Floats:
-        """Samples, (replicates, n, columns), given their means."""
 
     @abstractmethod
     def posterior_mean(self, means: Floats) -> Floats: ...

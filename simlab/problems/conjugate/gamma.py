@@ -8,6 +8,7 @@ from simlab import inequalities
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
+from simlab.montecarlo.streams import Chunk
 from simlab.problems.conjugate.family import POSITIVE, Family, require_vanishing
 
 SHAPE = Setting.number("shape", 3, "The prior's shape.", when="family=gamma_poisson", **POSITIVE)
@@ -18,12 +19,9 @@ _LARGEST_COUNT = 1e13
 
 
 class GammaPoisson(Family):
-    columns = 1
-
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings, 1)
         self.shape, self.rate = settings[SHAPE], settings[RATE]
-        self.prior = {"shape": self.shape, "rate": self.rate}
+        super().__init__(settings, 1, shape=self.shape, rate=self.rate)
         self.mean = self.shape / self.rate
         if (total := self.n * (self.shape + 3) / self.rate) > _LARGEST_COUNT:
             raise InvalidCell(
@@ -35,8 +33,9 @@ class GammaPoisson(Family):
     def rarity(self) -> float:
         return min(self.shape, self.n * self.mean)
 
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        truths = rng.gamma(self.shape, 1 / self.rate, (size, 1))
+    def draw(self, chunk: Chunk) -> tuple[Floats, Floats]:
+        rng = chunk.rng("data")
+        truths = rng.gamma(self.shape, 1 / self.rate, (chunk.size, 1))
         return truths, rng.poisson(self.n * truths) / self.n
 
     def samples(self, means: Floats, rng: np.random.Generator) -> Floats:
@@ -51,19 +50,14 @@ class GammaPoisson(Family):
 
     def van_trees(self) -> float:
         require_vanishing(self.shape)
-        bound = inequalities.van_trees(
-            n=self.n,
+        return self.van_trees_from(
             fisher_info=self.rate / (self.shape - 1),  # The prior mean of 1/θ.
             prior_info=inequalities.gamma_information(shape=self.shape, rate=self.rate),
         )
-        return float(self.weights[0] * bound)
 
     def van_trees_natural(self) -> float:
         # In log θ, the information and the target's slope are θ, and the score is shape − rate·θ.
-        bound = inequalities.van_trees(
-            n=self.n, fisher_info=self.mean, prior_info=self.shape, slope=self.mean
-        )
-        return float(self.weights[0] * bound)
+        return self.van_trees_from(fisher_info=self.mean, prior_info=self.shape, jacobian=self.mean)
 
     def ghosh_matrix(self) -> float:
         require_vanishing(self.shape)

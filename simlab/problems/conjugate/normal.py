@@ -1,6 +1,7 @@
 """Normal–normal: n rows from N(θ, Σ), with θ from N(0, Λ). Van Trees and Ghosh are attained."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from simlab import inequalities
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
+from simlab.montecarlo.streams import Chunk
 from simlab.problems.conjugate.family import MAX_COORDINATES, POSITIVE, Family
+from simlab.problems.means import recentred
 
 _WHEN = "family=normal_normal"
 P = Setting.integer("p", 1, "The number of coordinates.", maximum=MAX_COORDINATES, when=_WHEN)
@@ -30,25 +33,22 @@ class NormalNormal(Family):
     """Σ has variance σ² and one `correlation` throughout. Λ is diagonal."""
 
     def __init__(self, settings: Settings) -> None:
-        self.sigma = settings[SIGMA]
+        prior: dict[str, Any]
         if PRIOR_SDS in settings:
             self.scales = settings[PRIOR_SDS]
-            self.prior = {"prior_sds": self.scales}
+            prior = {"prior_sds": self.scales}
         else:
-            self.prior = {"prior_sd": settings[PRIOR_SD]}
-            self.scales = np.full(settings[P], self.prior["prior_sd"])
+            self.scales = np.full(settings[P], settings[PRIOR_SD])
+            prior = {"prior_sd": settings[PRIOR_SD]}
         p = self.columns = len(self.scales)
-        super().__init__(settings, p)
-        self.prior |= {"p": p, "sigma": self.sigma}
-
-        self.correlation = 0.0
-        if p > 1:
-            self.correlation = self.prior["correlation"] = settings[CORRELATION]
-            if min(1 - self.correlation, 1 + (p - 1) * self.correlation) < 1e-6:
-                raise InvalidCell(
-                    f"correlation={self.correlation:g} makes the covariance singular at p={p}. "
-                    f"Keep it strictly between {-1 / (p - 1):g} and 1."
-                )
+        self.sigma, self.correlation = settings[SIGMA], settings[CORRELATION] if p > 1 else 0.0
+        correlated = {"correlation": self.correlation} if p > 1 else {}
+        super().__init__(settings, p, **prior, p=p, sigma=self.sigma, **correlated)
+        if min(1 - self.correlation, 1 + (p - 1) * self.correlation) < 1e-6:
+            raise InvalidCell(
+                f"correlation={self.correlation:g} makes the covariance singular at p={p}. "
+                f"Keep it strictly between {-1 / (p - 1):g} and 1."
+            )
         if self.scales.max() * self.n**0.5 > 1e12 * self.sigma:
             raise InvalidCell(
                 f"A prior sd of {self.scales.max():g} is over 1e12 standard errors, so rounding "
@@ -72,14 +72,13 @@ class NormalNormal(Family):
         prior = np.diag(self.scales**2)
         return np.linalg.solve(prior + self.covariance / self.n, prior).T.astype(float)
 
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        truths = self.scales * rng.standard_normal((size, self.columns))
-        return truths, truths + self._noise(size, rng) / self.n**0.5
+    def draw(self, chunk: Chunk) -> tuple[Floats, Floats]:
+        rng = chunk.rng("data")
+        truths = self.scales * rng.standard_normal((chunk.size, self.columns))
+        return truths, truths + self._noise(rng, chunk.size) / self.n**0.5
 
     def samples(self, means: Floats, rng: np.random.Generator) -> Floats:
-        noise = self._noise(len(means) * self.n, rng).reshape(-1, self.n, self.columns)
-        rows: Floats = noise + (means - noise.mean(axis=1))[:, None]
-        return rows
+        return recentred(self._noise(rng, len(means), self.n), means)
 
     def posterior_mean(self, means: Floats) -> Floats:
         return means @ self.gain.T
@@ -88,12 +87,8 @@ class NormalNormal(Family):
         return self.weighted_trace(self.gain @ self.covariance / self.n)
 
     def van_trees(self) -> float:
-        matrix = inequalities.van_trees_matrix(
-            n=self.n,
-            fisher_info=np.linalg.inv(self.covariance),
-            prior_info=np.diag(self.scales**-2),
-        )
-        return self.weighted_trace(matrix)
+        precision = np.linalg.inv(self.covariance)
+        return self.van_trees_from(fisher_info=precision, prior_info=np.diag(self.scales**-2))
 
     def van_trees_natural(self) -> float:
         return self.van_trees()  # The natural parameter is linear in θ.
@@ -105,10 +100,10 @@ class NormalNormal(Family):
         weight = np.diag(1 / self.weights)
         return inequalities.ghosh_weighted(information=self.information, weight=weight)
 
-    def _noise(self, size: int, rng: np.random.Generator) -> Floats:
+    def _noise(self, rng: np.random.Generator, *shape: int) -> Floats:
         """Rows from N(0, Σ), whose eigenspaces are the constant vectors and the rest."""
-        white = rng.standard_normal((size, self.columns))
-        common = white.mean(axis=1, keepdims=True)
+        white = rng.standard_normal((*shape, self.columns))
+        common = white.mean(axis=-1, keepdims=True)
         along, across = 1 + (self.columns - 1) * self.correlation, 1 - self.correlation
         noise: Floats = self.sigma * (along**0.5 * common + across**0.5 * (white - common))
         return noise

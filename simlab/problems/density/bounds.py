@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from simlab import inequalities
 from simlab.base.arrays import Floats
-from simlab.inequalities import bayesian_chapman_robbins, product_chi2
-from simlab.inequalities.optimiser import TESTING, Between, optimise
+from simlab.inequalities.checks import Numbers
+from simlab.inequalities.optimiser import Between, optimise
 from simlab.montecarlo.bounding import Inapplicable
 from simlab.problems.density.model import Family, Model
 from simlab.problems.univariate import quadrature
@@ -34,6 +34,10 @@ class Flip:
 
     model: Model
     width: Floats
+
+    @classmethod
+    def of(cls, family: Family) -> "Flip":
+        return cls(family.model, np.array(family.width))
 
     @cached_property
     def _rule(self) -> tuple[Floats, Floats]:
@@ -61,15 +65,6 @@ class Flip:
         return 1 / self.width if self.model.loss == "l2" else np.ones_like(self.width)
 
     @property
-    def packing_separation(self) -> Floats:
-        """That of a Varshamov–Gilbert code. Any shift of one is one, so the cube is covered."""
-        return self.separation * self.signs / 8
-
-    @property
-    def log_count(self) -> Floats:
-        return math.log(2) * self.signs / 8
-
-    @property
     def chi2(self) -> Floats:
         return self._mean(4 * self._tilt**2 / (1 - self._tilt**2))
 
@@ -89,7 +84,7 @@ class Flip:
 
     @property
     def sample_chi2(self) -> Floats:
-        return np.asarray(product_chi2(self.chi2, self.model.n))
+        return np.asarray(inequalities.product_chi2(self.chi2, self.model.n))
 
     @property
     def tv(self) -> Floats:
@@ -120,33 +115,43 @@ class Flip:
         share = np.sqrt(-np.expm1(-self.model.n * np.log1p(self.chi2)))
         return np.asarray((1 + np.sqrt(share / (share + 2))) / 2)
 
-    def chapman_robbins(self, weight: float | None) -> ArrayLike:
-        """Proposition 1 with the exact χ², of which (3.8) is an upper bound."""
-        mean = np.asarray(2 * (weight or self.best_weight) - 1)[..., None]
-        value: ArrayLike = bayesian_chapman_robbins(
-            shifts=np.sqrt(self.separation * self.signs)[..., None] * mean,
-            chi2=self.sample_chi2[..., None],
-            prior_chi2=4 * mean**2 / (1 - mean**2),
-        )
-        return value
+    def bound(self, name: str, weight: float | None) -> Numbers:
+        """One of `BOUNDS`. Only `chapman_robbins` has unequal weights, by default the best."""
+        if name == "le_cam_kl":
+            return inequalities.le_cam_kl(separation=self.separation, kl=self.kl)
+        if name == "le_cam_tv":
+            return inequalities.le_cam_tv(separation=self.separation, tv=self.tv)
+        if name == "assouad":
+            return inequalities.assouad(separation=self.separation, tv=self.tv, signs=self.signs)
+        if name == "fano":
+            # Any shift of a Varshamov–Gilbert code is one, so the whole cube is covered.
+            return inequalities.fano(
+                separation=self.separation * self.signs / 8,
+                information=self.information,
+                log_count=math.log(2) * self.signs / 8,
+            )
+        if name == "chapman_robbins":
+            # Proposition 1 with the exact χ², of which (3.8) is an upper bound.
+            mean = np.asarray(2 * (weight or self.best_weight) - 1)[..., None]
+            return inequalities.bayesian_chapman_robbins(
+                shifts=np.sqrt(self.separation * self.signs)[..., None] * mean,
+                chi2=self.sample_chi2[..., None],
+                prior_chi2=4 * mean**2 / (1 - mean**2),
+            )
+        return self.bayes_risk(0.5)
 
 
 def build(
     name: str, model: Model, width: float | None, weight: float | None
 ) -> tuple[float, Family]:
     """A bound with its hypotheses. A width or weight that is None gets optimised."""
-
-    def bound(bumps: Floats) -> ArrayLike:
-        flip = Flip(model, 1 / bumps)
-        if name == "chapman_robbins":
-            return flip.chapman_robbins(weight)
-        return TESTING[name](flip) if name in TESTING else flip.bayes_risk(0.5)
-
     fewest = 9 if name == "fano" else 1
     if width and round(1 / width) < fewest:
         raise Inapplicable(f"it needs at least {fewest} bumps; raise bumps, or leave it unset")
     free = Between(fewest, max(10 * model.n, 1000), whole=model.loss == "l2")
-    value, (bumps,) = optimise(bound, [1 / width] if width else free)
+    value, (bumps,) = optimise(
+        lambda bumps: Flip(model, 1 / bumps).bound(name, weight), [1 / width] if width else free
+    )
     width = width or 1 / bumps
     if name != "chapman_robbins":
         return value, Family.of(model, width, 0.5)

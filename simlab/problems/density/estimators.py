@@ -41,7 +41,7 @@ def posterior_mean(family: Family, chunk: Chunk, sample: Sample, nodes: Floats) 
     # The opposite coins are as likely, and their error mostly cancels that of the first.
     seen, opposite = chance(sample.coins), chance(1 - sample.coins)
     variance = np.sum(seen * (1 - seen) + opposite * (1 - opposite), axis=1) / 2
-    risk = Flip(family.model, np.array(family.width)).separation * variance
+    risk = Flip.of(family).separation * variance
     return Fit(family.density(2 * seen - 1, nodes), risk)
 
 

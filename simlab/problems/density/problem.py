@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import Unsupported, unknown
+from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import Inapplicable
 from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Route, Simulation
@@ -17,7 +17,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.density import draws, estimators, kde
 from simlab.problems.density.bounds import BOUNDS, Flip, build
 from simlab.problems.density.model import Family, Model
-from simlab.problems.fits import Fit, Metrics
+from simlab.problems.fits import Fit, Scorer, built_in_name
 from simlab.problems.hypotheses import CurveProblem, best_route, worst_simulation
 from simlab.users.estimator import UserEstimator
 
@@ -91,14 +91,14 @@ class Density(CurveProblem[Family]):
     def optimal(self) -> Optimal | None:
         if (family := self.drawn) is None:
             return None
-        risk = float(Flip(self.model, np.array(family.width)).bayes_risk(family.weight))
+        risk = float(Flip.of(family).bayes_risk(family.weight))
         return Optimal(risk, risk, ("hypotheses",), built_from=("two_point", "hypercube"))
 
     def default_estimators(self) -> Sequence[str]:
         return ("kde", "bayes") if self.drawn and not self._is_too_easy(self.drawn) else ("kde",)
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
-        model, metrics = self.model, Metrics(method.metrics, self.parameters)
+        model, scorer = self.model, Scorer(method.metrics, self.parameters)
         estimator, bandwidth, reach = self._estimator(method)
         if (bumps := max(family.bumps for family in self._families)) > MAX_BUMPS:
             raise Unsupported(f"the family has {bumps} bumps, over the limit of {MAX_BUMPS}")
@@ -111,13 +111,11 @@ class Density(CurveProblem[Family]):
         def run(family: Family, chunk: Chunk) -> Columns:
             sample = draws.sample(family, chunk, reach if nearest else None)
             nodes, weights = draws.places(family, bandwidth)
-            fit, truths = (
-                estimator(family, chunk, sample, nodes),
-                family.density(sample.signs, nodes),
-            )
+            fit = estimator(family, chunk, sample, nodes)
+            truths = family.density(sample.signs, nodes)
             loss = np.sum(weights * (fit.values - truths) ** 2, axis=1)
             rule = {"points": [nodes] * chunk.size, "weights": [weights] * chunk.size}
-            return fit.columns(loss) | metrics.columns(chunk, fit, truths, **rule)
+            return scorer.columns(chunk, fit, truths, loss, **rule)
 
         points = counts[1] if counts and nearest else model.n
         places = len(draws.places(self._families[0], bandwidth)[0])
@@ -137,7 +135,7 @@ class Density(CurveProblem[Family]):
 
     def _estimator(self, method: Method) -> tuple[Estimator, float, float]:
         """The estimator, its bandwidth if it has one, and how far from the point it looks."""
-        if method.code is not None:
+        if not built_in_name(method, ("kde", "bayes")):
             offered = {"smoothness": self.model.smoothness, "holder": self.model.holder}
             user = UserEstimator(method, ("X", "points"), offered, fit=estimators.fit_and_score)
             return partial(estimators.users, user), math.inf, math.inf
@@ -147,8 +145,6 @@ class Density(CurveProblem[Family]):
             bandwidth = settings.number("bandwidth", usual, positive=True, maximum=100)
             self._require_overlaps(bandwidth)
             return partial(estimators.kernel, bandwidth), bandwidth, bandwidth
-        if method.name != "bayes":
-            raise unknown("estimator", method.name, ("kde", "bayes"), "your own as module:callable")
         method.settings()
         if self._is_too_easy(prior := self.prior()):
             raise Unsupported(
@@ -158,7 +154,7 @@ class Density(CurveProblem[Family]):
 
     def _is_too_easy(self, family: Family) -> bool:
         """Whether the Bayes risk comes from draws so rare that a simulation would miss them."""
-        flip = Flip(self.model, np.array(family.width))
+        flip = Flip.of(family)
         blind = flip.separation * family.weight * (1 - family.weight)
         return bool(flip.bayes_risk(family.weight) < 0.02 * blind)
 

@@ -1,5 +1,7 @@
 """The estimators of ⟨u_i, α⟩. Each turns a chunk's draws, at the true angles, into estimates."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from simlab.base.arrays import Floats
@@ -68,25 +70,21 @@ def posterior_mean(model: Model, chunk: Chunk, angles: Floats) -> Fit:
     return Fit(model.target(angles) + found.shift, found.variance)
 
 
-class UsersFunctional:
+def users(model: Model, method: Method) -> Callable[[Chunk, Floats], Fit]:
     """A function f(X, direction) that returns a number."""
+    offered = {
+        "d": model.index + 1,
+        "eigenvalues": model.rows.spectrum.eigenvalues,
+        "axis": model.axis,
+        "concentration": model.concentration,
+    }
+    user, unturned = UserEstimator(method, ("X", "direction"), offered), Identity(1, model.rows.p)
 
-    def __init__(self, model: Model, method: Method) -> None:
-        offered = {
-            "d": model.index + 1,
-            "eigenvalues": model.rows.spectrum.eigenvalues,
-            "axis": model.axis,
-            "concentration": model.concentration,
-        }
-        self.model = model
-        self.user = UserEstimator(method, ("X", "direction"), offered, [(), (1,)])
-
-    def __call__(self, chunk: Chunk, angles: Floats) -> Fit:
-        model, unturned = self.model, Identity(1, self.model.rows.p)
-
+    def estimate(chunk: Chunk, angles: Floats) -> Fit:
         def data(at: int) -> tuple[Floats, Floats]:
             (rows,) = draws.rows(model.rows, chunk, range(at, at + 1), unturned)
             return model.turn(rows, angles[at]), model.direction
 
-        estimates, extras = self.user.outputs(chunk, data)
-        return Fit(np.array(estimates), extras=extras)
+        return Fit.by_user(user, chunk, data)
+
+    return estimate

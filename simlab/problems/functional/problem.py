@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import InvalidCell, Unsupported, unknown
+from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.limits import MAX_N
 from simlab.base.settings import Setting, Settings
-from simlab.montecarlo.bounding import Inapplicable, find_bound
 from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws, spectra
@@ -21,7 +20,7 @@ from simlab.problems.eigenspace.observations.sample import GaussianSample
 from simlab.problems.eigenspace.rare import needed_tilt, with_rare_losses
 from simlab.problems.eigenspace.spectra import Decay, read_spectrum, short_text
 from simlab.problems.eigenspace.targets import require_identifiable
-from simlab.problems.fits import Fit, Metrics
+from simlab.problems.fits import Fit, Scorer, built_in_name
 from simlab.problems.functional import estimators
 from simlab.problems.functional.model import MAX_CONCENTRATION, Model, mean_cosine
 from simlab.problems.functional.posterior import plane_bayes_risk
@@ -32,6 +31,7 @@ MAX_SIMULATED_P = 1000
 MAX_INFORMATION = 1e22
 
 TRUTHS = ("prior",)
+_INFINITE_CHI2 = "every shift of this prior has infinite χ² from it"
 
 N = Setting.integer("n", 1000, "The number of rows.", maximum=MAX_N)
 D = Setting.integer("d", 1, "Which eigenvector. Its eigenvalue must be simple.", maximum=MAX_P)
@@ -98,7 +98,7 @@ class Functional(Problem):
                 Bound(name, float(model.van_trees(k, slope)), "bayes", TRUTHS, detail=detail)
                 for name, slope in slopes.items()
             ),
-            find_bound("chapman_robbins", _chapman_robbins, "bayes"),
+            Bound.refused("chapman_robbins", _INFINITE_CHI2, "bayes"),
             Bound("local_limit", model.local_limit, "minimax", covers=(), proven=False),
         ]
 
@@ -114,13 +114,10 @@ class Functional(Problem):
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model, rows = self.model, self.model.rows
-        if method.code is None:
-            if method.name not in (names := ("plug_in", "bayes")):
-                raise unknown("estimator", method.name, names, "your own as module:callable")
+        if name := built_in_name(method, ("plug_in", "bayes")):
             method.settings()
-        plug_in = method.code is None and method.name == "plug_in"
-        optimal = method.code is None and not plug_in and model.plane_information is None
-        metrics = Metrics(method.metrics, self.claim_arguments() if method.metrics else {})
+        optimal = name == "bayes" and model.plane_information is None
+        scorer = Scorer(method.metrics, self.claim_arguments() if method.metrics else {}, optimal)
 
         def plan(
             estimator: Callable[[Chunk, Floats], Fit], route: Route, seconds: float, memory: float
@@ -128,9 +125,7 @@ class Functional(Problem):
             def run(chunk: Chunk) -> Columns:
                 angles = model.draw_angles(chunk.rng("angle"), chunk.size)
                 fit, truths = estimator(chunk, angles), model.target(angles)
-                return fit.columns((fit.values - truths) ** 2, optimal) | metrics.columns(
-                    chunk, fit, truths
-                )
+                return scorer.columns(chunk, fit, truths, (fit.values - truths) ** 2)
 
             # The target moves at a speed of at most |α|, as t crosses the prior's support.
             ceiling = float(model.direction @ model.direction) * min(2 * model.half_width, 2) ** 2
@@ -139,7 +134,7 @@ class Functional(Problem):
 
         vector_loss = HilbertSchmidt(rows)
         band = None if needed_tilt(vector_loss) else estimators.one_spike(model)
-        if plug_in and route is None and band:
+        if name == "plug_in" and route is None and band:
             quick = partial(estimators.spiked_plug_in, model, band)
             return plan(quick, band.route, band.seconds, band.memory)
         if route is not None and route.name == "band":
@@ -148,20 +143,16 @@ class Functional(Problem):
             raise Unsupported(f"p={rows.p} is over the limit of {MAX_SIMULATED_P}; lower p")
         draws.require_range(rows)
         route, memory = route or draws.dense_route(rows, "bartlett"), draws.dense_memory(rows)
-        if method.code is not None:
+        if name is None:
             draws.require_rows(rows)
-            users = estimators.UsersFunctional(model, method)
+            users = estimators.users(model, method)
             return plan(users, route, 1e-4 + 3e-8 * rows.n * rows.p, memory)
-        if plug_in:
+        if name == "plug_in":
             seconds = estimators.solver(model).seconds
             return plan(partial(estimators.plug_in, model), route, seconds, memory)
         return plan(
             partial(estimators.posterior_mean, model), route, 1e-5 + 1e-8 * rows.p**2, memory
         )
-
-
-def _chapman_robbins() -> float:
-    raise Inapplicable("every shift of this prior has infinite χ² from it")
 
 
 def _padded_direction(given: Floats | None, p: int, d: int) -> Floats:

@@ -1,6 +1,7 @@
 """Priors with finitely many atoms for one draw of N(θ, 1), and the least favourable of them."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -13,9 +14,30 @@ _TAIL = 8.5
 _TOLERANCE = 5e-6
 
 
+def affine_risk(reach: float) -> float:
+    """The minimax risk among affine estimators. It is also the best one's shrinkage factor."""
+    return 1 / (1 + reach**-2)
+
+
 class AtomicPrior:
     def __init__(self, atoms: Floats, weights: Floats) -> None:
         self.atoms, self.weights = atoms, weights / weights.sum()
+
+    @cached_property
+    def lower(self) -> float:
+        """The Bayes risk."""
+        return float(self.weights @ self.risk(self.atoms))
+
+    @cached_property
+    def upper(self) -> float:
+        """A proven upper bound on the minimax risk over the range of symmetric atoms.
+
+        Any estimator's risk R has R″ ≥ −(R + 2), so it rises little between a grid's points.
+        """
+        reach = float(self.atoms.max())
+        grid = np.linspace(0, reach, 1000 + math.ceil(reach / 0.003))
+        slack = grid[1] ** 2 / 8
+        return min(float((self.risk(grid).max() + 2 * slack) / (1 - slack)), affine_risk(reach))
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
         return rng.choice(self.atoms, size, p=self.weights)
@@ -39,32 +61,34 @@ class AtomicPrior:
         return risks
 
 
-def solve(reach: float) -> tuple[AtomicPrior, float, float]:
-    """The least favourable prior on [−reach, reach], its Bayes risk, and its rule's largest risk.
+def solve(reach: float) -> AtomicPrior:
+    """The least favourable prior on [−reach, reach].
 
-    The two risks meet at the optimum. Until they do, add atoms where the risk peaks, and choose
-    the weights again. Unlike that for a user's `Model`, the largest risk here is proven.
+    Its Bayes risk is its rule's largest risk. Until they meet, add atoms where the risk peaks, and
+    choose the weights again.
     """
     offsets = np.array([reach])
-    prior = _symmetric(offsets, np.ones(1))
+    prior = AtomicPrior(np.array([-reach, reach]), np.ones(2))
     grid = np.linspace(0, reach, 200 + math.ceil(reach / 0.02))
     for _ in range(30):
-        lower = float(prior.weights @ prior.risk(prior.atoms))
         risks = prior.risk(grid)
-        if risks.max() <= lower * (1 + _TOLERANCE):
+        if risks.max() <= prior.lower * (1 + _TOLERANCE):
             break
         if len(offsets) == 1:
             offsets = np.linspace(0, reach, 2 + math.ceil(2 * reach))
         else:
-            peaks = _peaks(grid, risks, above=lower * (1 + _TOLERANCE / 2))
+            peaks = _peaks(grid, risks, above=prior.lower * (1 + _TOLERANCE / 2))
             offsets = np.append(offsets, peaks)
-        prior = _symmetric(offsets, _best_weights(offsets))
-    lower = float(prior.weights @ prior.risk(prior.atoms))
-    return prior, lower, _largest_risk(prior, reach)
+        prior = _hardest(offsets)
+    return prior
 
 
-def _symmetric(offsets: Floats, weights: Floats) -> AtomicPrior:
-    return AtomicPrior(np.concatenate([-offsets, offsets]), np.tile(weights, 2))
+def _hardest(offsets: Floats) -> AtomicPrior:
+    """The prior on the pairs ±offsets with the largest Bayes risk."""
+    atoms = np.concatenate([-offsets, offsets])
+    table = _masses(_nodes(offsets.max()) - atoms[:, None])
+    weights = Squared().decider(atoms[:, None]).hardest(table, _TOLERANCE / 10)
+    return AtomicPrior(atoms, np.tile(weights.reshape(2, -1).sum(axis=0), 2))
 
 
 def _nodes(reach: float) -> Floats:
@@ -82,21 +106,3 @@ def _peaks(grid: Floats, risks: Floats, above: float) -> Floats:
     shifts = (right - left)[at] / (2 * (2 * middle - left - right)[at])
     peaks: Floats = grid[1:-1][at] + grid[1] * shifts
     return peaks
-
-
-def _largest_risk(prior: AtomicPrior, reach: float) -> float:
-    """An upper bound on the risk over the whole interval, not only on a grid.
-
-    Any estimator's risk R has R″ ≥ −(R + 2), so it rises little between close points.
-    """
-    grid = np.linspace(0, reach, 1000 + math.ceil(reach / 0.003))
-    slack = grid[1] ** 2 / 8
-    return float((prior.risk(grid).max() + 2 * slack) / (1 - slack))
-
-
-def _best_weights(offsets: Floats) -> Floats:
-    """The weights on the pairs ±offsets that maximise the Bayes risk."""
-    atoms = np.concatenate([-offsets, offsets])[:, None]
-    table = _masses(_nodes(offsets.max()) - atoms)
-    weights: Floats = Squared().decider(atoms).hardest(table, _TOLERANCE / 10).reshape(2, -1).sum(0)
-    return weights

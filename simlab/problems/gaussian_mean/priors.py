@@ -11,7 +11,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.inequalities import van_trees
-from simlab.problems.gaussian_mean.atoms import AtomicPrior, solve
+from simlab.problems.gaussian_mean.atoms import AtomicPrior, affine_risk, solve
 from simlab.problems.univariate import cosine_squared_angles
 
 # Beyond this reach, two closed forms are within 0.1% of each other.
@@ -23,11 +23,6 @@ WIDEST = 1e4
 def cosine_bound(reach: float) -> float:
     """Van Trees under cos²(πθ / 2·reach), the prior on [−reach, reach] with least information."""
     return float(van_trees(fisher_info=1, prior_info=(math.pi / reach) ** 2))
-
-
-def affine_risk(reach: float) -> float:
-    """The minimax risk among affine estimators. It is also the best one's shrinkage factor."""
-    return 1 / (1 + reach**-2)
 
 
 class CosinePrior:
@@ -58,15 +53,6 @@ class CosinePrior:
         return found
 
 
-class SolvedPrior(AtomicPrior):
-    """The least favourable prior itself, which has finitely many atoms."""
-
-    def __init__(self, reach: float) -> None:
-        prior, self.lower, largest_risk = solve(reach)
-        self.upper = min(largest_risk, affine_risk(reach))
-        super().__init__(prior.atoms, prior.weights)
-
-
 @functools.lru_cache(maxsize=1024)
-def least_favourable_prior(reach: float) -> SolvedPrior | CosinePrior:
-    return SolvedPrior(reach) if reach <= LARGEST_SOLVED else CosinePrior(reach)
+def least_favourable_prior(reach: float) -> AtomicPrior | CosinePrior:
+    return solve(reach) if reach <= LARGEST_SOLVED else CosinePrior(reach)

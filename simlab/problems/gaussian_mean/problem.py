@@ -6,21 +6,20 @@ problem: one draw of N(θ, 1), with |θ| ≤ `reach`. The other files of this fo
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import InvalidCell, unknown
+from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
-from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Problem, Route, Simulation
+from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.gaussian_mean.atoms import AtomicPrior
+from simlab.problems.gaussian_mean.atoms import AtomicPrior, affine_risk
 from simlab.problems.gaussian_mean.bounds import TRUTH, all_bounds
-from simlab.problems.gaussian_mean.priors import LARGEST_SOLVED, affine_risk, least_favourable_prior
-from simlab.problems.users import in_blocks, sufficient_route
-from simlab.users.estimator import Extras, UserEstimator
-from simlab.users.measures import metric_columns
+from simlab.problems.gaussian_mean.priors import LARGEST_SOLVED, least_favourable_prior
+from simlab.problems.means import MeanModel, recentred
 
 _SCALES = {"minimum": 1e-50, "maximum": 1e50}
 N = Setting.integer("n", 100, "The sample size.")
@@ -35,7 +34,7 @@ THETA = Setting.number(
     unset="the least favourable prior",
 )
 
-# The built-in estimators, from the sample means and the reach.
+# The built-in estimators, from the sample means in standard errors and the reach.
 RULES: dict[str, Callable[[Floats, float], Floats]] = {
     "sample_mean": lambda means, reach: means,
     "clipped_mean": lambda means, reach: np.clip(means, -reach, reach),
@@ -44,7 +43,7 @@ RULES: dict[str, Callable[[Floats, float], Floats]] = {
 }
 
 
-class GaussianMean(Problem):
+class GaussianMean(MeanModel, Problem):
     """Estimate the mean of a normal sample, anywhere or within a known radius."""
 
     reference = "sample_mean"
@@ -57,6 +56,7 @@ class GaussianMean(Problem):
         self.radius, self.theta = radius or math.inf, settings.optional(THETA)
         given = {"n": self.n, "sigma": self.sigma, "radius": radius, "theta": self.theta}
         self.parameters = {key: value for key, value in given.items() if value is not None}
+        self.offered = {"n": self.n, "sigma": self.sigma, "radius": self.radius}
         self.unit = self.sigma / math.sqrt(self.n)
         self.reach = self.radius / self.unit
         # Far out, rounding would swallow the noise.
@@ -91,59 +91,34 @@ class GaussianMean(Problem):
         return [self.reference] if self.radius == math.inf else list(RULES)
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
-        offered = {"n": self.n, "sigma": self.sigma, "radius": self.radius}
-        user = method.code and UserEstimator(method, ["X"], offered, shapes=[(), (1,)])
-        if not user:
-            if method.name not in RULES:
-                raise unknown("estimator", method.name, RULES, "your own as module:function")
-            method.settings()
-
-        def run(chunk: Chunk) -> Columns:
-            truths, means = chunk.shared("draws", lambda: self._draw(chunk))
-            extras: list[Extras] = []
-            if user:
-                outputs, extras = user.outputs(chunk, self._samples(chunk, means))
-                estimates = np.array(outputs) / self.unit
-            else:
-                estimates = RULES[method.name](means, self.reach)
-
-            def pair(at: int) -> tuple[float, float]:
-                return self.unit * estimates[at], self.unit * truths[at]
-
-            metrics = metric_columns(method.metrics, chunk, pair, offered, extras)
-            return {"loss": (self.unit * (estimates - truths)) ** 2} | metrics
-
-        sample_size = self.n if user else 0
+        name = None if method.code else method.name
         # The sample mean has the same risk at every θ.
-        everywhere = (TRUTH,) if method.name == "sample_mean" and not user else ()
-        drawn = not (user or route) and self.theta is None and self.reach <= LARGEST_SOLVED
-        return Simulation(
-            route or sufficient_route(["gaussian_mean", self.parameters], sample_size),
+        everywhere = (TRUTH,) if name == "sample_mean" else ()
+        plotted = name and not route and self.theta is None and self.reach <= LARGEST_SOLVED
+        return self.plan(
+            method,
+            {name: partial(self._estimate, name) for name in RULES},
+            route,
+            law=["gaussian_mean", self.parameters],
             truths=(TRUTH,) if self.theta is None else ("theta", *everywhere),
-            run=run,
-            seconds=2e-5 + 1e-8 * sample_size if user or method.metrics else 1e-7,
-            memory=32 * sample_size,
             # Moving an estimate into [−radius, radius] lowers its loss, to at most this.
             ceiling=(2 * self.radius) ** 2,
-            tune=(lambda _: self._risk_function(method.name)) if drawn else None,
+            tune=(lambda _: self._risk_function(method.name)) if plotted else None,
         )
 
-    def _draw(self, chunk: Chunk) -> tuple[Floats, Floats]:
+    def draw(self, chunk: Chunk) -> tuple[Floats, Floats]:
         if self.theta is None:
-            truths = least_favourable_prior(self.reach).sample(chunk.size, chunk.rng("truth"))
+            prior = least_favourable_prior(self.reach)
+            truths = self.unit * prior.sample(chunk.size, chunk.rng("truth"))[:, None]
         else:
-            truths = np.full(chunk.size, self.theta / self.unit)
-        return truths, truths + chunk.rng("noise").standard_normal(chunk.size)
+            truths = np.full((chunk.size, 1), self.theta)
+        return truths, truths + self.unit * chunk.rng("noise").standard_normal(truths.shape)
 
-    def _samples(self, chunk: Chunk, means: Floats) -> Callable[[int], list[Floats]]:
-        def build(positions: slice, rng: np.random.Generator) -> Floats:
-            # The residuals are independent of the mean, so it is the one that others see.
-            centres = self.unit * means[positions, None]
-            noise = self.sigma * rng.standard_normal((len(centres), self.n))
-            rows: Floats = centres + (noise - noise.mean(axis=1, keepdims=True))
-            return rows
+    def samples(self, means: Floats, rng: np.random.Generator) -> Floats:
+        return recentred(self.sigma * rng.standard_normal((len(means), self.n, 1)), means)
 
-        return in_blocks(chunk, self.n, build)
+    def _estimate(self, name: str, means: Floats) -> Floats:
+        return self.unit * RULES[name](means[:, 0] / self.unit, self.reach)[:, None]
 
     def _risk_function(self, name: str) -> dict[str, Any]:
         """A built-in rule's risk across the interval, by quadrature, for the report."""

@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from simlab.base.errors import BadInput, InvalidCell, Unsupported, unknown
+from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import find_bound
 from simlab.montecarlo.protocol import Bound, Method, Optimal, Route, Simulation
-from simlab.problems.fits import Metrics
+from simlab.problems.fits import Scorer, built_in_name
 from simlab.problems.hypotheses import CurveProblem, settled
 from simlab.problems.regression.bounds import BUILDERS, affine_minimax_risk, donoho
 from simlab.problems.regression.estimators import (
@@ -150,9 +150,8 @@ class Regression(CurveProblem[Family]):
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model, estimator = self.model, self._estimator(method)
-        plan = partial(
-            simulation, model, estimator, Metrics(method.metrics, self.parameters), route
-        )
+        scorer = Scorer(method.metrics, self.parameters, isinstance(estimator, PosteriorMean))
+        plan = partial(simulation, model, estimator, scorer, route)
         if self.at in self.builders:
             family = self.prior()
             return plan("hypotheses", lambda: [family], family.spread**2)
@@ -166,13 +165,10 @@ class Regression(CurveProblem[Family]):
         return plan("envelope", lambda: [None])
 
     def _estimator(self, method: Method) -> Estimator:
-        if method.code is not None:
+        if not built_in_name(method, (*SMOOTHERS, "bayes")):
             return UsersRegression(self.model, method)
         if method.name in SMOOTHERS:
             return Smoother.named(self.model, method)
-        if method.name != "bayes":
-            names = (*SMOOTHERS, "bayes")
-            raise unknown("estimator", method.name, names, "your own as module:callable")
         method.settings()
         if self.model.loss == "sup":
             raise Unsupported("the posterior mean is not the Bayes rule under the sup loss")

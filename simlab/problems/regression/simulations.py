@@ -9,16 +9,10 @@ import numpy as np
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.fits import Metrics
+from simlab.problems.fits import Scorer
 from simlab.problems.hypotheses import best_route, worst_simulation
 from simlab.problems.regression import draws
-from simlab.problems.regression.estimators import (
-    Estimator,
-    PosteriorMean,
-    Replicates,
-    Smoother,
-    losses,
-)
+from simlab.problems.regression.estimators import Estimator, Replicates, Smoother, losses
 from simlab.problems.regression.families import Family
 from simlab.problems.regression.model import Model
 
@@ -29,7 +23,7 @@ MAX_PAIRS = 4 * 10**9
 def simulation(
     model: Model,
     estimator: Estimator,
-    metrics: Metrics,
+    scorer: Scorer,
     route: Route | None,
     truth: str,
     candidates: Callable[[], Sequence[Family | None]],
@@ -43,7 +37,7 @@ def simulation(
     nearest = route.name == "nearest"
     points = draws.nearest_count(model, estimator.radius) if nearest else model.n
     places = model.resolution**model.d
-    local, optimal = isinstance(estimator, Smoother), isinstance(estimator, PosteriorMean)
+    local = isinstance(estimator, Smoother)
     pairs = places * model.n * min(model.share(estimator.radius), 1) if local else 0
     if pairs > MAX_PAIRS:
         raise Unsupported(
@@ -65,12 +59,12 @@ def simulation(
         if np.any(fit.reach > sample.complete):
             return run(family, chunk, 2 * count)
         errors = fit.values - drawn.truths
-        columns = fit.columns(losses(model, errors), optimal)
+        loss = losses(model, errors)
         if model.refined and rough:
             closer = replace(drawn, places=draws.near_peaks(model, drawn.places, errors))
             peaks = losses(model, estimator(closer).values - closer.truths)
-            columns = {"loss": np.maximum(columns["loss"], peaks)}
-        return columns | metrics.columns(chunk, fit, drawn.truths, points=drawn.places)
+            fit, loss = fit._replace(risk=None), np.maximum(loss, peaks)
+        return scorer.columns(chunk, fit, drawn.truths, loss, points=drawn.places)
 
     return worst_simulation(
         route,
@@ -82,5 +76,5 @@ def simulation(
         seconds=4e-8 * model.d * points + 2e-7 * places + 2e-9 * pairs,
         memory=160.0 * route.largest_chunk * (points + places),
         ceiling=ceiling,
-        optimal=optimal,
+        optimal=scorer.optimal,
     )
