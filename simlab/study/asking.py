@@ -23,7 +23,7 @@ def ask(
     """Store the cells, their claims and the rows, and return their names.
 
     Stored work of users' code keeps its recorded versions until a call with `checked`, which
-    `recheck.reuse` makes once it has rerun some replicates.
+    `recheck` makes once it has rerun some replicates.
     """
     latest: dict[tuple[str, str], str] = {}
 
@@ -59,13 +59,13 @@ def ask(
     find_successors(store, ((cell.id, cell.parameters, _lists(cell)) for cell in cells))
 
     asked |= {row.name for row in rows}
-    for row in (row for row in rows if not row.is_stored):
+    for row in rows:
         record = row.record | {"versions": current(row.versions)}
         if stored := store.get("row", row.name):
             if row.runs_users_code and not checked and stored["source"] == record["source"]:
                 record["versions"] = stored["versions"]
             earlier = stored.pop("earlier", None)
-            if stored["key"] != row.key and StoredRow(store, stored).result:
+            if stored["key"] != row.key and StoredRow(store, stored).advance():
                 earlier = stored
             if earlier and earlier["key"] != row.key:
                 record["earlier"] = earlier

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from simlab.base.digest import digest
 from simlab.montecarlo.protocol import Bound
@@ -10,56 +11,57 @@ from simlab.montecarlo.verdicts import judged_value, reps_to_decide
 from simlab.study.asking import ask
 from simlab.study.means import judged_risk
 from simlab.study.methods import design
-from simlab.study.recheck import reuse
+from simlab.study.recheck import recheck
 from simlab.study.rows import Row, with_standards
 from simlab.study.scheduler import Scheduler
-from simlab.study.store import Store
-from simlab.study.stored import StoredRow, covariances, stored_result
+from simlab.study.stored import covariances
 
 EVIDENCE_STEP = 8
 EVIDENCE_SECONDS = 120
 EVIDENCE_REPS = 10**7
 
 
-def follow_up(store: Store, scheduler: Scheduler, rows: list[Row]) -> set[str]:
+def follow_up(scheduler: Scheduler, rows: list[Row]) -> set[str]:
     """Do the follow-up work for these finished rows, and return the names of the winners' rows."""
-    best = list(winners(store, rows))
-    asked = ask(store, [], best)
-    reuse(store, scheduler, [], best)
+    best = winners(rows)
+    asked = ask(scheduler.store, [], best)
+    recheck(scheduler, [], best)
     scheduler.simulate(best)
     doubted = rows + best
-    while longer := {row: more for row in doubted if (more := _longer(store, row))}:
+    while longer := {row: more for row in doubted if (more := _longer(row))}:
         scheduler.simulate(longer.values())
-        doubted = [row for row in longer if store.has("result", longer[row].key)]
-    _store_covariances(store, with_standards(rows + best))
+        doubted = [row for row in longer if longer[row].result]
+    _store_covariances(with_standards(rows + best))
     return asked
 
 
-def winners(store: Store, rows: Sequence[Row]) -> Iterator[Row]:
+def winners(rows: Sequence[Row]) -> list[Row]:
     """For each swept estimator, a row that runs its best parameters on fresh draws.
 
     The least of several noisy risks is biased low, so the winner is measured again.
     """
-    rivals = defaultdict(list)
+    contests = defaultdict(list)
     for row in rows:
-        if row.method.parameters and (result := stored_result(store, row.key)):
-            contest = digest(row.cell.id, row.seed, row.method.shown, design(row.record))
-            rivals[contest].append((result["means"]["risk"][0], row.name, row))
-    for risks in rivals.values():
-        if len(risks) > 1:
-            *_, best = min(risks)
-            yield Row(best.cell, best.method, best.seed, best.precision, fresh=True).plan(store)
+        if row.method.parameters and row.result:
+            contests[digest(row.cell.id, row.seed, row.method.shown, design(row.record))].append(
+                row
+            )
+    return [
+        replace(min(rivals, key=lambda row: (row.mean("risk").value, row.name)), fresh=True)
+        for rivals in contests.values()
+        if len(rivals) > 1
+    ]
 
 
-def _longer(store: Store, row: Row) -> Row | None:
+def _longer(row: Row) -> Row | None:
     """The next longer run of a row that seems to break a bound, on too few replicates to say.
 
     Most such rows are chance, which a short run shows, so runs grow in steps.
     """
-    result, facts = stored_result(store, row.key), store.get("facts", row.cell.facts_key)
-    if not result or not facts or row.stripe:
+    facts = row.store.get("facts", row.cell.facts_key)
+    if not row.result or not facts or row.stripe:
         return None
-    risk, se, *_ = result["means"]["risk"]
+    risk, se, *_ = row.mean("risk")
     bounds = [Bound(**bound) for bound in facts["bounds"] if bound["value"] > risk + 3 * se]
     bounds = [bound for bound in bounds if bound.established]
     bounds += [
@@ -72,33 +74,30 @@ def _longer(store: Store, row: Row) -> Row | None:
     settled = facts["optimal"]["upper"] if exact else math.inf
     sides = [(bound, bool(getattr(bound, "above", ""))) for bound in bounds]
     sides = [(bound, above) for bound, above in sides if above or judged_value(bound) <= settled]
-    most = int(min(EVIDENCE_REPS, EVIDENCE_SECONDS / row.record["plan"]["seconds"]))
+    most = int(min(EVIDENCE_REPS, EVIDENCE_SECONDS / row.plan["seconds"]))
     while sides:
-        seen = judged_risk(StoredRow(store, row.record))
+        seen = judged_risk(row)
         if not (reps := max(reps_to_decide(seen, b, most, above=above) for b, above in sides)):
             break
-        longer = row.longer(min(reps, EVIDENCE_STEP * seen.reps))
-        if not stored_result(store, longer.key):
+        longer = replace(row, extended=min(reps, EVIDENCE_STEP * seen.reps))
+        if not longer.result:
             return longer
-        store.put("longer", row.key, longer.key)
+        row.store.put("longer", row.key, longer.key)
     return None
 
 
-def _store_covariances(store: Store, rows: Sequence[Row]) -> None:
+def _store_covariances(rows: Sequence[Row]) -> None:
     """Store the covariances between each optimal or standard row and the rows on its draws.
 
     The tables then need not compute them from the replicates each time.
     """
     groups = defaultdict(list)
     for row in rows:
-        if row.can_run:
-            groups[row.cell.id, row.record["plan"]["draws"]].append(row)
-    standards = {row.standard.key for row in rows if row.standard}
+        if row.result:
+            groups[row.cell.id, row.plan["draws"]].append(row)
+    standards = {row.record["standard"]["key"] for row in rows if "standard" in row.record}
     for group in groups.values():
-        for first in (r for r in group if r.record["plan"]["optimal"] or r.key in standards):
+        for first in (row for row in group if row.plan["optimal"] or row.key in standards):
             for second in group:
-                key = f"{first.key}/{second.key}"
-                if not store.has("covariance", key):
-                    a, b = StoredRow(store, first.record), StoredRow(store, second.record)
-                    if a.result and b.result:
-                        store.put("covariance", key, covariances(a, b))
+                if not first.store.has("covariance", key := f"{first.key}/{second.key}"):
+                    first.store.put("covariance", key, covariances(first, second))

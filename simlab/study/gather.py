@@ -61,9 +61,9 @@ def gather(store: Store, only: Collection[str] | None = None) -> list[StoredCell
         if cell := cells.get(record["cell"]):
             cell.rows.append(row := StoredRow(store, record))
             # A finished row stays until its replacement is finished.
-            if only is None and not row.result and record.get("earlier"):
+            if not row.advance() and only is None and record.get("earlier"):
                 earlier = StoredRow(store, record["earlier"])
-                cell.rows += [earlier] if earlier.result else []
+                cell.rows += [earlier] if earlier.advance() else []
     if only is None:
         _retire(store, cells)
 

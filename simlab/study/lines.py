@@ -89,13 +89,13 @@ def _who(row: StoredRow) -> Record:
 
 
 def _unfinished_line(row: StoredRow) -> Line:
-    failure = row.store.get("failure", row.record["key"])
-    if "reason" in row.plan or (failure and failure["unsupported"]):
+    failure = row.store.get("failure", row.key)
+    if not row.can_run or (failure and failure["unsupported"]):
         return "risks", _who(row) | {"reason": row.plan.get("reason") or failure["reason"]}
     if failure:
         return "failures", _who(row) | failure
-    wanted = 0 if row.tuning is None else row.tally.wanted
-    return "pending", _who(row) | {"reps": row.tally.count, "reps_wanted": wanted}
+    reps, wanted = row.progress
+    return "pending", _who(row) | {"reps": reps, "reps_wanted": wanted}
 
 
 def _row_lines(row: StoredRow, optimum: Bracket | None, bounds: Bounds) -> Iterator[Line]:

@@ -40,7 +40,7 @@ def mean(row: StoredRow, name: str) -> Mean:
 
 def judged_risk(row: StoredRow) -> Risk:
     """The row's risk as verdicts see it. Its evidence is from the longest run that was made."""
-    found, longer = mean(row, "risk"), row.store.get("longer", row.record["key"])
+    found, longer = mean(row, "risk"), row.store.get("longer", row.key)
     longest = (longer and stored_result(row.store, longer)) or row.result
     traits = (*row.plan["traits"], *longest["traits"])
     evidence = Evidence(*longest["evidence"]) if longest["evidence"] else None
@@ -99,7 +99,7 @@ def _covariance(first: Terms, second: Terms) -> float:
     total = 0.0
     for a_weight, a, a_name in first:
         for b_weight, b, b_name in second:
-            if (a.record["key"], a_name) == (b.record["key"], b_name):
+            if (a.key, a_name) == (b.key, b_name):
                 total += a_weight * b_weight * a.mean(a_name).se ** 2
             elif a.plan["draws"] == b.plan["draws"]:
                 total += a_weight * b_weight * a.covariance(a_name, b, b_name)

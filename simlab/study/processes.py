@@ -37,7 +37,7 @@ _imported_by_workers: dict[str, None] = {}
 
 
 class WorkerDied(Exception):
-    """A worker crashed or was killed, and the tasks in flight are lost."""
+    """A worker crashed or was killed, and the calls in flight are lost."""
 
 
 def can_fork() -> bool:
@@ -73,35 +73,35 @@ class Processes:
         return bool(self._workers)
 
     def map(
-        self, calls: Iterable[tuple[int, Call]], width: int, meanwhile: Call = lambda: None
-    ) -> Iterator[tuple[int, Any]]:
-        """Yield each call's number and result as it ends, making up to `width` calls at once.
+        self, calls: Iterable[tuple[Any, Call]], width: int, meanwhile: Call = lambda: None
+    ) -> Iterator[tuple[Any, Any]]:
+        """Yield each call's tag and result as it ends, making up to `width` calls at once.
 
         If there are too few calls to use every core, `meanwhile` runs here beside them.
         """
         waiting = iter(calls)
         first = list(islice(waiting, width))
-        busy: dict[Any, int] = {}
+        busy: dict[Any, Any] = {}
 
-        def send(pipe: Any, number: int, call: Call) -> None:
-            busy[pipe] = number
+        def send(pipe: Any, tag: Any, call: Call) -> None:
+            busy[pipe] = tag
             message = cloudpickle.dumps(call)
             with suppress(ConnectionError):  # Receiving from it reports the death.
                 pipe.send_bytes(message)
 
         self._start(len(first) - len(self._workers))
         try:
-            for pipe, numbered in zip(self._workers, first, strict=False):
-                send(pipe, *numbered)
+            for pipe, tagged in zip(self._workers, first, strict=False):
+                send(pipe, *tagged)
             if len(first) < width:
                 meanwhile()
             while busy:
                 for pipe in wait(list(busy)):
-                    result, number = _receive(pipe), busy.pop(pipe)
+                    result, tag = _receive(pipe), busy.pop(pipe)
                     # The worker gets its next call before the caller spends time on this result.
                     if following := next(waiting, None):
                         send(pipe, *following)
-                    yield number, result
+                    yield tag, result
         finally:
             if busy:
                 self.stop()

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from simlab.base.digest import digest
 from simlab.base.errors import InvalidCell, ReplicateFailed, Unsupported
@@ -13,12 +13,12 @@ from simlab.base.limits import require_memory
 from simlab.montecarlo.measure import checked, run_pilot
 from simlab.montecarlo.protocol import METRIC, Columns, Method, Simulation
 from simlab.montecarlo.risk import risk_column
-from simlab.montecarlo.schedule import Precision, Schedule
+from simlab.montecarlo.schedule import Precision
 from simlab.montecarlo.streams import Chunk
 from simlab.study.cells import Cell
 from simlab.study.methods import identity, label, row_name
 from simlab.study.store import Record, Store
-from simlab.study.stored import stored_result
+from simlab.study.stored import StoredRow
 
 # Only more replicates reveal rare large losses, so draw them wherever they cost next to nothing.
 CHEAP_REPS = 4096
@@ -26,41 +26,41 @@ CHEAP_SECONDS = 0.02
 
 
 @dataclass(eq=False)
-class Row:
-    """One estimator on one cell, for one seed and precision.
+class Row(StoredRow):
+    """One estimator on one cell, for one seed and precision: a stored row that can simulate.
+
+    Making one plans it, and raises `BadInput` if it could never run.
 
     Attributes
     ----------
     fresh
         Whether it measures a sweep's winning parameters again, on draws of its own.
-    is_stored
-        Whether the store has both its result and its record, so that there is nothing to do.
     stripe
         (shard, shards), where several shards share its chunks.
-    record
-        What the store keeps about it. `plan` fills it in, and docs/code.md explains its digests.
-    standard
-        For a row that gives an optimal risk, the standard estimator's row, which reduces its error.
+    extended
+        If not 0, it extends the same replicates to this number, as evidence for a verdict.
+    name
+        Its place in the tables, which a later row of the same name takes.
     """
 
+    store: Store
     cell: Cell
     method: Method
     seed: int
     precision: Precision
     fresh: bool = False
-    is_stored: bool = False
     stripe: tuple[int, int] | None = None
-    record: Record = field(default_factory=dict)
-    standard: "Row | None" = None
+    extended: int = 0
 
-    def plan(self, store: Store) -> Self:
-        """Fill in `record`, with its digests and plan. Raise `BadInput` if it could never run."""
-        cell, method = self.cell, self.method
+    def __post_init__(self) -> None:
+        store, cell, method = self.store, self.cell, self.method
         metrics = [[code.name, code.version] for code in method.metrics]
-        parts = identity(method), identity(cell.reference), metrics, self.seed, self.fresh
-        origin = digest(cell.id, cell.version, *parts)
-        source = store.get("revision", origin) or origin
-        self.record = {
+        own, reference = identity(method), identity(cell.reference)
+        # The source names all that the replicates depend on. It gets a `+` each time that users'
+        # code gives other replicates without having been edited.
+        source = digest(cell.id, cell.version, own, reference, metrics, self.seed, self.fresh)
+        source = store.get("revision", source) or source
+        self.record = record = {
             "cell": cell.id,
             "seed": self.seed,
             "estimator": method.shown,
@@ -69,42 +69,26 @@ class Row:
             "formulas": dict(method.formulas),
             "tune": None if method.tune is None else list(method.tune),
             "best": self.fresh,
-            "origin": origin,
             "source": source,
-            "key": digest(source, vars(self.precision)),
+            "key": (key := digest(source, vars(self.precision))),
             "precision": vars(self.precision),
             "reference": label(cell.reference.shown, cell.reference.parameters),
-            "is_reference": parts[0] == parts[1],
+            "is_reference": own == reference,
         }
+        self.name = row_name(record)
         # Planning a simulation is the slow part, and a finished row has its plan in the store.
-        stored = store.get("row", self.name)
-        finished = stored and stored["key"] == self.key and stored_result(store, self.key)
-        self.record["plan"] = stored["plan"] if finished else self._plan_simulation()
+        stored = store.has("result", key) and store.get("row", self.name)
+        plan = record["plan"] = stored["plan"] if stored and stored["key"] == key else self._plan()
         whole = not (cell.problem.truncated or cell.problem.lower_end)
-        if self.record["plan"].get("optimal") and whole and identity(cell.standard) != parts[0]:
-            self.standard = Row(cell, cell.standard, self.seed, self.precision).plan(store)
-            self.record["standard"] = self.standard.record
-        self.is_stored = bool(finished) and stored == self.record | {"versions": self.versions}
-        self.is_stored &= not self.runs_users_code
-        return self
+        if plan.get("optimal") and whole and identity(cell.standard) != own:
+            record["standard"] = self.for_standard().record
+        if reps := self.extended:
+            record |= {"key": digest(key, reps), "precision": vars(Precision(reps, None))}
+        super().__init__(store, record)
 
-    @cached_property
-    def name(self) -> str:
-        """Its place in the tables, which a later row of the same name takes."""
-        return row_name(self.record)
-
-    @property
-    def key(self) -> str:
-        """The key of its result or failure in the store."""
-        return str(self.record["key"])
-
-    @property
-    def can_run(self) -> bool:
-        return "reason" not in self.record["plan"]
-
-    @property
-    def schedule(self) -> Schedule:
-        return Schedule(*self.record["plan"]["chunks"])
+    def for_standard(self) -> "Row":
+        """The standard estimator's row, whose risk reduces the error of an optimal one."""
+        return replace(self, method=self.cell.standard, fresh=False, extended=0)
 
     @property
     def versions(self) -> dict[str, str]:
@@ -121,14 +105,9 @@ class Row:
     @property
     def seconds(self) -> float:
         """A rough cost of the whole row."""
-        plan, precision = self.record["plan"], self.precision
+        plan, precision = self.plan, self.precision
         reps = precision.reps or max(precision.rough_reps, plan.get("min_reps", 0))
         return float(plan.get("seconds", 0) * reps)
-
-    def longer(self, reps: int) -> "Row":
-        """A copy of the row that extends the same replicates to `reps`."""
-        changes = {"key": digest(self.key, reps), "reps": reps}
-        return replace(self, record=self.record | changes, is_stored=False)
 
     @cached_property
     def simulations(self) -> dict[str, Simulation]:
@@ -145,7 +124,7 @@ class Row:
     def tune(self) -> Record:
         """Run the pilots."""
         tuning = {
-            whose: dict(run_pilot(simulation, self.record["plan"]["draws"], self.precision))
+            whose: dict(run_pilot(simulation, self.plan["draws"], self.precision))
             for whose, simulation in self.simulations.items()
             if simulation.tune
         }
@@ -156,7 +135,7 @@ class Row:
         self, index: int, tuning: Mapping[str, Any], memo: dict[Any, Any], only: int | None = None
     ) -> Columns:
         """Simulate one chunk. `memo` caches what rows on the same draws share."""
-        address, schedule = [self.record["plan"]["draws"], index], self.schedule
+        address, schedule = [self.plan["draws"], index], self.schedule
         own, paired = self.simulations["own"], self.simulations.get("reference")
         size, start = schedule.size(index), schedule.start(index)
         chunk = Chunk(address, size, tuning.get("own", {}), start, only, memo)
@@ -174,13 +153,10 @@ class Row:
                 columns.setdefault("standard", risk_column(columns) - diff)
         return columns
 
-    def _plan_simulation(self) -> Record:
+    def _plan(self) -> Record:
         try:
             own, both = self.simulations["own"], self.simulations.values()
-        except Unsupported as error:
-            return {"reason": str(error)}
-        except InvalidCell as error:
-            # A parameter's formula has left its range, in this corner of the grid only.
+        except (Unsupported, InvalidCell) as error:  # A formula may leave its range in one cell.
             return {"reason": str(error)}
         memory = sum(simulation.memory for simulation in both)
         remedy = "Lower p or n, or set estimators=[]."
@@ -206,15 +182,15 @@ class Row:
 
     def __getstate__(self) -> dict[str, Any]:
         """Simulations hold closures, so each process plans its own."""
-        return {key: vars(self)[key] for key in ("cell", "method", "precision", "record")}
+        return {key: vars(self)[key] for key in ("cell", "method", "precision", "record", "plan")}
 
 
 def with_standards(rows: Sequence[Row]) -> list[Row]:
     """The rows, plus the standard estimator's rows that their optimal risks need."""
     by_key = {row.key: row for row in rows}
     for row in rows:
-        if row.standard and row.standard.key not in by_key:
-            by_key[row.standard.key], row.standard.stripe = row.standard, row.stripe
+        if "standard" in row.record and (key := row.record["standard"]["key"]) not in by_key:
+            by_key[key] = row.for_standard()
     return list(by_key.values())
 
 

@@ -31,19 +31,36 @@ class StoredRow:
 
     Attributes
     ----------
-    result
-        Empty until the row is finished.
+    key
+        Names its result or failure in the store: a digest of its source and its precision.
+    plan
+        What is needed to finish it from chunks, or else the `reason` why it cannot run.
     mark, tuned
         Set by `gather`: its name's suffix, and the tuned parameters if it competes for `(best)`.
     """
 
+    mark = ""
+    tuned: tuple[str, ...] = ()
+
     def __init__(self, store: Store, record: Record) -> None:
-        self.store, self.record, self.plan = store, record, record["plan"]
-        self.result = stored_result(store, record["key"])
-        self.mark, self.tuned = "", tuple[str, ...]()
+        self.store, self.record = store, record
+        self.key: str = record["key"]
+        self.plan: Record = record["plan"]
+        self._result: Record = {}
+        self._tuning: Record | None = None if self.plan.get("tuning", True) else {}
         self._chunks, self._seconds = 0, 0.0
         self._covariances: dict[str, Record] = {}
-        self.advance()
+
+    @property
+    def result(self) -> Record:
+        """The stored result, or the one that `advance` found. Empty if it is unfinished."""
+        if not self._result:
+            self._result = stored_result(self.store, self.key)
+        return self._result
+
+    @property
+    def can_run(self) -> bool:
+        return "reason" not in self.plan
 
     @property
     def estimator(self) -> str:
@@ -53,20 +70,30 @@ class StoredRow:
     def label(self) -> str:
         return label(self.estimator, self.record["parameters"])
 
-    @cached_property
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(*self.plan["chunks"])
+
+    @property
     def tuning(self) -> Record | None:
         """What the pilots chose, or None while they have not run."""
-        key = self.plan.get("tuning")
-        return None if key is None else self.store.get("tuning", key) if key else {}
+        if self._tuning is None and self.can_run:
+            self._tuning = self.store.get("tuning", self.plan["tuning"])
+        return self._tuning
 
     @property
     def chosen(self) -> Record:
         """What the estimator's own pilot chose."""
         return dict((self.tuning or {}).get("own", {}))
 
+    @property
+    def progress(self) -> tuple[int, int]:
+        """An unfinished row's replicates so far, and how many now look enough."""
+        return (0, 0) if self.tuning is None else (self._tally.count, self._tally.wanted)
+
     @cached_property
     def series(self) -> str:
-        """The name of its chunks. Rows that differ only in precision share it."""
+        """Names its chunks, once the pilots have run. Rows of different precision share them."""
         source: str = self.record["source"]
         return digest(source, self.tuning) if self.tuning else source
 
@@ -76,46 +103,44 @@ class StoredRow:
         if "standard" not in self.record:
             return None
         row = StoredRow(self.store, self.record["standard"])
-        return row if row.result and self.plan["truths"][0] in row.plan["truths"] else None
+        return row if row.advance() and self.plan["truths"][0] in row.plan["truths"] else None
 
     @cached_property
-    def tally(self) -> Tally:
-        record, plan = self.record, self.plan
+    def _tally(self) -> Tally:
         return Tally(
-            Precision(record["reps"], None)
-            if "reps" in record
-            else Precision(**record["precision"]),
-            plan["ceiling"],
-            max(plan["min_reps"], self.chosen.get("min_reps", 0)),
-            plan["wary"],
+            Precision(**self.record["precision"]),
+            self.plan["ceiling"],
+            max(self.plan["min_reps"], self.chosen.get("min_reps", 0)),
+            self.plan["wary"],
             self.standard.mean("risk") if self.standard else None,
-            int(SPARE_SECONDS / plan["seconds"]),
+            int(SPARE_SECONDS / self.plan["seconds"]),
         )
 
-    def advance(self) -> None:
-        """Take the chunks that are ready, and set `result` once they are enough."""
-        store = self.store
-        while (
-            not self.result
-            and self.tuning is not None
-            and store.has_chunk(self.series, self._chunks)
-        ):
+    def advance(self) -> Record:
+        """Read the chunks that are ready, and return the result if they are enough."""
+        if self.result or self.tuning is None:
+            return self._result
+        store, tally = self.store, self._tally
+        while store.has_chunk(self.series, self._chunks):
             columns, seconds = store.chunk(self.series, self._chunks)
-            self.tally.add(columns)
+            tally.add(columns)
             self._chunks, self._seconds = self._chunks + 1, self._seconds + seconds
-            if self.tally.count >= self.tally.wanted:
+            if tally.count >= tally.wanted:
                 seconds = self._seconds + (store.get("tuning_seconds", self.plan["tuning"]) or 0)
                 where = {"series": self.series, "chunks": self._chunks, "seconds": seconds}
                 detail = str(self.chosen.get("detail", ""))
-                self.result = self.tally.summary() | where | {"detail": detail}
+                self._result = tally.summary() | where | {"detail": detail}
+                del self._tally  # It holds many losses.
+                break
+        return self._result
 
     def missing(self) -> Iterator[int]:
         """The chunks worth computing next."""
-        tally, wanted = self.tally, self.tally.wanted
+        tally, wanted = self._tally, self._tally.wanted
         if tally.precision.reps is None and tally.count >= tally.min_reps:
             # An early forecast is rough, and chunks past the stopping point are wasted.
             wanted = min(wanted, 8 * tally.count)
-        for index in range(self._chunks, Schedule(*self.plan["chunks"]).count(wanted)):
+        for index in range(self._chunks, self.schedule.count(wanted)):
             if not self.store.has_chunk(self.series, index):
                 yield index
 
@@ -138,7 +163,7 @@ class StoredRow:
 
     def covariance(self, name: str, other: "StoredRow", other_name: str) -> float:
         """The covariance of a mean of this finished row with one of another on the same draws."""
-        key, pair = f"{self.record['key']}/{other.record['key']}", f"{name}/{other_name}"
+        key, pair = f"{self.key}/{other.key}", f"{name}/{other_name}"
         if pair not in self._covariances.get(key, ()):
             stored = self.store.get("covariance", key) or {}
             self._covariances[key] = stored if pair in stored else covariances(self, other)

@@ -6,6 +6,7 @@ import uuid
 import weakref
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,13 +22,12 @@ from simlab.study.bulk import without_collection
 from simlab.study.cells import CERTIFIED_CELLS, Cell, KeyUse, build_cells
 from simlab.study.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
 from simlab.study.provenance import environment, plain
-from simlab.study.recheck import reuse
+from simlab.study.recheck import recheck
 from simlab.study.replay import replay_row
 from simlab.study.rows import Row, with_standards
 from simlab.study.scheduler import Progress, Scheduler
 from simlab.study.shards import take_shard
 from simlab.study.store import Store
-from simlab.study.stored import stored_result
 from simlab.study.table_files import require_replaceable
 from simlab.study.workers import Workers
 
@@ -92,7 +92,7 @@ class Study:
             self._cells[cell.id] = cell
             for method in cell.methods:
                 for seed in seeds:
-                    row = Row(cell, method, seed, precision).plan(self._store)
+                    row = Row(self._store, cell, method, seed, precision)
                     self._rows[row.name] = row
 
     def run(
@@ -110,12 +110,14 @@ class Study:
         try:
             with Workers(options.n_jobs, options.backend, options.scheduler, models) as workers:
                 scheduler = Scheduler(store, workers, options.time_limit, progress)
-                counts = reuse(store, scheduler, self.cells, self.rows)
+                new = [cell for cell in self.cells if not store.has("facts", cell.facts_key)]
+                counts = recheck(scheduler, self.cells, self.rows)
+                scheduler.compute_facts(new)
                 rows = with_standards(self.rows)
                 # An optimal risk stops sooner if the standard estimator's risk is there first.
-                scheduler.simulate(row for row in rows if not row.standard)
-                scheduler.simulate(row for row in rows if row.standard)
-                asked |= followups.follow_up(store, scheduler, self.rows)
+                scheduler.simulate(row for row in rows if "standard" not in row.record)
+                scheduler.simulate(row for row in rows if "standard" in row.record)
+                asked |= followups.follow_up(scheduler, self.rows)
             ending = "finished"
         finally:
             # An interrupted run also writes the tables, so that it leaves no stale ones.
@@ -129,8 +131,8 @@ class Study:
         for cell in self.cells:
             if not store.has("facts", cell.facts_key):
                 cell.leave_out_slow_bounds()  # A job with many cells will have done so too.
-        rows = [row.plan(store) for row in self.rows]
-        rows += followups.winners(store, rows)
+        rows = [replace(row) for row in self.rows]  # Their rechecks may have changed the sources.
+        rows += followups.winners(rows)
         return self._results(ask(store, self.cells, rows), Counter())
 
     def estimate(self) -> "pd.DataFrame":
@@ -140,11 +142,11 @@ class Study:
         blank = {"rows": 0, "stored": 0, "seconds": 0.0, "memory": 0.0}
         costs: dict[str, dict[str, Any]] = {cell.id: cell.parameters | blank for cell in self.cells}
         for row in self.rows:
-            cost, stored = costs[row.cell.id], bool(stored_result(self._store, row.key))
+            cost, stored = costs[row.cell.id], bool(row.result)
             cost["rows"] += 1
             cost["stored"] += stored
             cost["seconds"] += 0 if stored else row.seconds / (row.stripe or (0, 1))[1]
-            cost["memory"] = max(cost["memory"], row.record["plan"].get("memory", 0))
+            cost["memory"] = max(cost["memory"], row.plan.get("memory", 0))
         return pd.DataFrame(costs.values(), columns=None if costs else list(blank))
 
     def replay(self, replicate: int | str) -> float:
@@ -157,7 +159,7 @@ class Study:
             )
         row, number = rows[0], str(replicate).removeprefix("fresh:")
         if number != str(replicate):
-            row = Row(row.cell, row.method, row.seed, row.precision, fresh=True).plan(self._store)
+            row = replace(row, fresh=True)
         return replay_row(row, Settings({"replay": number}).integer("replay", minimum=0))
 
     def _open_store(self) -> Store:

@@ -1,17 +1,20 @@
-"""What a worker does: the steps of a task, in order, each within its time limit."""
+"""Steps of work: how they are cut into batches, and how a worker performs a batch."""
 
 import signal
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from simlab.base.errors import ReplicateFailed, Unsupported
 
-# A task whose cost was underestimated hands the rest back, so that finished work gets stored.
-TASK_SECONDS = 2.0
+# A batch is meant to take this long: enough to hide its overhead, and little to lose in a crash.
+SHORTEST_BATCH_SECONDS, LONGEST_BATCH_SECONDS = 0.01, 0.5
+# One whose cost was underestimated stops after this long, so that its finished work gets stored.
+OVERDUE_SECONDS = 2.0
+STEP_OVERHEAD_SECONDS = 1e-4
 
 
 class OutOfTime(BaseException):
@@ -27,6 +30,7 @@ class Failure(NamedTuple):
 
 
 TOO_LATE = Failure("the cell reached its time_limit; its finished chunks are kept for a rerun")
+DIED = Failure("its worker died, repeatedly: a crash in compiled code, or too little memory")
 
 
 class Step(NamedTuple):
@@ -41,54 +45,106 @@ class Step(NamedTuple):
     seconds, time_limit
         A rough cost, and the most that it may take.
     chunk
-        The chunk's number, or −1.
+        The address of the draws and the chunk's number, if it simulates one.
     """
 
     owner: str
     call: Callable[..., Any]
-    seconds: float
-    time_limit: float | None
-    draws: str = ""
-    chunk: int = -1
+    seconds: float = 0.0
+    time_limit: float | None = None
+    chunk: tuple[str, int] | None = None
 
 
-@dataclass
-class Task:
-    """Steps that travel together, so that overhead is paid once."""
+class Backlog:
+    """Steps that wait for workers. The batches shrink, so that the workers end together.
 
-    steps: list[Step] = field(default_factory=list)
+    Users' code may be far slower than its estimate, so with `unreliable` costs even a short
+    backlog is shared out.
+    """
 
-    def perform(self) -> dict[int, tuple[Any, float]]:
-        """The value and the seconds of each step that was made, by its position."""
-        done: dict[int, tuple[Any, float]] = {}
-        failed: set[str] = set()
-        memo: dict[Hashable, Any] = {}
-        shared_by, deadline = None, time.perf_counter() + TASK_SECONDS
-        for position, step in enumerate(self.steps):
-            start = time.perf_counter()
-            if done and start > deadline:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        is_needed: Callable[[Step], bool],
+        workers: int,
+        unreliable: bool,
+    ) -> None:
+        self._steps, self._is_needed, self._workers = deque(steps), is_needed, workers
+        self.seconds = cost(steps)
+        self._least = max(self.seconds / 16 / workers, 0 if unreliable else SHORTEST_BATCH_SECONDS)
+        self._taken: dict[int, list[Step]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._steps)
+
+    def take(self, alone: bool = False) -> list[Step]:
+        """The next batch, or just the next step. It is empty if no waiting step is needed."""
+        target = min(max(self.seconds / 3 / self._workers, self._least), LONGEST_BATCH_SECONDS)
+        batch: list[Step] = []
+        filled = 0.0
+        while self._steps:
+            step = self._steps[0]
+            # Steps on the same draws are cheaper together, so their batch may be longer.
+            shares = batch and step.chunk and step.chunk == batch[-1].chunk
+            if batch and (alone or filled + step.seconds / 2 > (4 if shares else 1) * target):
                 break
-            if step.owner in failed:
-                continue
-            if shared_by != (step.draws, step.chunk):
-                memo, shared_by = {}, (step.draws, step.chunk)
-            try:
-                with _alarm(step.time_limit):
-                    value = step.call(memo) if step.chunk >= 0 else step.call()
-            except OutOfTime:
-                value = TOO_LATE
-            except Unsupported as error:
-                value = Failure(str(error), unsupported=True)
-            except ReplicateFailed as error:
-                value = Failure(str(error), error.replicate)
-                if step.chunk < 0:
-                    value = Failure(f"in the pilot: {error.reason}", replicate=0)
-            except Exception as error:
-                value = Failure(f"{type(error).__name__}: {error}", replicate=0)
-            if isinstance(value, Failure):
-                failed.add(step.owner)
-            done[position] = value, time.perf_counter() - start
-        return done
+            self.seconds -= (seconds := cost([self._steps.popleft()]))
+            if self._is_needed(step):
+                batch.append(step)
+                filled += seconds
+        self._taken[id(batch)] = batch
+        return batch
+
+    def settle(self, batch: list[Step], done: int) -> None:
+        """Note that a batch has ended, and put back the steps that it did not reach."""
+        del self._taken[id(batch)]
+        self._steps.extendleft(reversed(batch[done:]))
+        self.seconds += cost(batch[done:])
+
+    def take_back(self) -> None:
+        """Put back every batch that has not ended."""
+        for batch in reversed(list(self._taken.values())):
+            self.settle(batch, 0)
+
+
+def cost(steps: Sequence[Step]) -> float:
+    """The steps' estimated seconds."""
+    return sum(step.seconds + STEP_OVERHEAD_SECONDS for step in steps)
+
+
+def perform(batch: Sequence[Step]) -> list[tuple[Any, float]]:
+    """Each step's value and seconds, until the batch is overdue or a failed owner comes again."""
+    outcomes: list[tuple[Any, float]] = []
+    failed: set[str] = set()
+    memo: dict[Hashable, Any] = {}
+    chunk, deadline = None, time.perf_counter() + OVERDUE_SECONDS
+    for step in batch:
+        start = time.perf_counter()
+        if (outcomes and start > deadline) or step.owner in failed:
+            break
+        if step.chunk != chunk:
+            memo, chunk = {}, step.chunk
+        try:
+            with _alarm(step.time_limit):
+                value = step.call(memo) if chunk else step.call()
+        except (Exception, OutOfTime) as error:
+            value = _failure(error, in_pilot=not chunk)
+            failed.add(step.owner)
+        outcomes.append((value, time.perf_counter() - start))
+    return outcomes
+
+
+def _failure(error: BaseException, in_pilot: bool) -> Failure:
+    match error:
+        case OutOfTime():
+            return TOO_LATE
+        case Unsupported():
+            return Failure(str(error), unsupported=True)
+        case ReplicateFailed() if in_pilot:
+            return Failure(f"in the pilot: {error.reason}", replicate=0)
+        case ReplicateFailed():
+            return Failure(str(error), error.replicate)
+    return Failure(f"{type(error).__name__}: {error}", replicate=0)
 
 
 @contextmanager

@@ -1,19 +1,17 @@
-"""Running tasks here, on threads, in processes or on Dask, always with one BLAS thread."""
+"""Running steps here, on threads, in processes or on Dask, always with one BLAS thread."""
 
 import logging
 import pickle
 import signal
 import threading
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import islice
-from typing import Any, Protocol, Self, TypeVar
+from itertools import chain, islice
+from typing import Any, Self
 
 import cloudpickle
 
@@ -23,52 +21,19 @@ from simlab.base.threads import one_blas_thread
 from simlab.base.usercode import UserCode
 from simlab.study.processes import Call, Processes, WorkerDied, can_fork
 from simlab.study.provenance import source_version
-
-__all__ = ["BACKENDS", "Load", "WorkerDied", "Workers"]
+from simlab.study.work import DIED, Backlog, Step, cost, perform
 
 BACKENDS = ("auto", "loky", "threading", "dask")
 # The least work, in seconds, for which it pays to fork processes, and to spawn fresh ones.
 WORTH_FORKING_SECONDS = 0.3
 WORTH_SPAWNING_SECONDS = 4.0
-# A first task may spend this long on imports, which says nothing about the others.
+# A first batch may spend this long on imports, which says nothing about the others.
 IMPORT_SECONDS = 1.0
 # Studies that share a cluster would otherwise keep restarting each other's processes.
 STUDIES_PER_DASK_THREAD = 2
 
-Result_co = TypeVar("Result_co", covariant=True)
-Result = TypeVar("Result")
-
 _dask_thread = threading.local()
 _dask_lock = threading.Lock()
-
-
-class Task(Protocol[Result_co]):
-    """Work that can be pickled."""
-
-    def perform(self) -> Result_co: ...
-
-
-@dataclass(frozen=True)
-class Load:
-    """What `Workers` needs to know about a round of work to choose where it runs.
-
-    Attributes
-    ----------
-    tasks, seconds
-        How many tasks there are, and a rough total of their time.
-    threads
-        Whether they release the GIL, so that threads will do.
-    may_crash
-        Whether they run users' code, whose crash must cost only a worker.
-    memory
-        The bytes that the largest needs.
-    """
-
-    tasks: int
-    seconds: float
-    threads: bool
-    may_crash: bool = False
-    memory: float = 0
 
 
 class _Preempted(KeyboardInterrupt):
@@ -76,9 +41,9 @@ class _Preempted(KeyboardInterrupt):
 
 
 class Workers:
-    """Does tasks in any order, and leaves no process behind.
+    """Performs steps in any order, and leaves no process behind.
 
-    `models` are the users' problems, whose modules a worker imports before it unpickles a task.
+    `models` are the users' problems, whose modules a worker imports before it unpickles a step.
     """
 
     def __init__(
@@ -108,58 +73,89 @@ class Workers:
             raise self._preemption from None
 
     def run(
-        self, tasks: Iterable[tuple[int, Task[Result]]], load: Load
-    ) -> Iterator[tuple[int, Result]]:
-        """Yield each task's number with its result. The caller plans again for any left out."""
-        for finished in self._dispatch(tasks, load):
-            if self._preemption:
-                raise _Preempted  # Some code caught the first one, so this result is suspect.
-            yield finished
+        self,
+        steps: Sequence[Step],
+        is_needed: Callable[[Step], bool] = lambda _: True,
+        *,
+        threads: bool = False,
+        may_crash: bool = False,
+        memory: float = 0,
+    ) -> Iterator[tuple[Step, Any, float]]:
+        """Yield each step that is still needed at its turn, with its value and its seconds.
 
-    def _dispatch(self, tasks: Iterable[tuple[int, Task[Any]]], load: Load) -> Iterator[Any]:
-        width = int(max(1, min(self.count, memory_budget() // max(load.memory, 1))))
-        if self._backend == "dask":
-            yield from self._run_on_dask(tasks, load)
-        elif self._needs_processes(load, width):
-            calls = ((number, self._packed(task)) for number, task in tasks)
+        Parameters
+        ----------
+        threads
+            Whether the steps release the GIL, so that threads will do.
+        may_crash
+            Whether they run users' code, whose crash must cost only a worker.
+        memory
+            The bytes that the largest needs.
+        """
+        width = int(max(1, min(self.count, memory_budget() // max(memory, 1))))
+        waiting = Backlog(steps, is_needed, self.count, unreliable=may_crash)
+        deaths, slowness, imports = 0, 1.0, IMPORT_SECONDS
+        # After two deaths, steps go one at a time to find the one that kills.
+        while first := waiting.take(alone := deaths >= 2):
+            shareable = slowness * waiting.seconds if waiting and width > 1 else 0
+            backend = self._choose(shareable, threads, may_crash or deaths > 0)
+            batches = chain([first], [] if alone else iter(waiting.take, []))
+            ended: Iterable[tuple[list[Step], list[tuple[Any, float]]]]
+            if backend == "here":
+                ended = [(first, perform(first))]
+            else:
+                ended = self._elsewhere(backend, batches, width, may_crash)
+            try:
+                for batch, outcomes in ended:
+                    if self._preemption:
+                        raise _Preempted  # Some code caught the first, so the batch is suspect.
+                    waiting.settle(batch, len(outcomes))
+                    for step, (value, seconds) in zip(batch, outcomes, strict=False):
+                        yield step, value, seconds
+                    # Work that proves slower than its estimate may be worth processes after all.
+                    taken = sum(seconds for _, seconds in outcomes) - imports
+                    slowness, imports = max(taken / cost(batch[: len(outcomes)]), 1), 0
+            except WorkerDied:
+                deaths = 0 if alone else deaths + 1
+                if alone:
+                    waiting.settle(first, 1)
+                    yield first[0], DIED, 0.0
+                waiting.take_back()
+
+    def _choose(self, seconds: float, threads: bool, may_crash: bool) -> str:
+        """A backend or "here", given the seconds of work that other workers could take over."""
+        on_threads = "threading" if seconds else "here"
+        if self._backend != "auto":
+            return on_threads if self._backend == "threading" else self._backend
+        if may_crash or (self._processes and self.count > 1):
+            return "loky"
+        if threads:
+            return on_threads
+        pays = seconds > WORTH_SPAWNING_SECONDS or (seconds > WORTH_FORKING_SECONDS and can_fork())
+        return "loky" if pays else "here"
+
+    def _elsewhere(
+        self, backend: str, batches: Iterator[list[Step]], width: int, may_crash: bool
+    ) -> Iterator[tuple[list[Step], Any]]:
+        """Yield each batch with its outcomes as it ends, taking batches only as there is room."""
+        if backend == "dask":
+            yield from self._run_on_dask(batches, may_crash)
+        elif backend == "loky":
+            calls = ((batch, self._packed(batch)) for batch in batches)
             # The tables will need pandas, whose import is a good part of a short study's time.
             yield from self._processes.map(calls, width, partial(import_module, "pandas"))
-        elif width > 1 and load.tasks > 1 and (load.threads or self._backend == "threading"):
+        else:
             threads = ThreadPoolExecutor(width)
             try:
-                yield from _map(threads, ((n, task.perform) for n, task in tasks), width)
+                yield from _map(
+                    threads, ((each, partial(perform, each)) for each in batches), width
+                )
             finally:
                 threads.shutdown(wait=False, cancel_futures=True)
-        else:
-            yield from self._run_here(tasks, load, width)
 
-    def _run_here(
-        self, tasks: Iterable[tuple[int, Task[Any]]], load: Load, width: int
-    ) -> Iterator[Any]:
-        """Do tasks in this thread, until their pace shows that the rest are worth processes."""
-        for done, (number, task) in enumerate(tasks, start=1):
-            start = time.perf_counter()
-            result = task.perform()
-            seconds = time.perf_counter() - start
-            yield number, result
-            if done == 1:
-                seconds -= IMPORT_SECONDS
-            left = replace(load, tasks=load.tasks - done, seconds=seconds * (load.tasks - done))
-            if self._needs_processes(left, width):
-                self._backend = "loky"
-                return
-
-    def _needs_processes(self, load: Load, width: int) -> bool:
-        if self._backend != "auto":
-            return self._backend == "loky"
-        if load.may_crash or (self._processes and self.count > 1):
-            return True
-        if load.threads or width == 1 or load.tasks <= 1 or load.seconds < WORTH_FORKING_SECONDS:
-            return False
-        return load.seconds > WORTH_SPAWNING_SECONDS or can_fork()
-
-    def _packed(self, task: Task[Any]) -> Call:
-        return partial(_unpack_and_perform, source_version(), self._models, cloudpickle.dumps(task))
+    def _packed(self, batch: list[Step]) -> Call:
+        packed = cloudpickle.dumps(batch)
+        return partial(_unpack_and_perform, source_version(), self._models, packed)
 
     def _relay(self, number: int | None) -> None:
         """Wrap submitit's pre-emption handler, so that its exception is not blamed on a row."""
@@ -194,46 +190,44 @@ class Workers:
         self.count = self._n_jobs or max(threads, 1)
         return threads
 
-    def _run_on_dask(self, tasks: Iterable[tuple[int, Task[Any]]], load: Load) -> Iterator[Any]:
+    def _run_on_dask(self, batches: Iterator[list[Step]], may_crash: bool) -> Iterator[Any]:
         from distributed import KilledWorker
 
         if not self._count_dask_threads():
             logging.getLogger("simlab").warning("Waiting for a worker to join %s.", self._scheduler)
             self._client.wait_for_workers(1)
             self._count_dask_threads()
-        study = self._client.id if load.may_crash else None
-        calls = ((number, partial(_on_dask, self._packed(task), study)) for number, task in tasks)
+        study = self._client.id if may_crash else None
+        calls = ((batch, partial(_on_dask, self._packed(batch), study)) for batch in batches)
         try:
-            # A second task for each thread hides the network's delay.
+            # A second batch for each thread hides the network's delay.
             yield from _map(self._client.get_executor(pure=False), calls, 2 * self.count)
         except KilledWorker as error:
             raise WorkerDied from error
 
 
-def _map(
-    executor: Executor, calls: Iterator[tuple[int, Call]], width: int
-) -> Iterator[tuple[int, Any]]:
-    """Yield each call's number and result as it ends, taking calls only as there is room."""
-    running = {executor.submit(call): number for number, call in islice(calls, width)}
+def _map(executor: Executor, calls: Iterator[tuple[Any, Call]], width: int) -> Iterator[Any]:
+    """As `Processes.map`, on an executor."""
+    running = {executor.submit(call): tag for tag, call in islice(calls, width)}
     while running:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
-            running |= {executor.submit(call): number for number, call in islice(calls, 1)}
+            running |= {executor.submit(call): tag for tag, call in islice(calls, 1)}
             yield running.pop(future), future.result()
 
 
-def _unpack_and_perform(version: str, models: list[UserCode], task: bytes) -> Any:
+def _unpack_and_perform(version: str, models: list[UserCode], batch: bytes) -> Any:
     if version != source_version():
         raise BadInput("A worker has another version of simlab. Install the same one everywhere.")
     for model in models:
         _ = model.target
-    return pickle.loads(task).perform()
+    return perform(pickle.loads(batch))
 
 
 def _on_dask(call: Call, study: str | None) -> Any:
     """Make a call on a Dask worker. For users' code, `study` is set and a child process runs it.
 
     Each Dask thread has its own child for each study. There the code shares no global generator
-    with other tasks, keeps nothing from an earlier study, and can be interrupted by a time limit.
+    with other steps, keeps nothing from an earlier study, and can be interrupted by a time limit.
     """
     with _dask_lock:
         _prepare_dask_worker()

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +14,8 @@ import pytest
 
 from simlab.base import limits
 from simlab.study import processes
-from simlab.study.workers import Load, WorkerDied, Workers
+from simlab.study.work import DIED, Step
+from simlab.study.workers import Workers
 
 EXITS = """
 import os, sys
@@ -31,18 +31,10 @@ def polite_claim(n):
 """
 
 
-@dataclass
-class Calling:
-    function: object
-
-    def perform(self):
-        return self.function()
-
-
-def results(function, tasks=4, n_jobs=2, **load):
+def results(function, steps=4, n_jobs=2, **needs):
     with Workers(n_jobs, "auto", None, []) as workers:
-        numbered = enumerate([Calling(function)] * tasks)
-        return dict(workers.run(numbered, Load(tasks=tasks, seconds=0, threads=False, **load)))
+        done = workers.run([Step(number, function) for number in range(steps)], **needs)
+        return {step.owner: value for step, value, _ in done}
 
 
 def simlab_command(*arguments, **options):
@@ -60,11 +52,11 @@ def test_users_code_runs_in_workers_that_end_with_the_study(monkeypatch, fork):
 
 
 def test_work_that_proves_slow_moves_to_processes():
-    slow = Calling(lambda: time.sleep(0.05) or os.getpid())
-    load = Load(tasks=100, seconds=0, threads=False)
+    steps = [Step(number, lambda: time.sleep(0.02) or os.getpid(), 0.002) for number in range(100)]
     with Workers(2, "auto", None, []) as workers:
-        assert 0 < len(list(workers.run(enumerate([slow] * 100), load))) <= 2
-        assert os.getpid() not in dict(workers.run([(0, slow)], load)).values()
+        places = [place for _, place, _ in workers.run(steps)]
+    assert len(places) == 100
+    assert places[0] == os.getpid() != places[-1]
 
 
 def test_short_work_stays_here_and_large_work_gets_fewer_workers():
@@ -75,8 +67,15 @@ def test_short_work_stays_here_and_large_work_gets_fewer_workers():
 
 @pytest.mark.parametrize("end", [os._exit, sys.exit])
 def test_a_worker_that_exits_has_died(end):
-    with pytest.raises(WorkerDied):
-        results(lambda: end(0), n_jobs=1, may_crash=True)
+    assert results(lambda: end(0), steps=2, n_jobs=1, may_crash=True) == {0: DIED, 1: DIED}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_built_in_work_that_killed_a_worker_is_not_tried_in_this_process():
+    here = os.getpid()
+    steps = [Step(number, lambda: os.getpid() == here or os._exit(1), 1.0) for number in range(2)]
+    with Workers(2, "auto", None, []) as workers:
+        assert [value for _, value, _ in workers.run(steps)] == [DIED, DIED]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
@@ -96,7 +95,7 @@ def test_a_worker_is_not_forked_in_the_middle_of_another_threads_import(workdir,
     threading.Thread(target=__import__, args=["slow_import"]).start()
     while "slow_import" not in sys.modules:
         time.sleep(0.01)
-    assert results(lambda: __import__("slow_import").answer, tasks=1, may_crash=True) == {0: 42}
+    assert results(lambda: __import__("slow_import").answer, steps=1, may_crash=True) == {0: 42}
 
 
 @pytest.mark.parametrize(

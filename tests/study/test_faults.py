@@ -20,11 +20,11 @@ pytestmark = pytest.mark.usefixtures("workdir")
 KILLER = """
 import os, signal, sys, time
 import scipy.linalg, toy
-from simlab.study import provenance, scheduler, store, work
+from simlab.study import provenance, store, work
 from simlab.study.study import Study
 
 provenance.environment()
-store.FLUSH_SECONDS = scheduler.TASK_TARGET_SECONDS = work.TASK_SECONDS = 0.01
+store.FLUSH_SECONDS = work.LONGEST_BATCH_SECONDS = work.OVERDUE_SECONDS = 0.01
 for delay in sys.argv[2:]:
     started, start = os.pipe()
     if not (child := os.fork()):
