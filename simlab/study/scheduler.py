@@ -132,7 +132,7 @@ class Scheduler:
         tuning, (shard, shards) = row.tuning, row.stripe or (0, 1)
         indices = [PILOT] if tuning is None else (i for i in row.missing() if i % shards == shard)
         left = self.time_left(row.cell, row.key)
-        each = self._seconds_each.get(row, row.plan["seconds"])
+        each: float = self._seconds_each.get(row) or row.plan["seconds"]
         for position, index in enumerate(indices):
             # A failure counts only once the row needs that chunk, as it would in a serial run.
             if failure := self._failures[row].get(index) or (TOO_LATE if self._late(row) else None):

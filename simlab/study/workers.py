@@ -98,7 +98,7 @@ class Workers:
         # After two deaths, steps go one at a time to find the one that kills.
         while first := waiting.take(alone := deaths >= 2):
             shareable = slowness * waiting.seconds if waiting and width > 1 else 0
-            backend = self._choose(shareable, threads, may_crash or deaths > 0)
+            backend = self._choose(shareable, threads, may_crash)
             batches = chain([first], [] if alone else iter(waiting.take, []))
             ended: Iterable[tuple[list[Step], list[tuple[Any, float]]]]
             if backend == "here":
@@ -116,6 +116,7 @@ class Workers:
                     taken = sum(seconds for _, seconds in outcomes) - imports
                     slowness, imports = max(taken / cost(batch[: len(outcomes)]), 1), 0
             except WorkerDied:
+                self._backend = backend  # What killed a worker must never be tried here.
                 deaths = 0 if alone else deaths + 1
                 if alone:
                     waiting.settle(first, 1)
