@@ -16,13 +16,24 @@ from tests.support import assert_close, mean_and_se, simulate
 ALPHA = 1e-6
 
 
+def near_the_axes(distance):
+    columns = np.linalg.qr(np.eye(9, 4) + distance * np.random.default_rng(0).normal(size=(9, 4)))[
+        0
+    ]
+    return (columns * np.sign(np.diag(columns)))[None]
+
+
 @pytest.mark.parametrize(
-    "columns", [stiefel(9, 3, 4, np.random.default_rng(0)), np.eye(9, 3)[None]]
+    "columns",
+    [
+        *(stiefel(9, k, 4, np.random.default_rng(0)) for k in (0, 1, 3, 7)),
+        *(sign * near_the_axes(distance) for sign in (1, -1) for distance in (0, 1e-15, 1e-8)),
+    ],
 )
 def test_reflections_make_an_orthogonal_matrix_with_the_given_columns(columns):
     frames, rows = Frames.of(columns), np.random.default_rng(1).normal(size=(len(columns), 5, 9))
     matrices = frames.matrices
-    np.testing.assert_allclose(matrices[:, :, :3], columns, atol=1e-14)
+    np.testing.assert_allclose(matrices[:, :, : columns.shape[2]], columns, atol=1e-14)
     np.testing.assert_allclose(matrices @ matrices.mT - np.eye(9), 0, atol=1e-14)
     np.testing.assert_allclose(frames.turn(rows), rows @ matrices.mT, atol=1e-13)
     np.testing.assert_allclose(frames.back(frames.turn(rows).mT), rows.mT, atol=1e-13)
@@ -88,3 +99,23 @@ def test_partial_solvers_agree_with_the_full_one(decay):
         ours = eigen.principal_axes(sample, 3, Chunk("axes", 3))
         overlaps = np.linalg.svd(sample)[2][:, :3] @ ours
         np.testing.assert_allclose(np.abs(overlaps) - np.eye(3), 0, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("cell", "single"),
+    [
+        ({"height": 5, "p": 600, "n": 150}, True),
+        ({"spikes": [3, 3, 2.99999], "p": 90, "n": 1500, "d": 2}, True),
+        ({"spectrum": "polynomial", "p": 90, "n": 1500, "loss": "excess"}, True),
+        ({"spikes": [1e9, 3, 3], "p": 90, "n": 1500}, False),
+        ({"height": 5e40, "noise": 1e40, "p": 600, "n": 150}, False),
+        ({"height": 5, "p": 600, "n": 150, "df": 1}, False),
+    ],
+)
+def test_pca_on_a_users_rows_has_the_losses_of_their_svd(cell, single):
+    problem = simlab.problem(**{"d": 3} | cell)
+    assert eigen.suits_single_precision(problem.model) == single
+    by_svd = UserCode.load(lambda X, d: np.linalg.svd(X, full_matrices=False)[2][:d].T)
+    theirs = problem.simulation(Method("mine", code=by_svd))
+    ours, chunk = problem.simulation(Method("pca"), theirs.route), Chunk("rows", 8)
+    np.testing.assert_allclose(ours.run(chunk)["loss"], theirs.run(chunk)["loss"], rtol=1e-4)

@@ -20,8 +20,7 @@ from simlab.problems.eigenspace.parts import Channel, Invariant, Observation, Pr
 from simlab.problems.eigenspace.priors.haar import Haar, has_few_spikes
 
 # A block's data fit in the processor's cache, unless one replicate is larger.
-_BLOCK_ENTRIES = 2**19
-_CHUNK_ENTRIES = 2**20
+_BLOCK_ENTRIES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +51,14 @@ class Data:
     @classmethod
     def route(cls, model: Model, aligned: bool) -> Route:
         """How these draws are named and cut into chunks."""
-        largest = min(max(_CHUNK_ENTRIES // entries(model), 1), 4096)
+        largest = min(block_length(model), 4096)
         return Route(cls.name, [cls.name, *draws.law(model)], min(16, largest), largest)
 
     @classmethod
     def memory(cls, model: Model) -> float:
         """The bytes that the largest chunk takes."""
         thin = has_few_spikes(model.spectrum) or _is_revealed(model, model.prior)
-        return 8.0 * 8 * max(_CHUNK_ENTRIES, entries(model), 0 if thin else model.p**2)
+        return 8.0 * 8 * max(_BLOCK_ENTRIES, entries(model), 0 if thin else model.p**2)
 
     @classmethod
     def blocks(
@@ -120,8 +119,10 @@ class Data:
         """The first eigenvectors of `matrix`, (size, p, count)."""
         if self.model.observation.symmetric:
             return eigen.leading_vectors(self.matrix(), count)
-        squares = eigen.carries_target(self.model, squares=True)
-        return eigen.principal_axes(self._informative_rows(), count, self.chunk, squares=squares)
+        rows, squares = self._informative_rows(), eigen.carries_target(self.model, squares=True)
+        if eigen.suits_single_precision(self.model):
+            rows = rows.astype(np.float32)
+        return eigen.principal_axes(rows, count, self.chunk, squares=squares)
 
     def eigensystem(self) -> draws.Decomposition:
         """The decreasing eigenvalues of XᵀX or of the symmetric matrix, with their eigenvectors.

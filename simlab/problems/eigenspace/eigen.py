@@ -10,19 +10,20 @@ from simlab.base.errors import Unsupported
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.observations.sample import GaussianSample
 
 # From here on, solving for a few eigenvectors one matrix at a time beats a batched full solve.
 _PARTIAL_P = 32
 _LANCZOS_P, _RESIDUAL = 96, 1e-9
-_LOG_EPSILON = math.log(np.finfo(float).eps)
 _LOG_NEGLIGIBLE = math.log(1e-3)
+_COSTLY_PRODUCTS, _SINGLE_LOG_RANGE = 10**7, 30
 
 
 def leading_vectors(matrices: Floats, count: int) -> Floats:
     """The first eigenvectors of symmetric matrices, (size, p, count), by decreasing eigenvalue."""
     p = matrices.shape[-1]
     if p < max(_PARTIAL_P, 8 * count):
-        vectors: Floats = np.linalg.eigh(matrices)[1][..., p - count :]
+        vectors: Floats = np.linalg.eigh(np.asarray(matrices, dtype=float))[1][..., p - count :]
     else:
         vectors = np.array([_last_vectors(matrix, count) for matrix in matrices])
     return vectors[..., ::-1]
@@ -32,6 +33,7 @@ def _last_vectors(matrix: Floats, count: int) -> Floats:
     p = len(matrix)
     if p >= _LANCZOS_P and (vectors := _by_lanczos(matrix, count)) is not None:
         return vectors[:, ::-1]
+    matrix = np.asarray(matrix, dtype=float)
     _, vectors, found, _, failed = lapack.dsyevr(matrix.T, range="I", il=p - count + 1, iu=p)
     return np.linalg.eigh(matrix)[1][:, -count:] if failed or found < count else np.asarray(vectors)
 
@@ -41,9 +43,11 @@ def _by_lanczos(matrix: Floats, count: int) -> Floats | None:
     from simlab.problems.eigenspace.kernels import lanczos
 
     values, rows = np.zeros((1, count)), np.empty((1, count, len(matrix)))
-    scaled = np.ascontiguousarray(matrix / (np.abs(np.diag(matrix)).max() or 1))[None]
+    scaled = np.array(matrix[None], dtype=float, order="C")
+    scaled *= 1 / (np.abs(np.diag(scaled[0])).max() or 1)
+    residual = max(_RESIDUAL, float(np.finfo(matrix.dtype).eps))
     trusted = lanczos.leading_vectors(
-        scaled, np.zeros(len(matrix)), False, 0, None, _RESIDUAL, values, rows
+        scaled, np.zeros(len(matrix)), False, 0, None, residual, values, rows
     )
     return rows[0].T if trusted[0] and values[0, -1] > 1e6 * _RESIDUAL else None
 
@@ -52,7 +56,8 @@ def principal_axes(rows: Floats, count: int, chunk: Chunk, *, squares: bool = Tr
     """The first right singular vectors, (size, p, count), from the smaller of XᵀX and XXᵀ.
 
     With `squares=False` it uses the SVD, which is slower and more accurate. If `count` exceeds the
-    number of rows, the remaining vectors are uniformly random.
+    number of rows, the remaining vectors are uniformly random. They are orthonormal in double
+    precision, even if the rows are in single.
     """
     size, n, p = rows.shape
     seen = min(count, n)
@@ -61,18 +66,33 @@ def principal_axes(rows: Floats, count: int, chunk: Chunk, *, squares: bool = Tr
     elif n >= p:
         axes = leading_vectors(rows.mT @ rows, count)
     else:
-        axes = np.linalg.qr(rows.mT @ leading_vectors(rows @ rows.mT, seen))[0]
+        scores = leading_vectors(rows @ rows.mT, seen).mT
+        axes = np.linalg.qr(np.asarray(scores.astype(rows.dtype) @ rows, dtype=float).mT)[0]
     if seen == count:
         return axes
     return draws.completed(axes, chunk.rng("null space").standard_normal((size, p, count - n)))
 
 
-def carries_target(model: Model, *, squares: bool) -> bool:
+def carries_target(model: Model, *, squares: bool, precision: type = float) -> bool:
     """Whether rounding moves the estimate by under a thousandth of its sampling error."""
     # The smallest eigenvalues that matter lie on either side of the target's last boundary.
     above = int(np.flatnonzero(np.diff(model.in_target))[-1])
     gain = model.observation.log_rounding_gain(model.spectrum, above, squares=squares)
-    return _LOG_EPSILON + gain < _LOG_NEGLIGIBLE
+    return math.log(np.finfo(precision).eps) + gain < _LOG_NEGLIGIBLE
+
+
+def suits_single_precision(model: Model) -> bool:
+    """Whether XᵀX is costly, and as good in single precision, which takes half the time.
+
+    The errors that `carries_target` allows have random signs, so the risk moves by their squares.
+    Only Gaussian rows qualify, since one outlier could drown the other rows in rounding.
+    """
+    return (
+        type(model.observation.sufficient) is GaussianSample
+        and model.n * model.p * min(model.n, model.p) >= _COSTLY_PRODUCTS
+        and bool(np.abs(model.spectrum.logs[[0, -1]]).max() < _SINGLE_LOG_RANGE)
+        and carries_target(model, squares=True, precision=np.float32)
+    )
 
 
 def require_precision(model: Model, *, squares: bool) -> None:

@@ -111,30 +111,34 @@ class Dense(Frames):
 class Reflections(Frames):
     """A U with k given leading columns, which costs O(pk) a vector to apply.
 
-    U is the Q of those columns' QR factorisation, a product of k Householder reflections.
+    U is the Q of those columns' QR factorisation. That is a product of k Householder reflections
+    with normals Y, and has the form Id − Y·T·Yᵀ for a triangular T.
     """
 
     def __init__(self, columns: Floats) -> None:
         self.size, self.p, k = columns.shape
-        packed, weights = np.linalg.qr(columns, mode="raw")
-        self._signs = np.sign(np.diagonal(packed, axis1=1, axis2=2))
-        self._normals = np.array(packed, order="C")
-        self._normals[:, :, :k] = np.triu(packed[:, :, :k], 1) + np.eye(k)
-        self._weights = weights
+        # Rows of zeros fill the kernel's last group of three.
+        self._normals, self._mixed = np.zeros((2, self.size, 3 * max(-(-k // 3), 1), self.p))
+        for at, frame in enumerate(columns if k else ()):
+            normals, weights, _ = lapack.dgeqrfp(frame)
+            normals[:k] = np.tril(normals[:k], -1) + np.eye(k)
+            overlaps = weights[:, None] * (normals.T @ normals)
+            triangle = blas.dtrsm(1.0, overlaps, np.diag(weights), diag=True)
+            self._normals[at, :k], self._mixed[at, :k] = normals.T, triangle.T @ normals.T
 
     def turn(self, rows: Floats) -> Floats:
-        return self._applied(rows, inverse=False)
+        return _less_products(rows, self._normals, self._mixed)
 
     def back(self, vectors: Floats) -> Floats:
-        return self._applied(vectors.mT, inverse=True).mT
+        return _less_products(vectors.mT, self._mixed, self._normals).mT
 
-    def _applied(self, rows: Floats, *, inverse: bool) -> Floats:
-        from simlab.problems.eigenspace.kernels.reflections import reflect
 
-        rows = np.require(rows, float, ["C_CONTIGUOUS", "WRITEABLE"])
-        images = np.empty(rows.shape)
-        reflect(self._normals, self._weights, self._signs, inverse, rows, images)
-        return images
+def _less_products(rows: Floats, left: Floats, right: Floats) -> Floats:
+    from simlab.problems.eigenspace.kernels.reflections import subtract_products
+
+    images = np.empty(rows.shape)
+    subtract_products(np.require(rows, float, ["C_CONTIGUOUS", "WRITEABLE"]), left, right, images)
+    return images
 
 
 class Revealed(Frames):

@@ -103,8 +103,9 @@ def orthonormal(outputs: list[Floats], start: int, whose: str = "its") -> Floats
     identity = np.eye(bases.shape[2])
     if np.abs(bases.mT @ bases - identity).max() < 1e-14:
         return bases
-    scales = np.abs(bases).max(axis=1, keepdims=True)
-    spans, lengths, _ = np.linalg.svd(bases / (scales + (scales == 0)), full_matrices=False)
+    spans, upper = np.linalg.qr(bases)
+    scales = np.abs(upper).max(axis=1, keepdims=True)
+    lengths = np.linalg.svd(upper / (scales + (scales == 0)), compute_uv=False)
     ranks = (lengths > 1e-10 * lengths[:, :1]).sum(axis=1)
     for at in np.flatnonzero(ranks < len(identity))[:1]:
         raise ReplicateFailed(

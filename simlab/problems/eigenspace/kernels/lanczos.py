@@ -75,7 +75,9 @@ def leading_vectors(
                 trusted[at] = unseen > 0 or 2e-16 * abs(values[at, 0]) <= allowed
                 _combine(ritz, krylov, vectors[at])
                 break
-            planned = steps + 1 + steps // 12
+            # Few residuals shrink by more than e³ a step, so an earlier test would be wasted.
+            far = min(np.log(max(residual / allowed, 1.0)) / 3, steps / 2)
+            planned = steps + 1 + max(steps // 12, int(far))
     return trusted
 
 
@@ -105,11 +107,20 @@ def _reveal(
 
 @vector_kernel
 def _multiply(noise: Floats, diagonal: Floats, vector: Floats, image: Floats) -> None:
-    for i in range(len(vector)):
-        total = diagonal[i] * vector[i]
-        for j in range(len(vector)):
-            total += noise[i, j] * vector[j]
-        image[i] = total
+    """image = (diag(diagonal) + noise)·vector, from the lower half of `noise`, which is quicker."""
+    p = len(vector)
+    for i in range(p):
+        image[i] = (diagonal[i] + noise[i, i]) * vector[i]
+    # Two rows at a time share their loads of `vector` and `image`.
+    for i in range(p % 2, p, 2):
+        first, second = vector[i], vector[i + 1]
+        a, b = noise[i + 1, i] * second, noise[i + 1, i] * first
+        for j in range(np.uint64(i)):
+            a += noise[i, j] * vector[j]
+            b += noise[i + 1, j] * vector[j]
+            image[j] += noise[i, j] * first + noise[i + 1, j] * second
+        image[i] += a
+        image[i + 1] += b
 
 
 @vector_kernel

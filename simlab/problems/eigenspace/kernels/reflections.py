@@ -1,30 +1,24 @@
-"""A few Householder reflections applied to many rows, each while it is in the cache."""
+"""A change of low rank to many rows, each made while the row is in the cache."""
 
 from simlab.base.arrays import Floats
 from simlab.base.compiled import vector_kernel
 
 
 @vector_kernel
-def reflect(
-    normals: Floats, weights: Floats, signs: Floats, inverse: bool, rows: Floats, images: Floats
-) -> None:
-    """Set each of `images`, (size, m, p), to U or its inverse times that of `rows`.
+def subtract_products(rows: Floats, left: Floats, right: Floats, images: Floats) -> None:
+    """images = rows − rows·leftᵀ·right, for batches of rows (m, p) and of factors (k, p).
 
-    U = H_1⋯H_k·diag(signs, Id), where H = Id − weight·normal·normalᵀ and `normals` is (size, k, p).
+    k must be a multiple of 3, since three vectors at a time share their loads of the row.
     """
-    size, count, p = normals.shape
+    size, count, p = left.shape
     for at in range(size):
         for i in range(rows.shape[1]):
-            for j in range(p):
-                images[at, i, j] = rows[at, i, j]
-            for k in range(0 if inverse else count):
-                images[at, i, k] *= signs[at, k]
-            for step in range(count):
-                k, along = step if inverse else count - 1 - step, 0.0
+            for k in range(0, count, 3):
+                a = b = c = 0.0
                 for j in range(p):
-                    along += images[at, i, j] * normals[at, k, j]
-                along *= weights[at, k]
+                    a += rows[at, i, j] * left[at, k, j]
+                    b += rows[at, i, j] * left[at, k + 1, j]
+                    c += rows[at, i, j] * left[at, k + 2, j]
                 for j in range(p):
-                    images[at, i, j] -= along * normals[at, k, j]
-            for k in range(count if inverse else 0):
-                images[at, i, k] *= signs[at, k]
+                    change = a * right[at, k, j] + b * right[at, k + 1, j] + c * right[at, k + 2, j]
+                    images[at, i, j] = (images[at, i, j] if k else rows[at, i, j]) - change

@@ -94,7 +94,7 @@ class HilbertSchmidt(SubspaceLoss):
         return _total((estimate - self._target) ** 2)
 
     def of_basis(self, basis: Floats) -> Floats:
-        return 2 * _total(basis[:, ~self._inside] ** 2)
+        return np.asarray(2 * (~self._inside @ basis**2).sum(axis=1))
 
     def _of_errors(self, errors: _Errors) -> Floats:
         return _total((errors.vectors * errors.offsets) ** 2) + errors.left_out * errors.rest**2

@@ -75,7 +75,9 @@ class Sample(Invariant):
 
     def draw_aligned(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
         rows = rng.standard_normal((size, self.n, spectrum.p))
-        rows *= spectrum.roots
+        # Most spiked models have noise 1, which needs no pass over the sample.
+        scaled = spectrum.above_bulk if spectrum.roots[-1] == 1 else spectrum.p
+        rows[:, :, :scaled] *= spectrum.roots[:scaled]
         scales = self.scales(size, rng)
         return rows if scales is None else rows * scales
 

@@ -16,9 +16,6 @@ from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.parts import Channel
 from simlab.problems.eigenspace.shortcuts.dense import Dense
 
-# Up to here a full decomposition costs little, and another estimator has often made it already.
-_SMALL_P = 64
-
 
 @dataclass(frozen=True, eq=False)
 class DenseData(Data):
@@ -72,7 +69,7 @@ class DenseData(Data):
         if self._is_garbled:
             return super().leading(count)
         partial = Dense(HilbertSchmidt(self._clean), self._clean)
-        if self.model.p > _SMALL_P and count == partial.count and partial.is_partial:
+        if count == partial.count and partial.is_partial:
             return self._turned(partial.eigenpairs(self.whole)[1])
         return self._turned(draws.decomposition(self._clean, self.whole).vectors[:, :, :count])
 
