@@ -44,11 +44,12 @@ def with_paired_control(
     def tune(pilot: Pilot) -> dict[str, Any]:
         if pilot.rtol is None:
             return {}
-        looks = (pilot.chunk(f"look {at}", n) for at, n in enumerate(_sizes(simulation, _LOOK)))
-        losses = np.concatenate([standard(chunk)["loss"] for chunk in looks])
+        looks = [pilot.chunk(f"look {at}", n) for at, n in enumerate(_sizes(simulation, _LOOK))]
         # A few draws can only rule the control out. The quick route then says how losses vary.
-        if (losses.std(ddof=1) / losses.mean() / pilot.rtol) ** 2 < _LEAST_REPS / 2:
-            return {}
+        for cheaper_first in (standard, simulation.run):
+            losses = np.concatenate([risk_column(cheaper_first(chunk)) for chunk in looks])
+            if losses.var(ddof=1) <= _LEAST_REPS / 2 * (pilot.rtol * losses.mean()) ** 2:
+                return {}
         losses = _quick_losses(quick, [pilot.address, "look"], _LEAST_REPS, {})
         error = pilot.rtol * losses.mean()
         plain_reps = losses.var(ddof=1) / error**2

@@ -17,7 +17,7 @@ Value = TypeVar("Value")
 _FEW, _MANY = 2**11, 2**25
 
 
-class _Generator(np.random.Generator):
+class _Stream(np.random.Generator):
     """NumPy's generator, with a quicker way to the very same standard normal numbers."""
 
     drawn: ClassVar[int] = 0
@@ -26,8 +26,8 @@ class _Generator(np.random.Generator):
         if size is None or dtype is not np.float64 or out is not None:
             return super().standard_normal(size, dtype, out)
         values = np.empty(size)
-        _Generator.drawn += values.size
-        if values.size < _FEW or ("numba" not in sys.modules and _Generator.drawn < _MANY):
+        _Stream.drawn += values.size
+        if values.size < _FEW or ("numba" not in sys.modules and _Stream.drawn < _MANY):
             return super().standard_normal(out=values)
         from simlab.montecarlo.ziggurat import fill_normal
 
@@ -39,7 +39,7 @@ class _Generator(np.random.Generator):
 
 def stream(*address: Any) -> np.random.Generator:
     """The generator at an address. Different addresses give independent draws."""
-    return _Generator(np.random.SFC64(int(digest(*address), 16)))
+    return _Stream(np.random.SFC64(int(digest(*address), 16)))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported, unknown
-from simlab.base.usercode import UserCode, checked_array
+from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.users.estimator import Arguments, Extras, UserEstimator
@@ -35,8 +35,7 @@ class Fit(NamedTuple):
     def by_user(cls, user: UserEstimator, chunk: Chunk, data: Arguments, *shape: int) -> "Fit":
         """Estimates of this shape. A column may stand for a vector, and a number for one entry."""
         shapes = [shape, (*shape, 1), *[()] * (shape == (1,))]
-        pairs = user.each(chunk, data, lambda _, got, extras: (checked_array(got, *shapes), extras))
-        values, extras = zip(*pairs, strict=True)
+        values, extras = user.outputs(chunk, data, shapes)
         return cls(np.array(values), extras=extras)
 
 

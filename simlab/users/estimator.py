@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from simlab.montecarlo.streams import Chunk
 from simlab.users.objects import Blueprint
 from simlab.users.seeding import each_replicate, generators
 
-Value = TypeVar("Value")
 Arguments = Callable[[int], Sequence[Any]]
 """From a replicate's position in its chunk to the arguments that the estimator gets."""
 Extras = Mapping[str, Any]
@@ -92,46 +92,43 @@ class UserEstimator:
         """Stack the estimates from `data(position)`, the arguments of each replicate."""
         return np.array(self.outputs(chunk, data)[0], dtype=float)
 
-    def outputs(self, chunk: Chunk, data: Arguments) -> tuple[list[Any], list[Extras]]:
-        """The estimates, whose shapes may vary, and their extras."""
-        pairs = self.each(chunk, data, lambda _, estimate, extras: (estimate, extras))
-        return [estimate for estimate, _ in pairs], [extras for _, extras in pairs]
+    def outputs(
+        self, chunk: Chunk, data: Arguments, shapes: Sequence[tuple[int, ...]] = ()
+    ) -> tuple[list[Any], list[Extras]]:
+        """The estimates, whose shapes may vary, and their extras.
 
-    def each(
-        self, chunk: Chunk, data: Arguments, then: Callable[[int, Any, Extras], Value]
-    ) -> list[Value]:
-        """List `then(position, estimate, extras)`, so that large estimates need not be kept.
-
-        `then` may raise `BadOutput`. Neither it nor `data` may have side effects.
+        `data` may have no side effects. `shapes` replaces those that the constructor was given.
         """
-        prepare, shapes = self._preparer(chunk), self.shapes
+        callee, shapes = self._callees(chunk), shapes or self.shapes
 
-        def replicate(position: int) -> Value:
-            estimate, extras = _on_copies(*prepare(position), data(position)), {}
+        def replicate(position: int) -> tuple[Any, Extras]:
+            arguments, watched = _copies(data(position))
+            estimate, extras = callee(position)(*arguments), {}
+            if any(copied != original for copied, original in watched):
+                raise BadOutput("it changed its input; make it work on a copy")
             if type(estimate) is tuple and len(estimate) == 2 and isinstance(estimate[1], Mapping):
                 estimate, extras = estimate[0], dict(estimate[1])
-            if shapes:
-                estimate = checked_array(estimate, *shapes)
-            return then(position, estimate, extras)
+            return checked_array(estimate, *shapes) if shapes else estimate, extras
 
-        return each_replicate(chunk, self.code, replicate)
+        pairs = each_replicate(chunk, self.code, replicate)
+        return [estimate for estimate, _ in pairs], [extras for _, extras in pairs]
 
-    def _preparer(self, chunk: Chunk) -> Callable[[int], tuple[Any, list[Any], dict[str, Any]]]:
-        """For a position, what to call, its arguments before the data, and its keywords."""
+    def _callees(self, chunk: Chunk) -> Callable[[int], Callable[..., Any]]:
+        """For each position, the user's code with all its arguments but the data."""
         blueprint, fit = self.blueprint, self.fit
         if blueprint and fit:
             seeds = chunk.rng("estimator").integers(2**32, size=chunk.size).tolist()
-            return lambda position: (fit, [blueprint.make(seeds[position])], {})
+            return lambda position: partial(fit, blueprint.make(seeds[position]))
         function = self.code.target
         streams = generators(chunk, "estimator") if self.wants_rng else None
 
-        def prepare(position: int) -> tuple[Any, list[Any], dict[str, Any]]:
+        def callee(position: int) -> Callable[..., Any]:
             keywords = {name: own_copy(value) for name, value in self.keywords.items()}
             if streams:
                 keywords["rng"] = streams(position)
-            return function, [], keywords
+            return partial(function, **keywords)
 
-        return prepare
+        return callee
 
 
 def own_copy(value: Any) -> Any:
@@ -141,21 +138,18 @@ def own_copy(value: Any) -> Any:
     return value.copy() if type(value) is np.ndarray else copy.deepcopy(value)
 
 
-def _on_copies(
-    function: Callable[..., Any], first: list[Any], keywords: Mapping[str, Any], data: Sequence[Any]
-) -> Any:
-    """Call with copies of the data. Arrays are then compared as bytes, so that NaN equals NaN."""
-    arguments, watched = [*first], []
+def _copies(data: Sequence[Any]) -> tuple[list[Any], list[tuple[bytearray, memoryview]]]:
+    """Copies of the data, and each array's bytes beside the original's.
+
+    Comparing bytes afterwards shows a change, and lets NaN equal NaN.
+    """
+    copies, watched = [], []
     for value in data:
         if type(value) is np.ndarray and value.dtype.kind in "fiubc":
             original = np.ascontiguousarray(value).data
             copied = bytearray(original)
-            arguments.append(np.ndarray(value.shape, value.dtype, copied))
+            copies.append(np.ndarray(value.shape, value.dtype, copied))
             watched.append((copied, original))
         else:
-            arguments.append(own_copy(value))
-    output = function(*arguments, **keywords)
-    for copied, original in watched:
-        if copied != original:
-            raise BadOutput("it changed its input; make it work on a copy")
-    return output
+            copies.append(own_copy(value))
+    return copies, watched

@@ -134,10 +134,13 @@ def test_spatial_sign_has_its_limiting_risk_in_the_plane():
 
 
 def test_ojas_rule_loses_the_known_factor():
-    """With step c/(gap·t) the risk tends to c²/(2c − 1) times PCA's."""
-    problem = simlab.problem(height=6, p=8, d=2, n=1000)
-    ratio, se = ratio_and_se(losses(problem, "oja", 2400, rate=3), pca_losses(problem, 2400))
-    assert_close(ratio, se, 9 / 5)
+    """With step c/(gap·t) the risk tends to c²/(2c − 1) times PCA's.
+
+    With c = 3 and n = 1000, one run in twenty would meet a start whose error had not died away.
+    """
+    problem = simlab.problem(height=6, p=8, d=2, n=3000)
+    ratio, se = ratio_and_se(losses(problem, "oja", 2400, rate=4), pca_losses(problem, 2400))
+    assert_close(ratio, se, 16 / 7)
 
 
 def test_dividing_costs_nothing_until_the_shares_are_small():

@@ -12,16 +12,9 @@ from simlab.problems.eigenspace.kernels.regressions import (
     solve_lower,
     solve_upper,
 )
+from simlab.problems.eigenspace.kernels.vectors import inner
 
 _MAX_POWER_STEPS = 500
-
-
-@vector_kernel
-def _inner(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for j in range(len(first)):
-        total += first[j] * second[j]
-    return total
 
 
 @vector_kernel
@@ -32,12 +25,12 @@ def _replace(basis: Floats, images: Floats) -> float:
     """
     r, p = basis.shape
     for a in range(r):
-        before = _inner(images[a], images[a])
+        before = inner(images[a], images[a])
         for b in range(2 * a):  # Twice over, for orthogonality to rounding.
-            overlap = _inner(images[a], images[b % a])
+            overlap = inner(images[a], images[b % a])
             for j in range(p):
                 images[a, j] -= overlap * images[b % a, j]
-        square = _inner(images[a], images[a])
+        square = inner(images[a], images[a])
         if not square > 1e-28 * before:
             return 0.0
         for j in range(p):
@@ -45,7 +38,7 @@ def _replace(basis: Floats, images: Floats) -> float:
     kept = 0.0
     for a in range(r):
         for b in range(r):
-            kept += _inner(images[a], basis[b]) ** 2
+            kept += inner(images[a], basis[b]) ** 2
     for a in range(r):
         for j in range(p):
             basis[a, j] = images[a, j]
@@ -111,8 +104,8 @@ def fit_probabilistic(
     r = loadings.shape[1]
     for at in range(size):
         weights, noise = loadings[at], noises[at]
-        power = _inner(rows[at].ravel(), rows[at].ravel())
-        count = max(_inner(seen[at].ravel(), seen[at].ravel()), 1.0)
+        power = inner(rows[at].ravel(), rows[at].ravel())
+        count = max(inner(seen[at].ravel(), seen[at].ravel()), 1.0)
         for _ in range(steps):
             factors, scores = np.dot(products(weights), seen[at].T), np.dot(weights, rows[at].T)
             factorise(factors, np.full(r, noise))
@@ -132,7 +125,7 @@ def fit_probabilistic(
             grams, fitted = np.dot(moments, seen[at]), np.dot(scores, rows[at])
             factorise(grams, np.zeros(r))
             solve_lower(grams, fitted)
-            noise = max(power - _inner(fitted.ravel(), fitted.ravel()), 1e-14 * power) / count
+            noise = max(power - inner(fitted.ravel(), fitted.ravel()), 1e-14 * power) / count
             solve_upper(grams, fitted)
             spread = np.dot(moments, np.full((n, 1), 1 / n))
             factorise(spread, np.zeros(r))
@@ -144,5 +137,5 @@ def fit_probabilistic(
                         new += spread[b * r + a, 0] * fitted[b, j]
                     change += (new - weights[a, j]) ** 2
                     weights[a, j] = new
-            if change <= tolerance**2 * _inner(weights[-1], weights[-1]):
+            if change <= tolerance**2 * inner(weights[-1], weights[-1]):
                 break
