@@ -4,7 +4,6 @@ import hashlib
 import os
 import pickle
 import sys
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from numba.core import caching, compiler, runtime, serialize
 from platformdirs import user_cache_dir
 
 from simlab.base.digest import digest
+from simlab.base.outputs import write_atomically
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -85,14 +85,9 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
             return  # It holds addresses of this process.
         payload = serialize.dumps(result._reduce())
         path = self._path(signature, result.target_context)
-        draft = path.with_name(f".{uuid.uuid4().hex}")
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            write_atomically(path, hashlib.sha256(payload).digest() + payload)
 
     def _path(self, signature: Any, context: Any) -> Path:
         function = self._function

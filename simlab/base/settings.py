@@ -79,39 +79,39 @@ class Setting(Generic[T]):
     @staticmethod
     def integer(key: str, default: int | None, meaning: str, **more: Any) -> "Setting[int]":
         """A whole number or a formula, from `minimum` (1) to `maximum`."""
-        return _declare(Settings.integer, key, default, meaning, **more)
+        return Setting(Settings.integer, key, default, meaning).but(**more)
 
     @staticmethod
     def number(key: str, default: float | None, meaning: str, **more: Any) -> "Setting[float]":
         """A finite number or a formula, with any of `minimum`, `maximum` and `positive`."""
-        return _declare(Settings.number, key, default, meaning, **more)
+        return Setting(Settings.number, key, default, meaning).but(**more)
 
     @staticmethod
     def numbers(
         key: str, default: Collection[float] | None, meaning: str, **more: Any
     ) -> "Setting[Floats]":
         """A list of numbers, each from `minimum` to `maximum`. It sweeps as a list of lists."""
-        return _declare(Settings.numbers, key, default, meaning, **more)
+        return Setting(Settings.numbers, key, default, meaning).but(**more)
 
     @staticmethod
     def choice(key: str, default: str | None, meaning: str, **more: Any) -> "Setting[str]":
         """One of the names in `options`."""
-        return _declare(Settings.choice, key, default, meaning, **more)
+        return Setting(Settings.choice, key, default, meaning).but(**more)
 
     @staticmethod
     def flag(key: str, default: bool | None, meaning: str, **more: Any) -> "Setting[bool]":
         """True or false."""
-        return _declare(Settings.flag, key, default, meaning, **more)
+        return Setting(Settings.flag, key, default, meaning).but(**more)
 
     @staticmethod
     def code(key: str, default: str | None, meaning: str, **more: Any) -> "Setting[str | UserCode]":
         """Users' code, loaded, or else one of the names in `options`."""
-        return _declare(Settings.code, key, default, meaning, **more)
+        return Setting(Settings.code, key, default, meaning).but(**more)
 
     @staticmethod
     def value(key: str, default: Any, meaning: str, **more: Any) -> "Setting[Any]":
         """An unchecked value, such as a path. With `holds_list=True`, a list is not swept."""
-        return _declare(Settings.value, key, default, meaning, **more)
+        return Setting(Settings.value, key, default, meaning).but(**more)
 
     @property
     def holds_list(self) -> bool:
@@ -120,17 +120,9 @@ class Setting(Generic[T]):
 
     def but(self, **changes: Any) -> "Setting[T]":
         """The same setting with another default, meaning or limit, as in `N.but(default=10)`."""
-        own = {key: changes.pop(key) for key in _DESCRIPTION if key in changes}
+        fields = changes.keys() & {"default", "meaning", "unset", "when"}
+        own = {key: changes.pop(key) for key in fields}
         return replace(self, **own, limits={**self.limits, **changes})
-
-
-_DESCRIPTION = ("default", "meaning", "unset", "when")
-
-
-def _declare(
-    getter: Callable[..., T], key: str, default: Any, meaning: str, **more: Any
-) -> Setting[T]:
-    return Setting(getter, key, default, meaning).but(**more)
 
 
 class Settings:
@@ -194,16 +186,14 @@ class Settings:
         number = float(value)
         if not math.isfinite(number):
             raise BadInput(f"{key} must be a finite number, got {number}.")
+        # A formula that leaves the range is a corner of the grid, not a typing error.
+        refusal = InvalidCell if key in self.formulas else BadInput
         if positive and number <= 0:
-            raise self._refusal(key)(f"{key} must be positive, got {number:g}. Raise {key}.")
+            raise refusal(f"{key} must be positive, got {number:g}. Raise {key}.")
         if number < minimum:
-            raise self._refusal(key)(
-                f"{key} must be at least {minimum:g}, got {number:g}. Raise {key}."
-            )
+            raise refusal(f"{key} must be at least {minimum:g}, got {number:g}. Raise {key}.")
         if number > maximum:
-            raise self._refusal(key)(
-                f"{key} must be at most {maximum:g}, got {number:g}. Lower {key}."
-            )
+            raise refusal(f"{key} must be at most {maximum:g}, got {number:g}. Lower {key}.")
         return number
 
     def integer(
@@ -211,7 +201,8 @@ class Settings:
     ) -> int:
         """A whole number, such as `1e6`. A log-spaced axis or a formula is rounded to one."""
         number = self.number(key, default, minimum=minimum, maximum=maximum)
-        if not number.is_integer() and not self._rounds(key):
+        rounds = key in self.formulas or isinstance(self._values.get(key), AxisPoint)
+        if not number.is_integer() and not rounds:
             raise BadInput(f"{key} must be a whole number, got {number!r}. Round it.")
         if key in self and self._values[key] != round(number):
             self.rounded[key] = round(number)
@@ -276,13 +267,6 @@ class Settings:
         if value is None:
             raise BadInput(f"{key} is missing, and has no default here. Set it.")
         return value
-
-    def _rounds(self, key: str) -> bool:
-        return key in self.formulas or isinstance(self._values.get(key), AxisPoint)
-
-    def _refusal(self, key: str) -> type[BadInput]:
-        # A formula that leaves the range is a corner of the grid, not a typing error.
-        return InvalidCell if key in self.formulas else BadInput
 
     def _evaluate(self, key: str, formula: str) -> Any:
         try:

@@ -150,16 +150,20 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
 
 @contextmanager
 def _quick_start() -> Iterator[None]:
-    """Skip garbage collection at the start and at exit: imports make many objects, all live."""
+    """Imports make many objects, all live, so garbage collection waits and then skips those."""
+
+    def resume() -> None:
+        gc.freeze()
+        gc.enable()
+
     gc.disable()
-    timer = threading.Timer(START_SECONDS, gc.enable)
+    timer = threading.Timer(START_SECONDS, resume)
     timer.start()
     try:
         yield
     finally:
         timer.cancel()
-        gc.freeze()
-        gc.enable()
+        resume()
 
 
 def _spell_in_ascii(error: UnicodeError) -> tuple[str | bytes, int]:

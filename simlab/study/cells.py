@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,11 @@ from simlab.problems import problem_class
 from simlab.study import grid
 from simlab.study.claims import Claim, evaluate, parse_claims
 from simlab.study.methods import identity, parse_method, parse_methods, with_values
-from simlab.study.options import ROW_KEYS, RUN_KEYS
+from simlab.study.options import CELL_KEYS, CERTIFY, MODEL, ROW_KEYS, RUN_KEYS
 from simlab.study.provenance import problem_version
 from simlab.users.measures import require_measure
 
-CELL_OPTIONS = ("model", "estimators", "reference", "claims", "metrics", "certify", "cells")
+_WHOLE = ("cells", *ROW_KEYS, *RUN_KEYS)
 CERTIFIED_CELLS = 16
 _NOT_CERTIFIED = (
     f"Certified bounds are left out of studies of over {CERTIFIED_CELLS} cells. Set certify=true "
@@ -100,7 +101,7 @@ class KeyUse:
     skipped: list[str] = field(default_factory=list)
 
     def require_all_read(self) -> None:
-        known = dict.fromkeys((*CELL_OPTIONS, *ROW_KEYS, *RUN_KEYS), "")
+        known = dict.fromkeys((*CELL_KEYS, *ROW_KEYS, *RUN_KEYS), "")
         grid.require_used(self.given, self.read, known)
 
 
@@ -159,34 +160,26 @@ def _parts(settings: dict[str, Any]) -> tuple[list[dict[str, Any]], list[str]]:
     if "cells" not in settings:
         return [settings], []
     rows, notes = grid.design(settings.pop("cells"))
-    for key in sorted({key for row in rows for key in row}.intersection(ROW_KEYS + RUN_KEYS)):
+    for key in sorted({key for row in rows for key in row}.intersection(_WHOLE)):
         raise BadInput(f"{key} holds for a whole command, so `cells` cannot set it. Move it out.")
     for key, value in settings.items():
-        if key not in CELL_OPTIONS and all(key in row for row in rows):
+        if key not in CELL_KEYS and all(key in row for row in rows):
             raise BadInput(f"{key}={value} would have no effect: `cells` sets it on every row.")
     return [settings | row for row in rows], notes
 
 
 def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell]:
-    metrics = _metrics(part.pop("metrics", []))
-    claims = parse_claims(part.pop("claims", []))
-    certify = Settings(part).flag("certify") if "certify" in part else None
-    part.pop("certify", None)
-    parsed: dict[Any, list[Method]] = {}
-
-    def named(name: Any) -> list[Method]:
-        if name not in parsed:
-            parsed[name] = [replace(method, metrics=metrics) for method in parse_method(name)]
-        return parsed[name]
-
-    listed = None
-    if "estimators" in part:
-        listed = [replace(m, metrics=metrics) for m in parse_methods(part.pop("estimators"))]
-    references = parse_method(part.pop("reference")) if "reference" in part else []
+    given = Settings({key: part.pop(key, None) for key in CELL_KEYS})
+    metrics = _metrics(given.get("metrics", []))
+    claims = parse_claims(given.get("claims", []))
+    certify = given.optional(CERTIFY)
+    listed = parse_methods(given.get("estimators"), metrics) if "estimators" in given else None
+    references = parse_method(given.get("reference"), metrics) if "reference" in given else []
     if len(references) > 1:
         raise BadInput("The reference sweeps a parameter. Give it one value.")
+    named = cache(partial(parse_method, metrics=metrics))
     loaded: dict[Any, Any] = {}
-    for source in grid.axis("model", part.pop("model", "pca")):
+    for source in grid.axis(MODEL.key, given[MODEL]):
         model = UserCode.load(source) if is_user_code(source) else source
         kind = problem_class(model)
         version = problem_version(None if isinstance(model, UserCode) else kind)
@@ -195,27 +188,25 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
             names = _defaults(problem, claims) if listed is None else []
             methods = listed or [method for name in names for method in named(name)]
             if references and methods and identity(references[0]) not in map(identity, methods):
-                # The reference gets a row of its own, so that its failures are reported.
-                methods = [*methods, replace(references[0], metrics=metrics)]
+                methods = methods + references  # With a row of its own, its failures are reported.
             methods = [with_values(method, problem.parameters) for method in methods]
-            reference = references[0] if references else standard
-            reference = replace(reference, metrics=()) if metrics else reference
+            reference = with_values(references[0] if references else standard, problem.parameters)
             inputs, codes = _inputs(model, values, loaded)
             advice = problem.advice() if listed is None and not claims else ()
             yield Cell(
-                digest(getattr(model, "name", model), problem.identity())[:16],
-                digest(version, sorted(inputs.values()))[:16] if inputs else version,
-                model,
-                problem,
-                values,
-                methods,
-                standard,
-                with_values(reference, problem.parameters),
-                dict(entry for claim in claims for entry in evaluate(claim, problem, methods)),
-                inputs,
-                codes,
-                (*notes, *problem.notes, *advice),
-                certify,
+                id=digest(getattr(model, "name", model), problem.identity())[:16],
+                version=digest(version, sorted(inputs.values()))[:16] if inputs else version,
+                model=model,
+                problem=problem,
+                settings=values,
+                methods=methods,
+                standard=standard,
+                reference=replace(reference, metrics=()) if metrics else reference,
+                claims=dict(entry for c in claims for entry in evaluate(c, problem, methods)),
+                inputs=inputs,
+                codes=codes,
+                notes=(*notes, *problem.notes, *advice),
+                certify=certify,
             )
 
 

@@ -43,7 +43,7 @@ def parse_claims(entries: Any) -> list[Method]:
             raise BadInput(f"claims lists functions as module:callable; got {entry.get('use')!r}.")
         if is_user_code(entry.get("above")):
             entry["above"] = UserCode.load(entry["above"]).name
-    return parse_methods(written, "claim")
+    return parse_methods(written, what="claim")
 
 
 def evaluate(

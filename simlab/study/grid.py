@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from simlab.base.catalogue import GROUPS
 from simlab.base.errors import BadInput
 from simlab.base.limits import MAX_CELLS
 from simlab.base.settings import AxisPoint, Settings
-
-GROUPS = ("model", "spectrum", "prior")
 
 
 def flatten(settings: Mapping[str, Any], typed: Collection[str] = ()) -> dict[str, Any]:

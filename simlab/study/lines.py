@@ -8,7 +8,7 @@ from simlab.montecarlo.protocol import METRIC, Bound
 from simlab.montecarlo.verdicts import Risk, comparable, judge, judged_value
 from simlab.study.claims import Claim
 from simlab.study.gather import OLDER_CODE, StoredCell
-from simlab.study.means import efficiency, judged_risk, mean
+from simlab.study.means import judged_risk, mean
 from simlab.study.optimum import Bracket, brackets, has_converged, is_optimal
 from simlab.study.store import Record
 from simlab.study.stored import StoredRow
@@ -56,15 +56,26 @@ def lines(cell: StoredCell) -> Iterator[Line]:
 def _optimal_lines(
     cell: Record, seed: int, optimum: Bracket, bounds: Bounds, easier: bool
 ) -> Iterator[Line]:
-    values, risk, lower_end = optimum.values, optimum.risk, cell["lower_end"]
-    line = values | {"seed": seed, "truth": _truth(risk), "lower_end": lower_end}
-    line["minimax"] = cell["least_favourable"] in risk.truths and not lower_end
-    yield "optimal", _without(line, "upper", "upper_se") if lower_end else line
+    middle, lower, upper, risk = optimum.middle, optimum.lower, optimum.upper, optimum.risk
+    line = {"seed": seed, "risk": middle.value, "se": middle.se, "converged": optimum.converged}
+    whole = {
+        **line,
+        "ci_low": risk.low,
+        "ci_high": risk.high,
+        "reps": optimum.reps,
+        "lower": lower.value,
+        "lower_se": lower.se,
+        **({} if cell["lower_end"] else {"upper": upper.value, "upper_se": upper.se}),
+        "exact": risk.certain,
+        "truth": _truth(risk),
+        "minimax": cell["least_favourable"] in risk.truths and not cell["lower_end"],
+        "lower_end": cell["lower_end"],
+    }
+    yield "optimal", whole
 
     # A wide bracket's midpoint means nothing. Only its upper end can tell against a bound.
-    judged = {"estimator": "optimal", "label": "optimal", "seed": seed, "se": values["se"]}
-    judged["converged"] = values["converged"]
-    judged["risk"] = values["risk" if values["converged"] else "upper"]
+    judged = line | {"estimator": "optimal", "label": "optimal"}
+    judged["risk"] = middle.value if optimum.converged else upper.value
     if easier:
         risk = Risk(risk.low, math.inf, risk.truths, risk.traits)
     for bound, kind in bounds:
@@ -107,10 +118,10 @@ def _row_lines(row: StoredRow, optimum: Bracket | None, bounds: Bounds) -> Itera
     line |= {"diff": diff[0], "diff_se": diff[1], "reference": record["reference"]}
     line |= {"reps": result["reps"], "unseen": result["unseen"], "converged": True}
     if optimum and comparable(risk, optimum.risk.truths, optimum.risk.traits):
-        best = optimum.values
-        line |= {"optimal": best["risk"], "optimal_se": best["se"], "converged": best["converged"]}
+        best = optimum.middle
+        line |= {"optimal": best.value, "optimal_se": best.se, "converged": optimum.converged}
         if found.value > 0:
-            line["efficiency"], line["efficiency_se"] = efficiency(best, optimum.row, row)
+            line["efficiency"], line["efficiency_se"] = optimum.efficiency(row)
     how = {key: result[key] for key in ("precise", "detail", "seconds")} | result["quantiles"]
     how |= {"route": row.plan["route"], "truth": _truth(risk)}
     yield "risks", line | how | {"converged": converged and line["converged"]}

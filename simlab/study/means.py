@@ -1,4 +1,4 @@
-"""Means that combine rows: the optimal risk, efficiencies and differences, with their errors.
+"""Means that combine rows: the optimal risk and differences, with their errors.
 
 The standard estimator's risk is cheap to find precisely, and the optimal rule's losses follow
 its losses on the same draws. So the optimal risk is best estimated as a multiple of the standard
@@ -10,7 +10,6 @@ import math
 from simlab.montecarlo.moments import Moments
 from simlab.montecarlo.risk import GAP, Mean
 from simlab.montecarlo.verdicts import Evidence, Risk
-from simlab.study.store import Record
 from simlab.study.stored import StoredRow, stored_result
 
 Terms = list[tuple[float, StoredRow, str]]
@@ -48,22 +47,15 @@ def judged_risk(row: StoredRow) -> Risk:
     return Risk(found.low, found.high, row.plan["truths"], traits, evidence, **sample)
 
 
-def efficiency(optimum: Record, optimal: StoredRow | None, row: StoredRow) -> tuple[float, float]:
-    """The optimal risk over a row's, and its error by the delta method."""
-    risk = mean(row, "risk")
-    ratio = optimum["risk"] / risk.value
-    variance = optimum["se"] ** 2 + (ratio * risk.se) ** 2
-    if optimal:
-        variance -= 2 * ratio * _covariance(_terms(optimal, "optimal"), _terms(row, "risk"))
-    # The midpoint may be off by half the bracket, which no number of replicates mends.
-    half_width = (optimum["upper"] - optimum["lower"]) / 2
-    return ratio, math.sqrt(max(variance, 0) + half_width**2) / risk.value
+def covariance(first: StoredRow, first_name: str, second: StoredRow, second_name: str) -> float:
+    """The covariance of two rows' means, as `mean` gives them."""
+    return _covariance(_terms(first, first_name), _terms(second, second_name))
 
 
 def difference(first: StoredRow, second: StoredRow) -> tuple[float, float]:
     """One risk minus another, and its error: paired on shared draws where that is more precise."""
     a, b = mean(first, "risk"), mean(second, "risk")
-    variance = a.se**2 + b.se**2 - 2 * _covariance(_terms(first, "risk"), _terms(second, "risk"))
+    variance = a.se**2 + b.se**2 - 2 * covariance(first, "risk", second, "risk")
     found = [(math.sqrt(max(variance, 0)), a.value - b.value)]
     if first.plan["draws"] == second.plan["draws"]:
         moments = Moments()

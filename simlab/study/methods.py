@@ -14,12 +14,14 @@ from simlab.base.usercode import UserCode, is_user_code
 from simlab.montecarlo.protocol import Method, Scalar
 from simlab.study.grid import expand, listed
 
+Metrics = tuple[UserCode, ...]
 
-def parse_methods(entries: Any, what: str = "estimator") -> list[Method]:
+
+def parse_methods(entries: Any, metrics: Metrics = (), what: str = "estimator") -> list[Method]:
     """One method for each entry and each combination of its parameters."""
     methods: dict[str, Method] = {}
     for entry in listed(entries):
-        for method in parse_method(entry, what):
+        for method in parse_method(entry, metrics, what):
             first = methods.setdefault(digest(method.shown, dict(method.parameters)), method)
             if first != method:
                 raise BadInput(
@@ -29,7 +31,7 @@ def parse_methods(entries: Any, what: str = "estimator") -> list[Method]:
     return list(methods.values())
 
 
-def parse_method(entry: Any, what: str = "estimator") -> list[Method]:
+def parse_method(entry: Any, metrics: Metrics = (), what: str = "estimator") -> list[Method]:
     """From a name, users' code, or `{use: …, name: …, tune: […], PARAMETER: values}`."""
     parameters = dict(entry) if isinstance(entry, Mapping) else {"use": entry}
     source, name, tune = (parameters.pop(key, None) for key in ("use", "name", "tune"))
@@ -46,7 +48,7 @@ def parse_method(entry: Any, what: str = "estimator") -> list[Method]:
         tune = tuple(sorted(map(str, listed(tune))))
         for key in set(tune) - set(parameters):
             raise BadInput(f"{shown} is to tune {key!r}, but has no values for it. Add {key}:[…].")
-    method = Method(shown if code else own_name, code=code, alias=shown, tune=tune)
+    method = Method(shown if code else own_name, code=code, metrics=metrics, alias=shown, tune=tune)
     return [
         replace(method, parameters={key: _scalar(key, value) for key, value in point.items()})
         for point in expand(parameters, vector_keys=())

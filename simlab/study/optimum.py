@@ -8,8 +8,7 @@ from simlab.montecarlo.protocol import Optimal
 from simlab.montecarlo.risk import Mean
 from simlab.montecarlo.verdicts import TIGHT, Risk
 from simlab.study.gather import YOURS, StoredCell
-from simlab.study.means import judged_risk, mean
-from simlab.study.store import Record
+from simlab.study.means import covariance, judged_risk, mean
 from simlab.study.stored import StoredRow
 
 # A bracket this narrow, relative to the risk, has converged even if the error is smaller still.
@@ -18,12 +17,27 @@ NEGLIGIBLE = 1e-3
 
 @dataclass(frozen=True)
 class Bracket:
-    """An optimal risk's `values` in the table `optimal`, and the row that simulated it, if any."""
+    """An optimal risk between two ends, as verdicts see it, and any row that simulated it."""
 
-    values: Record
+    middle: Mean
+    lower: Mean
+    upper: Mean
     risk: Risk
+    reps: int
+    converged: bool
     row: StoredRow | None = None
     built_from: tuple[str, ...] = ()
+
+    def efficiency(self, row: StoredRow) -> tuple[float, float]:
+        """The optimal risk over a row's, and its error by the delta method."""
+        risk = mean(row, "risk")
+        ratio = self.middle.value / risk.value
+        variance = self.middle.se**2 + (ratio * risk.se) ** 2
+        if self.row:
+            variance -= 2 * ratio * covariance(self.row, "optimal", row, "risk")
+        # The midpoint may be off by half the bracket, which no number of replicates mends.
+        half_width = (self.upper.value - self.lower.value) / 2
+        return ratio, math.sqrt(max(variance, 0) + half_width**2) / risk.value
 
 
 def brackets(cell: StoredCell) -> dict[int, Bracket]:
@@ -56,27 +70,17 @@ def has_converged(row: StoredRow) -> bool:
 
 def _simulated(row: StoredRow) -> Bracket:
     middle, lower, upper = (mean(row, name) for name in ("optimal", "lower", "upper"))
-    low, high = max(lower.low, 0.0), upper.high
-    values = {"risk": middle.value, "se": middle.se, "ci_low": low, "ci_high": high}
-    values |= {
-        "lower": lower.value,
-        "lower_se": lower.se,
-        "upper": upper.value,
-        "upper_se": upper.se,
-    }
-    values |= {"reps": row.result["reps"], "converged": has_converged(row), "exact": False}
     # Only a real estimator's losses can refute a bound, so the evidence is the row's own losses.
-    risk = replace(judged_risk(row), low=low, high=high, traits=row.plan["traits"])
-    return Bracket(values, risk, row)
+    risk = replace(
+        judged_risk(row), low=max(lower.low, 0.0), high=upper.high, traits=row.plan["traits"]
+    )
+    return Bracket(middle, lower, upper, risk, row.result["reps"], has_converged(row), row)
 
 
 def _computed(optimal: Optimal) -> Bracket:
-    lower, upper, se = optimal.lower, optimal.upper, optimal.se
-    low, high = lower - 2 * se, upper + 2 * se
-    converged = math.isclose(lower, upper, rel_tol=TIGHT if se else NEGLIGIBLE)
-    values = {"risk": (lower + upper) / 2, "se": se, "ci_low": low, "ci_high": high}
-    values |= {"lower": lower, "lower_se": se, "upper": upper, "upper_se": se}
-    values |= {"reps": optimal.reps, "converged": converged, "exact": not se}
-    sample = Mean(upper, se, upper - 2 * se, high)
-    risk = Risk(low, high, optimal.truths, optimal.traits, None, not se, sample, optimal.reps)
-    return Bracket(values, risk, built_from=optimal.built_from)
+    se, ends = optimal.se, (optimal.lower, optimal.upper)
+    middle, lower, upper = (Mean(x, se, x - 2 * se, x + 2 * se) for x in (sum(ends) / 2, *ends))
+    truths, traits, reps = optimal.truths, optimal.traits, optimal.reps
+    risk = Risk(lower.low, upper.high, truths, traits, certain=not se, mean=upper, reps=reps)
+    converged = math.isclose(*ends, rel_tol=TIGHT if se else NEGLIGIBLE)
+    return Bracket(middle, lower, upper, risk, reps, converged, built_from=optimal.built_from)

@@ -91,20 +91,11 @@ REPLAY = Setting.value(
     "Run one replicate of one row, with its traceback. A failure's message gives the command.",
 )
 
+_CELL: tuple[Setting[Any], ...] = (MODEL, ESTIMATORS, REFERENCE, METRICS, CLAIMS, CERTIFY, CELLS)
 _ROW = (RTOL, MOST_REPS, REPS, SEED)
 _RUN = (OUT, N_JOBS, BACKEND, SCHEDULER, SHARD, SHARDS, TIME_LIMIT)
-ROW_KEYS = tuple(setting.key for setting in _ROW)
-RUN_KEYS = tuple(setting.key for setting in _RUN)
-WHAT_TO_TRY: tuple[Setting[Any], ...] = (
-    MODEL,
-    ESTIMATORS,
-    REFERENCE,
-    METRICS,
-    CLAIMS,
-    CERTIFY,
-    CELLS,
-    *_ROW,
-)
+CELL_KEYS, ROW_KEYS, RUN_KEYS = (tuple(each.key for each in of) for of in (_CELL, _ROW, _RUN))
+WHAT_TO_TRY = (*_CELL, *_ROW)
 HOW_IT_RUNS: tuple[Setting[Any], ...] = (*_RUN, DRY_RUN, REPLAY)
 
 

@@ -77,7 +77,7 @@ class Processes:
     ) -> Iterator[tuple[Any, Any]]:
         """Yield each call's tag and result as it ends, making up to `width` calls at once.
 
-        If there are too few calls to use every core, `meanwhile` runs here beside them.
+        `meanwhile` runs here while the workers make the first calls.
         """
         waiting = iter(calls)
         first = list(islice(waiting, width))
@@ -93,8 +93,7 @@ class Processes:
         try:
             for pipe, tagged in zip(self._workers, first, strict=False):
                 send(pipe, *tagged)
-            if len(first) < width:
-                meanwhile()
+            meanwhile()
             while busy:
                 for pipe in wait(list(busy)):
                     result, tag = _receive(pipe), busy.pop(pipe)

@@ -27,29 +27,29 @@ def problem_version(kind: type | None) -> str:
     """
     if kind is None:
         return source_version()[:16]
-    texts: dict[str, list[str]] = {}
+    texts: dict[str, str] = {}
     waiting = [*_SHARED, ".".join(kind.__module__.split(".")[1:3])]
     while waiting:
         if (part := waiting.pop()) not in texts:
             texts[part] = _texts(part)
-            for found, names in _IMPORTED.findall("\n".join(texts[part])):
+            for found, names in _IMPORTED.findall(texts[part]):
                 inner = [f"problems.{name}" for name in re.findall(r"\w+", names)]
                 if found.partition(".")[0] in _NUMERICAL_LAYERS:
                     waiting += inner if found == "problems" else [found]
-    return digest({part: own for part, own in texts.items() if own})[:16]
+    return digest({part: own.encode() for part, own in texts.items() if own})[:16]
 
 
 @functools.cache
 def source_version(*further_layers: str) -> str:
     """A digest of all the source that a number can depend on, and of any further layers."""
-    return digest([_texts(layer) for layer in _NUMERICAL_LAYERS + further_layers])
+    return digest([_texts(layer).encode() for layer in _NUMERICAL_LAYERS + further_layers])
 
 
 @functools.cache
-def _texts(part: str) -> list[str]:
+def _texts(part: str) -> str:
     path = _PACKAGE.joinpath(*part.split("."))
     files = [*sorted(path.rglob("*.py")), *path.parent.glob(f"{path.name}.py")]
-    return [file.read_text(encoding="utf-8") for file in files]
+    return "\0".join(file.read_text(encoding="utf-8") for file in files)
 
 
 @functools.cache

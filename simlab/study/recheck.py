@@ -3,7 +3,6 @@
 The code's text may be the same while a data file, a library or the environment has changed.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -28,7 +27,7 @@ TOLERANCE = 1e-6
 FACTS_TOLERANCE = 1e-3
 
 
-def recheck(scheduler: Scheduler, cells: Sequence[Cell], rows: list[Row]) -> Counter[str]:
+def recheck(scheduler: Scheduler, cells: Sequence[Cell], rows: list[Row]) -> tuple[int, int, int]:
     """Check the stored work of users' code. Rows whose work fails are replaced in the list.
 
     Returns the counts of rows that are `reused`, `rechecked` and `recomputed`.
@@ -45,8 +44,7 @@ def recheck(scheduler: Scheduler, cells: Sequence[Cell], rows: list[Row]) -> Cou
     failed = {row.cell.id for row, held in holds.items() if not held}
     _recheck_facts(scheduler, cells, trusted={row.cell.id for row in holds} - failed)
     ask(scheduler.store, cells, [row for row in rows if row.runs_users_code], checked=True)
-    rechecked = sum(key in verdicts for key in reused)
-    return Counter(reused=len(reused), rechecked=rechecked, recomputed=len(rows) - len(kept))
+    return len(reused), sum(key in verdicts for key in reused), len(rows) - len(kept)
 
 
 def _recheck_facts(scheduler: Scheduler, cells: Sequence[Cell], trusted: set[str]) -> None:

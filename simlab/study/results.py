@@ -1,7 +1,7 @@
 """A study's tables, in a notebook and on disk."""
 
 import html
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -63,13 +63,11 @@ class Results:
         only: Collection[str] | None = None,
         skipped: Collection[str] = (),
         study: str | None = None,
-        counts: Mapping[str, int] | None = None,
+        counts: tuple[int, int, int] = (0, 0, 0),
     ) -> None:
         self.out = store.folder.parent
         self.skipped = list(skipped)
-        self.reused, self.rechecked, self.recomputed = (
-            (counts or {}).get(name, 0) for name in ("reused", "rechecked", "recomputed")
-        )
+        self.reused, self.rechecked, self.recomputed = counts
         self._store, self._only, self._study = store, only, study
 
     @cached_property

@@ -4,7 +4,6 @@ import shutil
 import tempfile
 import uuid
 import weakref
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -106,7 +105,7 @@ class Study:
         store.put("run", run, self._description() | environment() | dict(about or {}))
         asked = ask(store, self.cells, self.rows)
         models = {cell.model for cell in self.cells if isinstance(cell.model, UserCode)}
-        ending, counts = "interrupted", Counter[str]()
+        ending, counts = "interrupted", (0, 0, 0)
         try:
             with Workers(options.n_jobs, options.backend, options.scheduler, models) as workers:
                 scheduler = Scheduler(store, workers, options.time_limit, progress)
@@ -133,7 +132,7 @@ class Study:
                 cell.leave_out_slow_bounds()  # A job with many cells will have done so too.
         rows = [replace(row) for row in self.rows]  # Their rechecks may have changed the sources.
         rows += followups.winners(rows)
-        return self._results(ask(store, self.cells, rows), Counter())
+        return self._results(ask(store, self.cells, rows))
 
     def estimate(self) -> "pd.DataFrame":
         """Each cell with rough CPU seconds and bytes for what the store lacks. Nothing runs."""
@@ -184,7 +183,7 @@ class Study:
             "settings": plain(self.sweeps),
         }
 
-    def _results(self, asked: set[str], counts: Counter[str]) -> "Results":
+    def _results(self, asked: set[str], counts: tuple[int, int, int] = (0, 0, 0)) -> "Results":
         self._store.flush()
         from simlab.study.results import Results
 

@@ -17,17 +17,17 @@ __all__ = ["COLUMNS", "REFUTED", "build_tables"]
 
 REFUTED = ("violated", "contradicted")
 _BLANK: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False}
-_DTYPE: dict[type, Any] = {str: str, float: "float64", int: "int64", bool: "bool"}
 
 
 def build_tables(stored: list[StoredCell]) -> dict[str, pd.DataFrame]:
     """Every table, in an order that depends on the cells alone."""
     described = [{"cell": cell.id, "free": cell.parameters} for cell in stored]
-    cells = _frame(described, {"cell": str}, RESERVED, "model_")
+    cells = pd.DataFrame(_columns(described, {"cell": str}, RESERVED, "model_"))
     if any(cell.older for cell in stored):
         cells["input_version"] = ["older" if cell.older else "current" for cell in stored]
     cells = cells.sort_values([*cells.columns[1:], "cell"])
     stored = [stored[position] for position in cells.index]
+    parameters = {str(key): column.array for key, column in cells.items()}
 
     records: dict[str, list[Record]] = {name: [] for name in COLUMNS}
     owners: dict[str, list[int]] = {name: [] for name in COLUMNS}
@@ -37,16 +37,18 @@ def build_tables(stored: list[StoredCell]) -> dict[str, pd.DataFrame]:
             owners[name].append(position)
     tables = {}
     for name, columns in COLUMNS.items():
-        parameters = cells.take(np.array(owners[name], dtype=int)).reset_index(drop=True)
-        parameters = parameters.rename(columns={key: f"model_{key}" for key in columns})
-        own = _frame(records[name], columns, RESERVED.union(cells.columns, columns), "estimator_")
-        tables[name] = pd.concat([parameters, own], axis=1)
+        rows, taken = np.array(owners[name], dtype=int), RESERVED.union(parameters, columns)
+        shared = {"model_" * (key in columns) + key: of[rows] for key, of in parameters.items()}
+        own = _columns(records[name], columns, taken, "estimator_")
+        tables[name] = pd.DataFrame(shared | own, copy=False)
     deciders = {cell.id: cell.record["optimal_estimator"] for cell in stored}
     return tables | {"claims": _claims(tables, deciders)}
 
 
 def _claims(tables: dict[str, pd.DataFrame], deciders: dict[str, str]) -> pd.DataFrame:
     """For each claim, the constant by which it could be multiplied and just hold."""
+    if not tables["bounds"]["claim"].any():
+        return pd.DataFrame(_columns([], CLAIMS))
     bounds, verdicts = (tables[name][tables[name]["claim"]] for name in ("bounds", "verdicts"))
     records = []
     for name, above in sorted(set(zip(bounds["bound"], bounds["above"], strict=True))):
@@ -72,7 +74,7 @@ def _claims(tables: dict[str, pd.DataFrame], deciders: dict[str, str]) -> pd.Dat
                 record, made, own, bool(open_cells), max(lacking, default="")
             )
         records.append(record)
-    return _frame(records, CLAIMS)
+    return pd.DataFrame(_columns(records, CLAIMS))
 
 
 def _advice(claim: Record, made: pd.DataFrame, own: pd.DataFrame, is_open: bool, add: str) -> str:
@@ -94,28 +96,28 @@ def _advice(claim: Record, made: pd.DataFrame, own: pd.DataFrame, is_open: bool,
     return ""
 
 
-def _frame(
-    records: list[Record], columns: dict[str, type], taken: Collection[str] = (), prefix: str = ""
-) -> pd.DataFrame:
+def _columns(
+    records: list[Record], types: dict[str, type], taken: Collection[str] = (), prefix: str = ""
+) -> dict[str, Any]:
     """The fixed columns, typed even when there are no rows, and then the free ones.
 
     A free one whose name is `taken` gets the prefix.
     """
 
-    def column(name: str, blank: Any) -> list[Any]:
+    def values(name: str, blank: Any) -> list[Any]:
         return list(map(dict.get, records, repeat(name), repeat(blank)))
 
-    fixed = {
-        name: pd.Series(column(name, _BLANK[kind]), dtype=_DTYPE[kind])
-        for name, kind in columns.items()
-    }
-    frees = column("free", {})
+    columns: dict[str, Any] = {}
+    for name, kind in types.items():
+        column = values(name, _BLANK[kind])
+        columns[name] = (
+            pd.Series(column, dtype=str).array if kind is str else np.array(column, kind)
+        )
+    frees = values("free", {})
     shapes = sorted(set(map(tuple, frees)), key=lambda keys: (-len(keys), keys))
-    free = {
-        prefix * (name in taken) + name: _free([one.get(name) for one in frees])
-        for name in dict.fromkeys(name for keys in shapes for name in keys)
-    }
-    return pd.DataFrame(fixed | free)
+    for name in dict.fromkeys(name for keys in shapes for name in keys):
+        columns[prefix * (name in taken) + name] = _free([one.get(name) for one in frees])
+    return columns
 
 
 def _free(values: list[Any]) -> "pd.Series[Any]":
