@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simlab import Method
+from simlab import BadInput, Method
 from tests.parametric.models import assert_brackets, binomial, cell, values
 from tests.support import SIGMAS, assert_mean, mean_and_se, simulate
 
@@ -49,10 +49,12 @@ def test_a_gaussian_linear_model_in_20_dimensions():
 
 def test_the_bracket_holds_when_the_chains_cannot_mix():
     """The data give |θ| closely and say nothing of its signs, so the Bayes risk is E‖θ‖²."""
-    problem = cell(stats.norm(np.zeros(3)), lambda t: stats.norm(abs(t), 0.01))
-    columns = simulate(problem, Method("bayes", {"steps": 16}), 512)
+    problem = cell(stats.norm(np.zeros(14)), lambda t: stats.norm(abs(t), 0.01))
+    columns = simulate(problem, Method("bayes", {"steps": 16}), 64)
     assert columns["lower"].mean() < 0.1
-    assert columns["upper"].mean() > 3
+    assert columns["upper"].mean() > 14
+    with pytest.raises(BadInput, match="too many peaks"):
+        problem.estimate(np.ones(14))
 
 
 def test_chains_and_resampling_on_a_simplex():

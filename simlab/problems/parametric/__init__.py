@@ -12,5 +12,6 @@ Start at `problem`, and read down:
 - The optimal rule and risk: `solved`, `rule`, `minimax` and `climb` over a space, `bayes` and
   `chains` under a prior.
 - The bounds: `bounds`, `testing`, `van_trees`.
-- The estimators' rows: `simulations`, `risk_functions`.
+- The estimators' rows: `estimators`, `simulations`, `risk_functions`.
+- Maximising: `search` for any function, and `peaks` for a likelihood or a posterior.
 """

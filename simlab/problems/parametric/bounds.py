@@ -9,14 +9,17 @@ from simlab.montecarlo.bounding import Found, Inapplicable, find_bound
 from simlab.montecarlo.certify import FALSE_CERTIFICATE, lower_limit
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.parametric import van_trees
-from simlab.problems.parametric.estimation import Estimation, rng_for
-from simlab.problems.parametric.minimax import Solution
+from simlab.problems.parametric.estimation import (
+    LEAST_FAVOURABLE,
+    MINIMAX,
+    PRIOR,
+    WORST,
+    Estimation,
+    rng_for,
+)
+from simlab.problems.parametric.rule import Optimum
 from simlab.problems.parametric.testing import Hypotheses
 from simlab.problems.parametric.users_loss import UsersLoss
-
-PRIOR, LEAST_FAVOURABLE, WORST, MINIMAX = "prior", "least_favourable", "worst", "minimax"
-"""The truths. Claims are judged under `MINIMAX`, which only the bracket has: a row's prior or
-worst θ may be a little easier than the worst case."""
 
 _TESTING = ("chapman_robbins", "le_cam", "fano", "assouad")
 
@@ -33,9 +36,8 @@ def bayes_bounds(estimation: Estimation) -> list[Bound]:
     ]
 
 
-def minimax_bounds(estimation: Estimation, solution: Solution | None) -> list[Bound]:
-    hypotheses = Hypotheses(estimation, solution)
-    outcomes = hypotheses.outcomes
+def minimax_bounds(estimation: Estimation, optimum: Optimum) -> list[Bound]:
+    hypotheses, outcomes, ends = Hypotheses(estimation, optimum), optimum.outcomes, optimum.bracket
     summed = estimation.continuous and van_trees.can_sum(estimation, outcomes)
 
     def by_scores() -> Found:
@@ -51,7 +53,7 @@ def minimax_bounds(estimation: Estimation, solution: Solution | None) -> list[Bo
             raise Inapplicable("it is zero for all the hypotheses that were tried")
         covers: tuple[str, ...] = (MINIMAX, WORST)
         # A bound on the minimax risk holds under a prior only if that prior is hard enough.
-        if solution and min(value, solution.bracket.upper / 1.001) <= solution.bracket.lower:
+        if ends and min(value, ends.upper / 1.001) <= ends.lower:
             covers += (LEAST_FAVOURABLE,)
         certified = None if exact else FALSE_CERTIFICATE
         return Bound(name, float(value), "minimax", covers, detail=detail, certified=certified)
@@ -60,19 +62,19 @@ def minimax_bounds(estimation: Estimation, solution: Solution | None) -> list[Bo
     ways += [(name, getattr(hypotheses, name), outcomes is not None) for name in _TESTING]
     return [
         *(find_bound(way[0], functools.partial(bound, *way)) for way in ways),
-        find_bound(LEAST_FAVOURABLE, lambda: _bayes_risk(estimation, solution)),
+        find_bound(LEAST_FAVOURABLE, lambda: _bayes_risk(estimation, optimum)),
     ]
 
 
-def _bayes_risk(estimation: Estimation, solution: Solution | None) -> Bound:
+def _bayes_risk(estimation: Estimation, optimum: Optimum) -> Bound:
     """The least favourable prior's Bayes risk: its sum, or a confidence limit from fresh draws."""
-    if solution is None:
+    rule, likelihood = optimum.rule, estimation.likelihood
+    if not (rule and optimum.bracket):
         raise Inapplicable(estimation.why_no_rule)
     if isinstance(estimation.loss, UsersLoss):
         raise Inapplicable("the best estimate under a user's loss is searched, not proven")
-    rule, likelihood = solution.rule, estimation.likelihood
-    value, certified = solution.bracket.lower, None
-    if not solution.outcomes.exact:
+    value, certified = optimum.bracket.lower, None
+    if not optimum.outcomes:
         rng = rng_for("Bayes risk")
         size = int(np.clip(2e7 / len(rule.atoms) / likelihood.cost, 1024, 2**16))
         picks = rng.choice(len(rule.atoms), min(size, 2**22 // likelihood.width), p=rule.weights)

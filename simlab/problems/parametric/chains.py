@@ -9,9 +9,12 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import special
 
 from simlab.base.arrays import Floats
+from simlab.problems.parametric.batches import blocks
 from simlab.problems.parametric.estimation import Estimation
+from simlab.problems.parametric.peaks import Peaks, survey
 
 _WARM_UP = 48
 _KEPT = 512
@@ -22,7 +25,8 @@ class Chains:
 
     The state z is in units of a normal approximation around the mode. Most steps propose
     √(1 − β²)·z + β·noise, which leaves that approximation invariant, and so with β = 1 draw
-    independently from a posterior that is nearly normal, in any dimension.
+    independently from a posterior that is nearly normal, in any dimension. If the posterior has
+    several peaks, every other step proposes a point near any of them.
     """
 
     def __init__(self, estimation: Estimation, data: Floats, rng: np.random.Generator) -> None:
@@ -30,9 +34,10 @@ class Chains:
         self.estimation, self.prior, self.data = estimation, estimation.prior, data
         self.frame = estimation.posterior_frame
         self.inverse = np.linalg.pinv(self.frame)
-        self.modes = estimation.mode(data, self.prior)
+        self.peaks = Peaks(estimation, data, self.prior, survey(estimation, self.prior).searches)
+        self.modes = self.peaks.highest()
 
-        peak = self._log_density(self.modes)
+        peak = self.peaks.heights.max(axis=1)
         drops = [
             np.maximum(*(self._log_density(self.modes + sign * move) for sign in (1, -1)))
             for move in self.frame
@@ -57,7 +62,7 @@ class Chains:
             accepted = rng.random(len(points)) < chances
             points[accepted], logs[accepted] = tried[accepted], tried_logs[accepted]
             states[:, step] = points
-            if adapt and step % 8 != 7:
+            if adapt and step % 8 != 7 and not self._leaps(step):
                 self.betas = np.minimum(self.betas * np.exp((chances[:, None] - 0.3) / 2), 1)
         return states
 
@@ -69,6 +74,8 @@ class Chains:
             tried = self.prior.random(len(points), rng)
             with np.errstate(invalid="ignore"):
                 return tried, self.prior.log_density(points) - self.prior.log_density(tried)
+        if self._leaps(step):
+            return self._leap(points, rng)
         z = (points - self.modes) @ self.inverse / self.scales
         noise = rng.standard_normal(z.shape)
         if step % 16 == 7:  # A random walk leaves the tails, where the other steps stick.
@@ -78,6 +85,18 @@ class Chains:
             moved = np.sqrt(1 - self.betas**2) * z + self.betas * noise
             correction = (moved**2 - z**2).sum(axis=1) / 2
         return self.modes + (moved * self.scales) @ self.frame, correction
+
+    def _leaps(self, step: int) -> bool:
+        return self.peaks.count > 1 and step % 2 == 0
+
+    def _leap(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Propose from an equal mixture of normal laws, one at the end of each search."""
+        centres = self.peaks.highest(rng.random(self.peaks.heights.shape))
+        tried = centres + (rng.standard_normal(self.scales.shape) * self.scales) @ self.frame
+        offsets = np.array([points, tried])[:, :, None] - self.peaks.points
+        z = offsets @ self.inverse / self.scales[:, None]
+        back, forth = special.logsumexp(-(z**2).sum(axis=-1) / 2, axis=-1)
+        return tried, back - forth
 
     def _log_density(self, points: Floats) -> Floats:
         return self.estimation.log_posterior(points, self.data, self.prior)
@@ -93,12 +112,12 @@ class Chains:
         return np.concatenate(kept, axis=1)
 
 
-def resampled(
+def _resampled(
     estimation: Estimation,
     data: Floats,
     count: int,
     rng: np.random.Generator,
-    truths: Floats | None = None,
+    truths: Floats | None,
 ) -> Floats:
     """Targets picked by their likelihood from `count` prior draws: (data sets, picks, k).
 
@@ -106,22 +125,12 @@ def resampled(
     the candidates, each pick is an exact posterior draw.
     """
     assert estimation.prior is not None
-    if len(data) > (most := max(2**22 // count, 1)):
-        blocks = [np.s_[start : start + most] for start in range(0, len(data), most)]
-        return np.vstack(
-            [
-                resampled(estimation, data[b], count, rng, None if truths is None else truths[b])
-                for b in blocks
-            ]
-        )
     atoms = estimation.prior.random(count, rng)
     logs = estimation.likelihood.crossed(atoms, data).T
     places = np.tile(np.arange(count), (len(data), 1))
     if truths is not None:
-        logs[:, 0], places[:, 0] = (
-            estimation.likelihood.paired(truths, data),
-            count + np.arange(len(data)),
-        )
+        logs[:, 0] = estimation.likelihood.paired(truths, data)
+        places[:, 0] = count + np.arange(len(data))
         atoms = np.vstack([atoms, truths])
     logs = np.maximum(logs, -1e300)
     totals = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
@@ -143,8 +152,14 @@ def posterior_draws(
 ) -> list[Floats]:
     """Draws of the target from the data alone and, given the truths, exact ones too."""
     starts = [None] if truths is None else [None, truths]
-    if "candidates" in plan:
-        return [resampled(estimation, data, plan["candidates"], rng, start) for start in starts]
+    if count := plan.get("candidates"):
+
+        def resampled(block: slice, start: Floats | None) -> Floats:
+            own = None if start is None else start[block]
+            return _resampled(estimation, data[block], count, rng, own)
+
+        parts = blocks(len(data), 2**22 // count)
+        return [np.vstack([resampled(part, start) for part in parts]) for start in starts]
     chains = Chains(estimation, data, rng)
     return [chains.targets(chains.start if at is None else at, plan["steps"], rng) for at in starts]
 

@@ -5,8 +5,9 @@ from scipy import special
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
+from simlab.problems.parametric.batches import show
 from simlab.problems.parametric.estimation import Estimation, rng_for
-from simlab.problems.parametric.likelihood import Likelihood, show
+from simlab.problems.parametric.likelihood import Likelihood
 from simlab.problems.parametric.samplers import FromSampler
 from simlab.problems.parametric.spaces import Finite
 

@@ -1,22 +1,31 @@
 """A model with its loss: what the solvers, the bounds and the estimators all start from."""
 
+import math
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from simlab.base.arrays import Floats, Integers
-from simlab.base.errors import BadInput, InvalidCell, Unsupported
+from simlab.base.arrays import Floats
+from simlab.base.errors import BadInput, InvalidCell
+from simlab.base.usercode import UserCode
 from simlab.montecarlo.streams import stream
 from simlab.problems.parametric import geometry
 from simlab.problems.parametric.likelihood import FromLaw, Likelihood
-from simlab.problems.parametric.losses import Loss, Squared
+from simlab.problems.parametric.losses import Absolute, Loss, Squared
 from simlab.problems.parametric.model import Model, defines
 from simlab.problems.parametric.outcomes import MAX_ENTRIES, outcomes_of
 from simlab.problems.parametric.priors import Prior
 from simlab.problems.parametric.samplers import FromSampler
-from simlab.problems.parametric.search import ascend
 from simlab.problems.parametric.spaces import Box, Finite, Space
+from simlab.problems.parametric.users_loss import UsersLoss
+
+PRIOR, LEAST_FAVOURABLE, WORST, MINIMAX = "prior", "least_favourable", "worst", "minimax"
+"""The truths. Claims are judged under `MINIMAX`, which only the bracket has: a row's prior or
+worst θ may be a little easier than the worst case."""
+LOSSES: dict[str, Loss] = {"squared": Squared(), "absolute": Absolute()}
 
 MAX_COORDINATES = 200
 MAX_WIDTH = 100_000
@@ -84,10 +93,13 @@ class Estimation:
         A few parameters in general position.
     """
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.loss: Loss = Squared()
-        self.domain = domain_of(model)
+    def __init__(
+        self,
+        model: Model,
+        loss: str | UserCode = "squared",
+        fields: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.model, self.domain = model, domain_of(model)
         self.prior = self.domain if isinstance(self.domain, Prior) else None
         self.space = self.domain.support if isinstance(self.domain, Prior) else self.domain
         if len(self.space.low) > MAX_COORDINATES:
@@ -97,6 +109,9 @@ class Estimation:
         self.probes = self.domain.random(16, rng_for("probes"))
         self.likelihood = likelihood_of(model, self.domain.scalar, self.probes)
         self.targets = self.likelihood.targets
+        self.target_shape = self.likelihood.target_shape(self.probes[0])
+        scalar = self.target_shape == ()
+        self.loss = LOSSES[loss] if isinstance(loss, str) else UsersLoss(loss, fields or {}, scalar)
 
     @property
     def continuous(self) -> bool:
@@ -123,8 +138,7 @@ class Estimation:
     @cached_property
     def why_no_rule(self) -> str:
         """Why the Bayes rule and the optimal risk cannot be computed, or "" if they can."""
-        size = self.targets(self.probes[:1]).shape[1]
-        if size > self.loss.most_coordinates:
+        if (size := math.prod(self.target_shape)) > self.loss.most_coordinates:
             return (
                 f"a user's loss is minimised over at most {self.loss.most_coordinates} "
                 f"coordinates, and the target has {size}"
@@ -223,8 +237,10 @@ class Estimation:
         return frame
 
     @cached_property
-    def _frames(self) -> list[Floats]:
+    def search_frames(self) -> list[Floats]:
         """A search needs uncorrelated directions, and the axes if it may follow a boundary."""
+        if not self.continuous:
+            return []
         if len(self.axes) == 1:
             return [self.steps]
         if not np.isfinite([self.space.low, self.space.high]).any():
@@ -233,24 +249,6 @@ class Estimation:
         correlated = abs(np.triu(units.T @ units, 1)).max() > 0.15
         along = np.diag(abs(self.steps).max(axis=0)) if self.prior else self.steps
         return [self.posterior_frame, along] if correlated else [along]
-
-    def mode(self, data: Floats, prior: Prior | None = None) -> Floats:
-        """Where in the space each data set's likelihood is largest, or its posterior density."""
-        if len(data) > 1 and len(data) * len(self.cover) > 2**21:
-            return np.vstack([self.mode(half, prior) for half in np.array_split(data, 2)])
-
-        def height(rows: Integers, points: Floats) -> Floats:
-            return self.log_posterior(points, data[rows], prior)
-
-        logs = self.likelihood.crossed(self.cover, data)
-        if prior:
-            logs = logs + prior.log_density(self.cover)[:, None]
-        starts, frames = self.cover[logs.argmax(axis=0)], self._frames if self.continuous else []
-        tolerance = 1e-2 if prior else 1e-5
-        modes, heights = ascend(height, starts, frames, self.space.project, tolerance=tolerance)
-        if not prior and heights.min() == -np.inf:
-            raise Unsupported("the search found no θ at which the data are possible")
-        return modes
 
     def log_posterior(self, points: Floats, data: Floats, prior: Prior | None) -> Floats:
         """Up to a constant, for each data set at its own point."""

@@ -1,8 +1,7 @@
 """One SciPy distribution of a model's `law`, at many θ at once."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +10,7 @@ from scipy import special, stats
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadOutput
+from simlab.problems.parametric.batches import blocks, groups
 from simlab.problems.parametric.freezing import Deferred
 
 _BLOCK = 2**17
@@ -43,14 +43,6 @@ def factor_of(laws: Sequence[Any]) -> "Factor":
     if not hasattr(first, "rvs"):
         raise BadOutput(f"it returned {first!r}, not a SciPy distribution or a tuple of them")
     return Factor(laws)
-
-
-def groups(picks: Integers) -> Iterator[tuple[int, Integers]]:
-    """Each value in `picks`, with the positions that hold it."""
-    order = np.argsort(picks, kind="stable")
-    ends = [0, *(np.flatnonzero(np.diff(picks[order])) + 1).tolist(), len(picks)]
-    for start, stop in itertools.pairwise(ends):
-        yield int(picks[order[start]]), order[start:stop]
 
 
 class Factor:
@@ -198,9 +190,8 @@ class Stacked(Univariate):
                 for column, rows in enumerate(index.reshape(data.shape).T):
                     logs += np.ascontiguousarray(table[:, :, column].T)[rows]
                 return logs.T
-        logs, step = np.empty((self.count, len(data))), max(_BLOCK // data.size, 1)
-        for start in range(0, self.count, step):
-            block = np.s_[start : start + step]
+        logs = np.empty((self.count, len(data)))
+        for block in blocks(self.count, _BLOCK // data.size):
             logs[block] = self._call(self.density, (block, None), data).sum(axis=-1)
         return logs
 

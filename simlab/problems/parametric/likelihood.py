@@ -10,6 +10,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput, BadOutput, InvalidCell
+from simlab.problems.parametric.batches import blocks, distinct, show
 from simlab.problems.parametric.factors import Factor, factor_of
 from simlab.problems.parametric.freezing import deferred
 from simlab.problems.parametric.model import Model, defines
@@ -92,9 +93,8 @@ class Likelihood(ABC):
 
     def paired(self, thetas: Floats, data: Floats) -> Floats:
         """The log-likelihood of each data set at its own θ, and -inf where there is none."""
-        logs, step = np.empty(len(data)), max(2**20 // self.width, 1)
-        for start in range(0, len(data), step):
-            block = np.s_[start : start + step]
+        logs = np.empty(len(data))
+        for block in blocks(len(data), 2**20 // self.width):
             first, picks = distinct(thetas[block])
             with np.errstate(all="ignore"):
                 logs[block] = self._paired(thetas[block][first], picks, data[block])
@@ -115,6 +115,11 @@ class Likelihood(ABC):
                 "target", points[at], f"it returned {values[at]!r}, not a finite number or vector"
             )
         return targets.reshape(len(points), -1)
+
+    def target_shape(self, point: Floats) -> tuple[int, ...]:
+        """That of the target as users' code has it: () for a float."""
+        self.targets(point[None])
+        return np.shape(self._each("target", point[None], self.model.target)[0])
 
     def present(self, data: Floats) -> Any:
         """Data sets as the model makes them: along the first axis of one array, or of several."""
@@ -208,19 +213,3 @@ class FromLaw(Likelihood):
 
     def _paired(self, points: Floats, picks: Integers, data: Floats) -> Floats:
         return self.product(points).paired(picks, data)
-
-
-def distinct(rows: Floats) -> tuple[Integers, Integers]:
-    """The position of one copy of each distinct row, and which of those each row is."""
-    keys = np.ascontiguousarray(rows).view(f"V{8 * rows.shape[1]}") if rows.shape[1] > 1 else rows
-    _, first, which = np.unique(keys.ravel(), return_index=True, return_inverse=True)
-    return first, which
-
-
-def show(row: Floats) -> str:
-    """
-    >>> show(np.array([0.5])), show(np.array([1 / 3, 2]))
-    ('0.5', '(0.3333, 2)')
-    """
-    numbers = ", ".join(f"{value:.4g}" for value in row[:6]) + ", …" * (len(row) > 6)
-    return numbers if len(row) == 1 else f"({numbers})"

@@ -82,6 +82,11 @@ class Decider(ABC):
         )
         return np.asarray(total)
 
+    def own(self, posterior: Floats) -> Floats:
+        """For each outcome, the expected loss of this decider's own decision."""
+        losses: Floats = (posterior * self.losses(self.decide(posterior), self.targets)).sum(axis=0)
+        return losses
+
     def estimates(self, decisions: Floats, rng: np.random.Generator) -> Floats:
         return decisions
 
@@ -114,8 +119,7 @@ class PosteriorMean(Decider):
         return centre + posterior.T @ (self.targets - centre)
 
     def least(self, posterior: Floats) -> Floats:
-        variances: Floats = (posterior * self.losses(self.decide(posterior), self.targets)).sum(0)
-        return variances
+        return self.own(posterior)
 
     def hardest(self, table: Floats, tolerance: float, offsets: Floats | float = 0) -> Floats:
         centred = self.targets - self.targets.mean(axis=0)

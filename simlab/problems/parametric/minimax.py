@@ -4,18 +4,26 @@ The prior starts on a grid. Its weights climb until the rule's risk is level on 
 peaks of the risk between them become further atoms, and so on until the two ends meet.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from simlab.base.arrays import Floats
-from simlab.problems.parametric.estimation import MAX_GRID, Estimation, rng_for
-from simlab.problems.parametric.losses import posterior_of
+from simlab.montecarlo.protocol import Optimal
+from simlab.problems.parametric.estimation import (
+    LEAST_FAVOURABLE,
+    MAX_GRID,
+    MINIMAX,
+    WORST,
+    Estimation,
+    rng_for,
+)
 from simlab.problems.parametric.outcomes import TAIL, Outcomes, listed, simulated, simulated_table
-from simlab.problems.parametric.rule import Bracket, Rule
-from simlab.problems.parametric.search import ascend
+from simlab.problems.parametric.rule import Optimum, Rule, risk_function, risks_of
+from simlab.problems.parametric.search import ascend, local_maxima
 
 _WORK = 1.5e8
 """The budget of one simulated pass, in the units of `Likelihood.cost`."""
@@ -24,28 +32,26 @@ _FITTING_WORK = 5e9
 _RELATIVE_ERROR = 1e-3
 
 
-@dataclass(frozen=True)
-class Solution:
-    """The least favourable prior that was found, and the outcomes on which it was found."""
-
-    rule: Rule
-    bracket: Bracket
-    outcomes: Outcomes
-    peaks: Floats
+def _bracket(lower: float, upper: float, se: float = 0.0, reps: int = 0) -> Optimal:
+    truths = (LEAST_FAVOURABLE, WORST, MINIMAX)
+    return Optimal(max(lower, 0), upper, truths, (), se, reps, built_from=(LEAST_FAVOURABLE,))
 
 
-def solve(estimation: Estimation) -> Solution:
+def solve(estimation: Estimation) -> Optimum:
     """By sums or quadrature if they serve, and otherwise by simulation."""
     line = len(estimation.axes) == 1
     most = MAX_GRID if line or estimation.loss.effort == 1 else 200
     grid, between = estimation.grids(128 if line else 12, most, 1024)
     outcomes = listed(estimation.likelihood, np.vstack([grid, between]), estimation.probes)
     if outcomes:
-        return _exchange(estimation, grid, between, outcomes, estimation.loss.tolerance, rounds=12)
+        rule, bracket, _ = _exchange(
+            estimation, grid, between, outcomes, estimation.loss.tolerance, 12
+        )
+        return Optimum(rule, bracket, outcomes)
     return _by_simulation(estimation, most if line else min(most, 300))
 
 
-def _by_simulation(estimation: Estimation, most: int) -> Solution:
+def _by_simulation(estimation: Estimation, most: int) -> Optimum:
     """On a grid of at most `most` points."""
     likelihood, line = estimation.likelihood, len(estimation.axes) == 1
     grid, between = estimation.grids(32 if line else 8, most, 256)
@@ -53,24 +59,15 @@ def _by_simulation(estimation: Estimation, most: int) -> Solution:
     affordable = _WORK / 8 / len(points) / likelihood.cost
     size = int(np.clip(affordable, 2048, 2**23 // max(len(points), 512)))
     outcomes, _ = simulated_table(likelihood, points, estimation.probes, size, rng)
-    rough = _exchange(estimation, grid, between, outcomes, 2e-3, rounds=1)
+    rule, _, peaks = _exchange(estimation, grid, between, outcomes, 2e-3, rounds=1)
 
     # Those weights have also fitted the noise of a small sample. A large sample measures that
     # noise, the weights are fitted again without it, and a third sample gives the two ends.
-    rule = rough.rule
     table = outcomes.probabilities(likelihood, rule.atoms)
-    noisy = _risks(rule, rule.decider.decide(posterior_of(rule.weights, table)[0]), table)
-    others = np.vstack([rough.peaks, between[:: max(len(between) // (6 if line else 32), 1)]])
-    risks, _ = _measure(estimation, rule, others[:0], _WORK / 3, rng)
-    rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=risks - noisy))
-    return replace(rough, rule=rule, bracket=_measure(estimation, rule, others, _WORK, rng)[1])
-
-
-def _risks(rule: Rule, decisions: Floats, table: Floats, targets: Floats | None = None) -> Floats:
-    """The risk at each row of the table, or -inf where the outcomes do not serve."""
-    losses = rule.decider.losses(decisions, rule.decider.targets if targets is None else targets)
-    risks: Floats = np.einsum("gj,gj->g", table, losses)
-    return np.nan_to_num(risks, nan=-np.inf)
+    others = np.vstack([peaks[:16], between[:: max(len(between) // (6 if line else 32), 1)]])
+    noise = rule.risks(table) - _measure(estimation, rule, others[:0], _WORK / 3, rng)[0]
+    rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=-noise))
+    return Optimum(rule, _measure(estimation, rule, others, _WORK, rng)[1])
 
 
 def _ceiling(estimation: Estimation, targets: Floats) -> float:
@@ -86,27 +83,30 @@ def _exchange(
     outcomes: Outcomes,
     tolerance: float,
     rounds: int,
-) -> Solution:
-    """Fit the weights, add the risk's peaks as atoms, and repeat. Keep the narrowest bracket."""
+) -> tuple[Rule, Optimal, Floats]:
+    """Fit the weights, add the risk's peaks as atoms, and repeat.
+
+    It returns the rule with the narrowest bracket, that bracket and the peaks, highest first.
+    """
     likelihood = estimation.likelihood
     points = np.vstack([atoms, between])
     table, targets = outcomes.probabilities(likelihood, points), estimation.targets(points)
     used, work = np.arange(len(atoms)), 0
-    solutions: list[Solution] = []
+    found = []
     for _ in range(rounds):
         decider = estimation.loss.decider(targets[used])
         rule = Rule(likelihood, points[used], decider.hardest(table[used], tolerance / 2), decider)
-        posterior, marginal = posterior_of(rule.weights, table[used])
-        lower, decisions = float(marginal @ decider.least(posterior)), decider.decide(posterior)
+        decisions, shares = rule.on_table(table[used])
+        lower, losses = float(shares.sum()), partial(decider.losses, decisions)
 
-        risks = _risks(rule, decisions, table, targets)
-        peaks, heights = _peaks(estimation, rule, decisions, outcomes, points, risks, tolerance)
+        risks = risks_of(table, losses(targets))
+        peaks, heights = _peaks(estimation, losses, outcomes, points, risks, tolerance)
         upper = float(max(risks.max(), heights.max(initial=0)))
         # The search stops a little short of each peak.
         margin = outcomes.error + tolerance * estimation.continuous
         tails = 2 * TAIL * _ceiling(estimation, targets[used])
-        ends = Bracket(max(lower * (1 - outcomes.error) - tails, 0), upper * (1 + margin) + tails)
-        solutions.append(Solution(rule, ends, outcomes, peaks[:16]))
+        ends = _bracket(lower * (1 - outcomes.error) - tails, upper * (1 + margin) + tails)
+        found.append((rule, ends, peaks))
 
         # The peaks that rise above every atom become atoms, as do the highest points between.
         level = max(risks[used].max(), lower * (1 + tolerance / 2))
@@ -119,13 +119,12 @@ def _exchange(
         used = np.concatenate([used, above, len(points) + np.arange(len(new))])
         points, targets = np.vstack([points, new]), np.vstack([targets, estimation.targets(new)])
         table = np.vstack([table, outcomes.probabilities(likelihood, new)])
-    return min(solutions, key=lambda one: one.bracket.upper - one.bracket.lower)
+    return min(found, key=lambda one: one[1].upper - one[1].lower)
 
 
 def _peaks(
     estimation: Estimation,
-    rule: Rule,
-    decisions: Floats,
+    losses: Callable[[Floats], Floats],
     outcomes: Outcomes,
     points: Floats,
     risks: Floats,
@@ -135,19 +134,14 @@ def _peaks(
     space = estimation.space
     if not estimation.continuous or risks.max() <= 0:
         return points[:0], risks[:0]
-    scaled = points / (space.high - space.low)
-    distances, near = KDTree(scaled).query(scaled, min(2 * len(space.axes) + 1, len(points)))
-    tops = np.flatnonzero(risks >= risks[near].max(axis=1))
+    is_top, reach = local_maxima(points / (space.high - space.low), risks, 2 * len(space.axes))
+    tops = np.flatnonzero(is_top)
     tops = tops[np.argsort(-risks[tops], kind="stable")[:96]]
     peaks, heights = points[tops], risks[tops]
 
-    def risk(_: object, tried: Floats) -> Floats:
-        table = outcomes.probabilities(estimation.likelihood, tried)
-        return _risks(rule, decisions, table, estimation.targets(tried))
-
     most = 4 if not outcomes.exact else 8 if len(space.axes) == 1 else 64
     searched = np.flatnonzero(heights > 0.9 * heights[0])[:most]
-    frame = space.axes * np.median(distances[:, -1]) / 2
+    risk, frame = risk_function(estimation, outcomes, losses), space.axes * reach / 2
     peaks[searched], heights[searched] = ascend(
         risk, peaks[searched], [frame], space.project, tolerance=tolerance * heights[0], rounds=5
     )
@@ -156,7 +150,7 @@ def _peaks(
 
 def _measure(
     estimation: Estimation, rule: Rule, others: Floats, budget: float, rng: np.random.Generator
-) -> tuple[Floats, Bracket]:
+) -> tuple[Floats, Optimal]:
     """On fresh draws, the rule's risks at its atoms and the other points, and the two ends."""
     likelihood, decider = estimation.likelihood, rule.decider
     points = np.vstack([rule.atoms, others])
@@ -169,9 +163,8 @@ def _measure(
         sizes = np.ceil(min(size, 2**18, 2**22 // likelihood.width) * shares).astype(int)
         size, kept = int(sizes.sum()), 0
         for outcomes, table in simulated(likelihood, points, estimation.probes, sizes, rng):
-            posterior, marginal = posterior_of(rule.weights, table[: len(rule.atoms)])
-            losses = decider.losses(decider.decide(posterior), targets)
-            terms = np.vstack([marginal * decider.least(posterior), table * losses])
+            decisions, least = rule.on_table(table[: len(rule.atoms)])
+            terms = np.vstack([least, table * decider.losses(decisions, targets)])
             sums.add(size * terms, size * table[:: 1 + len(table) // 48], outcomes.counts)
             kept += table.shape[1]
         work += kept * cost + 20 * size * likelihood.cost
@@ -184,8 +177,8 @@ def _measure(
     if se > 0.1 * upper or upper < 1e-10 * ceiling:
         # The risk lies in draws so rare that others, never met, may carry more of it.
         upper += 6 * ceiling * len(points) / sums.draws
-    ends = max(float(lower - 2 * lower_se), 0), float(upper)
-    return np.array(risks), Bracket(*ends, float(se), int(sums.draws))
+    ends = float(lower - 2 * lower_se), float(upper)
+    return np.array(risks), _bracket(*ends, float(se), int(sums.draws))
 
 
 class _ControlledSums:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Floats, Integers
+from simlab.problems.parametric.batches import blocks
 from simlab.problems.parametric.factors import Factor, Multinomial, Univariate
 from simlab.problems.parametric.likelihood import FromLaw, Likelihood, Product
 from simlab.problems.parametric.spaces import compositions
@@ -139,9 +140,7 @@ def simulated(
     """
     picks = np.repeat(np.arange(len(points)), sizes)
     data, counts = _merge_draws(likelihood, points, probes, likelihood.draw(points, picks, rng))
-    step = max(2**20 // len(points), 1)
-    for start in range(0, len(data), step):
-        block = np.s_[start : start + step]
+    for block in blocks(len(data), 2**20 // len(points)):
         logs = likelihood.crossed(points, data[block])
         peaks = logs.max(axis=0)
         table = np.exp(logs - peaks)
@@ -159,9 +158,9 @@ def simulated_table(
 ) -> tuple[Outcomes, Floats]:
     """About `size` draws, equally many from each point, as one block."""
     sizes = np.full(len(points), -(-size // len(points)))
-    blocks, tables = zip(*simulated(likelihood, points, probes, sizes, rng), strict=True)
-    data = np.vstack([block.data for block in blocks])
-    log_weights = np.concatenate([block.log_weights for block in blocks])
+    parts, tables = zip(*simulated(likelihood, points, probes, sizes, rng), strict=True)
+    data = np.vstack([part.data for part in parts])
+    log_weights = np.concatenate([part.log_weights for part in parts])
     return Outcomes(data, log_weights, "simulation"), np.hstack(tables)
 
 

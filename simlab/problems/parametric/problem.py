@@ -15,13 +15,20 @@ from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.columns import as_column
-from simlab.problems.parametric.bounds import LEAST_FAVOURABLE, MINIMAX, PRIOR, WORST
-from simlab.problems.parametric.estimation import domain_of
-from simlab.problems.parametric.likelihood import show
+from simlab.problems.fits import Scorer
+from simlab.problems.parametric.batches import records, show
+from simlab.problems.parametric.estimation import (
+    LEAST_FAVOURABLE,
+    LOSSES,
+    MINIMAX,
+    PRIOR,
+    WORST,
+    domain_of,
+)
+from simlab.problems.parametric.estimators import Estimator
 from simlab.problems.parametric.model import defines, field_settings, read_field
-from simlab.problems.parametric.risk_functions import coordinates
-from simlab.problems.parametric.simulations import Row, estimator_of
-from simlab.problems.parametric.solved import LOSSES, Solved, scalar_target, solved
+from simlab.problems.parametric.simulations import Trial
+from simlab.problems.parametric.solved import Solved, solved
 from simlab.problems.parametric.users_loss import UsersLoss
 
 if TYPE_CHECKING:
@@ -119,13 +126,7 @@ class Parametric(Problem):
         return self._solved.bounds
 
     def optimal(self) -> Optimal | None:
-        ends = self._solved.optimum.bracket
-        if ends is None:
-            return None
-        truths = (LEAST_FAVOURABLE, WORST, MINIMAX) if self.least_favourable else (PRIOR,)
-        return Optimal(
-            ends.lower, ends.upper, truths, (), ends.se, ends.reps, built_from=(LEAST_FAVOURABLE,)
-        )
+        return self._solved.optimum.bracket
 
     def solution(self) -> Any:
         return self._solved.record()
@@ -135,12 +136,10 @@ class Parametric(Problem):
         self._solved.resume(solution)
 
     def atoms(self) -> Sequence[Mapping[str, float]]:
-        if not (solution := self._solved.minimax):
+        if self._solved.estimation.prior or not (rule := self._solved.rule):
             return ()
-        atoms, weights = solution.rule.atoms, solution.rule.weights
-        order = [at for at in np.lexsort(atoms.T[::-1]) if weights[at] >= 1e-4 / len(atoms)]
-        total = weights[order].sum()
-        return [coordinates(atoms[at]) | {"weight": float(weights[at] / total)} for at in order]
+        kept = rule.weights >= 1e-4 / len(rule.atoms)
+        return records(rule.atoms[kept], weight=rule.weights[kept] / rule.weights[kept].sum())
 
     def least_favourable_prior(self) -> "pd.DataFrame":
         """The prior whose Bayes risk is the lower end of the minimax risk.
@@ -177,32 +176,34 @@ class Parametric(Problem):
         if estimation.likelihood.crossed(estimation.cover, row).max() == -np.inf:
             raise BadInput(f"The data {show(row[0])} are impossible in {self.model.name}.")
         try:
-            run = estimator_of(self._solved, Method(estimator), self.fields).run
+            fit = Estimator(self._solved, Method(estimator), self.fields)(
+                row, Chunk(["estimate", seed], 1)
+            )
         except Unsupported as error:
             raise BadInput(f"There is no rule {estimator}: {error}.") from None
-        (estimate,), _ = run(row, Chunk(["estimate", seed], 1))
-        return float(estimate[0]) if scalar_target(estimation) else estimate
+        return fit.values[0] if estimation.target_shape else fit.values.item()
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         estimation = self._solved.estimation
-        estimator = estimator_of(self._solved, method, self.fields)
-        row = Row(self._solved, method, self.fields, estimator, self.truth, self.theta)
+        estimator = Estimator(self._solved, method, self.fields)
+        scorer, bayes = Scorer(method.metrics, self.fields), estimator.name == "bayes"
+        trial = Trial(self._solved, estimator, scorer, self.truth, self.theta)
         width, dimension = estimation.likelihood.width, len(estimation.space.low)
         chained = estimation.prior is not None and dimension > 1
         largest = max(min(256 if chained else 8192, 2**20 // width), 8)
         law = ["model", self.model.name, self.parameters]
-        seconds = 5e-3 if chained and estimator.rule else 2e-5 * dimension**2
+        seconds = 5e-3 if chained and bayes else 2e-5 * dimension**2
         # The reference, run on another row's draws, needs no risk function of its own.
-        tuned = route is None or self.truth == WORST or estimator.rule
+        tuned = route is None or self.truth == WORST or bayes
         return Simulation(
             route or Route("plain", law, min(64 if chained else 512, largest), largest),
             (self.truth,),
-            row.run,
+            trial.run,
             seconds=seconds + 1e-7 * width,
             memory=1e8,
             ceiling=self._ceiling(),
-            optimal=row.brackets,
-            tune=row.tune if tuned else None,
+            optimal=trial.brackets,
+            tune=trial.tune if tuned else None,
             tunes_to_precision=True,
         )
 

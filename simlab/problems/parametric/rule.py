@@ -1,13 +1,19 @@
 """The Bayes rule of a prior with finitely many atoms."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Floats
+from simlab.montecarlo.protocol import Optimal
+from simlab.problems.parametric.batches import blocks
+from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.likelihood import Likelihood
-from simlab.problems.parametric.losses import Decider
+from simlab.problems.parametric.losses import Decider, posterior_of
+from simlab.problems.parametric.outcomes import Outcomes
 
 
 @dataclass(frozen=True)
@@ -19,36 +25,70 @@ class Rule:
     weights: Floats
     decider: Decider
 
-    def posterior(self, data: Floats) -> Floats:
-        """(atoms, data sets). Data that no atom can produce leave the prior as it is."""
-        logs = self.likelihood.crossed(self.atoms, data)
-        logs = np.where(logs.max(axis=0) > -np.inf, logs, 0) + np.log(self.weights)[:, None]
-        posterior: Floats = special.softmax(logs, axis=0)
-        return np.where(posterior > 1e-100, posterior, 0)
+    @classmethod
+    def of(cls, estimation: Estimation, atoms: Floats, weights: Floats) -> "Rule":
+        decider = estimation.loss.decider(estimation.targets(atoms))
+        return cls(estimation.likelihood, atoms, weights, decider)
 
-    def blocks(self, data: Floats) -> list[Floats]:
-        """The data sets, in blocks whose posteriors fit in memory."""
-        return np.array_split(data, 1 + len(data) * len(self.atoms) // 2**20)
+    def on_table(self, table: Floats) -> tuple[Floats, Floats]:
+        """Given the atoms' probabilities, each outcome's decision and part of the Bayes risk."""
+        posterior, marginal = posterior_of(self.weights, table)
+        return self.decider.decide(posterior), marginal * self.decider.least(posterior)
+
+    def risks(self, table: Floats) -> Floats:
+        """The risk at each atom, given their probabilities."""
+        return risks_of(table, self.decider.losses(self.on_table(table)[0], self.decider.targets))
+
+    def decisions(self, data: Floats) -> Floats:
+        return np.vstack([self.decider.decide(each) for each in self._posteriors(data)])
 
     def estimates(self, data: Floats, rng: np.random.Generator) -> Floats:
-        decisions = (self.decider.decide(self.posterior(block)) for block in self.blocks(data))
+        decisions = map(self.decider.decide, self._posteriors(data))
         return np.vstack([self.decider.estimates(each, rng) for each in decisions])
 
     def posterior_risks(self, data: Floats) -> Floats:
         """Given each data set, the least expected loss and that of this rule: (2, data sets)."""
-        found = []
-        for block in self.blocks(data):
-            posterior, decider = self.posterior(block), self.decider
-            own = posterior * decider.losses(decider.decide(posterior), decider.targets)
-            found.append([decider.least(posterior), own.sum(axis=0)])
-        return np.hstack(found)
+        decider = self.decider
+        return np.hstack(
+            [[decider.least(each), decider.own(each)] for each in self._posteriors(data)]
+        )
+
+    def _posteriors(self, data: Floats) -> Iterator[Floats]:
+        """(atoms, data sets), in blocks. Data that no atom can produce leave the prior as it is."""
+        for block in blocks(len(data), 2**20 // len(self.atoms)):
+            logs = self.likelihood.crossed(self.atoms, data[block])
+            logs = np.where(logs.max(axis=0) > -np.inf, logs, 0) + np.log(self.weights)[:, None]
+            posterior = special.softmax(logs, axis=0)
+            yield np.where(posterior > 1e-100, posterior, 0)
 
 
-@dataclass(frozen=True)
-class Bracket:
-    """Two ends for an optimal risk. If they were simulated, `se` and `reps` say how well."""
+class Optimum(NamedTuple):
+    """The optimal rule and its risk, as far as they are known without an estimator's row.
 
-    lower: float
-    upper: float
-    se: float = 0.0
-    reps: int = 0
+    Attributes
+    ----------
+    outcomes
+        Those that gave a minimax risk, if they are exact.
+    refusal
+        Why a simulation cannot measure risks under this prior either, if that is known.
+    """
+
+    rule: Rule | None = None
+    bracket: Optimal | None = None
+    outcomes: Outcomes | None = None
+    refusal: str = ""
+
+
+def risks_of(table: Floats, losses: Floats) -> Floats:
+    """The risk at each row of the table, or -inf where the outcomes do not serve."""
+    risks: Floats = np.einsum("gj,gj->g", table, losses)
+    return np.nan_to_num(risks, nan=-np.inf)
+
+
+def risk_function(
+    estimation: Estimation, outcomes: Outcomes, losses: Callable[[Floats], Floats]
+) -> Callable[[object, Floats], Floats]:
+    """The risk at any points, in the form that `ascend` takes. `losses` takes their targets."""
+    return lambda _, points: risks_of(
+        outcomes.probabilities(estimation.likelihood, points), losses(estimation.targets(points))
+    )

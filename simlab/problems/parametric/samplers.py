@@ -7,7 +7,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadOutput
-from simlab.problems.parametric.factors import groups
+from simlab.problems.parametric.batches import groups
 from simlab.problems.parametric.likelihood import Likelihood
 from simlab.problems.parametric.model import Model
 

@@ -3,10 +3,21 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from simlab.base.arrays import Floats, Integers
+from simlab.base.arrays import Booleans, Floats, Integers
 
 _SMALLEST_STEP = 2.0**-13
+
+
+def local_maxima(points: Floats, values: Floats, neighbours: int) -> tuple[Booleans, float]:
+    """Which points have values no lower than their nearest neighbours', and how far those reach.
+
+    `values` has a row for each point, and may have a column for each of many functions.
+    """
+    distances, near = KDTree(points).query(points, min(neighbours + 1, len(points)))
+    tops = np.logical_and.reduce([values >= values[column] for column in near.T])
+    return tops, float(np.median(distances[:, -1]))
 
 
 def ascend(

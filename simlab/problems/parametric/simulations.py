@@ -1,135 +1,91 @@
 """The rows of a user's model: draw the truth, draw the data, estimate and score."""
 
-import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import ReplicateFailed, Unsupported, unknown
-from simlab.base.settings import Setting
-from simlab.montecarlo.protocol import Columns, Method
+from simlab.base.errors import ReplicateFailed, Unsupported
+from simlab.montecarlo.protocol import Columns
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.problems.parametric import chains
-from simlab.problems.parametric.bounds import LEAST_FAVOURABLE, PRIOR, WORST
-from simlab.problems.parametric.likelihood import distinct, show
+from simlab.problems.fits import Fit, Scorer, reps_to_meet
+from simlab.problems.parametric import chains, peaks
+from simlab.problems.parametric.batches import distinct, records, show
+from simlab.problems.parametric.estimation import LEAST_FAVOURABLE, PRIOR, WORST
+from simlab.problems.parametric.estimators import Estimator
 from simlab.problems.parametric.outcomes import listed
-from simlab.problems.parametric.risk_functions import Estimator, RiskFunction
-from simlab.problems.parametric.solved import Solved, scalar_target
-from simlab.users.estimator import Extras, UserEstimator
-from simlab.users.measures import metric_columns
-
-STEPS = Setting.integer(
-    "steps", None, "The length of the Markov chains.", unset="chosen by a pilot", maximum=10**6
-)
-# How many of the draws that carry the risk a row must expect to meet.
-_RARE_DRAWS = 100
-# A single data set can afford a long chain.
-_FOR_ONE = {"steps": 8192}
-
-
-def estimator_of(solved: Solved, method: Method, fields: Mapping[str, Any]) -> Estimator:
-    """`mle`, `bayes` or the user's own. Raises `Unsupported` if there is no such Bayes rule."""
-    estimation = solved.estimation
-    if method.code:
-        size = estimation.targets(estimation.probes[:1]).shape[1]
-        user = UserEstimator(method, ["data"], fields, [(size,), ()] if size == 1 else [(size,)])
-
-        def users(data: Floats, chunk: Chunk) -> tuple[Floats, Sequence[Extras]]:
-            shown = estimation.likelihood.one_by_one(data)
-            estimates, extras = user.outputs(chunk, lambda position: [shown[position]])
-            return np.array(estimates), extras
-
-        return Estimator(users, built_in=False, random=user.wants_rng)
-
-    def mle(data: Floats, chunk: Chunk) -> tuple[Floats, Sequence[Extras]]:
-        first, which = distinct(data)
-        return estimation.targets(estimation.mode(data[first]))[which], ()
-
-    def bayes(data: Floats, chunk: Chunk) -> tuple[Floats, Sequence[Extras]]:
-        rng = chunk.rng("estimator")
-        if solved.rule:
-            return solved.rule.estimates(data, rng), ()
-        (draws,) = chains.posterior_draws(estimation, data, chunk.tuning or _FOR_ONE, rng)
-        return estimation.loss.best(draws), ()
-
-    if method.name == "mle":
-        method.settings()
-        return Estimator(mle)
-    if method.name != "bayes":
-        raise unknown("estimator", method.name, ["mle", "bayes"], "your own as module:function")
-    method.settings(*[STEPS] * bool(estimation.prior)).optional(STEPS)
-    if estimation.why_no_rule:
-        raise Unsupported(estimation.why_no_rule)
-    if estimation.prior and estimation.prior.discrete and not solved.rule:
-        raise Unsupported("the prior is partly discrete, and its points are too many to list")
-    return Estimator(bayes, rule=lambda: solved.rule)
+from simlab.problems.parametric.risk_functions import RiskFunction
+from simlab.problems.parametric.solved import Solved
 
 
 @dataclass(frozen=True)
-class Row:
+class Trial:
     """One estimator under one truth, which is `theta` if that is given."""
 
     solved: Solved
-    method: Method
-    fields: Mapping[str, Any]
     estimator: Estimator
+    scorer: Scorer
     truth: str
     theta: Floats | None
 
     @property
     def brackets(self) -> bool:
-        """Whether this row's columns bracket the Bayes risk."""
-        return self.truth == PRIOR and self.estimator.rule is not None
+        """Whether its columns bracket the Bayes risk."""
+        return self.truth == PRIOR and self.estimator.name == "bayes"
 
     def run(self, chunk: Chunk) -> Columns:
-        estimation, rule = self.solved.estimation, self.brackets and self.solved.rule
+        estimation, estimator = self.solved.estimation, self.estimator
         key = (self.solved.key, *chunk.tuning.get("theta", ()))
         thetas, targets, data = chunk.shared(key, lambda: self._draw(chunk))
-        columns: dict[str, Floats] = {}
-        extras: Sequence[Extras] = ()
-        if self.brackets and not rule:
-            rng = chunk.rng("estimator")
-            estimates, lower, upper = chains.bracket(estimation, thetas, data, chunk.tuning, rng)
-            columns = {"lower": lower, "upper": upper, "estimate": upper}
-        elif self.method.code or self.estimator.rule:
-            estimates, extras = self.estimator.run(data, chunk)
-        else:
-            estimates, extras = chunk.shared((*key, "mle"), lambda: self.estimator.run(data, chunk))
-        if rule:
-            first, which = distinct(data)
-            columns["lower"], columns["upper"] = rule.posterior_risks(data[first])[:, which]
-        columns["loss"] = estimation.loss.between(estimates, targets)
-        if self.method.metrics:
-            pairs = np.stack([estimates, targets], axis=1)
-            shown = pairs[..., 0].tolist() if scalar_target(estimation) else pairs
-            columns |= metric_columns(
-                self.method.metrics, chunk, lambda at: tuple(shown[at]), self.fields, extras
+        ends = {}
+        if self.brackets and estimator.rule:
+            fit, (first, which) = estimator(data, chunk), distinct(data)
+            ends["lower"], ends["upper"] = estimator.rule.posterior_risks(data[first])[:, which]
+        elif self.brackets:
+            estimates, ends["lower"], ends["upper"] = chains.bracket(
+                estimation, thetas, data, chunk.tuning, chunk.rng("estimator")
             )
-        return columns
+            fit = Fit(estimates, risk=ends["upper"])
+        elif estimator.name == "mle":
+            fit = chunk.shared((*key, "mle"), lambda: estimator(data, chunk, thetas))
+        else:
+            fit = estimator(data, chunk)
+        loss, shape = estimation.loss.between(fit.values, targets), (-1, *estimation.target_shape)
+        shown = fit._replace(values=fit.values.reshape(shape))
+        return self.scorer.columns(chunk, shown, targets.reshape(shape), loss) | ends
 
     def tune(self, pilot: Pilot) -> dict[str, Any]:
-        """Choose the chains' length, or else find the risk function, its worst θ and `min_reps`."""
-        estimation, rule = self.solved.estimation, None
+        """Find how many replicates meet the rare draws, and whatever else the truth needs."""
+        estimation, estimator = self.solved.estimation, self.estimator
         if self.truth == PRIOR and (refusal := self.solved.optimum.refusal):
             raise Unsupported(refusal)
-        if self.estimator.rule and estimation.prior and not self.solved.rule:
-            steps = self.method.settings(STEPS).optional(STEPS)
-            rng = pilot.chunk("plan", 1).rng()
+        tuning: dict[str, Any] = {}
+        if estimation.prior and estimator.name == "bayes" and not estimator.rule:
+            rtol, rng = pilot.rtol or 0.01, pilot.chunk("plan", 1).rng()
             plan = (
-                {"steps": steps} if steps else chains.plan_for(estimation, pilot.rtol or 0.01, rng)
+                {"steps": estimator.steps}
+                if estimator.steps
+                else chains.plan_for(estimation, rtol, rng)
             )
-            return plan | {"detail": ", ".join(f"{count} {name}" for name, count in plan.items())}
-        if self.truth == PRIOR:
-            return {}
-        if self.truth == LEAST_FAVOURABLE or (self.truth == WORST and self.estimator.rule):
-            rule = self.solved.rule
-        if self.theta is None:
-            points = rule.atoms if rule else estimation.cover
-        elif not listed(estimation.likelihood, points := self.theta[None], estimation.probes):
-            return {}
+            tuning = plan | {"detail": ", ".join(f"{count} {name}" for name, count in plan.items())}
+        elif self.truth != PRIOR:
+            tuning = self._from_risk_function(pilot)
+        if "min_reps" not in tuning and self.truth != LEAST_FAVOURABLE:
+            rarity = peaks.rarity(estimation, tuning.get("theta", self.theta))
+            tuning["min_reps"] = reps_to_meet(rarity, "those data point to a far, wrong θ")
+        return tuning
+
+    def _from_risk_function(self, pilot: Pilot) -> dict[str, Any]:
+        """The risk function for the report, its worst θ and, if it is exact, `min_reps`."""
+        estimation, weights = self.solved.estimation, np.ones(1)
+        if self.theta is not None:
+            if not listed(estimation.likelihood, points := self.theta[None], estimation.probes):
+                return {}
+        elif rule := self.solved.rule if self.truth == LEAST_FAVOURABLE else self.estimator.rule:
+            points, weights = rule.atoms, rule.weights
+        else:
+            points = estimation.cover
         try:
             curve = RiskFunction(estimation, self.estimator, points, pilot)
         except ReplicateFailed:
@@ -137,20 +93,16 @@ class Row:
                 raise
             return {}  # The data at fault may never arise under this row's truth.
 
-        tuning: dict[str, Any] = {"risk_function": curve.records()} if self.theta is None else {}
-        weights = rule.weights if rule else np.ones(1)
+        tuning: dict[str, Any] = {}
+        if self.theta is None:
+            tuning["risk_function"] = records(points, risk=curve.risks, se=curve.errors)
         if self.truth == WORST:
             theta = curve.worst()
             tuning |= {"theta": theta.tolist(), "detail": f"θ = {show(theta)}"}
             weights = np.eye(1, len(points), int(curve.risks.argmax()))[0]
         if curve.outcomes.exact and (risk := float(weights @ curve.risks)) > 0:
             rarity = risk / float(weights @ curve.squares / risk)
-            if rarity < 1e-4:
-                raise Unsupported(
-                    f"the risk lies in about one draw in {1 / rarity:.0e}, which a simulation "
-                    f"would miss; by sums it is {risk:.6g}"
-                )
-            tuning["min_reps"] = math.ceil(_RARE_DRAWS / rarity)
+            tuning["min_reps"] = reps_to_meet(rarity, f"by sums it is {risk:.6g}")
         return tuning
 
     def _draw(self, chunk: Chunk) -> tuple[Floats, Floats, Floats]:

@@ -18,12 +18,12 @@ from simlab.base.arrays import Floats, Integers
 from simlab.inequalities.optimiser import optimise
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.montecarlo.certify import lower_limit
+from simlab.problems.parametric.batches import show
 from simlab.problems.parametric.estimation import Estimation, rng_for
-from simlab.problems.parametric.likelihood import show
 from simlab.problems.parametric.losses import Squared
-from simlab.problems.parametric.minimax import Solution
 from simlab.problems.parametric.model import defines
 from simlab.problems.parametric.outcomes import TAIL, simulated_table
+from simlab.problems.parametric.rule import Optimum
 from simlab.problems.parametric.spaces import Box
 
 Summand = Callable[[Floats], Floats]
@@ -52,10 +52,13 @@ def _entropy(posterior: Floats) -> Floats:
 class Hypotheses:
     """Candidate hypotheses all over a space, and the bounds that the best of them give."""
 
-    def __init__(self, estimation: Estimation, solution: Solution | None) -> None:
-        self.estimation, likelihood = estimation, estimation.likelihood
-        self.points = solution.rule.atoms if solution else _clouds(estimation)
-        self.outcomes = solution.outcomes if solution and solution.outcomes.exact else None
+    def __init__(self, estimation: Estimation, optimum: Optimum) -> None:
+        self.estimation, self.outcomes, likelihood = (
+            estimation,
+            optimum.outcomes,
+            estimation.likelihood,
+        )
+        self.points = optimum.rule.atoms if optimum.rule else _clouds(estimation)
         if self.outcomes:
             self.table = self.outcomes.probabilities(likelihood, self.points)
         else:
@@ -65,15 +68,13 @@ class Hypotheses:
             )
         roots = np.sqrt(np.where(self.table > 1e-60, self.table, 0))
         self.affinities = np.clip(roots @ roots.T, 1e-300, 1)
-        self.targets = (
-            solution.rule.decider.targets if solution else estimation.targets(self.points)
-        )
 
     @cached_property
     def separations(self) -> Floats:
         if self.estimation.loss.triangle is None:
             raise Inapplicable("it needs a triangle inequality, and none is known for this loss")
-        return np.array([self.estimation.loss.between(t, self.targets) for t in self.targets])
+        targets = self.estimation.targets(self.points)
+        return np.array([self.estimation.loss.between(target, targets) for target in targets])
 
     @cached_property
     def _pairs(self) -> Integers:
@@ -103,7 +104,7 @@ class Hypotheses:
         if not isinstance(self.estimation.loss, Squared):
             raise Inapplicable("it bounds the squared error only")
         pair = self.hardest_pair(_doubt)
-        value = self.separations[*pair] / 4 * self._mean(self.points[pair], _doubt)
+        value = self.separations[*pair] / 4 * self._at_least(self.points[pair], _doubt)
         return Found(value, self._describe(pair))
 
     def fano(self) -> Found:
@@ -130,7 +131,7 @@ class Hypotheses:
         if not guesses.any():
             raise Inapplicable("no three hypotheses with distinct targets are hard to tell apart")
         best = families[int(guesses.argmax()) - 1]
-        entropy = self._mean(self.points[best], _entropy)
+        entropy = self._at_least(self.points[best], _entropy)
         return Found(
             value(best, entropy), f"{len(best)} hypotheses near {show(self.points[best[0]])}"
         )
@@ -173,15 +174,15 @@ class Hypotheses:
 
             return space.project(centre + signs @ halves), summand
 
-        guess = np.vectorize(lambda *choice: self._mean(*cube(*choice), pilot=True), [float])
+        guess = np.vectorize(lambda *choice: self._at_least(*cube(*choice), pilot=True), [float])
         _, best = optimise(guess, [0, 1], [0.5, 0.7, 1, 1.4, 2])
-        return Found(self._mean(*cube(*best)), f"{len(moves)} signs")
+        return Found(self._at_least(*cube(*best)), f"{len(moves)} signs")
 
     def _two_point(self, inequality: Callable[..., object]) -> Found:
         pair = self.hardest_pair()
         value = inequality(
             separation=self.separations[*pair],
-            tv=max(1 - self._mean(self.points[pair], _overlap), 0),
+            tv=max(1 - self._at_least(self.points[pair], _overlap), 0),
             triangle=self.estimation.loss.triangle,
         )
         return Found(float(np.asarray(value)), self._describe(pair))
@@ -197,7 +198,7 @@ class Hypotheses:
             order = order[1:][self.separations[order[0], order[1:]] >= separation]
         return np.array(chosen)
 
-    def _mean(self, points: Floats, summand: Summand, pilot: bool = False) -> float:
+    def _at_least(self, points: Floats, summand: Summand, pilot: bool = False) -> float:
         """A summand's exact mean, or a lower limit for it. With `pilot`, an estimate will do."""
         likelihood = self.estimation.likelihood
         if self.outcomes:

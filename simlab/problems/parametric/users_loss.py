@@ -1,27 +1,32 @@
 """A user's own loss, whose Bayes rule is found by trying many actions."""
 
+import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
+from simlab.base.usercode import UserCode
 from simlab.problems.parametric.losses import Decider, Loss, SoftChoice
 from simlab.problems.parametric.search import ascend
+from simlab.users.measures import require_measure
 
 _TICKS = {1: 769, 2: 31, 3: 10}
 """The estimates that are tried along each axis, by the number of the target's coordinates."""
 
 
 class UsersLoss(Loss):
-    """`function(estimate, truth)`, which gets two floats or two vectors."""
+    """`f(estimate, truth)`, which gets two floats or two vectors, and may name the fields."""
 
     most_coordinates = max(_TICKS)
 
-    def __init__(self, name: str, function: Callable[[Any, Any], Any], scalar: bool) -> None:
-        self.name, self.function, self.scalar = name, function, scalar
+    def __init__(self, code: UserCode, fields: Mapping[str, Any], scalar: bool) -> None:
+        self.name, self.scalar = require_measure(code, "loss").name, scalar
+        named = {name: fields[name] for name in code.names[2:] if name in fields}
+        self.function = functools.partial(code.target, **named)
 
     def between(self, estimates: Floats, targets: Floats) -> Floats:
         estimates, targets = np.broadcast_arrays(estimates, targets)

@@ -15,8 +15,8 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.montecarlo.certify import FALSE_CERTIFICATE, lower_limit
 from simlab.problems.parametric import geometry
+from simlab.problems.parametric.batches import show
 from simlab.problems.parametric.estimation import Estimation, rng_for
-from simlab.problems.parametric.likelihood import show
 from simlab.problems.parametric.losses import Squared
 from simlab.problems.parametric.outcomes import MAX_ENTRIES, Outcomes
 from simlab.problems.parametric.priors import Prior
