@@ -113,7 +113,7 @@ def _compare(loss):
     model = loss.model
     rule, chunk = PosteriorMean(loss), Chunk("sampler benchmark", 10_000 // model.p)
     sampler, sample = dense_sampler(model, rule.weights), draws.decomposition(model, chunk)
-    coefficient = Bracket(rule, sampler).tune(Pilot("benchmark"), 128, SWEEPS)["coefficient"]
+    coefficient = Bracket(rule, sampler).tune(Pilot("benchmark"), SWEEPS)["coefficient"]
 
     started = time.process_time()
     chains = sampler.from_truth(chunk, SWEEPS), sampler.from_data(chunk, SWEEPS)

@@ -10,7 +10,7 @@ import simlab
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.risk import risk_column
 from simlab.problems.eigenspace import plane
-from simlab.problems.eigenspace.bounds import certified
+from simlab.problems.eigenspace.bounds import certified, certifying
 from tests.eigenspace.test_bounds_optimal import random_settings
 from tests.support import SIGMAS, mean_and_se, simulate
 
@@ -24,9 +24,9 @@ def bounds(certify=None, **settings):
 
 @pytest.fixture
 def brief(monkeypatch):
-    monkeypatch.setattr(certified, "_FORCED_BUDGET", 0.2)
-    monkeypatch.setattr(certified, "_FORCED_SHARE", 0.93)
-    monkeypatch.setattr(certified, "_LEAST_DRAWS", 256)
+    monkeypatch.setattr(certifying, "_FORCED_BUDGET", 0.2)
+    monkeypatch.setattr(certifying, "_FORCED_SHARE", 0.93)
+    monkeypatch.setattr(certifying, "_LEAST_DRAWS", 256)
 
 
 # The minimax risks were computed independently of this package, to under 1%.
@@ -68,10 +68,10 @@ def test_a_cell_always_gets_the_same_value():
 @pytest.mark.parametrize("ratio", [3, 1e14])
 def test_it_is_just_under_the_exact_risk_in_the_plane(n, ratio, monkeypatch):
     """With one row and a huge ratio, the risk lies in draws that only the tilt meets."""
-    monkeypatch.setattr(certified, "_FORCED_BUDGET", 0.3)
+    monkeypatch.setattr(certifying, "_FORCED_BUDGET", 0.3)
     problem = simlab.problem(spectrum="explicit", values=[ratio, 1], d=1, n=n)
     exact = plane.minimax_risks(problem.model, np.array([0]), np.array([1]))[0]
-    value = certified._simulated(problem.loss, True, 0).value
+    value = certified._certified(problem.loss, [], True, True).value
     assert 0.8 * exact < value < exact
 
 

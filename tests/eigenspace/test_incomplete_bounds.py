@@ -5,7 +5,7 @@ import pytest
 
 import simlab
 from simlab.groups.haar import haar
-from simlab.problems.eigenspace.bounds.coordinate_certified import SimulatedLaplacian
+from simlab.problems.eigenspace.bounds.simulated_laplacian import SimulatedLaplacian
 from tests.eigenspace.incomplete import REFERENCES, bracket, named, references
 from tests.support import SIGMAS, assert_mean, mean_and_se, simulate
 

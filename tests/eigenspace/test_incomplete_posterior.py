@@ -8,7 +8,6 @@ from scipy import special, stats
 
 import simlab
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.posterior.coordinates import sampler_for
 from tests.eigenspace.incomplete import bracket, named, references
 from tests.support import SIGMAS, assert_mean, mean_and_se
 
@@ -46,7 +45,7 @@ def log_likelihoods(problem, data, states):
 
 
 def sampler_and_data(problem, size):
-    sampler, chunk = sampler_for(problem.loss, problem.loss.diagonal), Chunk("calibration", size)
+    sampler, chunk = problem.solver.chains(problem.solver.rule()), Chunk("calibration", size)
     blocks = sampler.source.blocks(problem.model, chunk, False, prior=problem.model.prior)
     return sampler, chunk, np.concatenate([block.observed() for block in blocks])
 

@@ -15,7 +15,6 @@ from simlab.problems.eigenspace import choices, draws
 from simlab.problems.eigenspace.data import Data
 from simlab.problems.eigenspace.estimates import Matrix, Weighted
 from simlab.problems.eigenspace.estimators.covariance import nonlinear_weights
-from simlab.problems.eigenspace.posterior.matrix import rule_and_sampler
 from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simulate
 
 DECAY = {"spectrum": "polynomial", "alpha": 1, "p": 20, "n": 50}
@@ -217,7 +216,8 @@ def test_the_forms_of_a_users_estimator():
 )
 def test_the_truth_has_a_uniform_rank_among_the_chains_draws(cell):
     problem, size, count = simlab.problem(spectrum="explicit", **cell), 2000, 7
-    sampler, chunk, rng = rule_and_sampler(problem.loss)[1], Chunk("sbc", size), stream("sbc")
+    sampler = problem.solver.chains(problem.solver.rule())
+    chunk, rng = Chunk("sbc", size), stream("sbc")
     observed = draws.decomposition(problem.model, chunk).values
 
     def statistics(states):

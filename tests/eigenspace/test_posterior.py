@@ -258,9 +258,21 @@ def test_only_small_problems_get_the_optimal_risk_by_default(settings, small):
     assert simlab.problem(**settings).solver.is_quick is small
 
 
-def test_what_would_take_days_is_refused_at_once():
+@pytest.mark.parametrize(
+    "settings",
+    [
+        spiked([2, 2], 10**9, n=100),
+        spiked([2, 2], 10**9, n=100, observed=0.5),
+        spiked([2, 2], 10**9, n=100, prior="sparse", support=4),
+        spiked([2, 2], 10**6, model="svd", q=5, loss="operator"),
+    ],
+    ids=str,
+)
+def test_what_would_take_days_or_terabytes_is_refused_at_once(settings):
+    problem = simlab.problem(**settings)
     with pytest.raises(Unsupported, match="lower p"):
-        simlab.problem(**spiked([2, 2], 10**9, n=100)).simulation(Method("bayes"))
+        problem.simulation(Method("bayes"))
+    assert not any(bound.certified for bound in problem.bounds() if bound.established)
 
 
 @pytest.mark.parametrize("parameters", [{"sweeps": -1}, {"sweeps": 2.5}, {"length": 3}])

@@ -15,7 +15,6 @@ from simlab.montecarlo.streams import Chunk, stream
 from simlab.problems.eigenspace import choices, rectangular_draws
 from simlab.problems.eigenspace.data import Data
 from simlab.problems.eigenspace.observations.noisy_rectangle import mean_squared_overlap
-from simlab.problems.eigenspace.posterior.rectangular import rule_and_sampler
 from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simulate
 
 # Computed independently: the optimal risk and the truncated SVD's, with errors, and `laplacian`.
@@ -115,7 +114,8 @@ def test_the_overlap_against_quadrature(strength, dimension):
 )
 def test_the_truth_has_a_uniform_rank_among_the_chains_draws(cell):
     problem, size, count = svd(**cell), 1500, 7
-    sampler, chunk, rng = rule_and_sampler(problem.loss)[1], Chunk("sbc", size), stream("sbc")
+    sampler = problem.solver.chains(problem.solver.rule())
+    chunk, rng = Chunk("sbc", size), stream("sbc")
     observed = rectangular_draws.decomposition(problem.model, chunk).values
     seen = observed.shape[1]
 

@@ -1,20 +1,18 @@
 """Proven bounds for missing entries and unequal noise, beyond those of the clean data."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.montecarlo.bounding import Found, Inapplicable, find_bound
+from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace.bounds import network
-from simlab.problems.eigenspace.bounds.catalogue import for_loss
 from simlab.problems.eigenspace.bounds.family import BoundFamily, bounds_for
+from simlab.problems.eigenspace.bounds.scope import HAAR_TRUTHS, from_squared_error, level_targets
 from simlab.problems.eigenspace.entrywise import CHANNELS, TARGETS, Entrywise
 from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.losses.matrix import WholeMatrix
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import GaussianSample
@@ -22,8 +20,6 @@ from simlab.problems.eigenspace.parts import Valid
 from simlab.problems.eigenspace.priors.haar import Haar
 from simlab.problems.eigenspace.spectrum import Spectrum
 
-HAAR_TRUTHS = ("haar", "worst")
-ROUNDING = 1 - 1e-10
 _MAX_LEVELS = 512
 _MAX_LOG_RANGE = 300.0
 
@@ -41,24 +37,6 @@ class EntrywiseBounds(BoundFamily):
         name = "laplacian" if loss.model.observation.symmetric else "jensen"
         own = from_squared_error(loss, name, lambda: _laplacian(loss, entrywise), HAAR_TRUTHS)
         return [*own, *_with_least_noise(loss, entrywise)]
-
-
-def from_squared_error(
-    loss: Loss,
-    name: str,
-    find: Callable[[], Found],
-    covers: tuple[str, ...],
-    certified: float | None = None,
-) -> list[Bound]:
-    """The bounds for this loss that follow from one for the squared Hilbert–Schmidt distance."""
-    bound = find_bound(name, find, "bayes", covers, certified=certified)
-    bound = replace(bound, value=bound.value * ROUNDING, proven=certified is None)
-    return for_loss(loss.model, loss.name, [bound]) if loss.target == SUBSPACE else [bound]
-
-
-def level_targets(loss: Loss) -> Floats:
-    """The target's eigenvalue at each level of the spectrum."""
-    return loss.levels if isinstance(loss, WholeMatrix) else loss.model.in_target.astype(float)
 
 
 def _laplacian(loss: Loss, entrywise: Entrywise) -> Found:

@@ -1,8 +1,6 @@
 """The bounds and limits for `model=svd`. A subspace's `laplacian` is in `catalogue.py`."""
 
 import dataclasses
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -10,10 +8,9 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Inapplicable
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace import spike_limits
-from simlab.problems.eigenspace.bounds.catalogue import for_loss
 from simlab.problems.eigenspace.bounds.family import BoundFamily
-from simlab.problems.eigenspace.bounds.matrix import haar_bound, limit
 from simlab.problems.eigenspace.bounds.rectangular_paths import LONGEST, path_energy
+from simlab.problems.eigenspace.bounds.scope import for_loss, haar_bound, level_targets, limit
 from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.losses.signal import SignalError, rectangle_of
 from simlab.problems.eigenspace.observations.noisy_rectangle import NoisyRectangle, signal_rank
@@ -33,19 +30,18 @@ class RectangularBounds(BoundFamily):
 
     @classmethod
     def bounds(cls, loss: Loss) -> list[Bound]:
-        signal = _Signal.of(loss)
+        signal, model = _Signal.of(loss), dataclasses.replace(loss.model, prior=Haar())
+        paths = haar_bound("paths", model, signal.energy)
         if loss.target == SUBSPACE:
-            model = dataclasses.replace(loss.model, prior=Haar())
-            proven = for_loss(model, loss.name, [haar_bound("paths", signal.energy)])
-            limits: dict[str, Callable[[], float]] = {
-                "large_p": signal.large_p,
-                "large_p_pca": signal.large_p_truncated,
-            }
+            proven, truncated = for_loss(model, loss.name, [paths]), "large_p_pca"
         else:
-            laplacian = haar_bound("laplacian", partial(signal.energy, longest=1))
-            proven = [laplacian, haar_bound("paths", signal.energy)]
-            limits = {"large_p": signal.large_p, "large_p_truncated": signal.large_p_truncated}
-        return [*proven, *(limit(name, find) for name, find in limits.items())]
+            laplacian = haar_bound("laplacian", model, lambda: signal.energy(longest=1))
+            proven, truncated = [laplacian, paths], "large_p_truncated"
+        return [
+            *proven,
+            limit("large_p", model, signal.large_p),
+            limit(truncated, model, signal.large_p_truncated),
+        ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,8 +55,7 @@ class _Signal:
 
     @classmethod
     def of(cls, loss: Loss) -> "_Signal":
-        model, spectrum = loss.model, loss.model.spectrum
-        target = loss.levels if isinstance(loss, SignalError) else model.in_target.astype(float)
+        model, spectrum, target = loss.model, loss.model.spectrum, level_targets(loss)
         strengths, counts = spectrum.values / rectangle_of(loss).sigma, spectrum.counts
         if signal_rank(spectrum) < model.p:
             strengths, counts, target = strengths[:-1], counts[:-1], target[:-1] - target[-1]

@@ -11,9 +11,9 @@ from simlab.base.errors import BadInput
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.bounds.entrywise import from_squared_error, level_targets
 from simlab.problems.eigenspace.bounds.family import BoundFamily, bounds_for
 from simlab.problems.eigenspace.bounds.nodes import gaussian
+from simlab.problems.eigenspace.bounds.scope import from_squared_error, level_targets
 from simlab.problems.eigenspace.entrywise import CHANNELS, TARGETS, Entrywise
 from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.model import Model

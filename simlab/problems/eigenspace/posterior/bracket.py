@@ -8,30 +8,19 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import Unsupported
-from simlab.base.limits import memory_budget
-from simlab.base.settings import Setting
 from simlab.base.usercode import UserCode
-from simlab.montecarlo.protocol import Columns, Method, Route, Simulation
+from simlab.montecarlo.protocol import Columns
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.posterior.chains import Average, Sampler
 from simlab.problems.eigenspace.posterior.rules import BestProjection, Decision, Rule
 from simlab.users.measures import metric_columns
 
-SWEEPS = Setting.integer(
-    "sweeps",
-    None,
-    "The length of the Markov chains.",
-    unset="a pilot chooses it",
-    minimum=0,
-    maximum=2**30,
-)
 FIRST_SWEEPS = 4
 MAX_SWEEPS = 4096
 MAX_CHAIN_SECONDS = 2.0
 """Tuning does not lengthen a chain past this estimated cost."""
-MAX_REPLICATE_SECONDS = 120.0
+_PILOT_SECONDS = 0.15
 _AIM = 0.5
 """The half-width sought, as a fraction of the standard error wanted."""
 # Where replicates are this cheap, PCA's risk is found to about 1% whatever `rtol` is.
@@ -59,47 +48,6 @@ class Bracket:
     other_loss: Loss | None = None
     metrics: tuple[UserCode, ...] = ()
     offered: Callable[[], Mapping[str, Any]] = dict
-
-    def simulation(
-        self, method: Method, route: Route, usual_sweeps: int | None = None
-    ) -> Simulation:
-        """Plan the simulation. For `bayes` under the rule's own loss, it gives the optimal risk.
-
-        `usual_sweeps` replaces the sampler's own guess in the estimate of the cost.
-        """
-        sampler, loss = self.sampler, self.other_loss or self.rule.loss
-        sweeps = method.settings(SWEEPS).optional(SWEEPS)
-        guess = sampler.usual_sweeps if sweeps is None else sweeps
-        seconds = sampler.replicate_seconds(usual_sweeps or guess if sweeps is None else guess)
-        require_affordable(seconds, sampler.memory)
-
-        bracket = replace(self, metrics=method.metrics)
-        optimal = method.name == "bayes" and self.other_loss is None
-        size = min(max(int(0.15 / sampler.replicate_seconds(guess)), 4), 128)
-        return Simulation(
-            route,
-            (sampler.model.prior.name,),
-            lambda chunk: bracket.run(chunk, ends=optimal),
-            seconds,
-            sampler.memory,
-            ceiling=loss.ceiling,
-            traits=("projection",) if isinstance(self.rule, BestProjection) else (),
-            optimal=optimal,
-            tune=lambda pilot: self.tune(pilot, size, sweeps, route.largest_chunk),
-            tunes_to_precision=sweeps is None,
-            min_reps=sampler.least_reps,
-            threads=loss.invariant and not method.metrics,
-        )
-
-    def pca(self, route: Route) -> Simulation:
-        """PCA on the same draws, for a sampler that works in its basis."""
-
-        def run(chunk: Chunk) -> Columns:
-            truths = self.sampler.true_offsets(chunk)
-            return {"loss": self.rule.risk(self.rule.decide(0 * truths), truths)}
-
-        cost = self.sampler.setup_seconds, self.sampler.memory, self.rule.loss.ceiling
-        return Simulation(route, ("haar",), run, *cost, traits=("projection",), threads=True)
 
     def run(self, chunk: Chunk, ends: bool) -> Columns:
         """The loss, the risk given the data, the metrics and, if `ends`, the bracket."""
@@ -134,12 +82,13 @@ class Bracket:
             columns |= metric_columns(self.metrics, chunk, pair, self.offered())
         return columns
 
-    def tune(
-        self, pilot: Pilot, size: int, sweeps: int | None = None, largest_chunk: int = 128
-    ) -> dict[str, Any]:
+    def tune(self, pilot: Pilot, sweeps: int | None = None) -> dict[str, Any]:
         """Lengthen the chains on pilot draws until the bracket is narrow, unless they are fixed."""
-        chunk, sampler = pilot.chunk("chains", min(size, max(largest_chunk, 4))), self.sampler
-        if pilot.rtol and sampler.replicate_seconds(sampler.usual_sweeps) < _CHEAP_SECONDS:
+        sampler = self.sampler
+        seconds = sampler.replicate_seconds(sampler.usual_sweeps if sweeps is None else sweeps)
+        size = max(min(int(_PILOT_SECONDS / seconds), sampler.route.largest_chunk, 128), 4)
+        chunk = pilot.chunk("chains", size)
+        if pilot.rtol and seconds < _CHEAP_SECONDS:
             pilot = replace(pilot, rtol=min(pilot.rtol, _CHEAP_RTOL))
         length = self._least(pilot, sampler) if sweeps is None else sweeps
         refinements, before = 0, math.inf
@@ -189,17 +138,6 @@ class Bracket:
         power = np.vdot(control, control)
         best = -np.vdot(error, control) / power if power > 0 else 1.0
         return round(8 * float(np.clip(best, 0, 4))) / 8
-
-
-def require_affordable(seconds: float, memory: float) -> None:
-    """Refuse, while planning, replicates that are too slow or chunks that are too large."""
-    if seconds > MAX_REPLICATE_SECONDS:
-        raise Unsupported(
-            f"one replicate would take about {seconds:.3g} s, over the limit of "
-            f"{MAX_REPLICATE_SECONDS:.0f} s; lower p, or `sweeps` if you set it"
-        )
-    if memory > memory_budget():
-        raise Unsupported(f"it needs {memory / 2**30:,.0f} GiB of memory; lower p")
 
 
 def _lengthen(sampler: Sampler, sweeps: int, shortfall: float) -> int:

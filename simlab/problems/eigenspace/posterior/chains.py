@@ -1,4 +1,4 @@
-"""What the bracket needs of a Markov chain on the posterior, whatever the data are.
+"""What the bracket needs of a sampler of the posterior, whatever the data are.
 
 A sampler estimates the posterior mean of U diag(ω) Uᵀ, written in an orthonormal `basis` that
 depends on the data alone. It reports that mean's *offset* from diag(ω), which keeps its digits
@@ -7,20 +7,23 @@ otherwise (size, p, p).
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from simlab.base.arrays import Floats
+from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.frames import Frames
 from simlab.problems.eigenspace.model import Model
 
+MAX_REPLICATE_SECONDS = 120.0
 
-@dataclass(frozen=True)
-class Average:
+
+class Average(NamedTuple):
     """A batch of chains' mean offsets, with a term of mean zero that cancels some of its noise."""
 
     plain: Floats
@@ -36,14 +39,10 @@ class Average:
 
 @dataclass(frozen=True, eq=False)
 class Sampler(ABC):
-    """Chains for one model and one vector of weights ω, on data that it draws from each chunk.
-
-    A state may take any form, with the replicate first. Draw the data in `chunk.shared`.
+    """Estimates for one model and one vector of weights ω, on data drawn in `chunk.shared`.
 
     Attributes
     ----------
-    usual_sweeps
-        The length that a pilot typically chooses for an error of 1%, or 0 if there is no chain.
     in_pca_basis
         Whether `basis` lists the eigenvectors that `pca` uses, so that a zero offset is PCA.
     least_reps
@@ -51,12 +50,28 @@ class Sampler(ABC):
         replicates are slow and their risks nearly normal.
     """
 
-    usual_sweeps: ClassVar[int]
     in_pca_basis: ClassVar[bool] = False
     least_reps: ClassVar[int] = 128
 
     model: Model
     weights: Floats
+
+    @abstractmethod
+    def true_offsets(self, chunk: Chunk) -> Floats:
+        """The offsets of the true U."""
+
+    @abstractmethod
+    def from_truth(self, chunk: Chunk, sweeps: int) -> Average:
+        """An average that is unbiased for the posterior mean. It may use the truth."""
+
+    @abstractmethod
+    def from_data(self, chunk: Chunk, sweeps: int) -> Average:
+        """An estimator of the posterior mean."""
+
+    @property
+    @abstractmethod
+    def usual_sweeps(self) -> int:
+        """The length that a pilot typically chooses for 1%, or 0 if there is no chain."""
 
     @abstractmethod
     def seconds(self, sweeps: int) -> float:
@@ -67,28 +82,18 @@ class Sampler(ABC):
         """The rough cost of drawing and decomposing one replicate's data."""
         return 1e-7 * self.model.p**2 + 1.2e-10 * self.model.p**3
 
+    def replicate_seconds(self, sweeps: int) -> float:
+        """The rough cost of one replicate: its data, two chains and a burn-in."""
+        return self.setup_seconds + 2 * self.seconds(sweeps) + self.seconds(-(-sweeps // 4))
+
     @property
     def memory(self) -> float:
         """The bytes that the largest chunk takes."""
         return 3 * draws.dense_memory(self.model)
 
-    @abstractmethod
-    def truths(self, chunk: Chunk) -> Floats:
-        """The true states, as a new array."""
-
-    @abstractmethod
-    def guesses(self, chunk: Chunk) -> Floats:
-        """States that depend on the data alone, as a new array."""
-
-    @abstractmethod
-    def offsets(self, states: Floats) -> Floats:
-        """V diag(ω) Vᵀ − diag(ω), or its diagonal, where V is a state's U written in `basis`."""
-
-    @abstractmethod
-    def advance(
-        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
-    ) -> Average:
-        """Move the states in place, and average their offsets over the sweeps."""
+    @property
+    def route(self) -> Route:
+        return draws.dense_route(self.model, "posterior")
 
     def basis(self, chunk: Chunk) -> Floats:
         """The basis as columns in the true frame, (size, p, p). Users' losses need it."""
@@ -110,21 +115,27 @@ class Sampler(ABC):
         """A slower sampler on the same draws, which lumps fewer directions."""
         return None
 
-    def true_offsets(self, chunk: Chunk) -> Floats:
-        return self.offsets(self.truths(chunk))
 
-    def from_truth(self, chunk: Chunk, sweeps: int) -> Average:
-        """The average of a chain that starts at the truth, and so is not an estimator.
+class Chains(Sampler):
+    """A batch of Markov chains. Their states may take any form, with the replicate first."""
 
-        It is unbiased for the posterior mean, since the truth is a draw from the posterior.
-        """
-        return self.average(self.truths(chunk), chunk, sweeps, chunk.rng("chain from truth"))
+    @abstractmethod
+    def truths(self, chunk: Chunk) -> Floats:
+        """The true states, as a new array."""
 
-    def from_data(self, chunk: Chunk, sweeps: int) -> Average:
-        """An estimator of the posterior mean, after a burn-in of a quarter of the length."""
-        states, rng = self.guesses(chunk), chunk.rng("chain from data")
-        self.average(states, chunk, -(-sweeps // 4), rng)
-        return self.average(states, chunk, sweeps, rng)
+    @abstractmethod
+    def guesses(self, chunk: Chunk) -> Floats:
+        """States that depend on the data alone, as a new array."""
+
+    @abstractmethod
+    def offsets(self, states: Floats) -> Floats:
+        """V diag(ω) Vᵀ − diag(ω), or its diagonal, where V is a state's U written in `basis`."""
+
+    @abstractmethod
+    def advance(
+        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
+    ) -> Average:
+        """Move the states in place, and average their offsets over the sweeps."""
 
     def average(
         self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
@@ -134,6 +145,28 @@ class Sampler(ABC):
             return self.advance(states, chunk, sweeps, rng)
         return Average.without_control(self.offsets(states))
 
-    def replicate_seconds(self, sweeps: int) -> float:
-        """The rough cost of one replicate: its data, two chains and a burn-in."""
-        return self.setup_seconds + 2 * self.seconds(sweeps) + self.seconds(-(-sweeps // 4))
+    def true_offsets(self, chunk: Chunk) -> Floats:
+        return self.offsets(self.truths(chunk))
+
+    def from_truth(self, chunk: Chunk, sweeps: int) -> Average:
+        """The truth is a draw from the posterior, so a chain that starts there needs no burn-in."""
+        return self.average(self.truths(chunk), chunk, sweeps, chunk.rng("chain from truth"))
+
+    def from_data(self, chunk: Chunk, sweeps: int) -> Average:
+        """A chain from `guesses`, after a burn-in of a quarter of the length."""
+        states, rng = self.guesses(chunk), chunk.rng("chain from data")
+        self.average(states, chunk, -(-sweeps // 4), rng)
+        return self.average(states, chunk, sweeps, rng)
+
+    def launch(
+        self,
+        kernel: Callable[..., None],
+        batches: Sequence[Floats],
+        constants: Sequence[Any],
+        sweeps: int,
+        rng: np.random.Generator,
+    ) -> None:
+        """Call a kernel on a few chains at a time, so that Ctrl-C takes effect promptly."""
+        step = max(1, int(0.2 / self.seconds(sweeps)))
+        for at in range(0, len(batches[0]), step):
+            kernel(*(batch[at : at + step] for batch in batches), *constants, sweeps, rng)

@@ -7,13 +7,14 @@ known eigenvectors, so it is a full matrix, written in the data's own coordinate
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from simlab.base.arrays import Booleans, Floats
+from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import eigen
 from simlab.problems.eigenspace.data import Data
@@ -23,19 +24,15 @@ from simlab.problems.eigenspace.estimators.sparse import largest, truncated_powe
 from simlab.problems.eigenspace.frames import Frames
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import StudentSample
-from simlab.problems.eigenspace.posterior.chains import Average, Sampler
+from simlab.problems.eigenspace.posterior.chains import Average, Chains
 from simlab.problems.eigenspace.priors.sparse import Sparse
 
 
 @dataclass(frozen=True, eq=False)
-class CoordinateSampler(Sampler):
-    """A sampler on the draws of `source`, which other estimators see too.
-
-    If it is `forgetful`, an average leaves out the first half of its chain.
-    """
+class CoordinateSampler(Chains):
+    """A sampler on the draws of `source`, which other estimators see too."""
 
     source: type[Data] = Data
-    forgetful: bool = False
 
     @abstractmethod
     def kernel(self) -> Callable[..., None]:
@@ -72,8 +69,12 @@ class CoordinateSampler(Sampler):
         return entrywise
 
     @property
+    def route(self) -> Route:
+        return replace(self.source.route(self.model, False), name="posterior")
+
+    @property
     def memory(self) -> float:
-        matrices = self.source.route(self.model, False).largest_chunk * self.model.p**2
+        matrices = self.route.largest_chunk * self.model.p**2
         return self.source.memory(self.model) + 8.0 * 8 * matrices
 
     @property
@@ -169,14 +170,6 @@ class CoordinateSampler(Sampler):
 
     def offsets(self, states: Floats) -> Floats:
         return self._less_diagonal(states.mT @ (self.heights[:, None] * states))
-
-    def average(
-        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
-    ) -> Average:
-        if self.forgetful and sweeps > 1:
-            self.advance(states, chunk, sweeps // 2, rng)
-            sweeps -= sweeps // 2
-        return super().average(states, chunk, sweeps, rng)
 
     def advance(
         self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator

@@ -12,13 +12,13 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from simlab.base.arrays import Floats
+from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.posterior.bracket import MAX_REPLICATE_SECONDS
-from simlab.problems.eigenspace.posterior.chains import Average, Sampler
+from simlab.problems.eigenspace.posterior.chains import MAX_REPLICATE_SECONDS, Average, Sampler
 from simlab.problems.eigenspace.posterior.rules import PosteriorMean
 from simlab.problems.eigenspace.posterior.samplers import ColumnSampler
 from simlab.problems.eigenspace.posterior.spikes import spread_rest
@@ -40,7 +40,8 @@ class HeadSampler(Sampler):
     chain from the data runs on the sample's K largest eigenvalues, and is simply an estimator.
     """
 
-    usual_sweeps = ColumnSampler.usual_sweeps
+    route_name = "head"
+    usual_sweeps = 16
     in_pca_basis = True
     least_reps = 32
 
@@ -116,19 +117,9 @@ class HeadSampler(Sampler):
     def memory(self) -> float:
         return max(8.0 * 16 * self.model.p * max(draws.rank(self.model), self.count), 2.0**26)
 
-    def truths(self, chunk: Chunk) -> Floats:
-        return self._small.truths(self._block(chunk))
-
-    def guesses(self, chunk: Chunk) -> Floats:
-        return self._small.guesses(chunk)
-
-    def offsets(self, states: Floats) -> Floats:
-        return self._small.offsets(states)
-
-    def advance(
-        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
-    ) -> Average:
-        return self._small.advance(states, chunk, sweeps, rng)
+    @property
+    def route(self) -> Route:
+        return draws.dense_route(self.model, self.route_name)
 
     def true_offsets(self, chunk: Chunk) -> Floats:
         weights = self._small.weights @ self._leading(chunk).vectors ** 2

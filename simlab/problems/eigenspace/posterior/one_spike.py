@@ -5,15 +5,20 @@ posterior of that direction is a Bingham law.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.montecarlo.protocol import Columns, Route
+from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.losses.subspace import Excess
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.posterior.rules import rule_for
+from simlab.problems.eigenspace.posterior.solver import require_affordable
 
 _CHUNK_ROWS = 2**19
 
@@ -35,8 +40,16 @@ def seconds(model: Model) -> float:
     return 3e-5 + 1e-6 * model.p
 
 
-def memory(model: Model) -> float:
-    return 8.0 * 12 * max(_CHUNK_ROWS, model.p)
+def simulation(loss: Loss, name: str) -> Simulation:
+    """Plan `bayes` or `bayes_projection`, for the Hilbert–Schmidt or the excess loss."""
+    model, optimal, traits = loss.model, name == "bayes", rule_for(loss, name).traits
+    cost = seconds(model), 8.0 * 12 * max(_CHUNK_ROWS, model.p)
+    require_affordable(*cost)
+    miss = np.ptp(model.spectrum.values) if isinstance(loss, Excess) else 2.0
+    replicates = partial(run_projection, model, miss, optimal) if traits else partial(run, model)
+    return Simulation(
+        route(model), ("haar",), replicates, *cost, loss.ceiling, traits, optimal, threads=True
+    )
 
 
 def run(model: Model, chunk: Chunk) -> Columns:

@@ -15,28 +15,23 @@ from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import METRIC, Method, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws, rectangular_draws
-from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.losses.signal import SignalError
-from simlab.problems.eigenspace.losses.subspace import Excess, HilbertSchmidt, SubspaceLoss
-from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.losses.loss import SUBSPACE
+from simlab.problems.eigenspace.losses.subspace import SubspaceLoss
 from simlab.problems.eigenspace.observations.noisy_rectangle import NoisyRectangle, signal_rank
 from simlab.problems.eigenspace.parts import Valid
-from simlab.problems.eigenspace.posterior.bracket import Bracket, require_affordable
-from simlab.problems.eigenspace.posterior.chains import Average, Sampler
-from simlab.problems.eigenspace.posterior.matrix import require_mean
-from simlab.problems.eigenspace.posterior.rules import Decision, PosteriorMean, Rule, rule_for
+from simlab.problems.eigenspace.posterior.chains import Average, Chains, Sampler
+from simlab.problems.eigenspace.posterior.rules import Rule
 from simlab.problems.eigenspace.posterior.solver import Solver
 from simlab.problems.eigenspace.priors.haar import Haar
 from simlab.problems.eigenspace.shortcuts.truncated_svd import Reduced
 from simlab.problems.eigenspace.targets import INVERSE_SIGNAL, SIGNAL
 
-_QUICK_SECONDS = 6.0
 # The largest s/σ at which a risk keeps four digits: as a sum of small terms, and as a difference.
 _LARGEST_FOR_SUMS, _LARGEST_FOR_DIFFERENCES = 1e11, 3e5
 
 
 @dataclass(frozen=True, eq=False)
-class FramesSampler(Sampler):
+class FramesSampler(Chains):
     """Chains on A and B, for the posterior mean of U·diag(ω)·Uᵀ.
 
     States have the shape (size, 2, r, m + 2r), as `kernels.rectangular_sweeps` explains.
@@ -58,6 +53,10 @@ class FramesSampler(Sampler):
     @property
     def memory(self) -> float:
         return 3 * rectangular_draws.memory(self.model)
+
+    @property
+    def route(self) -> Route:
+        return rectangular_draws.route(self.model, "posterior")
 
     def truths(self, chunk: Chunk) -> Floats:
         observed = rectangular_draws.decomposition(self.model, chunk)
@@ -87,11 +86,7 @@ class FramesSampler(Sampler):
         means = np.zeros((chunk.size, states.shape[3]))
         strengths, heights = rectangular_draws.strengths(self.model), self._heights[: self._rank]
         constants = strengths, self._nulls, heights, self.partner
-        # A few chains at a time, so that Ctrl-C takes effect promptly.
-        step = max(1, int(0.2 / self.seconds(sweeps)))
-        for at in range(0, chunk.size, step):
-            some = slice(at, at + step)
-            sweep_frames(states[some], values[some], means[some], *constants, sweeps, rng)
+        self.launch(sweep_frames, (states, values, means), constants, sweeps, rng)
         return Average.without_control(self._spread(means))
 
     def basis(self, chunk: Chunk) -> Floats:
@@ -134,14 +129,6 @@ class SignalSampler(FramesSampler):
     partner = 1
 
 
-class SignalMean(PosteriorMean):
-    """E[U·diag(y)·Vᵀ | X]. Unlike a symmetric target's, its offsets do not sum to zero."""
-
-    def risk(self, decision: Decision, mean: Floats) -> Floats:
-        risks: Floats = (decision * (decision - 2 * mean)).sum(axis=1) - 2 * mean @ self.weights
-        return risks
-
-
 class RectangularSolver(Solver):
     """The Bayes rules for a left singular subspace, the signal and its inverse."""
 
@@ -149,22 +136,33 @@ class RectangularSolver(Solver):
         observations=(NoisyRectangle,), priors=(Haar,), targets=(SUBSPACE, SIGNAL, INVERSE_SIGNAL)
     )
 
+    def chains(self, rule: Rule) -> Chains:
+        kind = FramesSampler if self.loss.target == SUBSPACE else SignalSampler
+        return kind(self.model, rule.weights)
+
+    def require_digits(self, rule: Rule) -> None:
+        sums = self.loss.target == SUBSPACE and not self.model.in_target[-1]
+        largest = _LARGEST_FOR_SUMS if sums else _LARGEST_FOR_DIFFERENCES
+        if rectangular_draws.strengths(self.model)[0] > largest:
+            raise Unsupported(
+                f"the signal is over {largest:g} times sigma, so double precision would lose the "
+                "risk; raise sigma"
+            )
+
     @property
-    def gives_optimum(self) -> bool:
-        return isinstance(self.loss, HilbertSchmidt | Excess | SignalError)
+    def usual_reps(self) -> float:
+        """The risk given the data varies less as the noise has more entries."""
+        return 128 + 30_000 / (draws.rank(self.model) * self.model.d)
+
+    def usual_sweeps(self, sampler: Sampler) -> int:
+        return 2 * sampler.usual_sweeps
 
     def simulation(self, method: Method, route: Route | None) -> Simulation:
-        loss, own = self.loss, rectangular_draws.route(self.loss.model, "posterior")
-        if route and route.address != own.address:
-            raise Unsupported(f"it cannot run on the draws of the route {route.name}")
-        rule, sampler = rule_and_sampler(loss, method.name)
-        bracket = Bracket(rule, sampler, None if self.gives_optimum else loss, offered=self.offered)
-        if loss.target == SUBSPACE:
-            return bracket.simulation(method, route or own)
-        require_mean(method)
+        if self.loss.target == SUBSPACE:
+            return super().simulation(method, route)
+        planned = super().simulation(replace(method, metrics=()), route)
         if not self.gives_optimum:
             raise Unsupported("its estimate of the signal is never written out; use loss=hs")
-        planned = bracket.simulation(replace(method, metrics=()), route or own)
         unknown = [METRIC + metric.name for metric in method.metrics]
         return replace(
             planned,
@@ -179,31 +177,3 @@ class RectangularSolver(Solver):
         if shortcut is None or shortcut.route.address != route.address:
             return None
         return shortcut.simulation(self.loss.equivariant_truths)
-
-    @cached_property
-    def is_quick(self) -> bool:
-        model = self.loss.model
-        sampler = FramesSampler(model, np.empty(0))
-        # The risk given the data varies less as the noise has more entries.
-        reps = 128 + 30_000 / (min(model.p, model.n) * model.d)
-        return reps * sampler.replicate_seconds(2 * sampler.usual_sweeps) < _QUICK_SECONDS
-
-
-def rule_and_sampler(loss: Loss, name: str = "bayes") -> tuple[Rule, Sampler]:
-    """The named estimator's rule and sampler. Raises `Unsupported` if too costly or imprecise."""
-    model = loss.model
-    require_affordable(rectangular_draws.seconds(model), rectangular_draws.memory(model))
-    _require_digits(model, sums=loss.target == SUBSPACE and not model.in_target[-1])
-    if loss.target == SUBSPACE:
-        rule = rule_for(loss, name)
-        return rule, FramesSampler(model, rule.weights)
-    return SignalMean(loss), SignalSampler(model, loss.diagonal)
-
-
-def _require_digits(model: Model, sums: bool) -> None:
-    largest = _LARGEST_FOR_SUMS if sums else _LARGEST_FOR_DIFFERENCES
-    if rectangular_draws.strengths(model)[0] > largest:
-        raise Unsupported(
-            f"the signal is over {largest:g} times sigma, so double precision would lose the risk; "
-            "raise sigma"
-        )

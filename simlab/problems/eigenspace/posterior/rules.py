@@ -8,16 +8,18 @@ that they keep their digits at any n.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simlab.base.arrays import Booleans, Floats
+from simlab.base.errors import Unsupported
 from simlab.problems.eigenspace.estimates import Basis, Estimate, Matrix, Weighted
 from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.losses.subspace import Excess, HilbertSchmidt
 from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.targets import INVERSE_SIGNAL, SIGNAL
 
 Decision = NDArray[Any]
 
@@ -31,6 +33,8 @@ class Rule(ABC):
     loss
         The loss that it minimises.
     """
+
+    traits: ClassVar[tuple[str, ...]] = ()
 
     loss: Loss
 
@@ -89,12 +93,22 @@ class PosteriorMean(Rule):
         return Matrix(vectors @ (np.diag(self.weights) + decision) @ vectors.mT)
 
 
+class SignalMean(PosteriorMean):
+    """E[U·diag(y)·Vᵀ | X]. Unlike a symmetric target's, its offsets do not sum to zero."""
+
+    def risk(self, decision: Decision, mean: Floats) -> Floats:
+        risks: Floats = (decision * (decision - 2 * mean)).sum(axis=1) - 2 * mean @ self.weights
+        return risks
+
+
 class BestProjection(Rule):
     """The rank-d projection with the largest ⟨P̂, E[U diag(ω) Uᵀ | X]⟩.
 
     That minimises the Hilbert–Schmidt risk, 2⟨P − P̂, P⟩. A decision lists the sample's
     eigenvectors from best to worst: by their positions, or as the columns of a matrix.
     """
+
+    traits = ("projection",)
 
     @cached_property
     def weights(self) -> Floats:
@@ -145,7 +159,11 @@ class LeastExcess(BestProjection):
 
 
 def rule_for(loss: Loss, name: str) -> Rule:
-    """The rule of `bayes` or `bayes_projection` for a subspace. Other losses borrow that of hs."""
+    """The rule of `bayes` or `bayes_projection`. A loss without its own borrows that of hs."""
+    if loss.target != SUBSPACE:
+        if name != "bayes":
+            raise Unsupported("the target is not a projection; use bayes")
+        return (SignalMean if loss.target in (SIGNAL, INVERSE_SIGNAL) else PosteriorMean)(loss)
     if isinstance(loss, Excess):
         return LeastExcess(loss)
     return (PosteriorMean if name == "bayes" else BestProjection)(HilbertSchmidt(loss.model))

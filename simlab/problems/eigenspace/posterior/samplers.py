@@ -3,9 +3,8 @@
 With s the sample's eigenvalues, the posterior is exp(Σ s_k β_i V_ki² + hp·tr ÛV).
 """
 
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -16,20 +15,30 @@ from simlab.problems.eigenspace.frames import Identity
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
-from simlab.problems.eigenspace.parts import Valid
-from simlab.problems.eigenspace.posterior.chains import Average, Sampler
+from simlab.problems.eigenspace.posterior.chains import Average, Chains
 from simlab.problems.eigenspace.posterior.schedule import schedule
 from simlab.problems.eigenspace.priors.haar import Haar
 from simlab.problems.eigenspace.priors.trace import Trace
 
-DIAGONAL = Valid(observations=(GaussianSample, NoisyMatrix), priors=(Haar,))
-"""Where the posterior mean is diagonal in the sample's eigenvectors."""
+
+def is_diagonal(model: Model) -> bool:
+    """Whether the posterior mean is diagonal in the sample's eigenvectors."""
+    return type(model.observation) in (GaussianSample, NoisyMatrix) and type(model.prior) is Haar
 
 
-class DenseSampler(Sampler):
-    """Chains on the dense draws, which other estimators see too."""
+@dataclass(frozen=True, eq=False)
+class DenseSampler(Chains):
+    """Chains on the dense draws, which other estimators see too.
+
+    Attributes
+    ----------
+    every_pair
+        Whether the target is a whole matrix, which the rotation of any pair moves.
+    """
 
     in_pca_basis = True
+
+    every_pair: bool = False
 
     def basis(self, chunk: Chunk) -> Floats:
         return draws.decomposition(self.model, chunk).vectors
@@ -65,38 +74,21 @@ class DenseSampler(Sampler):
             return -0.5 / eigenvalues
         return np.asarray((eigenvalues - eigenvalues[-1]) / self._unit / 2)
 
-    def _launch(
-        self,
-        kernel: Callable[..., None],
-        states: Floats,
-        chunk: Chunk,
-        average: Average,
-        *,
-        data: Sequence[Floats] = (),
-        constants: Sequence[Any],
-        sweeps: int,
-        rng: np.random.Generator,
-    ) -> Average:
-        """Call a kernel on a few chains at a time, so that Ctrl-C takes effect promptly."""
-        batches = (states, self.values(chunk), average.plain, average.control, *data)
-        step = max(1, int(0.2 / self.seconds(sweeps)))
-        for at in range(0, chunk.size, step):
-            kernel(*(batch[at : at + step] for batch in batches), *constants, sweeps, rng)
-        return average
+    def _schedule(self, sweeps: int) -> Integers:
+        return schedule(self.model, sweeps, tuple(self.weights) if self.every_pair else None)
 
 
 class ColumnSampler(DenseSampler):
     """Gaussian data under Haar: rotates the pairs of true eigenvectors that matter."""
 
-    usual_sweeps = 16
+    @property
+    def usual_sweeps(self) -> int:
+        return 8 if self.every_pair else 16
 
     def seconds(self, sweeps: int) -> float:
         p, d = self.model.p, self.model.d
-        return (d * (p - d) + sweeps * min(p * p / 2, 4 * p)) * (6e-8 + 6e-10 * p)
-
-    def schedule(self, sweeps: int) -> Integers:
-        """Rows (i, j, period): the pairs to rotate, by increasing powers of two."""
-        return schedule(self.model, sweeps)
+        some, every = d * (p - d) + sweeps * min(p * p / 2, 4 * p), p * p / 2 * (1 + sweeps / 3)
+        return (every if self.every_pair else some) * (6e-8 + 6e-10 * p)
 
     def offsets(self, states: Floats) -> Floats:
         differences = self.weights[:, None] - self.weights
@@ -108,11 +100,10 @@ class ColumnSampler(DenseSampler):
     ) -> Average:
         from simlab.problems.eigenspace.kernels.diagonal_sweeps import sweep_columns
 
-        start = Average.without_control(self.offsets(states))
-        constants = (self._betas, self.weights, self.schedule(sweeps))
-        return self._launch(
-            sweep_columns, states, chunk, start, constants=constants, sweeps=sweeps, rng=rng
-        )
+        sums = Average.without_control(self.offsets(states))
+        constants = self._betas, self.weights, self._schedule(sweeps)
+        self.launch(sweep_columns, (states, self.values(chunk), *sums), constants, sweeps, rng)
+        return sums
 
 
 class SpikeSampler(DenseSampler):
@@ -151,11 +142,10 @@ class SpikeSampler(DenseSampler):
     ) -> Average:
         from simlab.problems.eigenspace.kernels.diagonal_sweeps import sweep_rows
 
-        start = Average.without_control(self.offsets(states))
+        sums = Average.without_control(self.offsets(states))
         constants = [vector[: self.spikes] - vector[-1] for vector in (self._betas, self.weights)]
-        return self._launch(
-            sweep_rows, states, chunk, start, constants=constants, sweeps=sweeps, rng=rng
-        )
+        self.launch(sweep_rows, (states, self.values(chunk), *sums), constants, sweeps, rng)
+        return sums
 
 
 class MatrixSampler(DenseSampler):
@@ -197,16 +187,11 @@ class MatrixSampler(DenseSampler):
             pulls = prior.h * model.p * self._eigenvectors(chunk)
         if isinstance(observation, StudentSample):
             rows, df = self._rows(chunk), float(observation.df)
-        return self._launch(
-            sweep_matrices,
-            states,
-            chunk,
-            Average(np.zeros_like(states), np.zeros_like(states)),
-            data=(pulls, rows),
-            constants=(self._betas, self.weights, df, draws.rank(model)),
-            sweeps=sweeps,
-            rng=rng,
-        )
+        sums = Average.without_control(np.zeros_like(states))
+        batches = states, self.values(chunk), *sums, pulls, rows
+        constants = self._betas, self.weights, df, draws.rank(model)
+        self.launch(sweep_matrices, batches, constants, sweeps, rng)
+        return sums
 
     def _eigenvectors(self, chunk: Chunk) -> Floats:
         """Û in the data's coordinates, rather than in the true frame."""
@@ -222,11 +207,10 @@ class MatrixSampler(DenseSampler):
         return rows
 
 
-def dense_sampler(model: Model, weights: Floats) -> DenseSampler:
+def dense_sampler(model: Model, weights: Floats, every_pair: bool = False) -> DenseSampler:
     """The quickest of these samplers that is valid for the model."""
-    if not DIAGONAL.accepts(model.observation, model.prior, "hs", "subspace"):
-        return MatrixSampler(model, weights)
-    return (SpikeSampler if SpikeSampler.suits(model) else ColumnSampler)(model, weights)
+    diagonal = SpikeSampler if SpikeSampler.suits(model) else ColumnSampler
+    return (diagonal if is_diagonal(model) else MatrixSampler)(model, weights, every_pair)
 
 
 def _average_null_space(offsets: Floats, weights: Floats, rank: int) -> None:

@@ -65,6 +65,10 @@ class BandSampler(SpikeSampler):
     least_reps = 32
 
     @property
+    def route(self) -> Route:
+        return route(self.model)
+
+    @property
     def setup_seconds(self) -> float:
         return draws.rank(self.model) ** 2 * (3e-8 + 3e-9 * self.spikes)
 
@@ -139,21 +143,23 @@ class LumpedBulk(Sampler):
         longer = replace(self, steps=2 * self.steps)
         return longer if longer.steps <= _MAX_STEPS and longer.setup_seconds < 1 else None
 
-    def truths(self, chunk: Chunk) -> Floats:
-        """V_ki², (size, w, w), for the leading eigenvectors k and the spikes i."""
-        return _squared_overlaps(self.model, chunk)
+    @property
+    def route(self) -> Route:
+        return route(self.model)
 
-    def guesses(self, chunk: Chunk) -> Floats:
-        return np.tile(_usual_overlaps(self.model), (chunk.size, 1, 1))
+    def true_offsets(self, chunk: Chunk) -> Floats:
+        return self._offsets(_squared_overlaps(self.model, chunk))
 
-    def offsets(self, states: Floats) -> Floats:
-        above = self.weights[: states.shape[1]] - self.weights[-1]
-        return spread_rest(states @ above - above, self.model.p)
+    def from_truth(self, chunk: Chunk, sweeps: int) -> Average:
+        return Average.without_control(self.true_offsets(chunk))
 
-    def advance(
-        self, states: Floats, chunk: Chunk, sweeps: int, rng: np.random.Generator
-    ) -> Average:
-        return Average.without_control(self.offsets(states))
+    def from_data(self, chunk: Chunk, sweeps: int) -> Average:
+        overlaps = np.tile(_usual_overlaps(self.model), (chunk.size, 1, 1))
+        return Average.without_control(self._offsets(overlaps))
+
+    def _offsets(self, overlaps: Floats) -> Floats:
+        above = self.weights[: overlaps.shape[1]] - self.weights[-1]
+        return spread_rest(overlaps @ above - above, self.model.p)
 
     def slack(self, chunk: Chunk) -> Floats:
         width = self.model.spectrum.above_bulk
@@ -233,6 +239,7 @@ def _leading(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
 
 
 def _squared_overlaps(model: Model, chunk: Chunk) -> Floats:
+    """V_ki², (size, w, w), for the leading eigenvectors k and the spikes i."""
     return _leading(model, chunk)[1][:, :, : model.spectrum.above_bulk] ** 2
 
 

@@ -1,6 +1,6 @@
-"""The large-p limit of the optimal risk for UΛUᵀ or its inverse, at this spectrum and noise.
+"""Limits of the optimal risk for UΛUᵀ or its inverse: as the noise vanishes, and as p grows.
 
-In the limit, the observed eigenvalues x correspond to the points u of a curve above the real line,
+As p grows, the observed eigenvalues x correspond to the points u of a curve above the real line,
 and the eigenvector at x gives the true one at λ a share proportional to w(λ)/|u − λ|². Here w is λ
 for a sample (Ledoit and Péché) and 1 for a noisy matrix (Biane). The best estimate along that
 eigenvector is the mean of y under those shares, so the risk is the sum of their variances.
@@ -14,7 +14,9 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Inapplicable
 from simlab.problems.eigenspace import draws
+from simlab.problems.eigenspace.bounds.nodes import Nodes, tail_factor
 from simlab.problems.eigenspace.losses.matrix import MatrixError
+from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import StudentSample
 
@@ -24,7 +26,18 @@ _NEWTON_STEPS, _MAX_HALVINGS = 50, 400
 _TOLERANCE = 0.004
 
 
+def asymptotic(model: Model, nodes: Nodes) -> float:
+    """The leading term as the noise vanishes: the sum of 2(y_k − y_l)²/I_kl over unequal pairs."""
+    if not nodes.is_level.all():
+        raise Inapplicable("The spectrum has too many distinct eigenvalues.")
+    first, second = np.triu_indices(len(nodes.counts), 1)
+    with np.errstate(divide="ignore", over="ignore"):
+        terms = (nodes.target[first] - nodes.target[second]) ** 2 / nodes.information[first, second]
+    return float(2 * (nodes.counts[first] * nodes.counts[second]) @ terms) / tail_factor(model)
+
+
 def large_p(loss: MatrixError) -> float:
+    """The limit as p grows, at this spectrum and noise."""
     model, curve = loss.model, _Curve.of(loss)
     values, span = curve.values, math.sqrt(curve.pulls.sum())
     between = (values[1:] + values[:-1]) / 2

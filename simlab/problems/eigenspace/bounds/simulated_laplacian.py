@@ -1,78 +1,27 @@
-"""Certified bounds for missing entries, unequal noise and sparse spikes."""
-
-from dataclasses import replace
+"""The Laplacian bound for missing entries and unequal noise, with simulated information."""
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import Unsupported
 from simlab.groups.haar import stiefel
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.montecarlo.certify import FALSE_CERTIFICATE, upper_limit
 from simlab.montecarlo.protocol import Bound
-from simlab.montecarlo.streams import Chunk, stream
+from simlab.montecarlo.streams import stream
 from simlab.problems.eigenspace.bounds import network
-from simlab.problems.eigenspace.bounds.certified import NAME, certify, chain_summands
-from simlab.problems.eigenspace.bounds.entrywise import HAAR_TRUTHS, from_squared_error
 from simlab.problems.eigenspace.bounds.family import SimulatedFamily
-from simlab.problems.eigenspace.data import split
+from simlab.problems.eigenspace.bounds.scope import HAAR_TRUTHS, from_squared_error
 from simlab.problems.eigenspace.entrywise import CHANNELS, TARGETS, Entrywise
-from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.losses.subspace import HilbertSchmidt
+from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.sample import GaussianSample
 from simlab.problems.eigenspace.parts import Valid
-from simlab.problems.eigenspace.posterior.coordinates import (
-    CoordinateSolver,
-    sampler_for,
-    sampler_kind,
-)
-from simlab.problems.eigenspace.posterior.rules import PosteriorMean
 from simlab.problems.eigenspace.priors.haar import Haar
 
 # The estimated seconds for simulating the information, by default and with certify=true.
 _BUDGET, _FORCED_BUDGET = 0.15, 3.0
 _LEAST_DRAWS = 1024
 _MAX_LOG_RANGE = 20.0
-# Without a chain the summand is 0, as the posterior has no symmetry that reveals part of U.
-_LENGTHS = (24, 96)
-
-
-class ChainBound(SimulatedFamily):
-    """The `certified` bound, from the second halves of two chains that start at the truth."""
-
-    valid = CoordinateSolver.valid
-
-    @classmethod
-    def bounds(cls, loss: Loss, proven: list[Bound], forced: bool) -> list[Bound]:
-        model = loss.model
-        if sampler_kind(model) is None:
-            return []
-        covers = HAAR_TRUTHS if type(model.prior) is Haar else (model.prior.name,)
-        values = [b.value for b in proven if b.established and covers[0] in b.covers]
-        rival = max(values, default=0.0) if loss.name == "hs" else 0.0
-        return from_squared_error(
-            loss, NAME, lambda: _from_chains(loss, forced, rival), covers, FALSE_CERTIFICATE
-        )
-
-
-def _from_chains(loss: Loss, forced: bool, rival: float) -> Found:
-    model = loss.model
-    rule = PosteriorMean(HilbertSchmidt(model) if loss.target == SUBSPACE else loss)
-    if model.p > 10**4:
-        raise Inapplicable("Its p×p matrices would be too large.")
-    try:
-        sampler = replace(sampler_for(loss, rule.weights), forgetful=True)
-    except Unsupported as reason:
-        raise Inapplicable(f"It cannot be simulated: {reason}.") from None
-    longest = sampler.source.route(model, False).largest_chunk
-
-    def summands(chunk: Chunk, sweeps: int) -> Floats:
-        parts = split(chunk, longest)
-        return np.concatenate([chain_summands(rule, sampler, part, sweeps) for _, part in parts])
-
-    law = [model.spectrum.identity, model.observation.law, model.prior.law]
-    return certify(summands, sampler, law, forced, rival, _LENGTHS)
 
 
 class SimulatedLaplacian(SimulatedFamily):
