@@ -7,7 +7,7 @@ them are paired. Arrays have the replicate first and are shared: never write to 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.blas import dtrsm
+from scipy.linalg.blas import dtrmm, dtrsm
 from scipy.linalg.lapack import dgejsv
 
 from simlab.base.arrays import Floats
@@ -15,7 +15,7 @@ from simlab.base.errors import Unsupported
 from simlab.groups.haar import haar, stiefel
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.frames import Frames
+from simlab.problems.eigenspace.frames import Frames, Identity
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
@@ -28,6 +28,7 @@ MAX_LOG_RANGE = 600.0
 """The largest log(λ_1/λ_p) that a decomposition can carry."""
 
 _CHUNK_ENTRIES = 2**20
+_LEAST_TRIANGLE = 48
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -124,9 +125,11 @@ def white_draw(model: Model, chunk: Chunk) -> Floats:
 
 def _above_diagonal(rng: np.random.Generator, size: int, height: int, width: int) -> Floats:
     """Matrices that are standard normal above the diagonal, and zero elsewhere."""
-    upper = np.zeros((size, height, width))
+    upper, start = np.zeros((size, height, width)), 0
+    normal = rng.standard_normal(size * (height * width - height * (height + 1) // 2))
     for row in range(height):
-        upper[:, row, row + 1 :] = rng.standard_normal((size, width - row - 1))
+        stop = start + size * (width - row - 1)
+        upper[:, row, row + 1 :], start = normal[start:stop].reshape(size, -1), stop
     return upper
 
 
@@ -156,6 +159,8 @@ def rows(model: Model, chunk: Chunk, positions: range, truths: Frames) -> Floats
     if not _is_tall(model):
         return stiefel(model.n, rank(model), len(positions), rng) @ truths.turn(upper)
     gaussian = rng.standard_normal((len(positions), model.n, model.p))
+    if isinstance(truths, Identity):
+        return times_upper(gaussian, _mixing(gaussian, upper))
     return gaussian @ truths.turn(_mixing(gaussian, upper))
 
 
@@ -174,11 +179,21 @@ def compressed_shares(model: Model, chunk: Chunk, positions: range, shares: int)
     lengths = model.n // shares + (np.arange(shares) < model.n % shares)
     white = np.concatenate([bartlett(rng, size, length, p, p) for length in lengths], axis=1)
     upper = white_factor(model, chunk)[positions.start : positions.stop].mT * model.spectrum.roots
-    return white @ _mixing(white, upper)
+    return times_upper(white, _mixing(white, upper))
+
+
+def times_upper(rows: Floats, upper: Floats) -> Floats:
+    """rows @ upper for triangular matrices, at half the cost. It may overwrite `rows`."""
+    if rows.shape[2] < _LEAST_TRIANGLE:
+        return rows @ upper
+    rows = np.ascontiguousarray(rows)
+    for sample, triangle in zip(rows, upper, strict=True):
+        dtrmm(1.0, triangle, sample.T, trans_a=True, overwrite_b=True)
+    return rows
 
 
 def _mixing(white: Floats, upper: Floats) -> Floats:
-    """M such that `white` @ M has the triangular factor `upper`."""
+    """The upper-triangular M such that `white` @ M has the triangular factor `upper`."""
     own = np.linalg.cholesky(white.mT @ white).mT
     return np.array([dtrsm(1.0, *pair) for pair in zip(own, upper, strict=True)])
 

@@ -5,7 +5,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Settings
-from simlab.problems.eigenspace import eigen
+from simlab.problems.eigenspace import draws, eigen
 from simlab.problems.eigenspace.data import Data
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, has_ample_rows
 from simlab.problems.eigenspace.losses.loss import Loss
@@ -80,7 +80,7 @@ def tyler_factor(rows: Floats) -> Floats:
             return factors
         if not unsettled.all():
             rows, lower, active = rows[unsettled], lower[unsettled], active[unsettled]
-        rows, previous = rows @ np.linalg.inv(lower).mT, defects[unsettled]
+        rows, previous = draws.times_upper(rows, np.linalg.inv(lower).mT), defects[unsettled]
     raise Unsupported(f"Tyler's iteration did not settle in {_MAX_ITERATIONS} steps; raise n")
 
 
