@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from simlab.cli.terminal import print_table, say, say_some
 from simlab.report import sheets
-from simlab.report.answer import answer
-from simlab.report.labels import counted, records
+from simlab.report.answer import answer, imprecise_rows
+from simlab.report.frames import Record, records, varying
 from simlab.report.sheet import Sheet
 from simlab.report.view import View
-from simlab.report.words import describe, number, with_error
+from simlab.report.words import counted, describe, number, with_error
 from simlab.study.results import Results
 
 WIDE = 120
@@ -26,7 +25,7 @@ def show_results(results: Results) -> None:
     view = View(results, flat=True)
     shared = [name for name in results.parameters if name not in results.axes]
     say(describe(records(results.cells[:1])[0], shared), "bold")
-    if len(view.cells) == 1 and view.summary["seed"].nunique() <= 1:
+    if len(view.cells) == 1 and view.seeds <= 1:
         _show(sheets.ladder(view))
     elif len(view.summary):
         _show_risks(sheets.risks(view, candidates=False))
@@ -61,9 +60,8 @@ def show_troubles(results: Results) -> None:
 
 def show_estimate(estimate: pd.DataFrame) -> None:
     """Print a dry run's cells, with their estimated time and memory."""
-    costs = ["rows", "stored", "seconds", "memory"]
-    parameters = [name for name in estimate if name not in costs]
-    axes = [name for name in parameters if estimate[name].nunique(dropna=False) > 1] or parameters
+    parameters = estimate.drop(columns=["rows", "stored", "seconds", "memory"])
+    axes = varying(parameters) or list(parameters.columns)
     rows = (
         [
             *(number(row[name]) for name in [*axes, "rows", "stored"]),
@@ -72,7 +70,7 @@ def show_estimate(estimate: pd.DataFrame) -> None:
         ]
         for row in records(estimate)
     )
-    header = [*map(str, axes), "rows", "stored", "CPU seconds", "MiB"]
+    header = [*axes, "rows", "stored", "CPU seconds", "MiB"]
     print_table(header, rows, len(estimate), most=len(estimate))
     say(
         f"{len(estimate):,} cells: roughly {estimate['seconds'].sum():,.1f} CPU seconds, and "
@@ -86,10 +84,10 @@ def _show_risks(sheet: Sheet) -> None:
     columns = sheet.columns
     own = [column.header for column in columns].index("estimator")
     width = sum(max(map(len, [column.header, *column.entries])) + 3 for column in columns)
-    if width > WIDE and own > sheet.keys:
+    if width > WIDE and own > len(sheet.keys):
         floors = list(dict.fromkeys(row[:own] for row in sheet.rows))
         print_table([column.header for column in columns[:own]], floors, len(floors))
-        columns, own = columns[: sheet.keys] + columns[own:], sheet.keys
+        columns, own = sheet.keys + columns[own:], len(sheet.keys)
     _show(replace(sheet, columns=columns), repeated=own, notes=sheet.footnotes)
 
 
@@ -114,20 +112,19 @@ def _show_caveats(view: View) -> None:
     say_some([f"Skipped {reason}" for reason in results.skipped], "yellow")
     refused = records(risks[risks["reason"] != ""])
     say_some([f"Not run: {_where(results, r)}{r['label']}: {r['reason']}" for r in refused], most=8)
-    if capped := int((~risks["precise"] & (risks["reason"] == "")).sum()):
-        say(
-            f"{counted(capped, 'row')} reached max_reps before rtol (`precise` is false).", "yellow"
-        )
+    say_some(imprecise_rows(results), "yellow")
     if results.reused:
         checked = (
             f" Your code still gives the stored values in the {results.rechecked:,} that use it."
         )
-        say(f"Reused {counted(results.reused, 'stored row')}." + checked * (results.rechecked > 0))
+        say(
+            f"Reused {counted(results.reused, 'stored row')}.{checked if results.rechecked else ''}"
+        )
     if results.recomputed:
         stale = counted(results.recomputed, "stored row")
         say(f"Computed {stale} again, because your code now gives other values.", "yellow")
 
 
-def _where(results: Results, row: dict[Any, Any]) -> str:
+def _where(results: Results, row: Record) -> str:
     place = describe(row, results.axes)
     return f"{place}: " if place else ""

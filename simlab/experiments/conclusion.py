@@ -11,13 +11,14 @@ from simlab.experiments.checks import read_checks
 from simlab.experiments.outcomes import Outcome, run_check
 from simlab.experiments.quantities import quantities
 from simlab.report.drawing import Panel, draw_curves
+from simlab.report.flags import UNJUDGED
 from simlab.report.gallery import Illustration
-from simlab.report.labels import assignments, axis_label, shared_settings, symbol
-from simlab.report.layout import MOST_PANELS, cell_table, chosen_parameters, telling_parameters
+from simlab.report.labels import assignments, axis_label, shared_settings, symbol, with_model
+from simlab.report.layout import MOST_PANELS
 from simlab.report.page import Conclusion
-from simlab.report.points import UNJUDGED, Z
-from simlab.report.sheet import Sheet, texts
+from simlab.report.points import Z
 from simlab.report.style import styles
+from simlab.report.view import View
 from simlab.study.results import Results
 
 _COLUMNS = ["check", "outcome", "least", "greatest", "from", "to", "finding"]
@@ -33,21 +34,21 @@ def conclude(results: Results, experiment: Mapping[str, Any] | None = None) -> C
         experiment = next((run for run in reversed(results.runs) if "experiment" in run), None)
     if experiment is None:
         return None
-    cells = cell_table(results)
-    names = telling_parameters(cells, chosen_parameters(results, cells))
-    places = {str(cell): assignments(row, names) for cell, row in cells.to_dict("index").items()}
-    known = quantities(results)
+    view = View(results, flat=True)
+    names = [name for name in view.cells.columns if name in view.keys]
+    places = {
+        str(cell): assignments(row, names) for cell, row in view.cells.to_dict("index").items()
+    }
+    known = quantities(view)
     outcomes = [run_check(check, known, places) for check in read_checks(experiment.get("check"))]
     table = pd.DataFrame(map(_record, outcomes), columns=_COLUMNS)
-    columns = [texts(name, table[name]) for name in ("check", "outcome", "finding")]
     drawn = [outcome for outcome in outcomes if outcome.check.draw and len(outcome.values) > 1]
     return Conclusion(
         title=str(experiment.get("title", experiment.get("experiment", "An experiment"))),
         claim=" ".join(str(experiment.get("claim", "")).split()),
         passed=bool(table["outcome"].isin(["passed", "not checked"]).all()),
         checks=table,
-        sheet=Sheet.of("checks", "Checks", columns, len(table)),
-        illustrations=[_illustration(outcome, cells) for outcome in drawn],
+        illustrations=[_illustration(outcome, view.cells) for outcome in drawn],
     )
 
 
@@ -57,10 +58,11 @@ def _record(outcome: Outcome) -> list[Any]:
     return [outcome.check.says, outcome.result, *ends, outcome.finding]
 
 
-def _illustration(outcome: Outcome, cells: pd.DataFrame) -> Illustration:
+def _illustration(outcome: Outcome, study: pd.DataFrame) -> Illustration:
     """A curve for each formula or, if `by` makes several, a panel for each."""
     check, values = outcome.check, outcome.values
     assert check.x is not None
+    cells = study[study.index.isin(values["cell"])]
     several = len(check.values) > 1
     margin = Z * values["se"] + values["bias"]
     formulas = values["name"].map({name: _shown(name, f) for name, f in check.values.items()})
@@ -70,13 +72,18 @@ def _illustration(outcome: Outcome, cells: pd.DataFrame) -> Illustration:
     points = values.assign(
         flag=values["flag"].mask(spared & (values["flag"] == ""), UNJUDGED),
         kind="estimator",
+        won="",
         name=formulas if several and not check.by else values["curve"],
         low=values["value"] - margin,
         high=values["value"] + margin,
     )[np.isfinite(values["x"])]
     titles = formulas if check.by and several else pd.Series("", points.index)
     panels = [
-        Panel(str(title), own, _allowed(own) if check.take != "slope" else [])
+        Panel(
+            with_model(str(title), cells, study),
+            own,
+            _allowed(own) if check.take != "slope" else [],
+        )
         for title, own in points.groupby(titles, sort=False)
     ][:MOST_PANELS]
     labels = axis_label(check.x), check.label or ("value" if several else formulas.iloc[0])
@@ -90,7 +97,7 @@ def _illustration(outcome: Outcome, cells: pd.DataFrame) -> Illustration:
         shading=shading,
     )
     definitions = [f"{symbol(name)} = {symbol(text)}" for name, text in check.let.items()]
-    here = [*definitions, shared_settings(cells[cells.index.isin(values["cell"])])]
+    here = [*definitions, shared_settings(cells)]
     sentences = [check.says.rstrip(".") + ".", outcome.finding, f"Here {'; '.join(here)}."]
     return Illustration(" ".join(sentences), draw)
 

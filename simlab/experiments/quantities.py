@@ -3,25 +3,21 @@
 import ast
 import functools
 import math
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import simpleeval
 
-from simlab.report import points
-from simlab.report.labels import short_names
-from simlab.report.layout import cell_table
+from simlab.report.flags import VIOLATED
+from simlab.report.frames import pooled, records
+from simlab.report.view import View
 from simlab.report.words import is_blank
-from simlab.study.results import Results
 
 _FUNCTIONS = {"log": math.log, "exp": math.exp, "sqrt": math.sqrt, "min": min, "max": max}
 _CONSTANTS = {"pi": math.pi, "inf": math.inf}
 
 
-@dataclass(frozen=True)
-class Quantity:
+class Quantity(NamedTuple):
     """A value, its standard error, and a `bias` that is at most so large in either direction."""
 
     value: Any
@@ -40,21 +36,12 @@ class UnknownName(Unavailable):
         self.name = name
 
 
-def quantities(results: Results) -> dict[str, dict[str, Quantity]]:
-    """For each cell: its parameters, bounds, claims, risks, `optimal` and `bound`."""
-    seeds: defaultdict[tuple[str, str], list[Quantity]] = defaultdict(list)
-    for cell, name, quantity in (*_risks(results), *_bounds(results)):
+def quantities(view: View) -> dict[str, dict[str, Quantity]]:
+    """For each cell of a flat view: its parameters, bounds, risks, `optimal` and `bound`."""
+    found: dict[str, dict[str, Quantity]] = {cell: {} for cell in view.cells.index}
+    for cell, name, quantity in _entries(view):
         if not is_blank(quantity.value):
-            seeds[cell, name].append(quantity)
-    parameters = cell_table(results).to_dict("index")
-    found = {
-        str(cell): {
-            str(name): Quantity(value) for name, value in row.items() if not is_blank(value)
-        }
-        for cell, row in parameters.items()
-    }
-    for (cell, name), each in seeds.items():
-        found[cell].setdefault(name, _pooled(each))
+            found[cell].setdefault(name, quantity)
     return found
 
 
@@ -110,61 +97,27 @@ def _parsed(formula: str) -> ast.AST:
     return ast.parse(formula, mode="eval").body
 
 
-def _risks(results: Results) -> list[tuple[str, str, Quantity]]:
-    found, slack = [], {}
-    optimal = results.optimal
-    for row, flag in zip(optimal.to_dict("records"), points.optimal_flags(optimal), strict=True):
-        bias = 0.0 if row["converged"] else row["risk"] - row["lower"]
-        slack[row["cell"], row["seed"]] = (bias and bias / row["risk"], flag)
-        found.append((row["cell"], "optimal", Quantity(row["risk"], row["se"], bias, flag)))
-    rows = points.winners(results.risks[results.risks["reason"] == ""])
-    # A swept estimator has one risk only once its winner is measured.
-    rows = rows.drop_duplicates(["cell", "estimator", "seed"], keep=False)
-    names = rows["name"]
-    for row, name in zip(
-        rows.to_dict("records"), names.map(short_names(names.unique())), strict=True
-    ):
-        share, flag = slack.get((row["cell"], row["seed"]), (0.0, ""))
-        ratio = row["efficiency"]
-        found += [
-            (row["cell"], name, Quantity(row["risk"], row["se"])),
-            (row["cell"], f"{name}.diff", Quantity(row["diff"], row["diff_se"])),
-            (
-                row["cell"],
-                f"{name}.efficiency",
-                Quantity(ratio, row["efficiency_se"], share * ratio, flag),
-            ),
-        ]
-    return found
-
-
-def _bounds(results: Results) -> list[tuple[str, str, Quantity]]:
-    bounds, verdicts = results.bounds, results.verdicts
-    violated = verdicts[verdicts["verdict"].isin(points.REFUTED)]
-    refuted = set(zip(violated["cell"], violated["bound"], strict=True))
-    names = short_names(bounds["bound"].unique())
-    stated = bounds[bounds["reason"] == ""]
-    values = dict(
-        zip(zip(stated["cell"], stated["bound"], strict=True), stated["value"], strict=True)
-    )
-    found = []
-    for (cell, bound), value in values.items():
-        found.append((cell, names[bound], Quantity(value)))
-        found.append((cell, f"{names[bound]}.refuted", Quantity(int((cell, bound) in refuted))))
-    # With no risk to cover, any proven or certified bound will do.
-    established = bounds["proven"] | bounds["certified"].notna()
-    alone = bounds[established & ~bounds["cell"].isin(verdicts["cell"])]
-    for best in (points.best_bounds(results), alone.sort_values("value", ascending=False)):
-        for row in best.drop_duplicates("cell").to_dict("records"):
-            found.append((row["cell"], "bound", Quantity(values[row["cell"], row["bound"]])))
-    return found
-
-
-def _pooled(seeds: list[Quantity]) -> Quantity:
-    count = len(seeds)
-    return Quantity(
-        sum(each.value for each in seeds) / count,
-        math.hypot(*(each.se for each in seeds)) / count,
-        sum(each.bias for each in seeds) / count,
-        max(each.flag for each in seeds),
-    )
+def _entries(view: View) -> Iterator[tuple[str, str, Quantity]]:
+    """A name with several values in a cell, as an estimator's along an untuned axis, has none."""
+    for cell, parameters in zip(view.cells.index, records(view.cells), strict=True):
+        yield from ((cell, name, Quantity(value)) for name, value in parameters.items())
+    for row in records(pooled(view.optimal)):
+        bias = row["slack"] * row["risk"]
+        yield row["cell"], "optimal", Quantity(row["risk"], row["se"], bias, row["flag"])
+    risks = view.summary.query("role != 'candidate'")
+    risks = risks.drop_duplicates(["cell", "estimator", "seed"], keep=False)
+    for row in records(pooled(risks, "estimator")):
+        cell, name, ratio = row["cell"], row["method"], row["efficiency"]
+        efficiency = Quantity(
+            ratio, row["efficiency_se"], row["slack"] * ratio, row["optimal_flag"]
+        )
+        yield cell, name, Quantity(row["risk"], row["se"])
+        yield cell, f"{name}.diff", Quantity(row["diff"], row["diff_se"])
+        yield cell, f"{name}.efficiency", efficiency
+    for row in records(view.bounds):
+        yield row["cell"], f"{row['name']}.refuted", Quantity(int(row["flag"] == VIOLATED))
+    bounds = view.bounds.drop_duplicates(["cell", "name", "value"])
+    for row in records(bounds.drop_duplicates(["cell", "name"], keep=False)):
+        yield row["cell"], row["name"], Quantity(row["value"])
+    for row in records(view.floors):
+        yield row["cell"], "bound", Quantity(row["value"])

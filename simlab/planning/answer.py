@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-import locket
 import pandas as pd
+from filelock import FileLock
 
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput
@@ -59,7 +59,7 @@ class Answer:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             # Another run may be adding its own answer.
-            with locket.lock_file(path.with_name(".plan.lock")):
+            with FileLock(path.with_name(".plan.lock")):
                 if path.exists():
                     earlier = pd.read_parquet(path)
                     table = pd.concat([earlier[earlier["plan"] != self.key], table])

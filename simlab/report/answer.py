@@ -1,68 +1,60 @@
 """What a study found, in a few sentences. The terminal and the page say the same."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
 from simlab.montecarlo.verdicts import TIGHT
-from simlab.report import points
-from simlab.report.labels import counted, in_words, records, rounded, shortened
-from simlab.report.layout import title
-from simlab.report.view import View, with_winners
-from simlab.report.words import is_blank, number, with_error
+from simlab.report import flags
+from simlab.report.frames import Record, among, records
+from simlab.report.labels import shortened, title
+from simlab.report.variants import with_winners
+from simlab.report.view import View, bound_kind
+from simlab.report.words import counted, in_words, is_blank, number, rounded, with_error
+from simlab.study.results import Results
 
 MOST_ESTIMATORS = 6
-
-Record = dict[Any, Any]
+_UNDER_PRIOR = "under this prior, "
 
 
 def answer(view: View) -> list[str]:
     """The finding of a flat view, after any contradiction of a bound and any claims."""
-    results = view.results
-    if len(view.cells) == 1 and view.summary["seed"].nunique() <= 1:
-        said = list(_one_cell(view))
-    else:
-        spread = View(results) if view.summary["parameters"].nunique() > 1 else view
-        said = [*_optimum(spread), *_estimators(spread), *_doubts(view)] or list(
-            _bounds_alone(view)
-        )
-    claims = results.claims.sort_values("violated", ascending=False, kind="stable")
+    claims = view.results.claims.sort_values("violated", ascending=False, kind="stable")
     claims = claims.assign(bound=shortened(claims["bound"]), above=shortened(claims["above"]))
-    said = [*_contradiction(view), *map(_claim, records(claims)), *said, *_unseen(view)]
+    finding = _one_cell(view) if len(view.cells) == 1 and view.seeds <= 1 else _sweep(view)
+    said = [*_contradiction(view), *map(_claim, records(claims)), *finding, *_unseen(view)]
     return said or ["No bound or risk is finished yet."]
 
 
-def unseen_matters(rows: pd.DataFrame) -> "pd.Series[bool]":
-    """Whether failures too rare to have been met could add much more than the error bar shows."""
-    unseen = rows["unseen"]
-    return (unseen > 2 * rows["se"]) & (unseen > 0.1 * rows["risk"]) & (unseen < float("inf"))
+def imprecise_rows(results: Results) -> list[str]:
+    """A warning of the rows that ran out of replicates, if any did."""
+    count = int((~results.risks["precise"] & (results.risks["reason"] == "")).sum())
+    warning = f"{counted(count, 'row')} reached max_reps before rtol (`precise` is false)."
+    return [warning] if count else []
 
 
 def _contradiction(view: View) -> Iterator[str]:
-    if len(view.results.violations):
-        refuted = points.judged(view).query("verdict in @points.REFUTED")
-        worst = records(refuted.sort_values("ratio")[:1])
-        place = title(view.keys.loc[worst[0]["cell"]].to_dict(), list(view.keys.columns))
+    refuted = view.refuted[view.refuted["kind"] == "bound"].sort_values("ratio")
+    for worst in records(refuted[:1]):
+        place = title(view.keys.loc[worst["cell"]].to_dict(), list(view.keys.columns))
         others = f" It is one of {len(refuted):,} such comparisons." if len(refuted) > 1 else ""
         yield (
-            f"Contradiction: {place and f'at {place}, '}{_gets(worst[0])}, under the "
-            f"{points.bound_kind(pd.DataFrame(worst))} bound {worst[0]['bound']} = "
-            f"{number(worst[0]['value'])}.{others} Either the bound or the simulation is wrong, "
-            "or an estimator sees the truth."
+            f"Contradiction: {place and f'at {place}, '}{_gets(worst)}, under the "
+            f"{bound_kind(refuted[:1])} bound {worst['bound']} = {number(worst['value'])}.{others} "
+            "Either the bound or the simulation is wrong, or an estimator sees the truth."
         )
 
 
 def _one_cell(view: View) -> Iterator[str]:
     rows = records(view.competitors.sort_values("risk"))
     where, clauses = _bound_clause(view, rows[0]["label"] if rows else "optimal")
-    for optimum in records(view.optimal[:1]):
-        if not rows or not is_blank(rows[0]["optimal"]):
-            clauses.append(_optimal_clause(optimum, placed=where == "under this prior, "))
-    if lead := where + "".join(f"{clause}; " for clause in clauses):
-        lead = lead[0].upper() + lead[1:]
-    if sentence := (lead + "".join(map(_gets, rows[:1]))).removesuffix("; "):
-        yield f"{sentence}."
+    if len(view.optimal) and not (rows and is_blank(rows[0]["optimal"])):
+        clauses.append(_optimal_clause(records(view.optimal)[0], placed=where == _UNDER_PRIOR))
+    if clauses:
+        lead = where + clauses[0]
+        clauses[0] = lead[0].upper() + lead[1:]
+    if clauses or rows:
+        yield "; ".join([*clauses, *map(_gets, rows[:1])]) + "."
     if rows[1:]:
         yield f"Of the others, {in_words([_gets(row) for row in rows[1:]], MOST_ESTIMATORS)}."
 
@@ -73,13 +65,11 @@ def _gets(row: Record) -> str:
 
 def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
     """Where the bound holds, if that is not plain, and the clause that quotes it, if any does."""
-    verdicts = points.judged(view)
-    refuted = verdicts["bound"][verdicts["verdict"].isin(points.REFUTED)]
-    bounds = view.bounds[(view.bounds["kind"] == "bound") & ~view.bounds["bound"].isin(refuted)]
+    bounds = view.bounds[(view.bounds["kind"] == "bound") & (view.bounds["flag"] != flags.VIOLATED)]
     bounds = bounds.sort_values("quoted", ascending=False, kind="stable")
 
     def covering(label: str) -> pd.DataFrame:
-        return bounds[bounds["bound"].isin(verdicts["bound"][verdicts["label"] == label])]
+        return bounds[among(bounds, view.judged[view.judged["label"] == label], "bound")]
 
     # An equivariant estimator's best bound is a minimax bound, which the optimal risk under an
     # easier prior may well beat.
@@ -94,7 +84,7 @@ def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
     local = best["applies_to"] == "bayes" or view.optimal["upper"].notna().any()
     drawn = set(view.results.risks["truth"]) - {""}
     if local and best["quoted"] < (1 - TIGHT) * highest:
-        where = "under this prior, "
+        where = _UNDER_PRIOR
     else:
         where = "" if drawn <= set(best["covers"].split(",")) else "in the worst case, "
     who = best["needs"].replace(",", " ") or "method"
@@ -106,52 +96,60 @@ def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
 def _optimal_clause(optimum: Record, placed: bool) -> str:
     lower, upper = (with_error(optimum[end], optimum[f"{end}_se"]) for end in ("lower", "upper"))
     value = with_error(optimum["risk"], optimum["se"])
-    if is_blank(optimum["upper"]):
+    if optimum["flag"] == flags.LOWER_END:
         least = value if optimum["converged"] else lower
         return f"the best possible is at least {least} (a lower end, from {optimum['lower_end']})"
     best = "the best possible" + ("" if optimum["minimax"] or placed else " under this prior")
     if optimum["converged"]:
         return f"{best} is {value}"
-    return f"{best} lies between {lower} and {upper}" + " (not converged)" * (not optimum["exact"])
+    remark = " (not converged)" if optimum["flag"] == flags.UNCONVERGED else ""
+    return f"{best} lies between {lower} and {upper}{remark}"
 
 
-def _optimum(view: View) -> Iterator[str]:
-    rows = points.against_best_bound(view)
-    rows = rows[(rows["label"] == "optimal") & (rows["ratio"] > 0)]
-    rows = rows[points.with_optimal_flag(rows, view) != points.LOWER_END]
-    if len(rows):
-        rows = _at_one(rows, "ratio", rows["ratio"] < 1, rows["se"] / rows["value"])
-        span, _, widest = _span(rows, "ratio", view)
-        remarks = _remarks(widest and f"largest at {widest}")
-        yield f"The optimal risk is {span} times the best {points.bound_kind(rows)} bound{remarks}."
+def _sweep(flat: View) -> Iterator[str]:
+    """The optimum, and the estimators: those that ran in most cells first, and then the best.
 
+    A ratio that cannot pass 1 is quoted as 1 where only its error takes it past.
+    """
+    view = View(flat.results) if flat.summary["parameters"].nunique() > 1 else flat
+    optima = view.against_best.query("label == 'optimal' and ratio > 0")
+    optima = optima[optima["flag"] != flags.LOWER_END]
+    if len(optima):
+        noise = optima["ratio"].between(1 - 3 * optima["se"] / optima["value"], 1)
+        span, _, widest = _span(optima, optima["ratio"].mask(noise, 1), view)
+        remark = _remarks(widest and f"largest at {widest}")
+        yield f"The optimal risk is {span} times the best {bound_kind(optima)} bound{remark}."
 
-def _estimators(view: View) -> Iterator[str]:
-    """The ones that ran in most cells first, and among those the best."""
     rows = view.competitors.query("label != 'bayes' or optimal.isna()")
-    groups = [own for _, own in rows.groupby("name")]
-    groups.sort(key=lambda own: (-len(own), own["risk"].sum()))
-    verdicts = points.against_best_bound(view)
-    for own in groups[:MOST_ESTIMATORS]:
-        name = with_winners(own["name"].iloc[0], own["won"])
-        efficient, bounded = own.dropna(subset="efficiency"), own[own["ratio"] > 0]
-        if len(efficient) and 2 * len(efficient) >= len(bounded):
-            above = efficient["efficiency"] > 1
-            efficient = _at_one(efficient, "efficiency", above, efficient["efficiency_se"])
-            span, worst, _ = _span(efficient, "efficiency", view)
-            remarks = [_among(efficient, own), worst and f"lowest at {worst}"]
-            if (points.with_optimal_flag(efficient, view) == points.LOWER_END).any():
-                span = f"at least {span}"
-            yield f"{name} has efficiency {span}{_remarks(*remarks)}."
-        elif len(bounded):
-            span, _, worst = _span(bounded, "ratio", view)
-            said = _remarks(_among(bounded, own), worst and f"largest at {worst}")
-            kind = points.bound_kind(verdicts[verdicts["name"].isin(own["name"])])
-            yield f"The risk of {name} is {span} times the best {kind} bound{said}."
-        else:
-            yield f"The risk of {name} is {_span(own, 'risk', view)[0]}."
-    if len(groups) > MOST_ESTIMATORS:
-        yield f"The tables hold {counted(len(groups) - MOST_ESTIMATORS, 'more estimator')}."
+    curves = [own for _, own in rows.groupby("name")]
+    curves.sort(key=lambda own: (-len(own), own["risk"].sum()))
+    yield from (_estimator(own, view) for own in curves[:MOST_ESTIMATORS])
+    if len(curves) > MOST_ESTIMATORS:
+        yield f"The tables hold {counted(len(curves) - MOST_ESTIMATORS, 'more estimator')}."
+
+    doubts = flat.optimal[flat.optimal["flag"] != ""].groupby("flag")["cell"].nunique()
+    yield from (f"In {counted(count, 'cell')}: {flag}." for flag, count in doubts.items())
+    if optima.empty and rows.empty and doubts.empty:
+        yield from _bounds_alone(flat)
+
+
+def _estimator(rows: pd.DataFrame, view: View) -> str:
+    """Its efficiency or, where that is mostly unknown, its ratio to the bound, or else its risk."""
+    name = with_winners(rows["name"].iloc[0], rows["won"])
+    known, bounded = rows.dropna(subset="efficiency"), rows[rows["ratio"] > 0]
+    if len(known) and 2 * len(known) >= len(bounded):
+        noise = known["efficiency"].between(1, 1 + 3 * known["efficiency_se"])
+        span, worst, _ = _span(known, known["efficiency"].mask(noise, 1), view)
+        if (known["optimal_flag"] == flags.LOWER_END).any():
+            span = f"at least {span}"
+        remark = _remarks(_share(known, rows), worst and f"lowest at {worst}")
+        return f"{name} has efficiency {span}{remark}."
+    if len(bounded):
+        span, _, worst = _span(bounded, bounded["ratio"], view)
+        remark = _remarks(_share(bounded, rows), worst and f"largest at {worst}")
+        kind = bound_kind(view.against_best[view.against_best["name"].isin(rows["name"])])
+        return f"The risk of {name} is {span} times the best {kind} bound{remark}."
+    return f"The risk of {name} is {_span(rows, rows['risk'], view)[0]}."
 
 
 def _bounds_alone(view: View) -> Iterator[str]:
@@ -161,14 +159,15 @@ def _bounds_alone(view: View) -> Iterator[str]:
             f"{name} in {counted(n, 'cell')}" for name, n in best["bound"].value_counts().items()
         ]
         yield (
-            f"The best {points.bound_kind(best)} bound on the {str(risk).replace('b', 'B')} risk "
-            f"is {_span(best, 'value', view)[0]}. It is {in_words(wins)}."
+            f"The best {bound_kind(best)} bound on the {str(risk).replace('b', 'B')} risk "
+            f"is {_span(best, best['value'], view)[0]}. It is {in_words(wins)}."
         )
 
 
 def _claim(claim: Record) -> str:
     name, cells, upper = claim["bound"], claim["cells"], bool(claim["above"])
-    name += f", an upper bound on the risk of {claim['above']}," * upper
+    if upper:
+        name += f", an upper bound on the risk of {claim['above']},"
     settled = upper or claim["with_optimal"] == cells
     if not cells:
         outcome = "was not judged: no risk here is one that it bounds"
@@ -187,7 +186,7 @@ def _claim(claim: Record) -> str:
 
 
 def _unseen(view: View) -> Iterator[str]:
-    rows = view.competitors[unseen_matters(view.competitors)]
+    rows = view.competitors[view.competitors["flag"] == flags.UNSEEN]
     if len(rows):
         most = (rows["unseen"] / rows["risk"]).max()
         names = in_words(list(rows["title"].unique()), most=3)
@@ -201,37 +200,23 @@ def _unseen(view: View) -> Iterator[str]:
         )
 
 
-def _at_one(
-    rows: pd.DataFrame, column: str, beyond: "pd.Series[bool]", se: "pd.Series[float]"
-) -> pd.DataFrame:
-    """A ratio that cannot pass 1 is quoted as 1 where only its error takes it past."""
-    noise = beyond & ((rows[column] - 1).abs() <= 3 * se)
-    return rows.assign(**{column: rows[column].mask(noise, 1.0)})
-
-
-def _span(rows: pd.DataFrame, column: str, view: View) -> tuple[str, str, str]:
-    """A column's range over the cells, and the cells at its two ends if that is quickly said."""
-    values = rows.groupby("cell")[column].mean()
-    low, high = rounded(values.min()), rounded(values.max())
+def _span(rows: pd.DataFrame, values: "pd.Series[float]", view: View) -> tuple[str, str, str]:
+    """The values' range over the cells, and the cells at its two ends if that is quickly said."""
+    means = values.groupby(rows["cell"]).mean()
+    low, high = rounded(means.min()), rounded(means.max())
     if low == high:
         return low, "", ""
-    ends = view.keys.loc[[values.idxmin(), values.idxmax()]]
-    if rows.groupby("origin")[column].nunique().max() == 1:  # Only repeated along these.
-        ends = ends.drop(columns=view.axes, errors="ignore")
-    first, last = (title(cell, list(cell)) for cell in records(ends))
-    brief = max(len(first), len(last)) <= 50
-    return f"{low} to {high}", first * brief, last * brief
+    ends = view.keys.loc[[means.idxmin(), means.idxmax()]]
+    if means.groupby(view.origins).nunique().max() == 1:
+        ends = ends.drop(columns=view.axes, errors="ignore")  # It is only repeated along these.
+    places = [title(cell, list(cell)) for cell in records(ends)]
+    first, last = places if max(map(len, places)) <= 50 else ("", "")
+    return f"{low} to {high}", first, last
 
 
-def _among(some: pd.DataFrame, rows: pd.DataFrame) -> str:
+def _share(some: pd.DataFrame, rows: pd.DataFrame) -> str:
     count, total = some["cell"].nunique(), rows["cell"].nunique()
     return f"known in {count:,} of {total:,} cells" if count < total else ""
-
-
-def _doubts(view: View) -> Iterator[str]:
-    flagged = view.optimal["cell"].groupby(points.optimal_flags(view.optimal)).nunique()
-    for flag, count in flagged.drop("", errors="ignore").items():
-        yield f"In {counted(count, 'cell')}: {flag}."
 
 
 def _remarks(*remarks: str) -> str:

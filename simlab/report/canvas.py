@@ -1,23 +1,36 @@
-"""A grid of panels with a legend, in a figure of our own or in a user's axes."""
+"""A grid of panels with a legend, in a figure of our own or in a user's axes, and its files."""
 
+import io
 import math
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
+import matplotlib.style
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+from PIL import Image
 
 from simlab.base.errors import BadInput
-from simlab.report.style import Plot, house_style
+from simlab.report.style import HOUSE_STYLE, Style
 
 Target = Axes | Sequence[Axes] | None
 
-WIDTH = 6.8  # Inches: a page's text.
+WIDTH, NARROW = 6.8, 4.8  # Inches: a page's text, and a single panel.
+
+
+class Plot(Figure):
+    """A figure that a notebook shows although pyplot knows nothing of it."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=120)
+        return image.getvalue()
 
 
 @contextmanager
@@ -25,27 +38,26 @@ def canvas(
     size: tuple[float, float],
     count: int,
     columns: int,
-    legend: Mapping[str, Artist],
+    legend: Mapping[str, Style],
     ax: Target = None,
     height_ratios: Sequence[float] | None = None,
 ) -> Iterator[tuple[Figure, list[Axes]]]:
-    """Axes to draw on, in the house style. The legend is read when the drawing is done."""
-    with house_style():
+    """So many axes to draw on in the house style, which are those in `ax` if it is given."""
+    with matplotlib.style.context(["default", HOUSE_STYLE]):
         if ax is not None:
             grid = _users_axes(ax, count)
             figure = grid[0].get_figure(root=True)
             assert figure is not None
-            yield figure, grid
             if legend:
-                _name(grid[0].legend(legend.values(), [" "] * len(legend), fontsize=7), legend)
+                _legend(grid[0], legend, fontsize=7)
+            yield figure, grid
             return
         figure = Plot(size, layout="constrained")
-        places = figure.add_gridspec(
-            math.ceil(count / columns), columns, height_ratios=height_ratios
-        )
+        rows = math.ceil(count / columns)
+        places = figure.add_gridspec(rows, columns, height_ratios=height_ratios)
         yield figure, [figure.add_subplot(places[place]) for place in range(count)]
         if legend:
-            _add_legend(figure, legend)
+            _legend_below(figure, legend)
         # The layout is fixed now, or it would be solved again for each format.
         engine = figure.get_layout_engine()
         assert engine is not None
@@ -53,9 +65,22 @@ def canvas(
         figure.set_layout_engine(None)
 
 
-def wrapped(title: str, width: int) -> str:
-    """Lines break between assignments, and not within one."""
+def figure_files(figure: Figure) -> dict[str, bytes]:
+    """A PDF and a PNG, by extension. The same figure gives the same bytes."""
+    pdf, pixels, png = io.BytesIO(), io.BytesIO(), io.BytesIO()
+    with matplotlib.style.context(["default", HOUSE_STYLE]):
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        figure.savefig(pixels, format="tiff")
+    # A palette makes the file a third of the size.
+    indexed = Image.open(pixels).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+    indexed.save(png, format="png", dpi=(figure.dpi, figure.dpi))
+    return {"pdf": pdf.getvalue(), "png": png.getvalue()}
+
+
+def wrapped(title: str, columns: int) -> str:
+    """A title for one of so many panels. Lines break between assignments, and not within one."""
     joined = re.sub(r"(?<!,) | (?=[\d−-])", "\xa0", title) if " = " in title else title
+    width = 80 // columns if columns > 1 else 60
     return textwrap.fill(joined, width, max_lines=4).replace("\xa0", " ")
 
 
@@ -74,21 +99,18 @@ def _users_axes(ax: Target, count: int) -> list[Axes]:
     return grid[:count]
 
 
-def _add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
-    """Below the panels, in as few lines as fit."""
+def _legend(parent: Figure | Axes, entries: Mapping[str, Style], **options: Any) -> Legend:
+    lines = [Line2D([], [], **look) for look in entries.values()]
+    return parent.legend(lines, list(map(brief, entries)), **options)
+
+
+def _legend_below(figure: Figure, entries: Mapping[str, Style]) -> None:
+    """In as few lines as fit."""
     width, height = figure.get_size_inches()
-    blank = [" "] * len(entries)
     for lines in range(math.ceil(len(entries) / 5), len(entries) + 1):
         columns = math.ceil(len(entries) / lines)
-        legend = figure.legend(entries.values(), blank, loc="outside lower center", ncols=columns)
-        _name(legend, entries)
+        legend = _legend(figure, entries, loc="outside lower center", ncols=columns)
         if columns == 1 or legend.get_window_extent().width <= (width - 0.1) * figure.dpi:
             break
         legend.remove()
     figure.set_size_inches(width, height + 0.17 * lines + 0.1)
-
-
-def _name(legend: Legend, labels: Mapping[str, Artist]) -> None:
-    """Names are set afterwards, since matplotlib drops any that starts with an underscore."""
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(brief(label))

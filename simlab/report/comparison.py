@@ -1,8 +1,7 @@
 """The table of a paper: a row for each cell, and a column for each method."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from simlab.base.errors import unknown
-from simlab.report import points, sheet
-from simlab.report.answer import unseen_matters
-from simlab.report.labels import loss_label, short_names, shortened, symbol
+from simlab.report import flags, sheet
+from simlab.report.frames import among, beside, pooled
+from simlab.report.labels import loss_label, symbol
+from simlab.report.points import Z
 from simlab.report.sheet import MOST_ROWS, Column, Sheet
 from simlab.report.tex import latex_table
-from simlab.report.view import BEST, View, tuned_names, tuned_values, with_winners
+from simlab.report.variants import BEST, tuned_names, tuned_values, with_winners
+from simlab.report.view import View
 from simlab.report.words import bracketed
 from simlab.study.results import Results
 
@@ -67,19 +68,18 @@ def table(
     ['lower bound', 'optimal risk', 'sample_mean']
     """
     view = View(results, estimators, where=where)
-    values = _pooled(_rows(view, metric, view.summary))
     if numeric:
-        wide = values["value"].unstack("name").reindex(view.keys.index)
-        frame = wide[values.index.unique("name")].rename_axis(columns=None)
+        means = pooled(_values(view, metric, view.summary), "name")
+        frame = means.pivot(index="cell", columns="name", values="value")
+        frame = frame.reindex(view.keys.index, columns=means["name"].unique())
+        frame = frame.rename_axis(columns=None).reset_index(drop=True)
     else:
-        made = comparison(view, metric, view.summary, most=len(view.cells))
-        own = made.columns[made.keys :]
-        frame = Table({column.header: _starred(column) for column in own})
+        made = comparison(view, metric, in_full=True)
+        frame = Table({c.header: _starred(c) for c in made.columns if not c.is_key})
         frame.attrs["notes"] = made.footnotes
     if len(view.keys.columns):
         frame.index = view.keys.set_index(list(view.keys)).index
-        return frame
-    return frame.set_axis([0]) if numeric else frame
+    return frame
 
 
 def latex(
@@ -110,127 +110,85 @@ def latex(
     return latex_table(comparison(View(results, estimators, where=where), metric))
 
 
-def comparison(
-    view: View, metric: str | None = None, risks: pd.DataFrame | None = None, most: int = MOST_ROWS
-) -> Sheet:
-    """For a reader, who needs the bound and the optimum once. Or with these `risks`, in full."""
-    cells = view.keys.index[:most]
-    rows = _rows(view, metric, view.competitors if risks is None else risks)
-    rows = rows[rows["cell"].isin(cells)]
-    keys = sheet.parameters(view.keys.loc[cells])
-    columns = [] if metric else list(_floors(view, cells))
-    if risks is None:
-        again = view.origins[cells].duplicated()
-        columns[:2] = [
-            replace(c, entries=list(np.where(again, "", c.entries))) for c in columns[:2]
-        ]
-    best = set() if metric else _best(view, rows)
-    for name, own in _pooled(rows).groupby("name", sort=False):
-        own = own.droplevel("name").reindex(cells)
-        column = sheet.estimates(str(name), own["value"], own["se"], bracketed)
-        bold = {place for place, cell in enumerate(cells) if (cell, name) in best}
-        column = replace(column.marked(own["mark"].fillna("")), bold=bold)
+def comparison(view: View, metric: str | None = None, in_full: bool = False) -> Sheet:
+    """Unless `in_full`, the bound and the optimum come once, and the latter stands for `bayes`."""
+    keys = view.keys if in_full else view.keys[:MOST_ROWS]
+    cells = keys.index.to_frame(index=False)
+    columns = [replace(key, header=symbol(key.header)) for key in sheet.parameters(keys)]
+    rows = _values(view, metric, view.summary if in_full else view.competitors)
+    rows = rows[among(rows, cells)]
+    best = rows[:0] if metric else _best(view, rows)
+    if not metric:
+        once = cells if in_full else cells[~view.origins[keys.index].duplicated().to_numpy()]
+        floors, optima = (
+            beside(once, own).reindex(cells.index) for own in (view.floors, pooled(view.optimal))
+        )
+        columns += [_bound("lower bound", floors), sheet.optima(optima, bracketed)]
+        for name, own in view.bounds[view.bounds["claim"]].groupby("name"):
+            header = f"{name} ({'upper claim' if any(own['above']) else 'claim'})"
+            columns.append(_bound(header, beside(cells, own.drop_duplicates("cell"))))
+
+    for name, own in pooled(rows, "name").groupby("name", sort=False):
+        own, header = beside(cells, own), str(name)
+        bold = set(own.index[among(own, best, "name")])
+        column = sheet.estimates(header, own["value"], own["se"], bracketed).marked(own["flag"])
         if own["won"].nunique() == 1:
-            columns.append(replace(column, header=with_winners(str(name), own["won"].dropna())))
+            columns.append(
+                replace(column, bold=bold, header=with_winners(header, own["won"].dropna()))
+            )
         else:
-            columns += [column, _winning_values(str(name), own["won"].fillna(""), columns)]
+            columns += [
+                replace(column, bold=bold),
+                _winners(header, own["won"].fillna(""), columns),
+            ]
 
     loss = loss_label(view.cells)
     note = f"Mean {metric}" if metric else "Risk" + (loss and f" ({loss})")
     note += ", with standard errors in brackets."
-    note += " Bold: the least, and any within 1.96 paired standard errors of it." * bool(best)
-    keys = [replace(key, header=symbol(key.header)) for key in keys if any(key.entries)]
-    made = Sheet.of("summary", metric or "Risks", keys + columns, len(view.cells))
-    return replace(made, keys=len(keys), note=note)
+    if len(best):
+        note += " Bold: the least, and any within 1.96 paired standard errors of it."
+    return Sheet(metric or "Risks", columns, len(view.cells), note)
 
 
-def metric_name(view: View, metric: str) -> str:
-    """Its name in the tables, from that or the short one."""
-    names = short_names(view.results.tables["metrics"]["metric"].unique())
-    for name, brief in names.items():
-        if metric in (name, brief):
-            return name
-    raise unknown("metric", metric, names.values())
-
-
-def _rows(view: View, metric: str | None, risks: pd.DataFrame) -> pd.DataFrame:
+def _values(view: View, metric: str | None, risks: pd.DataFrame) -> pd.DataFrame:
+    """The rows of this metric or else these risks, each with its `value`."""
     if metric:
-        return view.metrics[view.metrics["metric"] == metric_name(view, metric)].assign(mark="")
-    floored = risks["cell"].isin(points.judged(view)["cell"])
-    uncovered = floored & (risks["verdict"] == "not_comparable") & risks["optimal"].isna()
-    marks = np.select([unseen_matters(risks), uncovered], [sheet.UNSEEN, sheet.UNCOVERED], "")
-    return risks.assign(value=risks["risk"], mark=marks)
+        if (name := view.metric_name(metric)) not in view.metrics:
+            raise unknown("metric", metric, view.metrics)
+        return view.metrics[name]
+    uncovered = (risks["verdict"] == "not_comparable") & risks["optimal"].isna()
+    uncovered &= among(risks, view.judged) & (risks["flag"] == "")
+    return risks.assign(value=risks["risk"], flag=risks["flag"].mask(uncovered, flags.UNCOVERED))
 
 
-def _pooled(rows: pd.DataFrame) -> pd.DataFrame:
-    """The mean over seeds, by cell and name."""
-    grouped = rows.assign(se=rows["se"] ** 2).groupby(["cell", "name"], sort=False)
-    pooled = grouped.agg({"value": "mean", "se": "mean", "mark": "max", "won": "first"})
-    if rows["seed"].nunique() > 1:
-        pooled["won"] = grouped["won"].unique().map(" or ".join)
-    return pooled.assign(se=np.sqrt(pooled["se"] / grouped.size()))
+def _bound(header: str, bounds: pd.DataFrame) -> Column:
+    return sheet.numbers(header, bounds["quoted"]).marked(bounds["flag"])
 
 
-def _floors(view: View, cells: pd.Index) -> Iterator[Column]:
-    """The best bound, the optimal risk and the claims."""
-    refuted = points.pairs(view.verdicts[view.verdicts["verdict"].isin(points.REFUTED)], "bound")
-
-    def column(header: str, bounds: pd.DataFrame) -> Column:
-        marks = bounds["certified"].notna().map({True: sheet.CERTIFIED, False: ""})
-        wrong = points.pairs(bounds, "bound").isin(refuted)
-        bounds = bounds.assign(mark=marks.mask(wrong, sheet.REFUTED))
-        bounds = bounds.drop_duplicates("cell").set_index("cell").reindex(cells)
-        return sheet.numbers(header, bounds["quoted"]).marked(bounds["mark"].fillna(""))
-
-    yield column("lower bound", points.floors(view))
-    grouped = view.optimal[view.optimal["cell"].isin(cells)].groupby("cell")
-    optimal = grouped[["risk", "lower", "upper"]].mean()
-    optimal[["converged", "exact"]] = grouped[["converged", "exact"]].all()
-    for error in ("se", "lower_se", "upper_se"):
-        optimal[error] = grouped[error].mean() / np.sqrt(grouped.size())
-    entries = pd.Series(sheet.optima(optimal, bracketed).entries, optimal.index, dtype=str)
-    yield Column("optimal risk", list(entries.reindex(cells, fill_value="")), numeric=True)
-    claims = view.bounds[view.bounds["claim"]]
-    for name, own in claims.groupby(shortened(claims["bound"])):
-        yield column(f"{name} ({'upper ' * any(own['above'])}claim)", own)
+def _best(view: View, rows: pd.DataFrame) -> pd.DataFrame:
+    """The `cell` and `name` of each least risk that has rivals, and of those that tie with it."""
+    rows = rows[among(rows, view.competitors, "name")]
+    means = pooled(rows, "name")
+    means = means[means.duplicated("cell", keep=False)]
+    least = means.sort_values("value", kind="stable").drop_duplicates("cell")
+    # However two risks are correlated, a gap beyond this is real. The others need their replicates.
+    winners = beside(means, least)
+    close = means[means["value"] - winners["value"] <= Z * (means["se"] + winners["se"])]
+    rivals = rows[among(rows, close, "name") & ~among(rows, least, "name")]
+    pairs = rivals.merge(rows[among(rows, least, "name")], on=["cell", "seed"], suffixes=("", "_2"))
+    tied = []
+    for key, own in pairs.groupby(["cell", "name"]):
+        seeds = own[["label", "label_2", "origin", "seed"]].to_numpy()
+        gaps, errors = np.transpose([view.results.difference(*each) for each in seeds])
+        if gaps.sum() <= Z * np.linalg.norm(errors) + 1e-10 * own["value"].mean():
+            tied.append(key)
+    return pd.concat([least[["cell", "name"]], pd.DataFrame(tied, columns=["cell", "name"])])
 
 
-def _best(view: View, rows: pd.DataFrame) -> set[tuple[str, str]]:
-    """The cell and name of each least risk, and of those that tie with it."""
-    rows = rows[rows.index.isin(view.competitors.index)]
-    pooled = _pooled(rows).reset_index()
-    least = pooled.sort_values("value", kind="stable").drop_duplicates("cell")
-    rivals = pooled.merge(least, on="cell", suffixes=("", "_least"))
-    rivals = rivals[rivals.duplicated("cell", keep=False)]
-    # However the two are correlated, a gap beyond this is real.
-    close = rivals["value"] - rivals["value_least"] <= points.Z * (
-        rivals["se"] + rivals["se_least"]
-    )
-    labels: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
-    for cell, name, seed, label in rows[["cell", "name", "seed", "label"]].to_numpy():
-        labels[cell, name][seed] = label
-
-    def ties(cell: str, name: str, winner: str, value: float) -> bool:
-        own, best = labels[cell, name], labels[cell, winner]
-        differences = [
-            view.results.difference(own[seed], best[seed], cell=view.origins[cell], seed=seed)
-            for seed in own.keys() & best.keys()
-        ]
-        gaps, errors = np.reshape(differences, (-1, 2)).T
-        return bool(gaps.sum() <= points.Z * np.linalg.norm(errors) + 1e-10 * value)
-
-    columns = ["cell", "name", "name_least", "value"]
-    return {
-        (cell, name)
-        for cell, name, winner, value in rivals[close][columns].to_numpy()
-        if name == winner or ties(cell, name, winner, value)
-    }
-
-
-def _winning_values(name: str, won: "pd.Series[str]", columns: list[Column]) -> Column:
-    keys = tuned_names(won)
-    taken = any(column.header == f"best {keys}" for column in columns)
-    header = f"best {keys}" + f" of {name.removesuffix(BEST)}" * taken
+def _winners(name: str, won: "pd.Series[str]", earlier: list[Column]) -> Column:
+    header = f"best {tuned_names(won)}"
+    if any(column.header == header for column in earlier):
+        header += f" of {name.removesuffix(BEST)}"
     return sheet.texts(header, tuned_values(won))
 
 

@@ -1,20 +1,21 @@
 """The figure of an `Accuracy`: each component's and subspace's angle to the truth."""
 
 from pathlib import Path
+from typing import Any
 
-from matplotlib.lines import Line2D
+from matplotlib.figure import Figure
 
 from simlab.base.errors import BadInput
 from simlab.base.outputs import write_atomically
 from simlab.planning import Accuracy
-from simlab.report.canvas import WIDTH
-from simlab.report.export import figure_files
-from simlab.report.style import COLOURS, Plot, Style, house_style
+from simlab.report.canvas import WIDTH, Target, canvas, figure_files
+from simlab.report.style import COLOURS, Style
 
 
-def draw_components(result: Accuracy) -> Plot:
+def draw_components(result: Accuracy, ax: Target = None) -> Figure:
     """The components on the left, and the subspaces that they span on the right."""
-    table, settings = result.angles, result.parameters
+    table = result.angles
+    settings: dict[str, Any] = result.parameters
     if table["angle"].isna().all():
         raise BadInput(f"There is nothing to draw. {result.notes[0]}")
     panels = {
@@ -30,21 +31,17 @@ def draw_components(result: Accuracy) -> Plot:
         "trusted below": {"color": "#555555", "linestyle": "--", "linewidth": 0.8},
     }
     resolved, unresolved, least, span, limit = looks.values()
-    with house_style():
-        figure = Plot((WIDTH, 2.8), layout="constrained")
-        both = figure.subplots(1, 2, sharey=True)
+    with canvas((WIDTH, 2.4), 2, 2, looks, ax) as (figure, both):
         for axes, (name, rows) in zip(both, panels.items(), strict=True):
+            k = rows["k"]
             axes.axhline(settings["trusted_angle"], **limit)
-            axes.vlines(rows["k"], rows["low"], rows["high"], **span)
-            axes.plot(rows["k"], rows["least"], **least)
-            axes.plot(rows["k"], rows["angle"].where(rows["resolved"]), **resolved)
-            axes.plot(rows["k"], rows["angle"].mask(rows["resolved"]), **unresolved)
-            axes.set(
-                xlabel=name, xlim=(0.5, len(rows) + 0.5), xticks=rows["k"][:: len(rows) // 12 + 1]
-            )
-        both[0].set(ylabel="largest angle (degrees)", ylim=(0, None))
-        handles = [Line2D([], [], **look) for look in looks.values()]
-        figure.legend(handles, list(looks), loc="outside lower center", ncols=3)
+            axes.vlines(k, rows["low"], rows["high"], **span)
+            axes.plot(k, rows["least"], **least)
+            axes.plot(k, rows["angle"].where(rows["resolved"]), **resolved)
+            axes.plot(k, rows["angle"].mask(rows["resolved"]), **unresolved)
+            axes.set(xlabel=name, xlim=(0.5, len(k) + 0.5), xticks=k[:: len(k) // 12 + 1])
+            axes.set_ylim(0, 1.05 * max(table["high"].max(), settings["trusted_angle"]))
+        both[0].set_ylabel("largest angle (degrees)")
     return figure
 
 

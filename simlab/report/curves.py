@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from simlab.base.errors import unknown
-from simlab.report.labels import in_words
-from simlab.report.points import LOWER_END, VIOLATED, bound_kind
+from simlab.report.flags import LOWER_END, VIOLATED
 from simlab.report.style import LOWER_END_CURVE
+from simlab.report.view import bound_kind
+from simlab.report.words import in_words
 
 FEW_BOUNDS = 3
 FEW_ESTIMATORS = 4

@@ -11,9 +11,6 @@ from simlab.base.errors import BadInput, unknown
 from simlab.planning import Accuracy
 from simlab.report.components import draw_components
 from simlab.report.gallery import Gallery
-from simlab.report.labels import (
-    short_names,
-)
 from simlab.study.results import Results
 
 _NEEDS = {
@@ -75,10 +72,9 @@ def plot(
     ('n', 'log')
     """
     if isinstance(results, Accuracy):
-        return draw_components(results)
+        return draw_components(results, ax)
     gallery = Gallery(results, x, estimators, curves, where)
-    kind = kind or gallery.lead
-    kind = short_names(gallery.view.metrics["metric"].unique()).get(kind, kind)
+    kind = gallery.view.metric_name(kind) if kind else gallery.lead
     makers = gallery.metrics | gallery.kinds
     if kind not in makers:
         raise unknown("kind of figure", kind, makers)

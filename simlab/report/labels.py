@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from simlab.report.words import is_blank, number
+from simlab.report.frames import Record, records, varying
+from simlab.report.words import RAISED, is_blank, typeset
 
 _GREEK = {
     "alpha": "α",
@@ -19,8 +19,6 @@ _GREEK = {
     "theta": "θ",
     **dict.fromkeys(("eps", "epsilon"), "ε"),
 }
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-
 _AXES = {
     "df": "degrees of freedom",
     "observed": "fraction of entries observed",
@@ -98,84 +96,41 @@ def symbol(formula: str) -> str:
     'p·σ² / height'
     """
     formula = re.sub(r"\w+", lambda word: _GREEK.get(word[0], word[0]), formula)
-    formula = re.sub(r"\*\*(-?\d+)(?![\d.])", lambda power: power[1].translate(_RAISED), formula)
+    formula = re.sub(r"\*\*(-?\d+)(?![\d.])", lambda power: power[1].translate(RAISED), formula)
     return re.sub(r" ?\* ?", "·", formula.replace("**", "^"))
 
 
-def typeset(value: Any) -> str:
-    """
-    >>> [typeset(value) for value in (0.05, 25000, 1e4, 2.5e-7, -1, float("inf"), "1e+06")]
-    ['0.05', '25000', '10⁴', '2.5×10⁻⁷', '−1', '∞', '1e+06']
-    """
-    text = number(value)
-    if isinstance(value, str) or not re.fullmatch(r"-?([\d.e+-]+|inf)", text):
-        return text
-    if "e" in text or re.fullmatch(r"10000|\d{1,2}0{5,}", text):
-        text = as_power(float(text))
-    return text.replace("inf", "∞").replace("-", "−")
-
-
-def rounded(value: Any) -> str:
-    return typeset(float(f"{value:.3g}"))
-
-
-def as_power(value: float) -> str:
-    """
-    >>> as_power(0.01), as_power(3e5), as_power(10)
-    ('10⁻²', '3×10⁵', '10')
-    """
-    mantissa, _, exponent = f"{value:.14e}".partition("e")
-    if int(exponent) in (0, 1):
-        return f"{value:g}"
-    factor = f"{float(mantissa):.15g}×".removeprefix("1×")
-    return f"{factor}10{str(int(exponent)).translate(_RAISED)}"
-
-
-def with_powers(text: str) -> str:
-    """
-    >>> with_powers("3.300e-09 ± 2.1e-11")
-    '3.300×10⁻⁹ ± 2.1×10⁻¹¹'
-    """
-    return re.sub(r"e([+-]\d+)", lambda e: f"×10{str(int(e[1])).translate(_RAISED)}", text)
-
-
-def assignments(row: Mapping[Any, Any], keys: Iterable[str]) -> str:
+def assignments(cell: Record, keys: Iterable[str]) -> str:
     """
     >>> assignments({"alpha": 0.5, "h": None, "loss": "hs"}, ["alpha", "h", "loss"])
     'α = 0.5, loss = hs'
     """
-    return ", ".join(f"{symbol(k)} = {typeset(row[k])}" for k in keys if not is_blank(row[k]))
+    return ", ".join(f"{symbol(k)} = {typeset(cell[k])}" for k in keys if not is_blank(cell[k]))
 
 
-def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
-    """As `to_dict("records")`, which is several times slower on a small table."""
-    names = list(frame.columns)
-    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
+def title(cell: Record, keys: Sequence[str]) -> str:
+    """As `assignments`, and with words for a parameter that the cell lacks.
+
+    >>> title({"p": 8, "df": None, "k": None}, ["p", "df", "k"]), title({"k": None}, ["k"])
+    ('p = 8, Gaussian rows', 'default k')
+    """
+    keys = [k for k in keys if not (k == "h" and "prior" in keys and is_blank(cell[k]))]
+    parts = [assignments(cell, [key]) or unset_label(key) for key in keys]
+    telling = [part for part in parts if not part.startswith("default ")]
+    return ", ".join(dict.fromkeys(telling or parts[:1]))
 
 
-def varying(cells: pd.DataFrame) -> list[str]:
-    return [name for name in cells.columns if cells[name].nunique(dropna=False) > 1]
+def with_model(title: str, cells: pd.DataFrame, study: pd.DataFrame) -> str:
+    """A panel's title, after the model if its figure shows one of the study's several."""
+    if cells["model"].nunique() == 1 < study["model"].nunique():
+        return str(cells["model"].iloc[0]) + (title and f", {title}")
+    return title
 
 
 def shared_settings(cells: pd.DataFrame) -> str:
     """What all these cells have in common."""
-    differing = varying(cells)
-    shared = [name for name in cells.columns if name not in differing]
+    shared = cells.columns.drop(varying(cells))
     return assignments(records(cells[:1])[0], shared) if len(cells) else ""
-
-
-def in_words(items: Sequence[str], most: int = 6, last: str = "and") -> str:
-    """
-    >>> in_words(["a"]), in_words(["a", "b", "c"]), in_words(["a", "b", "c", "d"], most=3)
-    ('a', 'a, b and c', 'a, b and 2 more')
-    """
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:

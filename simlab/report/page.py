@@ -1,6 +1,7 @@
 """The report: one page that needs no other file, and its figures and tables beside it."""
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,17 +10,17 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from simlab.report.answer import answer
+from simlab.report.answer import answer, imprecise_rows
+from simlab.report.canvas import figure_files
 from simlab.report.comparison import comparison
-from simlab.report.export import csv_text, figure_files
 from simlab.report.folder import PAGE, replace_report, require_replaceable
 from simlab.report.gallery import Gallery, Illustration
-from simlab.report.labels import counted, shared_settings, with_powers
-from simlab.report.points import judged
-from simlab.report.sheet import Sheet
+from simlab.report.labels import shared_settings
+from simlab.report.sheet import Sheet, texts
 from simlab.report.sheets import all_sheets
 from simlab.report.tex import latex_table
 from simlab.report.view import View
+from simlab.report.words import counted, with_powers
 from simlab.study.results import Results
 
 ROWS_SHOWN = 300
@@ -27,6 +28,7 @@ MOST_RUNS = 20
 MOST_NOTES = 20
 _PAGE_ONLY = ("failures", "not_run")
 _LONG = ("risks", "verdicts", "risk_functions")
+_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,6 @@ class Conclusion:
     claim: str
     passed: bool
     checks: pd.DataFrame
-    sheet: Sheet
     illustrations: Sequence[Illustration]
 
 
@@ -84,26 +85,30 @@ def write_report(
     """
     out = results.out if folder is None else Path(folder).expanduser()
     view, gallery = View(results, flat=True), Gallery(results)
-    tables = {name: t for name, t in results.tables.items() if not (compact and name in _LONG)}
-    sheets = {sheet.name: sheet for sheet in all_sheets(view)}
+    tables, sheets = dict(results.tables), all_sheets(view)
     if len(view.summary):
         sheets["summary"] = comparison(gallery.view)
-    sheets |= _numbered("metric", [comparison(gallery.view, name) for name in gallery.metrics])
+    sheets |= _numbered("metric", [comparison(gallery.view, name) for name in view.metrics])
 
-    needless = {"ratio": gallery.lead == "risk", "overview": gallery.shows_every_cell}
-    needless["bounds"] = compact
-    kinds = {kind: list(make()) for kind, make in gallery.kinds.items() if not needless.get(kind)}
-    kinds["metric"] = [each for make in gallery.metrics.values() for each in make()]
+    kinds = gallery.for_the_page(compact)
     if conclusion and len(conclusion.checks):
-        kinds["check"] = list(conclusion.illustrations)
-        sheets["checks"], tables["checks"] = conclusion.sheet, conclusion.checks
+        kinds["check"], tables["checks"] = list(conclusion.illustrations), conclusion.checks
+        columns = [texts(name, conclusion.checks[name]) for name in ("check", "outcome", "finding")]
+        sheets["checks"] = Sheet("Checks", columns, len(conclusion.checks))
     figures = {kind: _numbered(f"figures/{kind}", each) for kind, each in kinds.items()}
     illustrations = {stem: each for named in figures.values() for stem, each in named.items()}
 
-    files = {f"tables/{name}.csv": csv_text(t).encode() for name, t in tables.items() if len(t)}
-    for name, sheet in sheets.items():
-        if name not in _PAGE_ONLY and not (compact and name in _LONG):
-            files[f"tables/{name}.tex"] = latex_table(sheet).encode()
+    left_out = _LONG if compact else ()
+    files = {
+        f"tables/{name}.csv": _csv(table).encode()
+        for name, table in tables.items()
+        if len(table) and name not in left_out
+    }
+    files |= {
+        f"tables/{name}.tex": latex_table(sheet).encode()
+        for name, sheet in sheets.items()
+        if name not in (*_PAGE_ONLY, *left_out)
+    }
     pictures = [f"{stem}.{extension}" for stem in illustrations for extension in ("pdf", "png")]
     require_replaceable(out, [PAGE, *files, *pictures])
 
@@ -112,14 +117,15 @@ def write_report(
         figure = illustration.draw()
         files |= {f"{stem}.{extension}": data for extension, data in figure_files(figure).items()}
         inches[stem] = figure.get_figwidth()
+    title = "Lower bounds and risks" if len(results.risks) else "Lower bounds"
     page = _template().render(
-        title=conclusion.title if conclusion else _title(results),
+        title=conclusion.title if conclusion else title,
         setting=f"{counted(len(view.cells), 'cell')}. {shared_settings(view.cells)}".rstrip(),
         conclusion=conclusion,
         alarms=_alarms(results),
         answer=answer(view),
         contradicted=len(results.violations),
-        compared=len(judged(view).query("verdict != 'not_comparable'")),
+        compared=len(view.judged.query("verdict != 'not_comparable'")),
         lead=gallery.lead,
         figures=figures,
         inches=inches,
@@ -142,11 +148,20 @@ def _numbered(stem: str, items: Sequence[Any]) -> dict[str, Any]:
     return {stem + f"-{place}" * (place > 1): item for place, item in enumerate(items, start=1)}
 
 
+def _csv(table: pd.DataFrame) -> str:
+    """Full precision. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = table.rename(columns=lambda name: re.sub(_FORMULA, "'", str(name)))
+    for name in safe.columns:
+        if safe[name].dtype.kind == "O":
+            safe[name] = safe[name].astype("string").str.replace(_FORMULA, "'", regex=True)
+    return safe.to_csv(index=False, lineterminator="\n")
+
+
 def _alarms(results: Results) -> list[str]:
     """What a reader must know before any number."""
     failed = counted(len(results.failures), "row")
     missing = [f"Failed, and so missing from the figures and tables: {failed}."]
-    return missing * (len(results.failures) > 0) + results.status.sentences()
+    return (missing if len(results.failures) else []) + results.status.sentences()
 
 
 def _template() -> jinja2.Template:
@@ -162,17 +177,9 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html")
 
 
-def _title(results: Results) -> str:
-    return "Lower bounds and risks" if len(results.risks) else "Lower bounds"
-
-
 def _notes(results: Results) -> list[str]:
-    risks = results.risks
-    notes = [*results.notes, *(f"Skipped {reason}" for reason in results.skipped)]
-    if capped := int((~risks["precise"] & (risks["reason"] == "")).sum()):
-        notes.insert(
-            0, f"{counted(capped, 'row')} reached max_reps before the precision asked for."
-        )
+    skipped = [f"Skipped {reason}" for reason in results.skipped]
+    notes = [*imprecise_rows(results), *results.notes, *skipped]
     more = len(notes) - MOST_NOTES
     return notes[:MOST_NOTES] + ([f"… and {more:,} more."] if more > 0 else [])
 

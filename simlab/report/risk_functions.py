@@ -2,20 +2,19 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from simlab.report.canvas import WIDTH, Target, canvas, wrapped
-from simlab.report.drawing import Styles
-from simlab.report.layout import Chart
-from simlab.report.points import Z
-from simlab.report.style import Style, set_ticks
+from simlab.base.arrays import Floats
+from simlab.report.canvas import NARROW, WIDTH, Target, canvas, wrapped
+from simlab.report.drawing import draw_lines
+from simlab.report.frames import pooled
+from simlab.report.points import Z, as_points
+from simlab.report.scales import set_ticks
+from simlab.report.style import OPTIMAL, Style, Styles
 from simlab.report.view import View
 
 MOST_CELLS = 3
-_BAYES: Style = {"color": "black", "linewidth": 1.9}
 _LEVEL: Style = {"color": "0.45", "linewidth": 0.8, "linestyle": (0, (4, 2)), "zorder": 1}
 
 
@@ -25,58 +24,69 @@ def has_scalar_theta(priors: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def draw_risk_functions(
-    view: View, chart: Chart, styles: Styles, label: str, ax: Target = None
+    view: View, titles: dict[str, str], styles: Styles, label: str, ax: Target = None
 ) -> Figure:
-    """A column for each cell. For a vector θ, only the prior, by its first two coordinates."""
-    panels = chart.panels()
-    functions = view.risk_functions[view.risk_functions["cell"].isin(chart.cells.index)]
-    scalar = bool(has_scalar_theta(view.priors)[chart.cells.index].all())
-    rows, columns = 1 + (scalar and len(functions) > 0), len(panels)
-    size = (WIDTH if columns > 1 else 4.8, 3.7 if rows == 2 else 2.6)
-    legend: dict[str, Artist] = {}
-    ratios = [2.4, 1][:rows]
-    with canvas(size, rows * columns, columns, legend, ax, height_ratios=ratios) as (figure, grid):
-        for place, (title, cells) in enumerate(panels):
-            top, bottom, cell = grid[place], grid[place - columns], cells.index[0]
-            _draw_prior(bottom, view.priors[view.priors["cell"] == cell], scalar)
+    """A column for each titled cell. A vector θ gets only its prior, in two coordinates."""
+    scalar = bool(has_scalar_theta(view.priors)[list(titles)].all())
+    risks = view.risk_functions[view.risk_functions["cell"].isin(titles) & scalar]
+    rows, columns = 2 if len(risks) else 1, len(titles)
+    styles = {**styles, ("estimator", "bayes"): OPTIMAL}
+    legend = {
+        "minimax rule" if name == "bayes" else name: styles["estimator", name]
+        for name in risks["name"].unique()
+    }
+    if legend:
+        legend["minimax risk"] = _LEVEL
+    size = (WIDTH if columns > 1 else NARROW, 3.7 if rows == 2 else 2.6)
+    with canvas(size, rows * columns, columns, legend, ax, [2.4, 1][:rows]) as (figure, grid):
+        for place, (cell, title) in enumerate(titles.items()):
+            top, bottom = grid[place], grid[place - columns]
+            top.set_title(wrapped(title, columns))
             if rows == 2:
-                level = view.optimal["risk"][view.optimal["cell"] == cell].mean()
-                legend |= _draw_risks(top, functions[functions["cell"] == cell], level, styles)
-                bottom.sharex(top)
+                own = pooled(risks[risks["cell"] == cell], "name", "theta_1")
+                draw_lines(
+                    top, as_points(own, own["risk"], Z * own["se"], x=own["theta_1"]), styles
+                )
+                top.axhline(view.optimal["risk"][view.optimal["cell"] == cell].mean(), **_LEVEL)
+                top.set_ylim(bottom=0)
+                set_ticks(top.yaxis)
                 top.tick_params(labelbottom=False)
-            top.set_title(wrapped(title, 90 // max(columns, 2)))
+                bottom.sharex(top)
+            _draw_prior(bottom, view.priors[view.priors["cell"] == cell], scalar)
         grid[0].set_ylabel(label)
         grid[-columns].set_ylabel("least favourable\nprior" if scalar else "θ₂")
     return figure
 
 
+def merged_atoms(places: Floats, weights: Floats, most: int) -> tuple[Floats, Floats]:
+    """The heaviest atoms, at most so many along a coordinate, which share their neighbours' weight.
+
+    >>> places, weights = merged_atoms(np.array([[0], [0.02], [1]]), np.array([1, 3, 5]), 10)
+    >>> places.ravel().tolist(), weights.tolist()
+    ([1.0, 0.02], [5.0, 4.0])
+    """
+    scaled = most * places / np.ptp(places, axis=0).clip(1e-300)
+    kept, nearness, free = [], [], weights > 0.005 * weights.max()
+    while free.any():
+        kept.append(np.argmax(weights * free))
+        nearness.append((1 - np.linalg.norm(scaled - scaled[kept[-1]], axis=1)).clip(0))
+        free &= nearness[-1] == 0
+    return places[kept], nearness / np.sum(nearness, axis=0).clip(1e-300) @ weights
+
+
 def _draw_prior(axes: Axes, atoms: pd.DataFrame, scalar: bool) -> None:
-    axes.update_datalim(np.c_[atoms["theta_1"], atoms["weight"]], updatey=False)
-    atoms = atoms[atoms["weight"] > 0.005 * atoms["weight"].max()]
+    theta = atoms[["theta_1"] if scalar else ["theta_1", "theta_2"]].to_numpy()
+    places, weights = merged_atoms(theta, atoms["weight"].to_numpy(), 30 if scalar else 12)
+    axes.update_datalim(theta[:, [0, -1]], updatey=not scalar)
     if scalar:
-        axes.vlines(atoms["theta_1"], 0, atoms["weight"], color="black", linewidth=1)
-        axes.plot(atoms["theta_1"], atoms["weight"], "o", color="black", markersize=2.5)
-        axes.set_ylim(0, 1.15 * atoms["weight"].max())
+        axes.vlines(places[:, 0], 0, weights, color="black", linewidth=0.8)
+        axes.plot(places[:, 0], weights, "o", color="black", markersize=2.2)
+        axes.set_ylim(0, 1.15 * weights.max())
     else:
-        weights = atoms.groupby(["theta_1", "theta_2"])["weight"].sum().reset_index()
-        # With many atoms the discs shrink, so that together they cover the same area.
-        areas = weights["weight"] * min(200 / weights["weight"].max(), 3000)
-        axes.scatter(weights["theta_1"], weights["theta_2"], areas, "black", alpha=0.6, linewidth=0)
+        axes.scatter(
+            places[:, 0], places[:, 1], 60 * weights / weights.max(), "k", alpha=0.7, linewidth=0
+        )
         axes.margins(0.1)
     axes.set_xlabel("θ" if scalar else "θ₁")
+    set_ticks(axes.xaxis, most=4)
     set_ticks(axes.yaxis, most=4)
-
-
-def _draw_risks(axes: Axes, rows: pd.DataFrame, level: float, styles: Styles) -> dict[str, Artist]:
-    legend: dict[str, Artist] = {}
-    for name, own in rows.groupby("name", sort=False):
-        curve = own.groupby("theta_1")[["risk", "se"]].mean()
-        look = _BAYES if name == "bayes" else styles["estimator", str(name)]
-        low, high = (curve["risk"] + side * Z * curve["se"] for side in (-1, 1))
-        axes.fill_between(curve.index, low, high, color=look["color"], alpha=0.2, linewidth=0)
-        (line,) = axes.plot(curve["risk"], markevery=0.12, **look)
-        legend["minimax rule" if name == "bayes" else str(name)] = line
-    axes.axhline(level, **_LEVEL)
-    axes.set_ylim(bottom=0)
-    set_ticks(axes.yaxis)
-    return legend | {"minimax risk": Line2D([], [], **_LEVEL)}

@@ -6,23 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from simlab.report import points
-from simlab.report.labels import records, unset_label
-from simlab.report.layout import is_numeric
+from simlab.report.flags import FOOTNOTES, LOWER_END, MARKS
+from simlab.report.frames import Record, is_numeric, records
+from simlab.report.labels import unset_label
 from simlab.report.words import is_blank, number, with_error
 
 MOST_ROWS = 2000
-OPTIMAL_MARKS = {points.UNCONVERGED: "†", points.BRACKETED: "‡", points.LOWER_END: "§"}
-UNCOVERED, CERTIFIED, REFUTED, UNSEEN = "¶", "ᶜ", "ˣ", "ᵘ"
-FOOTNOTES = {
-    "†": "The optimal risk has not converged, and is known only between its two ends.",
-    "‡": "The optimal risk is known only between two proven ends.",
-    "§": "The optimum is that of an easier problem, and so only a lower end.",
-    UNCOVERED: "Neither the bound nor the optimum applies to this risk.",
-    CERTIFIED: "Certified by simulation, not proven.",
-    REFUTED: "A risk contradicts this bound.",
-    UNSEEN: "Failures too rare to have been met could add over 10% to this risk.",
-}
+
+Notation = Callable[[float, float], str]
 
 
 @dataclass(frozen=True)
@@ -33,26 +24,31 @@ class Column:
     entries: list[str]
     numeric: bool = False
     bold: Collection[int] = ()
+    is_key: bool = False
 
-    def marked(self, marks: Iterable[str]) -> "Column":
-        both = zip(self.entries, marks, strict=True)
-        return replace(self, entries=[entry and entry + mark for entry, mark in both])
+    def marked(self, flags: Iterable[str]) -> "Column":
+        both = zip(self.entries, flags, strict=True)
+        return replace(
+            self, entries=[entry and entry + MARKS.get(flag, "") for entry, flag in both]
+        )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sheet:
-    """The first rows of a table of `total` rows. The first `keys` columns say which row it is."""
+    """The first rows of a table of `total` rows, without its empty columns."""
 
-    name: str
     title: str
     columns: list[Column]
     total: int
-    keys: int = 0
     note: str = ""
 
-    @classmethod
-    def of(cls, name: str, title: str, columns: Iterable[Column], total: int) -> "Sheet":
-        return cls(name, title, [column for column in columns if any(column.entries)], total)
+    def __post_init__(self) -> None:
+        self.columns = [column for column in self.columns if any(column.entries)]
+
+    @property
+    def keys(self) -> list[Column]:
+        """The first columns, which say which row it is."""
+        return [column for column in self.columns if column.is_key]
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -61,8 +57,8 @@ class Sheet:
     @property
     def footnotes(self) -> list[str]:
         text = "".join("".join(column.entries) for column in self.columns if column.numeric)
-        marks = [f"{mark} {note}" for mark, note in FOOTNOTES.items() if mark in text]
-        return [self.note, *marks] if self.note else marks
+        notes = [note for flag, note in FOOTNOTES.items() if MARKS[flag] in text]
+        return [self.note, *notes] if self.note else notes
 
 
 def texts(header: str, values: Iterable[Any]) -> Column:
@@ -70,37 +66,35 @@ def texts(header: str, values: Iterable[Any]) -> Column:
 
 
 def numbers(header: str, values: Iterable[Any]) -> Column:
-    return Column(header, [number(value) for value in values], numeric=True)
+    return Column(header, list(map(number, values)), numeric=True)
 
 
 def estimates(
-    header: str,
-    values: Iterable[float],
-    errors: Iterable[float],
-    style: Callable[[float, float], str] = with_error,
+    header: str, values: Iterable[float], errors: Iterable[float], notation: Notation = with_error
 ) -> Column:
-    return Column(header, [style(*pair) for pair in zip(values, errors, strict=True)], numeric=True)
+    return Column(header, list(map(notation, values, errors)), numeric=True)
 
 
 def parameters(cells: pd.DataFrame) -> list[Column]:
-    """A column for each. A cell that lacks one is described in words, where there are any."""
+    """A key for each. A cell that lacks one is described in words, where there are any."""
     columns = []
-    for name, values in cells.items():
-        unset = unset_label(str(name))
+    for name in cells.columns:
+        values, unset = cells[name], unset_label(name)
         if values.isna().any() and not unset.startswith("default "):
-            columns.append(texts(str(name), [number(value) or unset for value in values]))
+            columns.append(texts(name, [number(value) or unset for value in values]))
         else:
-            columns.append((numbers if is_numeric(values) else texts)(str(name), values))
-    return columns
+            columns.append((numbers if is_numeric(values) else texts)(name, values))
+    return [replace(column, is_key=True) for column in columns]
 
 
-def optima(rows: pd.DataFrame, style: Callable[[float, float], str] = with_error) -> Column:
+def optima(rows: pd.DataFrame, notation: Notation = with_error) -> Column:
     """Rows of `optimal`: each a value, a lower end, or a bracket's ends with their errors."""
-    entries = []
-    for row, flag in zip(records(rows), points.optimal_flags(rows), strict=True):
-        lower, upper = (style(row[end], row[f"{end}_se"]) for end in ("lower", "upper"))
-        value = style(row["risk"], row["se"]) if row["converged"] else f"[{lower}, {upper}]"
-        if flag == points.LOWER_END:
-            value = f"≥ {value if row['converged'] else lower}"
-        entries.append(value + OPTIMAL_MARKS.get(flag, ""))
-    return Column("optimal risk", entries, numeric=True)
+
+    def entry(row: Record) -> str:
+        value = notation(row["risk"], row["se"])
+        lower, upper = (notation(row[end], row[f"{end}_se"]) for end in ("lower", "upper"))
+        if row["flag"] == LOWER_END:
+            return f"≥ {value if row['converged'] else lower}"
+        return value and (value if row["converged"] else f"[{lower}, {upper}]")
+
+    return Column("optimal risk", list(map(entry, records(rows))), True).marked(rows["flag"])

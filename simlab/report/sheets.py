@@ -1,18 +1,15 @@
-"""A study's long tables, with a row for each risk, bound, claim or failure."""
+"""A study's long tables, with a row for each risk, bound, claim or failure. The view is flat."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from simlab.report import points
-from simlab.report.answer import unseen_matters
-from simlab.report.labels import short_names, shortened
+from simlab.report import flags
+from simlab.report.frames import among, beside
+from simlab.report.labels import shortened
 from simlab.report.sheet import (
-    CERTIFIED,
     MOST_ROWS,
-    OPTIMAL_MARKS,
     Column,
     Sheet,
     estimates,
@@ -21,52 +18,48 @@ from simlab.report.sheet import (
     parameters,
     texts,
 )
-from simlab.report.view import View, is_bound
+from simlab.report.view import View
 
 VERDICTS = ("holds", "tight", "inconclusive", "contradicted", "violated", "not_comparable")
 
 
-def all_sheets(view: View) -> Iterator[Sheet]:
-    """Those that have rows. The view must be flat."""
+def all_sheets(view: View) -> dict[str, Sheet]:
+    """Those that have rows, by name."""
     makers = (risks, optimal, bounds, claims, verdicts, violated, failures, not_run)
-    return (sheet for make in makers if (sheet := make(view)).total)
+    return {make.__name__: sheet for make in makers if (sheet := make(view)).total}
 
 
 def ladder(view: View) -> Sheet:
     """One cell: from the weakest bound, through the optimal risk, to the worst estimator."""
     floors = view.bounds.sort_values("value", kind="stable")
     rows, best = view.summary.sort_values("risk"), view.optimal
-    own = _risk_columns(view, rows)
+    risk, *others, verdict = _risk_columns(view, rows)
     kinds = [*_roles(floors), *["optimal risk"] * len(best), *["estimator"] * len(rows)]
-    values = numbers("", floors["value"]).entries + optima(best).entries + own[0].entries
+    values = numbers("", floors["value"]).entries + optima(best).entries + risk.entries
     blank = [""] * (len(floors) + len(best))
-    judged = own[-1].marked(name and f" ({name})" for name in rows["bound"])
+    against = [name and f" ({name})" for name in rows["bound"]]
     columns = [
         texts("", kinds),
-        texts("name", [*shortened(floors["bound"]), *_under(best), *rows["title"]]),
+        texts("name", [*floors["name"], *_under(best), *rows["title"]]),
         Column("value", values, numeric=True),
-        *(replace(column, entries=blank + column.entries) for column in own[1:-1]),
-        texts("verdict (best bound)", blank + judged.entries),
+        *(replace(column, entries=blank + column.entries) for column in others),
+        texts("verdict (best bound)", [*blank, *map(str.__add__, verdict.entries, against)]),
     ]
-    return Sheet.of("ladder", "Bounds and risks", columns, len(kinds))
+    return Sheet("Bounds and risks", columns, len(kinds))
 
 
 def risks(view: View, candidates: bool = True) -> Sheet:
-    whole = view.summary if candidates else points.winners(view.summary)
+    whole = view.summary if candidates else view.summary.query("role != 'candidate'")
     rows = whole[:MOST_ROWS]
-    best = view.optimal[view.optimal["cell"].isin(rows["cell"])]
-    beside = pd.Series(optima(best).entries, points.pairs(best, "seed"), dtype=str)
-    beside = beside.reindex(points.pairs(rows, "seed"), fill_value="")
-    certified = points.pairs(view.bounds[view.bounds["certified"].notna()], "bound")
-    marks = np.where(points.pairs(rows, "bound").isin(certified), CERTIFIED, "")
+    certified = among(rows, view.bounds.dropna(subset="certified"), "bound")
     columns = [
-        numbers("best bound", rows["bound_value"]).marked(marks),
+        numbers("best bound", rows["bound_value"]).marked(np.where(certified, flags.CERTIFIED, "")),
         texts("from", rows["bound"]),
-        Column("optimal risk", list(np.where(rows["optimal"].isna(), "", beside)), numeric=True),
+        optima(beside(rows.dropna(subset="optimal"), view.optimal, "seed").reindex(rows.index)),
         texts("estimator", rows["title"]),
         *_risk_columns(view, rows),
     ]
-    return _by_cell(view, "risks", "Every risk, with its standard error", whole, columns)
+    return _by_cell(view, "Every risk, with its standard error", whole, columns)
 
 
 def optimal(view: View) -> Sheet:
@@ -75,26 +68,24 @@ def optimal(view: View) -> Sheet:
         optima(rows),
         *(estimates(f"{end} end", rows[end], rows[f"{end}_se"]) for end in ("lower", "upper")),
         texts("kind", _under(rows)),
-        numbers("replicates", rows["reps"].where(~rows["exact"])),
+        numbers("replicates", rows["reps"].mask(rows["exact"])),
     ]
-    return _by_cell(view, "optimal", "The optimal risk", view.optimal, columns)
+    return _by_cell(view, "The optimal risk", view.optimal, columns)
 
 
 def bounds(view: View) -> Sheet:
-    rows = view.bounds[view.bounds["above"] == ""]
-    cells = rows.drop_duplicates("cell")[["cell"]]
-    roles = _roles(rows).str.removesuffix(" bound").replace("limit, no", "no bound")
-    names = short_names(rows["bound"].unique())
+    lower = view.bounds[view.bounds["above"] == ""]
+    whole = lower[["cell"]].drop_duplicates()
+    cells = whole[:MOST_ROWS]
+    roles = _roles(lower).str.removesuffix(" bound").replace("limit, no", "no bound")
     columns = []
-    for (name, role), own in rows.groupby([rows["bound"], roles], sort=False):
-        values = cells["cell"][:MOST_ROWS].map(own.set_index("cell")["value"])
+    for (name, role), own in lower.groupby([lower["name"], roles], sort=False):
         plain = role == "minimax" and not (roles == "Bayes").any()
-        columns.append(numbers(names[str(name)] + ("" if plain else f" ({role})"), values))
-    best = view.optimal.drop_duplicates("cell")
-    beside = pd.Series(optima(best).entries, best["cell"], dtype=str)
-    entries = list(beside.reindex(cells["cell"][:MOST_ROWS], fill_value=""))
-    columns.append(Column("optimal risk", entries, numeric=True))
-    return _by_cell(view, "bounds", "All the bounds", cells, columns)
+        columns.append(
+            numbers(str(name) if plain else f"{name} ({role})", beside(cells, own)["value"])
+        )
+    columns.append(optima(beside(cells, view.optimal.drop_duplicates("cell"))))
+    return _by_cell(view, "All the bounds", whole, columns)
 
 
 def claims(view: View) -> Sheet:
@@ -113,11 +104,11 @@ def claims(view: View) -> Sheet:
         numbers("with the optimal risk", rows["with_optimal"].mask(upper)),
         replace(constants, entries=entries),
     ]
-    return Sheet.of("claims", "Claims", columns, len(rows))
+    return Sheet("Claims", columns, len(rows))
 
 
 def verdicts(view: View) -> Sheet:
-    rows = view.verdicts[is_bound(view.verdicts) | view.verdicts["claim"]]
+    rows = view.verdicts[view.verdicts["kind"] != "limit"]
     counts = rows.groupby([_status(rows), "bound", "verdict"]).size().unstack(fill_value=0)
     counts = counts.reindex(columns=VERDICTS, fill_value=0).reset_index()
     columns = [
@@ -125,15 +116,14 @@ def verdicts(view: View) -> Sheet:
         texts("kind", counts["status"]),
         *(numbers(verdict.replace("_", " "), counts[verdict]) for verdict in VERDICTS),
     ]
-    return Sheet.of("verdicts", "Comparisons of a risk with a bound", columns, len(counts))
+    return Sheet("Comparisons of a risk with a bound", columns, len(counts))
 
 
 def violated(view: View) -> Sheet:
-    whole = view.verdicts[view.verdicts["verdict"].isin(points.REFUTED)]
-    whole = whole.sort_values(
-        "ratio", key=lambda ratio: np.minimum(ratio, 1 / ratio)
-    ).drop_duplicates(["cell", "bound"])
-    whole = whole.sort_index().sort_values(["claim", "bound"], kind="stable")
+    """For each cell and bound, the risk that is furthest on its wrong side."""
+    whole = view.refuted.sort_values("ratio", key=lambda ratio: np.minimum(ratio, 1 / ratio))
+    whole = whole.drop_duplicates(["cell", "bound"]).sort_index()
+    whole = whole.sort_values(["claim", "bound"], kind="stable")
     rows = whole[:MOST_ROWS]
     columns = [
         texts("bound", shortened(rows["bound"])),
@@ -143,14 +133,14 @@ def violated(view: View) -> Sheet:
         estimates("risk", rows["risk"], rows["se"]),
         texts("verdict", rows["verdict"]),
     ]
-    return _by_cell(view, "violated", "Where a bound or a claim fails", whole, columns)
+    return _by_cell(view, "Where a bound or a claim fails", whole, columns)
 
 
 def failures(view: View) -> Sheet:
     whole = view.results.failures
     headers = {"estimator": "label", "reason": "reason", "replay": "replay"}
     columns = [texts(header, whole[name][:MOST_ROWS]) for header, name in headers.items()]
-    return _by_cell(view, "failures", "Failed rows", whole, columns)
+    return _by_cell(view, "Failed rows", whole, columns)
 
 
 def not_run(view: View) -> Sheet:
@@ -163,27 +153,25 @@ def not_run(view: View) -> Sheet:
         numbers("cells", rows["cell"]),
         texts("reason", rows["reason"]),
     ]
-    return Sheet.of("not_run", "Estimators and bounds that do not apply", columns, len(counts))
+    return Sheet("Estimators and bounds that do not apply", columns, len(counts))
 
 
 def _risk_columns(view: View, rows: pd.DataFrame) -> list[Column]:
     """The risk first, and the verdict last."""
-    marks = points.with_optimal_flag(rows, view).map(OPTIMAL_MARKS).fillna("")
     references = shortened(rows["reference"][rows["reference"] != ""]).unique()
     rounding = rows["diff"].abs() + rows["diff_se"] < 1e-10 * rows["risk"]
     difference = rows["diff"].mask(rounding, 0).mask(rows["label"] == rows["reference"])
-    unseen = rows["unseen"].where(unseen_matters(rows))
-    columns = [
+    unseen = rows["unseen"].where(rows["flag"] == flags.UNSEEN)
+    efficiency = estimates("efficiency", rows["efficiency"], rows["efficiency_se"], _ratio)
+    metrics = {name: beside(rows, own, "label", "seed") for name, own in view.metrics.items()}
+    return [
         estimates("risk", rows["risk"], rows["se"]),
         numbers("unseen", [float(f"{each:.2g}") for each in unseen]),
         estimates(f"minus {' or '.join(references)}", difference, rows["diff_se"] * ~rounding),
-        estimates("efficiency", rows["efficiency"], rows["efficiency_se"], _ratio).marked(marks),
+        efficiency.marked(rows["optimal_flag"]),
+        *(estimates(name, own["value"], own["se"]) for name, own in metrics.items()),
+        texts("verdict", rows["verdict"].str.replace("_", " ")),
     ]
-    who = ["cell", "label", "seed"]
-    for metric, name in short_names(view.results.metrics["metric"].unique()).items():
-        beside = rows[who].merge(view.metrics[view.metrics["metric"] == metric], "left", on=who)
-        columns.append(estimates(name, beside["value"], beside["se"]))
-    return [*columns, texts("verdict", rows["verdict"].str.replace("_", " "))]
 
 
 def _ratio(value: float, se: float) -> str:
@@ -200,7 +188,7 @@ def _roles(bounds: pd.DataFrame) -> "pd.Series[str]":
 def _under(optimal: pd.DataFrame) -> "pd.Series[str]":
     """An optimum is the minimax risk only if its prior is least favourable."""
     kinds = optimal["minimax"].map({True: "minimax", False: "Bayes"})
-    kinds = kinds.mask(optimal["upper"].isna(), "lower end").astype(str)
+    kinds = kinds.mask(optimal["flag"] == flags.LOWER_END, "lower end").astype(str)
     return kinds + " (" + optimal["truth"].str.replace("_", " ") + ")"
 
 
@@ -209,11 +197,10 @@ def _status(rows: pd.DataFrame) -> "pd.Series[str]":
     return pd.Series(kinds, rows.index, name="status")
 
 
-def _by_cell(view: View, name: str, title: str, rows: pd.DataFrame, own: list[Column]) -> Sheet:
+def _by_cell(view: View, title: str, rows: pd.DataFrame, own: list[Column]) -> Sheet:
     """With each row's cell, and its seed if there are several, in front."""
     names = [name for name in view.cells.columns if name in view.keys]
     keys = parameters(view.cells.loc[rows["cell"][:MOST_ROWS], names])
     if "seed" in rows and rows["seed"].nunique() > 1:
-        keys.append(texts("seed", rows["seed"][:MOST_ROWS]))
-    keys = [column for column in keys if any(column.entries)]
-    return replace(Sheet.of(name, title, [*keys, *own], len(rows)), keys=len(keys))
+        keys.append(replace(texts("seed", rows["seed"][:MOST_ROWS]), is_key=True))
+    return Sheet(title, keys + own, len(rows))

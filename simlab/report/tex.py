@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from functools import partial
 
-from simlab.report.sheet import FOOTNOTES, Column, Sheet
+from simlab.report.flags import MARKS
+from simlab.report.sheet import Column, Sheet
 
 LINES_ON_A_PAGE = 45
 # Digits of \small type that fit into 6.3 inches, and the same for the gap between two columns.
@@ -53,7 +53,7 @@ def latex_number(entry: str, bold: bool = False) -> str:
     >>> print(latex_number("3.30 (0.02)e-09†"))
     $3.30\,{\scriptstyle(0.02)}{\times}10^{-9}$\rlap{\textsuperscript{†}}
     """
-    value = entry.rstrip("".join(FOOTNOTES))
+    value = entry.rstrip("".join(MARKS.values()))
     marks = unicodedata.normalize("NFKC", entry.removeprefix(value))
     if bold:
         value = re.sub(r"^[\d.]+", r"\\mathbf{\g<0>}", value)
@@ -69,7 +69,7 @@ def latex_table(sheet: Sheet) -> str:
     count = len(sheet.rows)
     stacked = len(_blocks(sheet, stacked=False)) > len(_blocks(sheet, stacked=True))
     environment = "longtable" if count * (1 + stacked) > LINES_ON_A_PAGE else "tabular"
-    parts = [_tabular(each, sheet.keys, stacked, environment) for each in _blocks(sheet, stacked)]
+    parts = [_tabular(each, stacked, environment) for each in _blocks(sheet, stacked)]
     notes = sheet.footnotes
     if sheet.total > count:
         notes.append(f"The first {count:,} of {sheet.total:,} rows.")
@@ -86,6 +86,8 @@ def latex_table(sheet: Sheet) -> str:
 
 
 def _blocks(sheet: Sheet, stacked: bool) -> list[list[Column]]:
+    """The columns, split into tables that fit the page. Each repeats the keys."""
+
     def width(column: Column) -> float:
         """Roughly, in digits. Points, spaces and brackets count for less, and signs for more."""
         entries = [line for entry in column.entries for line in _lines(entry, stacked, column)]
@@ -95,12 +97,11 @@ def _blocks(sheet: Sheet, stacked: bool) -> list[list[Column]]:
         )
         return min(max(widths), LONG_TEXT) + GAP
 
-    keys = sheet.columns[: sheet.keys]
-    blocks, start = [list(keys)], sum(map(width, keys))
+    blocks, start = [sheet.keys], sum(map(width, sheet.keys))
     used = start
-    for column in sheet.columns[sheet.keys :]:
+    for column in sheet.columns[len(sheet.keys) :]:
         if used + width(column) > LINE and used > start:
-            blocks.append(list(keys))
+            blocks.append(sheet.keys)
             used = start
         blocks[-1].append(column)
         used += width(column)
@@ -120,38 +121,46 @@ def _header_lines(header: str, entries: list[str]) -> list[str]:
     return re.split(r" ?(?=\()" if "(" in header[1:] else " |(?<=[a-z]{4}_)", header, maxsplit=1)
 
 
-def _tabular(columns: list[Column], keys: int, stacked: bool, environment: str) -> str:
-    def stack(lines: Iterable[str], side: str, anchor: str) -> str:
-        first, *rest = lines
-        if not rest:
-            return first
-        both = rf"{first}\\[-2pt]{rest[0]}"
-        return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{both}\end{{tabular}}"
-
-    alignments, table = [], []
-    for column in columns:
-        side = "r" if column.numeric else "l"
-        lines = [_lines(entry, stacked, column) for entry in column.entries]
-        header = _header_lines(column.header, [each[0] for each in lines])
-        typeset = [stack(map(latex_text, header), side, "b")]
-        if re.fullmatch("[A-Za-z]", column.header):
-            typeset = [f"${column.header}$"]
-        for place, each in enumerate(lines):
-            style = partial(latex_number, bold=place in column.bold)
-            typeset.append(stack(map(style if column.numeric else latex_text, each), side, "t"))
-        long = not column.numeric and max(map(len, column.entries)) > LONG_TEXT
-        alignments.append(r"p{0.38\linewidth}" if long else side)
-        table.append(typeset)
-    header_row, *rows = (" & ".join(row) + r" \\" for row in zip(*table, strict=True))
-    groups = columns[0].entries if keys > 1 else []
+def _tabular(columns: list[Column], stacked: bool, environment: str) -> str:
+    typeset = [_typeset(column, stacked) for column in columns]
+    header, *rows = (" & ".join(row) + r" \\" for row in zip(*typeset, strict=True))
+    # Space parts the stacked rows, and the groups of rows that share the first of several keys.
+    groups = columns[0].entries if sum(column.is_key for column in columns) > 1 else []
     grouped = 0 < 2 * len(set(groups)) <= len(groups)
     for place in range(1, len(rows)):
         if space := 2 * stacked + 4 * (grouped and groups[place] != groups[place - 1]):
             rows[place] = rf"\addlinespace[{space}pt] {rows[place]}"
-    long = environment == "longtable"
-    opening = r"\noindent" * (not long) + rf"\begin{{{environment}}}{{{''.join(alignments)}}}"
-    rules = [opening, r"\toprule", header_row, r"\midrule" + r"\endhead" * long]
-    return "\n".join([*rules, *rows, r"\bottomrule", rf"\end{{{environment}}}"])
+    opening = rf"\begin{{{environment}}}{{{''.join(map(_alignment, columns))}}}"
+    if environment == "longtable":
+        head = [opening, r"\toprule", header, r"\midrule\endhead"]
+    else:
+        head = [rf"\noindent{opening}", r"\toprule", header, r"\midrule"]
+    return "\n".join([*head, *rows, r"\bottomrule", rf"\end{{{environment}}}"])
+
+
+def _typeset(column: Column, stacked: bool) -> list[str]:
+    """The header, and then the entries."""
+
+    def stack(lines: list[str], anchor: str) -> str:
+        if len(lines) == 1:
+            return lines[0]
+        side, both = "r" if column.numeric else "l", r"\\[-2pt]".join(lines)
+        return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{both}\end{{tabular}}"
+
+    entries = [_lines(entry, stacked, column) for entry in column.entries]
+    header = _header_lines(column.header, [lines[0] for lines in entries])
+    is_symbol = re.fullmatch("[A-Za-z]", column.header)
+    cells = [f"${column.header}$" if is_symbol else stack(list(map(latex_text, header)), "b")]
+    for place, lines in enumerate(entries):
+        latex = partial(latex_number, bold=place in column.bold) if column.numeric else latex_text
+        cells.append(stack(list(map(latex, lines)), "t"))
+    return cells
+
+
+def _alignment(column: Column) -> str:
+    if column.numeric:
+        return "r"
+    return r"p{0.38\linewidth}" if max(map(len, column.entries)) > LONG_TEXT else "l"
 
 
 def _letter(letter: str) -> str:

@@ -1,8 +1,13 @@
-"""Numbers as text, for the terminal and the page alike."""
+"""Numbers and lists as text, for the terminal and the page alike."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
+
+RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def number(value: Any) -> str:
@@ -15,9 +20,44 @@ def number(value: Any) -> str:
         return ""
     if isinstance(value, str | bool) or not hasattr(value, "__float__"):
         return str(value)
-    if float(value).is_integer() and abs(value) < 1e15:
-        return min(str(int(value)), f"{value:.15g}" if abs(value) < 1e7 else _short(value), key=len)
-    return f"{value:.4g}"
+    if not float(value).is_integer() or abs(value) >= 1e15:
+        return f"{value:.4g}"
+    whole = str(int(value))
+    return whole if abs(value) < 1e7 else min(whole, _scientific(value), key=len)
+
+
+def typeset(value: Any) -> str:
+    """As `number`, with real powers and signs.
+
+    >>> [typeset(value) for value in (0.05, 25000, 1e4, 2.5e-7, -1, float("inf"), "1e+06")]
+    ['0.05', '25000', '10⁴', '2.5×10⁻⁷', '−1', '∞', '1e+06']
+    """
+    text = number(value)
+    if isinstance(value, str | bool) or not text:
+        return text
+    if "e" in text or re.fullmatch(r"10000|\d{1,2}0{5,}", text):
+        text = as_power(float(text))
+    return text.replace("inf", "∞").replace("-", "−")
+
+
+def rounded(value: Any) -> str:
+    return typeset(float(f"{value:.3g}"))
+
+
+def as_power(value: float) -> str:
+    """
+    >>> as_power(0.01), as_power(3e5), as_power(0)
+    ('10⁻²', '3×10⁵', '0')
+    """
+    return with_powers(_scientific(value)).removeprefix("1×") if value else "0"
+
+
+def with_powers(text: str) -> str:
+    """
+    >>> with_powers("3.300e-09 ± 2.1e-11")
+    '3.300×10⁻⁹ ± 2.1×10⁻¹¹'
+    """
+    return re.sub(r"e([+-]\d+)", lambda e: f"×10{str(int(e[1])).translate(RAISED)}", text)
 
 
 def with_error(value: float, se: float) -> str:
@@ -56,6 +96,20 @@ def describe(row: Mapping[str, Any], keys: Iterable[str]) -> str:
     return " ".join(f"{key}={number(row[key])}" for key in keys if not is_blank(row[key]))
 
 
+def in_words(items: Sequence[str], most: int = 6, last: str = "and") -> str:
+    """
+    >>> in_words(["a"]), in_words(["a", "b", "c"]), in_words(["a", "b", "c", "d"], most=3)
+    ('a', 'a, b and c', 'a, b and 2 more')
+    """
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def is_blank(value: Any) -> bool:
     return value is None or str(value) in ("", "nan", "<NA>")
 
@@ -77,6 +131,5 @@ def _digits(value: float, se: float, error_digits: int, most: int) -> tuple[str,
     return mantissa, error, power
 
 
-def _short(value: float) -> str:
-    mantissa, exponent = f"{value:.14e}".split("e")
-    return f"{mantissa.rstrip('0').rstrip('.')}e{exponent}"
+def _scientific(value: float) -> str:
+    return np.format_float_scientific(float(value), trim="-")

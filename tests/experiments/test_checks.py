@@ -12,6 +12,7 @@ from simlab.cli import report
 from simlab.experiments.checks import read_checks
 from simlab.experiments.outcomes import run_check
 from simlab.experiments.quantities import Quantity, quantities
+from simlab.report.view import View
 
 
 def outcome(check, *cells):
@@ -99,7 +100,7 @@ def test_names_stand_for_the_tables_entries():
     tuned = {"use": "tests.toy:shrink", "pull": [0.3, 0.9]}
     settings = {"estimators": ["flip", "bayes", tuned], "claims": [lambda n: 0.1], "seed": [0, 1]}
     results = simlab.run(model="tests.toy:Coin", reps=4000, n_jobs=1, **settings)
-    (known,) = quantities(results).values()
+    (known,) = quantities(View(results, flat=True)).values()
     risks = results.risks.groupby("estimator")[["risk", "diff", "efficiency"]].mean()
     assert known["flip"].value == pytest.approx(risks["risk"]["flip"])
     assert known["flip"].se == pytest.approx(math.sqrt((1 / 15 - 1 / 36) / 8000), rel=0.05)

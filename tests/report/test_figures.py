@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import simlab
-from simlab.report import points, style
+from simlab.report import flags, points, scales, style
 from simlab.report.gallery import Gallery
 from simlab.report.view import View
 
@@ -57,10 +57,10 @@ def test_limits_claims_and_bounds_differ_in_name_and_line(everything):
 
 @pytest.mark.parametrize("kind", ["risk", "efficiency", "overview"])
 def test_an_unconverged_optimum_is_marked_in_its_cell_alone(everything, kind):
-    marks = curves(simlab.plot(everything, kind))[points.UNCONVERGED]
+    marks = curves(simlab.plot(everything, kind))[flags.UNCONVERGED]
     assert set(marks.get_xdata()) == ({0.05} if kind == "overview" else {2})
     settled = simlab.plot(everything, kind, n=[1, 3])
-    assert points.UNCONVERGED not in curves(settled)
+    assert flags.UNCONVERGED not in curves(settled)
 
 
 def test_a_tuned_estimator_is_one_curve_and_has_a_figure_of_its_own(everything):
@@ -125,7 +125,26 @@ def test_no_two_of_many_curves_look_alike():
     ],
 )
 def test_scales_follow_the_spacing_of_the_sweep(values, scale):
-    assert style.scale_for(np.array(values, float), swept=True)["value"] == scale
+    assert scales.scale_for(np.array(values, float), swept=True)["value"] == scale
+
+
+@pytest.mark.parametrize(
+    ("values", "ticks"),
+    [
+        ([1000, 2000, 5000, 10_000], "1000 2000 5000 10000"),
+        ([1, 100, 10_000, 10**6], "10⁰ 10² 10⁴ 10⁶"),
+    ],
+)
+def test_the_ticks_of_an_axis_are_written_alike(study, values, ticks):
+    axes = simlab.plot(study(model="gaussian_mean", n=values, estimators=[]), "risk").axes[0]
+    assert " ".join(label.get_text() for label in axes.get_xticklabels()) == ticks
+
+
+def test_a_figure_of_one_model_among_several_names_it(study):
+    results = study(model=["gaussian_mean", "conjugate"], n=[1, 2], estimators=[])
+    titles = [each.draw().axes[0].get_title() for each in Gallery(results).kinds["risk"]()]
+    assert titles == ["conjugate", "gaussian_mean"]
+    assert simlab.plot(results, model="conjugate").axes[0].get_title() == ""
 
 
 def test_plot_takes_an_axis_and_cells_and_says_what_it_leaves_out(study):
@@ -267,3 +286,5 @@ def test_risk_functions_stand_above_the_least_favourable_prior(study):
     assert_allclose(drawn["minimax rule"].get_ydata(), 1 / 36, rtol=0.05)
     atoms, weights = figure.axes[1].lines[0].get_xydata().T
     assert np.average(atoms, weights=weights) == pytest.approx(0.5, abs=0.01)
+    assert weights.sum() == pytest.approx(1, abs=0.01)
+    assert np.diff(np.sort(atoms)).min() > 0.03, "no two atoms crowd each other"

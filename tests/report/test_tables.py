@@ -100,7 +100,7 @@ def test_any_text_compiles(page, tmp_path):
     awkward = ["[1] *", '* "α" ≥ <Ω|', "a\n\nb -- … ± × \\input{x}", "x⁴ y₂ ‖P̂‖ é ą ð 中文 ϑ \x00"]
     columns = [texts("λ²", awkward * 15), numbers("x", [1e-9, float("inf"), -2] * 20)]
     own = [path.read_text("utf-8") for path in page.parent.glob("tables/*.tex")]
-    compiled([latex_table(Sheet.of("long", "Long\n\\oops", columns, 99)), *own], tmp_path)
+    compiled([latex_table(Sheet("Long\n\\oops", columns, 99)), *own], tmp_path)
 
 
 @needs_latex

@@ -1,0 +1,21 @@
+"""What must be said wherever a number shows. A flag is its own entry in a figure's legend."""
+
+UNCONVERGED = "optimal risk not converged"
+BRACKETED = "optimal risk known only within its band"
+LOWER_END = "only a lower end for the optimal risk"
+UNCOVERED = "not covered"
+CERTIFIED = "certified"
+VIOLATED = "violated"
+UNSEEN = "rare failures"
+UNJUDGED = "not judged"
+
+FOOTNOTES = {
+    UNCONVERGED: "† The optimal risk has not converged, and is known only between its two ends.",
+    BRACKETED: "‡ The optimal risk is known only between two proven ends.",
+    LOWER_END: "§ The optimum is that of an easier problem, and so only a lower end.",
+    UNCOVERED: "¶ Neither the bound nor the optimum applies to this risk.",
+    CERTIFIED: "ᶜ Certified by simulation, not proven.",
+    VIOLATED: "ˣ A risk contradicts this bound.",
+    UNSEEN: "ᵘ Failures too rare to have been met could add over 10% to this risk.",
+}
+MARKS = {flag: note[0] for flag, note in FOOTNOTES.items()}
