@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simlab import BadInput, Method
+from simlab import BadInput, Method, Unsupported
+from simlab.montecarlo.streams import Pilot
 from tests.parametric.models import assert_brackets, binomial, cell, values
 from tests.support import SIGMAS, assert_mean, mean_and_se, simulate
 
@@ -68,3 +69,12 @@ def test_a_posterior_narrower_than_the_quadrature_is_left_to_the_chains():
     problem = cell(stats.norm(0, 1e4), stats.norm)
     assert problem.optimal() is None
     assert_encloses(simulate(problem, "bayes", 256), 1, width=0.06)
+
+
+def test_a_risk_that_lies_in_rare_data_is_met_or_refused():
+    """The risk of the count as an estimate is the prior's mean, but nearly every count is 0."""
+    with pytest.raises(Unsupported, match="by sums it is") as refusal:
+        simulate(cell(stats.gamma(3, scale=1e-6), stats.poisson), "mle", 64)
+    assert float(str(refusal.value).split()[-1]) == pytest.approx(3e-6, rel=1e-3)
+    simulation = cell(stats.gamma(3, scale=1e-4), stats.poisson).simulation(Method("mle"))
+    assert simulation.tune(Pilot(0, rtol=0.1))["min_reps"] == pytest.approx(100 / 3e-4, rel=0.01)

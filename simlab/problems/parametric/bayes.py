@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Optimal
 from simlab.problems.parametric.estimation import PRIOR, Estimation, rng_for
 from simlab.problems.parametric.outcomes import listed, outcomes_of
 from simlab.problems.parametric.priors import Prior
-from simlab.problems.parametric.rule import Optimum, Rule
+from simlab.problems.parametric.rule import Optimum, Rule, risks_of
 
 _AGREEMENT = 3e-4
 _RARE = 1e-9
@@ -24,26 +25,34 @@ def solve(estimation: Estimation, prior: Prior) -> Optimum:
     """
     likelihood, rng = estimation.likelihood, rng_for("bayes")
     pilot = likelihood.draw(prior.random(256, rng), np.arange(256), rng)
-    previous = np.inf
+    risks: Floats | float = np.inf
     for fineness in (1, 2, 4):
         if (rule := _rule(estimation, prior, fineness)) is None:
             break
+        previous = risks
         if outcomes := listed(likelihood, rule.atoms, estimation.probes):
             table = outcomes.probabilities(likelihood, rule.atoms)
-            shares = rule.weights * rule.risks(table)
-            lower, upper = rule.on_table(table)[1].sum(), shares.sum()
-            if shares[rule.weights < _RARE].sum() > _AGREEMENT * upper:
+            decisions, least = rule.on_table(table)
+            shares = rule.weights * risks_of(
+                table, rule.decider.losses(decisions, rule.decider.targets)
+            )
+            lower, risks = float(least.sum()), float(shares.sum())
+            if shares[rule.weights < _RARE].sum() > _AGREEMENT * risks:
                 return Optimum(refusal=_HEAVY_TAILS.format(lower))
         else:
-            lower, upper = rule.posterior_risks(pilot).mean(axis=1)
-        change = 0 if prior.discrete else abs(upper - previous)
-        agrees = change <= (_AGREEMENT if outcomes else 10 * _AGREEMENT) * upper
+            risks = rule.posterior_risks(pilot)[1]
+        upper, changes = float(np.mean(risks)), 0 if prior.discrete else risks - previous
+        change = abs(float(np.mean(changes)))
+        # Large changes for single data sets may cancel in their mean by chance.
+        agrees = (
+            max(change, np.mean(np.abs(changes)) / 10)
+            <= (1 if outcomes else 10) * _AGREEMENT * upper
+        )
         if agrees and (upper > 0 or prior.discrete):
             if outcomes is None:
                 return Optimum(rule)
             margin = change + outcomes.error * upper
-            return Optimum(rule, Optimal(float(lower - margin), float(upper + margin), (PRIOR,)))
-        previous = upper
+            return Optimum(rule, Optimal(lower - margin, upper + margin, (PRIOR,)), outcomes)
     return Optimum()
 
 

@@ -119,7 +119,7 @@ class Likelihood(ABC):
     def target_shape(self, point: Floats) -> tuple[int, ...]:
         """That of the target as users' code has it: () for a float."""
         self.targets(point[None])
-        return np.shape(self._each("target", point[None], self.model.target)[0])
+        return tuple(np.shape(self._each("target", point[None], self.model.target)[0]))
 
     def present(self, data: Floats) -> Any:
         """Data sets as the model makes them: along the first axis of one array, or of several."""

@@ -65,8 +65,9 @@ def _by_simulation(estimation: Estimation, most: int) -> Optimum:
     # noise, the weights are fitted again without it, and a third sample gives the two ends.
     table = outcomes.probabilities(likelihood, rule.atoms)
     others = np.vstack([peaks[:16], between[:: max(len(between) // (6 if line else 32), 1)]])
-    noise = rule.risks(table) - _measure(estimation, rule, others[:0], _WORK / 3, rng)[0]
-    rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=-noise))
+    noisy = risks_of(table, rule.decider.losses(rule.on_table(table)[0], rule.decider.targets))
+    risks, _ = _measure(estimation, rule, others[:0], _WORK / 3, rng)
+    rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=risks - noisy))
     return Optimum(rule, _measure(estimation, rule, others, _WORK, rng)[1])
 
 

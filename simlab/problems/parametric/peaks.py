@@ -84,7 +84,7 @@ class Peaks:
         preferred = np.take_along_axis(tops, order, axis=0)
         preferred[: count // 2] = True
         order = np.take_along_axis(order, np.argsort(~preferred, axis=0, kind="stable"), axis=0)
-        return cover[order[np.arange(count) % len(cover)].T]
+        return cover.take(order[np.arange(count) % len(cover)].T, axis=0)
 
 
 class Survey(NamedTuple):

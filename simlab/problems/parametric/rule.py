@@ -35,10 +35,6 @@ class Rule:
         posterior, marginal = posterior_of(self.weights, table)
         return self.decider.decide(posterior), marginal * self.decider.least(posterior)
 
-    def risks(self, table: Floats) -> Floats:
-        """The risk at each atom, given their probabilities."""
-        return risks_of(table, self.decider.losses(self.on_table(table)[0], self.decider.targets))
-
     def decisions(self, data: Floats) -> Floats:
         return np.vstack([self.decider.decide(each) for each in self._posteriors(data)])
 
@@ -68,7 +64,7 @@ class Optimum(NamedTuple):
     Attributes
     ----------
     outcomes
-        Those that gave a minimax risk, if they are exact.
+        Those that gave the risk, if they are exact.
     refusal
         Why a simulation cannot measure risks under this prior either, if that is known.
     """

@@ -69,12 +69,18 @@ class Trial:
                 else chains.plan_for(estimation, rtol, rng)
             )
             tuning = plan | {"detail": ", ".join(f"{count} {name}" for name, count in plan.items())}
-        elif self.truth != PRIOR:
+        elif self.truth != PRIOR or self._sums_are_quick:
             tuning = self._from_risk_function(pilot)
         if "min_reps" not in tuning and self.truth != LEAST_FAVOURABLE:
             rarity = peaks.rarity(estimation, tuning.get("theta", self.theta))
             tuning["min_reps"] = reps_to_meet(rarity, "those data point to a far, wrong θ")
         return tuning
+
+    @property
+    def _sums_are_quick(self) -> bool:
+        """Whether the data under the prior are listed, and either they or θ are discrete."""
+        outcomes, continuous = self.solved.optimum.outcomes, self.solved.estimation.continuous
+        return outcomes is not None and not (continuous and outcomes.way == "quadrature")
 
     def _from_risk_function(self, pilot: Pilot) -> dict[str, Any]:
         """The risk function for the report, its worst θ and, if it is exact, `min_reps`."""
@@ -82,19 +88,19 @@ class Trial:
         if self.theta is not None:
             if not listed(estimation.likelihood, points := self.theta[None], estimation.probes):
                 return {}
-        elif rule := self.solved.rule if self.truth == LEAST_FAVOURABLE else self.estimator.rule:
+        elif rule := self.estimator.rule if self.truth == WORST else self.solved.rule:
             points, weights = rule.atoms, rule.weights
         else:
             points = estimation.cover
         try:
             curve = RiskFunction(estimation, self.estimator, points, pilot)
-        except ReplicateFailed:
+        except (ReplicateFailed, Unsupported):
             if self.truth == WORST:
                 raise
             return {}  # The data at fault may never arise under this row's truth.
 
         tuning: dict[str, Any] = {}
-        if self.theta is None:
+        if self.truth in (LEAST_FAVOURABLE, WORST):
             tuning["risk_function"] = records(points, risk=curve.risks, se=curve.errors)
         if self.truth == WORST:
             theta = curve.worst()
