@@ -25,52 +25,63 @@ def ask(
     Stored work of users' code keeps its recorded versions until a call with `checked`, which
     `recheck` makes once it has rerun some replicates.
     """
-    latest: dict[tuple[str, str], str] = {}
-
-    def current(versions: dict[str, str]) -> dict[str, str]:
-        """Record these as the latest versions of the users' code, and return them as recorded.
-
-        `outdate` appends `+` to the version of code whose results changed without an edit. That
-        version is kept until the code is edited.
-        """
-        for name, version in versions.items():
-            if (name, version) not in latest:
-                stored = store.get("code", name) or ""
-                latest[name, version] = stored if stored.rstrip("+") == version else version
-                store.put("code", name, latest[name, version])
-        return {name: latest[name, version] for name, version in versions.items()}
-
-    asked, slots = set(), _slots(cells)
+    slots = _slots(cells)
     for cell in cells:
-        _notice_changes(store, cell, slots.get(cell.id, []))
+        _notice_changes(store, cell, slots[cell.id])
     for cell in cells:
-        own = {"slots": slots.get(cell.id, []), "inputs": current(cell.inputs)}
-        stored = cell.codes and not checked and store.get("cell", cell.id)
-        if stored and stored["facts"] == cell.facts_key:
-            own["inputs"] = stored["inputs"]
-        store.put("cell", cell.id, _describe(cell) | own)
-        for slot in own["slots"]:
-            store.put("successor", slot, cell.id)
-        asked.add(cell.id)
-        for name, (claim, versions) in cell.claims.items():
-            record = {"claim": vars(claim), "versions": current(versions)}
-            store.put("claim", f"{cell.id}/{name}", record)
-            asked.add(f"{cell.id}/{name}")
+        _ask_for_cell(store, cell, slots[cell.id], checked)
     find_successors(store, ((cell.id, cell.parameters, _lists(cell)) for cell in cells))
-
-    asked |= {row.name for row in rows}
     for row in rows:
-        record = row.record | {"versions": current(row.versions)}
-        if stored := store.get("row", row.name):
-            if row.runs_users_code and not checked and stored["source"] == record["source"]:
-                record["versions"] = stored["versions"]
-            earlier = stored.pop("earlier", None)
-            if stored["key"] != row.key and StoredRow(store, stored).advance():
-                earlier = stored
-            if earlier and earlier["key"] != row.key:
-                record["earlier"] = earlier
-        store.put("row", row.name, record)
-    return asked
+        _ask_for_row(row, checked)
+    claims = (f"{cell.id}/{name}" for cell in cells for name in cell.claims)
+    return {*slots, *claims, *(row.name for row in rows)}
+
+
+def _ask_for_cell(store: Store, cell: Cell, slots: list[str], checked: bool) -> None:
+    problem, inputs = cell.problem, _current(store, cell.inputs)
+    stored = cell.codes and not checked and store.get("cell", cell.id)
+    record = {
+        "parameters": cell.parameters,
+        "notes": cell.notes,
+        "seeds": cell.seeds,
+        "facts": cell.facts_key,
+        "truncated": problem.truncated,
+        "lower_end": problem.lower_end or ("a truncation" if problem.truncated else ""),
+        "least_favourable": problem.least_favourable,
+        "standard": "" if cell.standard.code else cell.standard.name,
+        "optimal_estimator": optimal_estimator(problem) if cell.claims else "",
+        "slots": slots,
+        "inputs": stored["inputs"] if stored and stored["facts"] == cell.facts_key else inputs,
+    }
+    store.put("cell", cell.id, record)
+    for slot in slots:
+        store.put("successor", slot, cell.id)
+    for name, (claim, versions) in cell.claims.items():
+        record = {"claim": vars(claim), "versions": _current(store, versions)}
+        store.put("claim", f"{cell.id}/{name}", record)
+
+
+def _ask_for_row(row: Row, checked: bool) -> None:
+    store = row.store
+    record = row.record | {"versions": _current(store, row.versions)}
+    if stored := store.get("row", row.name):
+        if row.runs_users_code and not checked and stored["source"] == record["source"]:
+            record["versions"] = stored["versions"]
+        # A finished row stays in the tables until the one that replaces it is finished.
+        earlier = stored.pop("earlier", None)
+        if stored["key"] != row.key and StoredRow(store, stored).advance():
+            earlier = stored
+        if earlier and earlier["key"] != row.key:
+            record["earlier"] = earlier
+    store.put("row", row.name, record)
+
+
+def _current(store: Store, versions: dict[str, str]) -> dict[str, str]:
+    """Record these as the latest versions, and return them with any `+` that `outdate` added."""
+    for name, version in versions.items():
+        if (store.get("code", name) or "").rstrip("+") != version:
+            store.put("code", name, version)
+    return {name: store.get("code", name) for name in versions}
 
 
 def outdate(store: Store, recorded: Record, names: Iterable[str]) -> None:
@@ -89,7 +100,8 @@ def _slots(cells: Sequence[Cell]) -> dict[str, list[str]]:
 
     Editing an input can make a new cell from the same settings, which then takes over the slot.
     """
-    slots, seen = {}, Counter[str]()
+    slots: dict[str, list[str]] = {cell.id: [] for cell in cells}
+    seen = Counter[str]()
     for cell in (cell for cell in cells if cell.inputs):
         seen[written := digest(cell.parameters["model"], plain(cell.settings))] += 1
         slots[cell.id] = [f"{written}/{seen[written]}"]
@@ -106,21 +118,6 @@ def _notice_changes(store: Store, cell: Cell, slots: list[str]) -> None:
         stored = store.get("claim", f"{cell.id}/{name}")
         if stored and not np.isclose(stored["claim"]["value"], claim.value, 1e-6, 0, True):
             outdate(store, stored["versions"], versions)
-
-
-def _describe(cell: Cell) -> Record:
-    problem = cell.problem
-    return {
-        "parameters": cell.parameters,
-        "notes": cell.notes,
-        "seeds": cell.seeds,
-        "facts": cell.facts_key,
-        "truncated": problem.truncated,
-        "lower_end": problem.lower_end or ("a truncation" if problem.truncated else ""),
-        "least_favourable": problem.least_favourable,
-        "standard": "" if cell.standard.code else cell.standard.name,
-        "optimal_estimator": optimal_estimator(problem) if cell.claims else "",
-    }
 
 
 def _lists(cell: Cell) -> Record:

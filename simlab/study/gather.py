@@ -60,7 +60,6 @@ def gather(store: Store, only: Collection[str] | None = None) -> list[StoredCell
     for _, record in store.items("row", only):
         if cell := cells.get(record["cell"]):
             cell.rows.append(row := StoredRow(store, record))
-            # A finished row stays until its replacement is finished.
             if not row.advance() and only is None and record.get("earlier"):
                 earlier = StoredRow(store, record["earlier"])
                 cell.rows += [earlier] if earlier.advance() else []

@@ -36,9 +36,9 @@ def lines(cell: StoredCell) -> Iterator[Line]:
     for bound, kind in bounds:
         # A truncation's risks approximate the whole problem's, so the whole bound is quoted.
         quoted = bound.value if record["truncated"] else judged_value(bound)
-        sets = {"covers": ",".join(bound.covers), "needs": ",".join(bound.needs), "quoted": quoted}
-        own = {key: getattr(bound, key) for key in ("value", "applies_to", "detail", "reason")}
-        yield "bounds", kind | sets | own | {"free": getattr(bound, "where", {})}
+        own = {"value": bound.value, "quoted": quoted, "free": getattr(bound, "where", {})}
+        sets = {"covers": ",".join(bound.covers), "needs": ",".join(bound.needs)}
+        yield "bounds", {**vars(bound), **kind, **own, **sets}
 
     optima = brackets(cell)
     # The optimal risk may be that of an easier problem, with other data than the estimators see.

@@ -11,6 +11,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
 from contextlib import suppress
 from importlib.machinery import EXTENSION_SUFFIXES
 from itertools import islice
@@ -135,6 +136,17 @@ class Processes:
                 process.start()
             far_end.close()
             self._workers[pipe] = process
+
+
+def map_on(
+    executor: futures.Executor, calls: Iterator[tuple[Any, Call]], width: int
+) -> Iterator[tuple[Any, Any]]:
+    """As `Processes.map`, on threads or a cluster."""
+    running = {executor.submit(call): tag for tag, call in islice(calls, width)}
+    while running:
+        for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+            running |= {executor.submit(call): tag for tag, call in islice(calls, 1)}
+            yield running.pop(future), future.result()
 
 
 def _spawning_context() -> Any:

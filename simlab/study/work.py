@@ -15,6 +15,8 @@ SHORTEST_BATCH_SECONDS, LONGEST_BATCH_SECONDS = 0.01, 0.5
 # One whose cost was underestimated stops after this long, so that its finished work gets stored.
 OVERDUE_SECONDS = 2.0
 STEP_OVERHEAD_SECONDS = 1e-4
+# A first batch may spend this long on imports, which says nothing about the others.
+IMPORT_SECONDS = 1.0
 
 
 class OutOfTime(BaseException):
@@ -55,6 +57,11 @@ class Step(NamedTuple):
     chunk: tuple[str, int] | None = None
 
 
+Batch = list[Step]
+Outcomes = list[tuple[Any, float]]
+"""The value and the seconds of each step of a batch, as far as it got."""
+
+
 class Backlog:
     """Steps that wait for workers. The batches shrink, so that the workers end together.
 
@@ -70,17 +77,20 @@ class Backlog:
         unreliable: bool,
     ) -> None:
         self._steps, self._is_needed, self._workers = deque(steps), is_needed, workers
-        self.seconds = cost(steps)
-        self._least = max(self.seconds / 16 / workers, 0 if unreliable else SHORTEST_BATCH_SECONDS)
-        self._taken: dict[int, list[Step]] = {}
+        self._cost = _cost(steps)
+        self._least = max(self._cost / 16 / workers, 0 if unreliable else SHORTEST_BATCH_SECONDS)
+        self._taken: dict[int, Batch] = {}
+        self._slowness, self._imports = 1.0, IMPORT_SECONDS
 
-    def __bool__(self) -> bool:
-        return bool(self._steps)
+    @property
+    def seconds(self) -> float:
+        """How long the waiting steps should take, at the last batch's pace if that was slow."""
+        return self._slowness * self._cost if self._steps else 0
 
-    def take(self, alone: bool = False) -> list[Step]:
+    def take(self, alone: bool = False) -> Batch:
         """The next batch, or just the next step. It is empty if no waiting step is needed."""
-        target = min(max(self.seconds / 3 / self._workers, self._least), LONGEST_BATCH_SECONDS)
-        batch: list[Step] = []
+        target = min(max(self._cost / 3 / self._workers, self._least), LONGEST_BATCH_SECONDS)
+        batch: Batch = []
         filled = 0.0
         while self._steps:
             step = self._steps[0]
@@ -88,33 +98,36 @@ class Backlog:
             shares = batch and step.chunk and step.chunk == batch[-1].chunk
             if batch and (alone or filled + step.seconds / 2 > (4 if shares else 1) * target):
                 break
-            self.seconds -= (seconds := cost([self._steps.popleft()]))
+            self._cost -= (seconds := _cost([self._steps.popleft()]))
             if self._is_needed(step):
                 batch.append(step)
                 filled += seconds
         self._taken[id(batch)] = batch
         return batch
 
-    def settle(self, batch: list[Step], done: int) -> None:
+    def settle(self, batch: Batch, outcomes: Outcomes) -> None:
         """Note that a batch has ended, and put back the steps that it did not reach."""
         del self._taken[id(batch)]
-        self._steps.extendleft(reversed(batch[done:]))
-        self.seconds += cost(batch[done:])
+        done, left = batch[: len(outcomes)], batch[len(outcomes) :]
+        self._steps.extendleft(reversed(left))
+        self._cost += _cost(left)
+        if done:
+            taken = sum(seconds for _, seconds in outcomes) - self._imports
+            self._slowness, self._imports = max(taken / _cost(done), 1), 0
 
     def take_back(self) -> None:
         """Put back every batch that has not ended."""
         for batch in reversed(list(self._taken.values())):
-            self.settle(batch, 0)
+            self.settle(batch, [])
 
 
-def cost(steps: Sequence[Step]) -> float:
-    """The steps' estimated seconds."""
+def _cost(steps: Sequence[Step]) -> float:
     return sum(step.seconds + STEP_OVERHEAD_SECONDS for step in steps)
 
 
-def perform(batch: Sequence[Step]) -> list[tuple[Any, float]]:
-    """Each step's value and seconds, until the batch is overdue or a failed owner comes again."""
-    outcomes: list[tuple[Any, float]] = []
+def perform(batch: Batch) -> Outcomes:
+    """Make the steps in order, until the batch is overdue or an owner that failed comes again."""
+    outcomes: Outcomes = []
     failed: set[str] = set()
     memo: dict[Hashable, Any] = {}
     chunk, deadline = None, time.perf_counter() + OVERDUE_SECONDS
