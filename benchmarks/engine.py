@@ -69,6 +69,7 @@ def rows():
             yield f"Peak memory at {reps:.0e} replicates", f"{peak:.0f} MiB", "flat"
 
         long = {"spectrum": "polynomial", "p": 50, "d": 10, "n": 60, "estimators": ["pca"]}
+        long["certify"] = False  # One cell's certified bound takes half a second on one core.
         in_python(**long, reps=100)
         one, two = (in_python(**long, reps=20 * CELLS, n_jobs=jobs)[0] for jobs in (1, 2))
         yield f"Two cores against one, on a run of {one:.0f} s", f"{one / two:.2f}×", "1.8×"

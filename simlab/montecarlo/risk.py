@@ -112,7 +112,7 @@ class Tally:
         if "standard" in columns and self.count < SLOPE_SAMPLE:
             self._refit(columns)
         if math.isfinite(self.ceiling):
-            self._cut_losses.add(np.clip(loss, 0, self.ceiling))
+            self._cut_losses.add(loss.clip(0, self.ceiling))
         for name, values in columns.items():
             if name.startswith("is_"):
                 self._traits[name[3:]] = self._traits.get(name[3:], True) and bool(values.all())

@@ -39,7 +39,8 @@ class Cell:
         `id` is a digest of the problem's identity. `version` changes when simlab's code for the
         problem, or one of the `inputs`, is edited.
     standard, reference
-        The problem's own standard estimator, and the one that this study compares others with.
+        The problem's own standard estimator, and the one that this study compares others with,
+        which is the same unless the user names another.
     claims
         Each claim's value and the version of its code, by a name that is unique in the cell.
     inputs, codes

@@ -70,7 +70,7 @@ class StoredRow:
     def label(self) -> str:
         return label(self.estimator, self.record["parameters"])
 
-    @property
+    @cached_property
     def schedule(self) -> Schedule:
         return Schedule(*self.plan["chunks"])
 
