@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import BadInput
+from simlab.base.errors import BadInput, BadOutput
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode, checked_array, explained
 from simlab.montecarlo.protocol import Scalar
+from simlab.montecarlo.streams import Chunk
 from simlab.users.estimator import own_copy
+from simlab.users.seeding import each_replicate, generators
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -76,11 +80,26 @@ class UserFunction:
         return {self.key: self.code.name, **shown}
 
     def __call__(self, *data: Any, rng: np.random.Generator | None = None) -> Any:
-        """Call it on copies. A function that draws at random belongs in `each_replicate`."""
+        """Call it on copies. Use `each` for a function that draws at random."""
         keywords = {name: own_copy(value) for name, value in self.arguments.items()}
         if "rng" in self.code.names[len(data) :]:
             keywords["rng"] = rng
         return self.code.target(*map(own_copy, data), **keywords)
+
+    def each(self, chunk: Chunk, check: Callable[[Any], Value], *data: Any) -> list[Value]:
+        """Call it for each replicate, with its own `rng` and that replicate's entry of the `data`.
+
+        `check` converts an output, or raises `BadOutput`.
+        """
+        streams = generators(chunk, self.key)
+
+        def replicate(position: int) -> Value:
+            try:
+                return check(self(*(batch[position] for batch in data), rng=streams(position)))
+            except Exception as error:
+                raise BadOutput(self._failure(error)) from error
+
+        return each_replicate(chunk, self.code, replicate, self.key)
 
     def vector(self, meaning: str, length: int | None = None) -> Floats:
         """Call it while planning, for a list of numbers such as "the p eigenvalues"."""
@@ -88,6 +107,7 @@ class UserFunction:
             output = self()
             return checked_array(output, (np.size(output) if length is None else length,))
         except Exception as error:
-            raise BadInput(
-                f"{self.key}={self.code.name} failed: {explained(error)}. It must return {meaning}."
-            ) from error
+            raise BadInput(f"{self._failure(error)}. It must return {meaning}.") from error
+
+    def _failure(self, error: Exception) -> str:
+        return f"{self.key}={self.code.name} failed: {explained(error)}"

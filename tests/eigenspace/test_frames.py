@@ -1,5 +1,7 @@
 """The cheap forms of U, against U written out."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -119,3 +121,17 @@ def test_pca_on_a_users_rows_has_the_losses_of_their_svd(cell, single):
     theirs = problem.simulation(Method("mine", code=by_svd))
     ours, chunk = problem.simulation(Method("pca"), theirs.route), Chunk("rows", 8)
     np.testing.assert_allclose(ours.run(chunk)["loss"], theirs.run(chunk)["loss"], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("cell", "name"),
+    [({"observed": 0.5}, "ipw"), ({"prior": "trace", "corrupt": "numpy:round"}, "constant")],
+)
+def test_a_chunk_of_very_short_samples_keeps_to_its_stated_memory(cell, name):
+    """Few rows make room for many replicates, each of which may need a p×p matrix."""
+    simulation = simlab.problem(**cell, height=9, p=120, n=2).simulation(Method(name))
+    tracemalloc.start()
+    simulation.run(Chunk("short", simulation.route.largest_chunk))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < simulation.memory < 2**29

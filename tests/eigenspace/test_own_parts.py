@@ -120,9 +120,11 @@ def test_a_failing_corruption_names_its_replicate():
         return X if X[0, 0] < 2 else 1 / 0
 
     simulation = simlab.problem(p=3, corrupt=fragile).simulation(Method("pca"))
-    with pytest.raises(ReplicateFailed, match="corrupt failed: ZeroDivisionError") as failure:
+    with pytest.raises(
+        ReplicateFailed, match="corrupt=fragile failed: ZeroDivisionError"
+    ) as failure:
         simulation.run(Chunk("fragile", 500, start=1000))
-    with pytest.raises(ReplicateFailed, match="corrupt failed"):
+    with pytest.raises(ReplicateFailed, match="corrupt=fragile failed"):
         simulation.run(Chunk("fragile", 500, start=1000, only=failure.value.replicate - 1000))
 
 

@@ -21,6 +21,7 @@ from simlab.problems.eigenspace.priors.haar import Haar, has_few_spikes
 
 # A block's data fit in the processor's cache, unless one replicate is larger.
 _BLOCK_ENTRIES = 2**21
+_FEW_REPLICATES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,8 @@ class Data:
     def memory(cls, model: Model) -> float:
         """The bytes that the largest chunk takes."""
         thin = has_few_spikes(model.spectrum) or _is_revealed(model, model.prior)
-        return 8.0 * 8 * max(_BLOCK_ENTRIES, entries(model), 0 if thin else model.p**2)
+        frames = 0 if thin else block_length(model) * model.p**2
+        return 8.0 * 8 * max(_BLOCK_ENTRIES, entries(model), frames)
 
     @classmethod
     def blocks(
@@ -216,8 +218,13 @@ def entries(model: Model) -> int:
 
 
 def block_length(model: Model) -> int:
-    """How many replicates' data are drawn together."""
-    return max(_BLOCK_ENTRIES // entries(model), 1)
+    """How many replicates' data are drawn together.
+
+    U or an estimate may be a p×p matrix, however short the sample, so those must fit as well. A
+    few replicates are always allowed them, to share the block's fixed costs.
+    """
+    matrices = max(_BLOCK_ENTRIES // model.p**2, _FEW_REPLICATES)
+    return min(max(_BLOCK_ENTRIES // entries(model), 1), matrices)
 
 
 def is_wide(model: Model) -> bool:

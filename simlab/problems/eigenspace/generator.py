@@ -10,7 +10,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, BadOutput, InvalidCell, ReplicateFailed, Unsupported
 from simlab.base.settings import Setting, Settings
-from simlab.base.usercode import checked_array, explained
+from simlab.base.usercode import checked_array
 from simlab.montecarlo.protocol import Bound, Method, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import choices, spectra, targets
@@ -26,7 +26,6 @@ from simlab.problems.eigenspace.plain import Trial
 from simlab.problems.eigenspace.posterior import solver
 from simlab.problems.eigenspace.spectrum import Spectrum
 from simlab.users.functions import UserFunction
-from simlab.users.seeding import each_replicate, generators
 
 _D = targets.D.but(default=1, unset="")
 _USAGE = "It must return the data and a (p, d) basis of the true subspace."
@@ -59,21 +58,18 @@ class _Generator(Observation, Prior):
 
     def pairs(self, chunk: Chunk, shape: tuple[int, ...] | None) -> list[tuple[Any, Floats]]:
         """Each replicate's data and basis. The basis must have the `shape`, if one is given."""
-        streams = generators(chunk, "data")
 
-        def replicate(position: int) -> tuple[Any, Floats]:
+        def pair(output: Any) -> tuple[Any, Floats]:
+            if not isinstance(output, tuple | list) or len(output) != 2:
+                raise BadOutput(f"it returned one {type(output).__name__}. {_USAGE}")
+            data, basis = output
+            basis = np.asarray(basis)[:, None] if np.ndim(basis) == 1 else basis
             try:
-                output = self.function(rng=streams(position))
-                if not isinstance(output, tuple | list) or len(output) != 2:
-                    raise BadOutput(f"it returned one {type(output).__name__}")
-                data, basis = output
-                basis = np.asarray(basis)[:, None] if np.ndim(basis) == 1 else basis
                 return data, checked_array(basis, shape or np.shape(basis)[:2])
-            except Exception as error:
-                name = self.function.code.name
-                raise BadOutput(f"model={name} failed: {explained(error)}. {_USAGE}") from error
+            except BadOutput as error:
+                raise BadOutput(f"{error}. {_USAGE}") from None
 
-        return each_replicate(chunk, self.function.code, replicate, "model")
+        return self.function.each(chunk, pair)
 
 
 class _Generated(Data):

@@ -97,8 +97,9 @@ class Trial:
             draws.require_rows(model)
             seconds += 2e-5 + entries(model) * (1e-8 + 1e-10 * draws.rank(model))
             memory += 8 * 6 * entries(model)
+        own = self.drawn_as.route(model, self.has_one_risk)
         if estimator.needs_matrix or self.metrics or not loss.invariant:
-            memory += 8 * 8 * model.p**2
+            memory += 8 * 8 * own.largest_chunk * model.p**2
 
         searches = isinstance(self.prior, Placement) and not self.prior.build
         if self.has_one_risk:
@@ -106,7 +107,6 @@ class Trial:
         else:
             # The U that a search finds need not be the worst, so no minimax bound covers it.
             truths = ("searched" if searches else self.prior.name,)
-        own = self.drawn_as.route(model, self.has_one_risk)
         trial = replace(self, prior=model.prior) if searches else self
 
         def tune(pilot: Pilot) -> dict[str, Any]:

@@ -8,13 +8,11 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadOutput
 from simlab.base.settings import Setting, Settings
-from simlab.base.usercode import explained
 from simlab.montecarlo.protocol import Scalar
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.parts import Channel, Observation, stages
 from simlab.problems.eigenspace.spectrum import Spectrum
 from simlab.users.functions import UserFunction
-from simlab.users.seeding import each_replicate, generators
 
 CORRUPT = Setting.code(
     "corrupt",
@@ -54,17 +52,11 @@ class Corrupted(Channel):
         return (self.function.code.version,)
 
     def garble(self, data: Floats, rng: np.random.Generator) -> Any:
-        chunk = Chunk(int(rng.integers(2**63)), len(data))
-        streams, shown = generators(chunk, "corrupt"), self.clean.shown
-        data = shown(data)
+        chunk, shown = Chunk(int(rng.integers(2**63)), len(data)), self.clean.shown
+        return shown(self.function.each(chunk, _require_sample, shown(data)))
 
-        def replicate(position: int) -> Any:
-            try:
-                sample = self.function(data[position], rng=streams(position))
-            except Exception as error:
-                raise BadOutput(f"corrupt failed: {explained(error)}") from error
-            if sample is None:
-                raise BadOutput("corrupt returned nothing; it must return the sample")
-            return sample
 
-        return shown(each_replicate(chunk, self.function.code, replicate, "corrupt"))
+def _require_sample(output: Any) -> Any:
+    if output is None:
+        raise BadOutput("it returned nothing, and must return the sample")
+    return output

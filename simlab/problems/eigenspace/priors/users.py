@@ -14,7 +14,6 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.parts import Prior
 from simlab.problems.eigenspace.spectrum import Spectrum
 from simlab.users.functions import UserFunction
-from simlab.users.seeding import each_replicate, generators
 
 
 @dataclass(frozen=True)
@@ -44,16 +43,12 @@ class UsersPrior(Prior):
 
     def draw(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
         chunk, p, k = Chunk(int(rng.integers(2**63)), size), spectrum.p, spectrum.above_bulk
-        streams = generators(chunk, "prior")
 
-        def replicate(position: int) -> Floats:
-            try:
-                columns = checked_array(self.function(rng=streams(position)), (p, k), (p, p), (p,))
-                basis, upper = np.linalg.qr(columns.reshape(p, -1)[:, :k])
-                if len(upper) < k or (np.abs(np.diag(upper)) <= 1e-10 * np.abs(upper).max()).any():
-                    raise BadOutput(f"its columns span fewer than {k} dimensions")
-            except BadOutput as error:
-                raise BadOutput(f"prior={self.name} failed: {error}") from None
-            return np.asarray(basis)
+        def orthonormal(output: object) -> Floats:
+            columns = checked_array(output, (p, k), (p, p), (p,))
+            basis, upper = np.linalg.qr(columns.reshape(p, -1)[:, :k])
+            if len(upper) < k or (np.abs(np.diag(upper)) <= 1e-10 * np.abs(upper).max()).any():
+                raise BadOutput(f"its columns span fewer than {k} dimensions")
+            return np.asarray(basis * np.sign(np.diag(upper)))
 
-        return np.array(each_replicate(chunk, self.function.code, replicate, "prior"))
+        return np.array(self.function.each(chunk, orthonormal))
