@@ -71,41 +71,50 @@ def script(model, reps, rng):
     return losses, inside
 
 
-def cpu_seconds(action):
-    start = time.process_time()
-    return action(), time.process_time() - start
+def timed(action, clock=time.process_time):
+    start = clock()
+    return action(), clock() - start
 
 
-def in_this_process(function, cell, **precision):
-    return simlab.run(**cell, estimators=[function], backend="threading", n_jobs=1, **precision)
+def per_replicate(cell, function=of_rows, seconds=1.0, rounds=5):
+    """Milliseconds of the function, the script and `simlab.run`, the speed-ups, and peak MiB.
 
-
-def per_replicate(cell, function=of_rows, seconds=1.5):
-    """Milliseconds on one core: of the function, of the script, and of a whole `simlab.run`."""
-    model, rng = simlab.problem(**cell).model, np.random.default_rng(0)
-    in_this_process(function, cell, reps=2)
-    reps = max(int(seconds / (cpu_seconds(lambda: script(model, 4, rng))[1] / 4)), 8)
-    (_, inside), total = cpu_seconds(lambda: script(model, reps, rng))
+    simlab's time is the difference of a long and a short run. Each figure is the median of several
+    rounds that take turns, so that the machine's drift affects all alike.
+    """
+    problem, rng = simlab.problem(**cell), np.random.default_rng(0)
+    on_all_cores = partial(simlab.run, **cell, estimators=[function])
+    on_one_core = partial(on_all_cores, backend="threading", n_jobs=1)
+    # Chunks are computed whole, so these are numbers of replicates that end one.
+    route = problem.simulation(Method("mine", code=UserCode.load(function))).route
+    schedule = Schedule(route.first_chunk, route.largest_chunk)
+    short = max(schedule.start(1), 2)
+    on_one_core(reps=short)
     tracemalloc.start()
-    in_this_process(function, cell, reps=4)
+    on_one_core(reps=short)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    # Chunks are computed whole, so this is a number of replicates that ends one.
-    route = simlab.problem(**cell).simulation(Method("mine", code=UserCode.load(function))).route
-    schedule = Schedule(route.first_chunk, route.largest_chunk)
-    short, long = schedule.start(1), schedule.start(schedule.count(max(reps, 100)) + 1)
-    first, second = (
-        cpu_seconds(partial(in_this_process, function, cell, reps=max(count, 2)))[1]
-        for count in (short, long)
-    )
-    ours = (second - first) / (long - max(short, 2))
-    return 1e3 * inside / reps, 1e3 * total / reps, 1e3 * ours, total / reps / ours, peak / 2**20
+    reps = max(int(seconds / (timed(lambda: script(problem.model, 4, rng))[1] / 4)), 4)
+    long = schedule.start(schedule.count(max(reps, 200)) + 1)
+
+    def pace(run, clock, long):
+        first, second = (timed(partial(run, reps=count), clock)[1] for count in (short, long))
+        return (second - first) / (long - short)
+
+    def one_round():
+        (_, inside), total = timed(lambda: script(problem.model, reps, rng))
+        one = pace(on_one_core, time.process_time, long)
+        both = pace(on_all_cores, time.perf_counter, 4 * long)
+        theirs = total / reps
+        return 1e3 * inside / reps, 1e3 * theirs, 1e3 * one, theirs / one, theirs / both
+
+    return *np.median([one_round() for _ in range(rounds)], axis=0), peak / 2**20
 
 
 def whole_wait(cell, rtol, estimator="mine:of_rows"):
     """Seconds to a precision: the script's, projected from a short run, and the whole command's."""
     model = simlab.problem(**cell).model
-    (losses, _), seconds = cpu_seconds(lambda: script(model, 40, np.random.default_rng(0)))
+    (losses, _), seconds = timed(lambda: script(model, 40, np.random.default_rng(0)))
     variation = simlab.run(**cell, estimators=["pca"], reps=2000).losses("pca")
     projected = seconds / len(losses) * (variation.std() / variation.mean() / rtol) ** 2
     typed = [f"{key}={value}" for key, value in cell.items()]
@@ -128,7 +137,9 @@ if __name__ == "__main__":
     with one_blas_thread():
         parts = sys.argv[1:] or ["replicate", "wait"]
         if "replicate" in parts:
-            print("| Problem | Function, ms | Script, ms | simlab, ms | Ratio | MiB |")
+            print(
+                "| Problem | Function, ms | Script, ms | simlab, ms | One core | All cores | MiB |"
+            )
             for cell in CASES + OTHER_SIZES:
                 show(cell, *per_replicate(cell))
             show(CASES[5] | {"f": "covariance"}, *per_replicate(CASES[5], of_covariance))

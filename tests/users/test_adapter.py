@@ -161,3 +161,15 @@ def test_a_functions_further_parameters_are_settings():
     assert function.columns == {"corrupt": "corrupt", "share": 2}
     with pytest.raises(BadInput, match="needs share, which is not set"):
         UserFunction.read(Settings({"corrupt": corrupt}), "corrupt", data=["X"])
+
+
+def test_a_change_that_goes_unchecked_spoils_no_other_call():
+    shared = np.ones(3)
+
+    def sly(X, position):
+        total = X.sum()
+        X *= 1 + position
+        return total
+
+    user = UserEstimator(Method("sly", code=UserCode.load(sly)), ["X", "position"], {}, [()])
+    assert user.estimates(Chunk("sly", 8), lambda at: [shared, at]).tolist() == [3] * 8
