@@ -3,6 +3,7 @@
 The code's text may be the same while a data file, a library or the environment has changed.
 """
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,10 @@ WHOLE_CHUNK_OF = 8
 # Processors and libraries differ by rounding, which must not count as a change.
 TOLERANCE = 1e-6
 FACTS_TOLERANCE = 1e-3
+# Under a time limit, a check may take this many times its chunk's stored time besides.
+PATIENCE = 10
+# These end the source of a row whose replicates came out differently, or could not be computed.
+CHANGED, SUSPENDED = "+", "?"
 
 
 def recheck(scheduler: Scheduler, cells: Sequence[Cell], rows: list[Row]) -> tuple[int, int, int]:
@@ -32,18 +37,28 @@ def recheck(scheduler: Scheduler, cells: Sequence[Cell], rows: list[Row]) -> tup
 
     Returns the counts of rows that are `reused`, `rechecked` and `recomputed`.
     """
-    users = [row for row in rows if row.runs_users_code]
-    holds = _recheck_rows(scheduler, with_standards(users))
+
+    def users() -> list[Row]:
+        return [row for row in rows if row.runs_users_code]
+
+    def plan_again() -> None:
+        rows[:] = [replace(row) if row.runs_users_code else row for row in rows]
+
+    if suspended := [row for row in with_standards(users()) if SUSPENDED in row.record["source"]]:
+        for row in suspended:
+            _revise(row, "")
+        plan_again()
+    holds = _recheck_rows(scheduler, with_standards(users()))
     verdicts = {row.key: held for row, held in holds.items()}
     kept = [row for row in rows if verdicts.get(row.key, True)]
     reused = [row.key for row in kept if row.result]
     if not all(holds.values()):
-        rows[:] = [replace(row) if row.runs_users_code else row for row in rows]
+        plan_again()
 
     cells = [cell for cell in cells if cell.codes]
     failed = {row.cell.id for row, held in holds.items() if not held}
     _recheck_facts(scheduler, cells, trusted={row.cell.id for row in holds} - failed)
-    ask(scheduler.store, cells, [row for row in rows if row.runs_users_code], checked=True)
+    ask(scheduler.store, cells, users(), checked=True)
     return len(reused), sum(key in verdicts for key in reused), len(rows) - len(kept)
 
 
@@ -66,11 +81,16 @@ def _recheck_rows(scheduler: Scheduler, rows: Sequence[Row]) -> dict[Row, bool]:
     steps = [step for row in rows if row.can_run and (step := _check(scheduler, row))]
     memory = max((by_key[step.owner].plan["memory"] for step in steps), default=0)
     done = scheduler.perform("checks", steps, may_crash=True, memory=memory)
-    changes = {key: {"loss", "reference"} if isinstance(v, Failure) else v for key, v, _ in done}
-    for key, changed in changes.items():
-        if changed:
-            _set_aside(by_key[key], changed)
-    return {by_key[key]: not changed for key, changed in changes.items()}
+    changes = {by_key[key]: changed for key, changed, _ in done}
+    for row, changed in changes.items():
+        if isinstance(changed, Failure):
+            # The cause may pass, as a missing file does. So the next run checks the work again.
+            _revise(row, SUSPENDED + uuid.uuid4().hex)
+            _blame(row, {"loss", "reference"})
+        elif changed:
+            _revise(row, CHANGED)
+            _blame(row, changed)
+    return {row: not changed for row, changed in changes.items()}
 
 
 def _check(scheduler: Scheduler, row: Row) -> Step | None:
@@ -88,7 +108,8 @@ def _check(scheduler: Scheduler, row: Row) -> Step | None:
     few = [] if whole else [*range(len(stored["loss"]))[:count], int(stored["loss"].argmax())]
     call = partial(_changed_columns, row, index, last.tuning, stored, few)
     left = scheduler.time_left(row.cell, row.key)
-    return Step(row.key, call, seconds, left, (row.plan["draws"], index))
+    limit = None if left is None else left + PATIENCE * seconds
+    return Step(row.key, call, seconds, limit, (row.plan["draws"], index))
 
 
 def _changed_columns(
@@ -111,14 +132,18 @@ def _changed(now: Columns, then: Columns, where: int | slice) -> set[str]:
     return {name for name in names if name not in then or not agrees(name)}
 
 
-def _set_aside(row: Row, changed: set[str]) -> None:
-    """Give the row a new source, and mark the other work of the code that may be the cause."""
-    store, source = row.store, row.record["source"]
-    store.put("revision", source.rstrip("+"), source + "+")
+def _revise(row: Row, ending: str) -> None:
+    """Have the row planned under another source from now on, which sets its stored work aside."""
+    source = row.record["source"].partition(SUSPENDED)[0]
+    row.store.put("revision", source.rstrip(CHANGED), source + ending)
+
+
+def _blame(row: Row, changed: set[str]) -> None:
+    """Mark the other stored work of the code that may have changed these columns."""
     blamed = {row.method.shown} if "loss" in changed else set(changed)
     if "reference" in changed or ("loss" in changed and not row.method.code):
         blamed |= {code.name for code in row.cell.codes}
-    outdate(store, (store.get("row", row.name) or {}).get("versions", {}), blamed)
+    outdate(row.store, (row.store.get("row", row.name) or {}).get("versions", {}), blamed)
 
 
 def _numbers(facts: Record) -> list[float]:

@@ -56,7 +56,7 @@ class Row(StoredRow):
         store, cell, method = self.store, self.cell, self.method
         metrics = [[code.name, code.version] for code in method.metrics]
         own, reference = identity(method), identity(cell.reference)
-        # The source names all that the replicates depend on. It gets a `+` each time that users'
+        # The source names all that the replicates depend on. `recheck` revises it when users'
         # code gives other replicates without having been edited.
         source = digest(cell.id, cell.version, own, reference, metrics, self.seed, self.fresh)
         source = store.get("revision", source) or source

@@ -92,6 +92,26 @@ def test_chunks_are_checked_before_another_precision_extends_them():
     assert longer[0].item() == longer[1].item()
 
 
+def test_work_that_could_not_be_checked_is_checked_again_and_not_lost():
+    settings = {"model": "gaussian_mean", "estimators": ["mine:scaled"]}
+    before = run(1, **settings).risks
+    for _ in range(2):
+        broken = run(None, **settings)
+        assert (len(broken.risks), len(broken.failures)) == (0, 1)
+    mended = run(1, **settings)
+    assert (mended.reused, mended.recomputed) == (1, 0)
+    pd.testing.assert_frame_equal(simlab.load("out").risks, before)
+    run(None, **settings)
+    assert run(3, **settings).risks["risk"].item() != before["risk"].item()
+
+
+def test_a_short_time_limit_discards_no_finished_work():
+    settings = {"model": "toy:Coin", "pause": 0.2, "estimators": ["toy:shrink"], "reps": 16}
+    run(1, **settings)
+    again = run(1, **settings, time_limit=0.1)
+    assert (again.reused, len(again.failures)) == (1, 0)
+
+
 def test_code_that_is_never_the_same_is_never_reused():
     settings = {"model": "toy:Coin", "estimators": ["mine:unseeded"]}
     assert [run(1, **settings).recomputed for _ in range(3)] == [0, 1, 1]
