@@ -10,6 +10,7 @@ from simlab.montecarlo.protocol import Bound
 from simlab.montecarlo.risk import Mean
 
 Verdict = Literal["holds", "tight", "inconclusive", "violated", "contradicted", "not_comparable"]
+REFUTED = ("violated", "contradicted")
 
 TIGHT = 0.02
 ROUNDING = 1e-8

@@ -1,6 +1,5 @@
 """Work after the rows finish: measuring winners again, longer runs for verdicts, covariances."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -62,18 +61,14 @@ def _longer(row: Row) -> Row | None:
     if not row.result or not facts or row.stripe:
         return None
     risk, se, *_ = row.mean("risk")
-    bounds = [Bound(**bound) for bound in facts["bounds"] if bound["value"] > risk + 3 * se]
-    bounds = [bound for bound in bounds if bound.established]
-    bounds += [
-        c
-        for c, _ in row.cell.claims.values()
-        if c.concerns(row.method.shown, row.method.parameters)
-    ]
+    near = (Bound(**bound) for bound in facts["bounds"] if bound["value"] > risk + 3 * se)
+    sides = [(bound, False) for bound in near if bound.established]
+    for claim, _ in row.cell.claims.values():
+        if claim.concerns(row.method.shown, row.method.parameters):
+            sides.append((claim, bool(claim.above)))
     # An exact optimal risk settles what lies above it without a single replicate.
-    exact = facts["optimal"] and not facts["optimal"]["se"] and not row.cell.problem.lower_end
-    settled = facts["optimal"]["upper"] if exact else math.inf
-    sides = [(bound, bool(getattr(bound, "above", ""))) for bound in bounds]
-    sides = [(bound, above) for bound, above in sides if above or judged_value(bound) <= settled]
+    if (optimal := facts["optimal"]) and not optimal["se"] and not row.cell.problem.lower_end:
+        sides = [(b, above) for b, above in sides if above or judged_value(b) <= optimal["upper"]]
     most = int(min(EVIDENCE_REPS, EVIDENCE_SECONDS / row.plan["seconds"]))
     while sides:
         seen = judged_risk(row)

@@ -174,8 +174,8 @@ def _kind(bound: Bound) -> Record:
 def _verdict(line: Record, risk: Risk | None, bound: Bound, kind: Record) -> Record:
     ratio = line["risk"] / kind["value"] if kind["value"] > 0 else math.nan
     verdict = "not_comparable"
-    if risk and (kind["established"] or kind["claim"]):
-        verdict = judge(risk, bound, claimed=True, above=bool(kind["above"]))
+    if risk:
+        verdict = judge(risk, bound, claimed=kind["claim"], above=bool(kind["above"]))
     return {**line, **kind, "ratio": ratio, "verdict": verdict}
 
 

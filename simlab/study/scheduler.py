@@ -52,7 +52,9 @@ class Scheduler:
     def compute_facts(self, cells: Iterable[Cell]) -> None:
         """Store these cells' bounds."""
         by_key = {cell.facts_key: cell for cell in cells}
-        steps = [Step(k, c.facts, 1e-3, self.time_left(c, k)) for k, c in by_key.items()]
+        # Bounds take a millisecond. But a small study may certify them, so its cells go singly.
+        each = max(1e-3, 0.2 / (len(by_key) + 1))
+        steps = [Step(k, c.facts, each, self.time_left(c, k)) for k, c in by_key.items()]
         users = any(cell.codes for cell in by_key.values())
         for key, value, seconds in self.perform("bounds", steps, may_crash=users):
             self._spent[by_key[key].id] += seconds

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simlab.montecarlo.verdicts import REFUTED
 from simlab.study.gather import StoredCell
 from simlab.study.lines import lines
 from simlab.study.schema import CLAIMS, COLUMNS, RESERVED
@@ -15,7 +16,6 @@ from simlab.study.store import Record
 
 __all__ = ["COLUMNS", "REFUTED", "build_tables"]
 
-REFUTED = ("violated", "contradicted")
 _BLANK: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False}
 
 

@@ -78,7 +78,7 @@ class Backlog:
     ) -> None:
         self._steps, self._is_needed, self._workers = deque(steps), is_needed, workers
         self._cost = _cost(steps)
-        self._least = max(self._cost / 16 / workers, 0 if unreliable else SHORTEST_BATCH_SECONDS)
+        self._whole, self._shortest = self._cost, 0 if unreliable else SHORTEST_BATCH_SECONDS
         self._taken: dict[int, Batch] = {}
         self._slowness, self._imports = 1.0, IMPORT_SECONDS
 
@@ -89,7 +89,8 @@ class Backlog:
 
     def take(self, alone: bool = False) -> Batch:
         """The next batch, or just the next step. It is empty if no waiting step is needed."""
-        target = min(max(self._cost / 3 / self._workers, self._least), LONGEST_BATCH_SECONDS)
+        share = self._slowness * max(self._cost / 3, self._whole / 16) / self._workers
+        target = min(max(share, self._shortest), LONGEST_BATCH_SECONDS) / self._slowness
         batch: Batch = []
         filled = 0.0
         while self._steps:
