@@ -5,7 +5,9 @@ import pytest
 from scipy import integrate, special, stats
 
 from simlab import Box, Method, Unsupported
-from tests.parametric.models import cell
+from simlab.problems.parametric.estimation import Estimation
+from simlab.problems.parametric.peaks import survey
+from tests.parametric.models import binomial, cell, model
 from tests.support import SIGMAS, assert_mean, mean_and_se, simulate
 
 TOO_LARGE = Box(-1e4, 1e4)
@@ -94,3 +96,13 @@ def test_a_likelihood_with_too_many_peaks_is_refused():
     problem = cell(TOO_LARGE, lambda t: stats.norm([np.sin(t), t], [0.1, 30]), {"theta": 3})
     with pytest.raises(Unsupported, match="too many peaks"):
         simulate(problem, "mle", 16)
+
+
+def test_a_cliff_or_a_pole_is_no_second_peak():
+    for domain, law in (
+        (Box(-9, 9), lambda t: stats.uniform(np.full(5, t), 1)),
+        (stats.gamma(3), lambda t: stats.uniform(0, t)),
+        (stats.beta(0.5, 0.5), binomial(10)),
+    ):
+        estimation = Estimation(model(domain, law)())
+        assert survey(estimation, None) == survey(estimation, estimation.prior) == (1, True)

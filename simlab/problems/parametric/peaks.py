@@ -20,7 +20,7 @@ from simlab.problems.parametric.search import ascend, local_maxima
 _FEW, _MANY = 8, 64
 """The numbers of searches that a model with several peaks may get."""
 _HIGHER = 0.05
-"""Two searches on one peak end closer than this in the log-likelihood."""
+"""Peaks whose log-likelihoods differ by less than this count as equally high."""
 
 
 class Peaks:
@@ -60,13 +60,13 @@ class Peaks:
         points: Floats = self.points[np.arange(len(best)), best]
         return points
 
-    def apart_from(self, points: Floats) -> Booleans:
-        """Which searches ended beyond a valley, as seen from each data set's given point."""
+    def apart_from(self, points: Floats, depth: float = 1) -> Booleans:
+        """Which searches ended beyond a valley this deep, seen from each data set's point."""
         # This is off the middle, where evenly spaced peaks would have another.
         between = np.concatenate(0.55 * self.points + 0.45 * points[:, None])
         valleys = self._height(np.arange(len(between)), between).reshape(self.heights.shape)
         own = self.estimation.log_posterior(points, self.data, self.prior)
-        return valleys < np.minimum(self.heights, own[:, None]) - 1
+        return valleys < np.minimum(self.heights, own[:, None]) - depth
 
     def _height(self, searches: Integers, points: Floats) -> Floats:
         return self.estimation.log_posterior(points, self.data[searches // self.count], self.prior)
@@ -102,13 +102,20 @@ def survey(estimation: Estimation, prior: Prior | None) -> Survey:
     truths, _, data = _pilot(estimation, None, 192)
     few = Peaks(estimation, data, prior, _FEW, truths)
     # Only a fine grid sees the peaks' heights, so elsewhere any second peak may mislead one search.
-    misled = (estimation.prior or estimation.too_large) and few.apart_from(few.highest()).any()
-    if not misled and (few.heights.max(axis=1) <= few.heights[:, 0] + _HIGHER).all():
+    coarse, top = estimation.prior or estimation.too_large, few.highest()
+    beaten = few.heights[:, 0] < few.heights.max(axis=1) - _HIGHER
+    if not few.apart_from(top, _HIGHER)[beaten, 0].any() and not (
+        coarse and few.apart_from(top).any()
+    ):
         return Survey(1)
     many = Peaks(estimation, data, prior, _MANY, truths)
-    top = np.hstack([few.heights, many.heights]).max(axis=1, keepdims=True)
     for count, peaks in ((_FEW, few), (_MANY, many)):
-        found = ~peaks.apart_from(peaks.points[:, -1]) if prior else peaks.heights >= top - _HIGHER
+        if prior:
+            found = (peaks.heights > peaks.heights[:, -1:] - 1) & ~peaks.apart_from(
+                peaks.points[:, -1]
+            )
+        else:
+            found = peaks.heights >= many.heights.max(axis=1, keepdims=True) - _HIGHER
         if found[:, :count].any(axis=1).mean() > 0.97:
             return Survey(count)
     return Survey(_FEW, enough=False)
