@@ -34,9 +34,12 @@ cells:
     claims:
       - simlab.experiments.errata:printed_fano
       - simlab.experiments.errata:corrected_fano
-  - model: {name: "simlab.experiments.errata:Square"}
+  - model: {name: "simlab.experiments.models:Square"}
     n: [1, 2, 3, 5]
-    claims: [simlab.experiments.errata:printed_ghosh]
+    estimators: []
+    claims:
+      - simlab.experiments.errata:printed_ghosh
+      - simlab.experiments.errata:corrected_ghosh
 
 # Each printed value counts only if a finite-sample test or an exact risk refutes it.
 check:
@@ -76,9 +79,9 @@ check:
     between: [0.005, 0.03]
   - says: "Ghosh, Theorem 2: with the square inside the mean, the bound exceeds the Bayes risk"
     where: has(printed_ghosh)
-    value: printed_ghosh.refuted * printed_ghosh / bayes
+    value: printed_ghosh.refuted * printed_ghosh / optimal
     between: [1.02, 1.45]
   - says: With the square outside it stays below
     where: has(printed_ghosh)
-    value: ghosh / bayes
+    value: corrected_ghosh / optimal
     between: [0.6, 0.96]

@@ -68,6 +68,7 @@ def read_table(source: Any, drop: Collection[str] = (), keep: Collection[str] = 
     from simlab.base import delimited, layout
 
     path = Path(source).expanduser() if isinstance(source, str | Path) else None
+    lines = None
     with reading(path):
         if path and path.suffix.lower() == ".npy":
             source = np.load(path)
@@ -75,9 +76,10 @@ def read_table(source: Any, drop: Collection[str] = (), keep: Collection[str] = 
             source = pd.read_parquet(path)
         elif path:
             source = layout.as_frame(path, delimited.read_sheet(path), drop)
+            lines = source.index.to_numpy()
         if not hasattr(source, "columns"):
             return _from_array(str(path or "The data"), np.asarray(source))
-        table = _from_frame(str(path or "The data"), source)
+        table = _from_frame(str(path or "The data"), source, lines)
 
     def identifies(at: int, name: str) -> bool:
         """Whether a column labels the rows: whole numbers under such a name, or 1, 2, 3, …"""
@@ -145,11 +147,12 @@ def _from_array(source: str, array: Any) -> Table:
     return Table(source, values, names, np.arange(len(values)) + 1)
 
 
-def _from_frame(source: str, frame: Any) -> Table:
+def _from_frame(source: str, frame: Any, lines: Integers | None) -> Table:
+    """Without the `lines` of a text file or a workbook, the rows are numbered from 1."""
     from pandas.api.types import infer_dtype
 
     frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
-    lines = frame.index if frame.index.dtype.kind == "i" else np.arange(len(frame)) + 1
+    lines = np.arange(len(frame)) + 1 if lines is None else lines
     if frame.index.inferred_type == "string":
         frame = frame.reset_index(allow_duplicates=True)
     numeric = np.array([dtype.kind in "fiu" for dtype in frame.dtypes], dtype=bool)
@@ -159,4 +162,4 @@ def _from_frame(source: str, frame: Any) -> Table:
     values, names = np.where(np.isinf(values), np.nan, values), frame.columns.map(str)
     labels = () if numeric.all() else tuple(map(str, frame.iloc[:, numeric.argmin()]))
     left_out = tuple(names[~numeric])
-    return Table(source, values, tuple(names[numeric]), np.asarray(lines), labels, left_out)
+    return Table(source, values, tuple(names[numeric]), lines, labels, left_out)

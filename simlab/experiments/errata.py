@@ -8,12 +8,9 @@ import math
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import unknown
-from simlab.base.settings import Settings
 from simlab.groups import TracePrior
 from simlab.inequalities import fano, pca_information
-from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Problem, Route, Simulation
-from simlab.montecarlo.streams import Chunk
+from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace.bounds.windows import THEOREM1_CONSTANT
 
 PRIOR = ("prior",)
@@ -74,34 +71,6 @@ def printed_ghosh(n: int) -> Bound:
     return Bound("", 4 / (n + 1), "bayes", PRIOR)
 
 
-class Square(Problem):
-    """Estimate θ² from n draws of N(θ, 1), where θ is N(0, 1). The posterior is N(m, v)."""
-
-    reference = "bayes"
-
-    def __init__(self, settings: Settings) -> None:
-        self.n = settings.integer("n", 1)
-        self.variance = 1 / (self.n + 1)
-        self.parameters = {"n": self.n}
-
-    def bounds(self) -> list[Bound]:
-        """(Eψ′)²/J = 4m²v, and E m² = 1 − v."""
-        return [Bound("ghosh", 4 * self.variance * (1 - self.variance), "bayes", PRIOR)]
-
-    def optimal(self) -> Optimal:
-        """Var θ² = 4m²v + 2v²."""
-        risk = 4 * self.variance - 2 * self.variance**2
-        return Optimal(risk, risk, PRIOR)
-
-    def simulation(self, method: Method, route: Route | None = None) -> Simulation:
-        if method.name != self.reference:
-            raise unknown("estimator", method.name, [self.reference])
-        method.settings()
-
-        def run(chunk: Chunk) -> Columns:
-            theta, noise = chunk.rng("data").standard_normal((2, chunk.size))
-            mean = (self.n * theta + math.sqrt(self.n) * noise) * self.variance
-            return {"loss": (mean**2 + self.variance - theta**2) ** 2}
-
-        route = route or Route("sufficient", ["square", self.n], 1024, 65536)
-        return Simulation(route, PRIOR, run, seconds=1e-7)
+def corrected_ghosh(n: int) -> Bound:
+    """With the posterior N(m, v), (Eψ′)²/J = 4m²v, and E m² = 1 − v."""
+    return Bound("", 4 * n / (n + 1) ** 2, "bayes", PRIOR)

@@ -1,4 +1,4 @@
-"""Models whose minimax risks are classical, written as a user would write them."""
+"""Models whose optimal risks are classical, written as a user would write them."""
 
 from typing import Any
 
@@ -53,3 +53,18 @@ class BoundedMean(Model):
 
     def law(self, theta: float) -> Any:
         return stats.norm(theta)
+
+
+class Square(Model):
+    """θ², from the mean of n draws of N(θ, 1)."""
+
+    n: int = 1
+
+    def prior(self) -> Any:
+        return stats.norm()
+
+    def law(self, theta: float) -> Any:
+        return stats.norm(theta, self.n**-0.5)
+
+    def target(self, theta: float) -> Any:
+        return theta**2

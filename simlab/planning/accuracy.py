@@ -6,11 +6,16 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from simlab.base.arrays import Floats, Integers
+from simlab.planning.answer import Accuracy
+from simlab.planning.dependence import NotStationary
 from simlab.planning.goals import RiskGoal
 from simlab.planning.pilot import Findings
+from simlab.planning.pilot_sizes import row_notes
 from simlab.planning.sizes import Sizes
+from simlab.planning.sources import Source
 from simlab.planning.spectrum_range import boundary_gap, untied
 
 # A normal variable's mean and variance are matched by its 5%, 50% and 95% points, weighted thus.
@@ -27,43 +32,51 @@ class Angles(NamedTuple):
     resolved: bool = False
 
 
-def leading_targets(d: int) -> dict[tuple[str, int], Integers]:
-    """The indices of each of the first d components, and of each subspace of two or more."""
-    components = {("component", k): np.array([k - 1]) for k in range(1, d + 1)}
-    return components | {("subspace", k): np.arange(k) for k in range(2, d + 1)}
+def accuracy(source: Source, d: int, n: int, trusted_angle: float, confidence: float) -> Accuracy:
+    """The angles of each of the first d components, and of each subspace of two or more."""
+    targets = {("component", k): np.array([k - 1]) for k in range(1, d + 1)}
+    targets |= {("subspace", k): np.arange(k) for k in range(2, d + 1)}
+    try:
+        found = list(map(source.findings, targets.values()))
+    except NotStationary as reason:
+        rows, notes = [Angles()] * len(targets), [reason.in_place_of("angle")]
+    else:
+        rows = [_angles(each, n - source.centring, confidence, source.sizes) for each in found]
+        notes = row_notes(found)
+    table = pd.DataFrame(list(targets), columns=["kind", "k"]).join(pd.DataFrame(rows))
+    table["trusted"] = table["resolved"] & (table["high"] <= trusted_angle)
+    own = {"d": d, "n": n, "trusted_angle": trusted_angle, "confidence": confidence}
+    return Accuracy(table, parameters=source.parameters | own, read=source.read, notes=tuple(notes))
 
 
-def angles(
-    findings: Findings, indices: Integers, n: int, confidence: float, sizes: Sizes
-) -> Angles:
+def _angles(findings: Findings, n: int, confidence: float, sizes: Sizes) -> Angles:
     """The range covers one sample's angle, allowing for what a pilot leaves uncertain."""
-    spectra, (below, above) = findings.spectra, findings.margins or (0.0, 0.0)
-    effective = n / findings.factor
-    central = sizes.of(untied(spectra.central, indices), indices)
+    indices, spectra, effective = findings.indices, findings.spectra, n / findings.factor
+    easy, central, hard = (sizes.of(untied(each, indices), indices) for each in spectra)
 
     def rows(size: float) -> int:
         return max(round(size), 1)
 
     losses = [central.losses(rows(effective))] * 3
     if spectra.easy is not spectra.hard:
-        for at, size in ((0, effective * math.exp(below)), (2, effective / math.exp(above))):
-            losses[at] = sizes.of(untied(spectra[at], indices), indices).losses(rows(size))
-    weights = np.repeat(np.divide(_WEIGHTS, list(map(len, losses))), list(map(len, losses)))
+        below, above = findings.margins or (0.0, 0.0)
+        losses[0] = easy.losses(rows(effective * math.exp(below)))
+        losses[2] = hard.losses(rows(effective / math.exp(above)))
+    counts = list(map(len, losses))
+    weights = np.repeat(np.divide(_WEIGHTS, counts), counts)
     tails = [(1 - confidence) / 2, (1 + confidence) / 2]
     ends = np.quantile(np.concatenate(losses), tails, weights=weights, method="inverted_cdf")
     if findings.dependence:
         # Spells of volatility can swap two components, rarely but at the cost of a right angle.
-        swaps = NormalDist().cdf(-math.sqrt(n / findings.rows_to_see_gap(indices)))
+        swaps = NormalDist().cdf(-math.sqrt(n / findings.rows_to_see_gap))
         ends[1] = max(ends[1], losses[2].mean() + swaps * (1 - losses[2].mean()))
     # Other methods may do as well on the pilot's rows as on independent Gaussian ones.
     expected, most = losses[1].mean(), rows(max(n, effective))
-    least = min(
-        max(central.bound(most), _plane_bound(spectra.central, indices, most, sizes)), expected
-    )
+    bound = max(central.bound(most), _plane_bound(spectra.central, indices, most, sizes))
     # The log of the ratio of two sample eigenvalues has the standard error 2/√n.
     gap_error = 2 * math.sqrt(findings.gap_factor / n)
     resolved = not findings.tied and boundary_gap(spectra.central, indices) > 2 * gap_error
-    degrees = np.degrees(np.arcsin(np.sqrt(np.clip([expected, *ends, least], 0, 1))))
+    degrees = np.degrees(np.arcsin(np.sqrt(np.clip([expected, *ends, min(bound, expected)], 0, 1))))
     return Angles._make([*degrees, bool(resolved)])
 
 

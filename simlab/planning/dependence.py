@@ -22,6 +22,14 @@ _UNIT_ROOT = 12
 class NotStationary(Exception):
     """The series does not return to one law within the pilot, so that no plan holds."""
 
+    def in_place_of(self, what: str) -> str:
+        return (
+            f"No {what} can be promised: {self}, so the series is not stationary, or is too short "
+            "to show that it is. Use changes in place of levels (returns, not prices), remove "
+            "trends, or give a longer pilot. If the rows are independent and were only sorted, as "
+            "by a group, set independent=true."
+        )
+
 
 class LongRun(NamedTuple):
     """A series' long-run variance over its variance, and how many lags that counts."""

@@ -1,16 +1,16 @@
-"""What counts as success: a risk per direction, or an angle with a probability."""
+"""What counts as success: a risk per direction, or an angle with a probability.
+
+Either goal is met where a `statistic` of PCA's or another method's `loss` is at most a `level`.
+"""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.base.settings import Setting, Settings
-from simlab.montecarlo.protocol import Scalar
 from simlab.planning.crossing import Estimate
 from simlab.problems.eigenspace.model import Model
 
@@ -36,49 +36,13 @@ PROBABILITY = Setting.number(
 )
 
 
-class Goal(ABC):
-    """Success means that a statistic of the loss is at most a level."""
-
-    loss: ClassVar[str]
-    """The loss whose statistic is judged."""
-
-    @property
-    @abstractmethod
-    def columns(self) -> dict[str, Scalar]: ...
-
-    @property
-    @abstractmethod
-    def min_reps(self) -> int: ...
-
-    @abstractmethod
-    def words(self, d: int) -> str: ...
-
-    @abstractmethod
-    def level(self, d: int) -> float: ...
-
-    @abstractmethod
-    def tolerable_swaps(self, d: int) -> float:
-        """The chance of missing one direction altogether that would alone fail the goal."""
-
-    @abstractmethod
-    def statistic(self, losses: Floats) -> Estimate: ...
-
-    @abstractmethod
-    def is_impossible(self, model: Model, n: int, bound: float) -> bool:
-        """Whether every method provably fails, given a lower bound on the minimax risk."""
-
-
 @dataclass(frozen=True)
-class RiskGoal(Goal):
+class RiskGoal:
     """E‖P̂ − P‖²_HS / d ≤ tolerance."""
 
     tolerance: float
     loss = "hs"
     min_reps = 16
-
-    @property
-    def columns(self) -> dict[str, Scalar]:
-        return {"tolerance": self.tolerance}
 
     def words(self, d: int) -> str:
         words = f"the risk per direction, E‖P̂ − P‖²/d with d = {d}, is at most {self.tolerance:g}"
@@ -89,26 +53,24 @@ class RiskGoal(Goal):
         return self.tolerance * d
 
     def tolerable_swaps(self, d: int) -> float:
+        """The chance of missing one direction altogether that would alone fail the goal."""
         return min(self.level(d) / 2, 1)
 
     def statistic(self, losses: Floats) -> Estimate:
         return Estimate(float(losses.mean()), float(losses.std(ddof=1)) / math.sqrt(len(losses)))
 
     def is_impossible(self, model: Model, n: int, bound: float) -> bool:
+        """Whether every method provably fails, given a lower bound on the minimax risk."""
         return bound > self.level(model.d)
 
 
 @dataclass(frozen=True)
-class AngleGoal(Goal):
+class AngleGoal:
     """The largest principal angle is at most `angle` degrees, with the given probability."""
 
     angle: float
     probability: float
     loss = "operator"
-
-    @property
-    def columns(self) -> dict[str, Scalar]:
-        return {"angle": self.angle, "probability": self.probability}
 
     @property
     def min_reps(self) -> int:
@@ -139,6 +101,9 @@ class AngleGoal(Goal):
         return max(from_risk, plane_failure(model, n, self.angle)) > 1 - self.probability
 
 
+Goal = RiskGoal | AngleGoal
+
+
 def plane_failure(model: Model, n: int, angle: float) -> float:
     """Lower-bound any method's chance of missing the target by more than `angle` degrees.
 
@@ -154,9 +119,8 @@ def plane_failure(model: Model, n: int, angle: float) -> float:
         return 0.0
     above = np.flatnonzero(np.diff(model.in_target))
     # t rows are a garbling of Gaussian ones, so the Gaussian bound holds for them too.
-    root_information = (
-        2 * math.sqrt(n) * np.sinh(model.spectrum.log_ratio(above, above + 1).min() / 2)
-    )
+    gap = model.spectrum.log_ratio(above, above + 1).min()
+    root_information = 2 * math.sqrt(n) * np.sinh(gap / 2)
     tail = stdtr(n, -root_information * math.sin(math.radians(2 * angle)) / 2)
     return float(2 * tail * (1 - angle / 90))
 

@@ -1,6 +1,7 @@
 """What a pilot says: its plausible spectra, and how far its rows are from independent Gaussians."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from statistics import NormalDist
@@ -33,8 +34,6 @@ class Findings:
 
     Attributes
     ----------
-    tied
-        Whether the pilot could have come from a tie at the target's boundary.
     factor, gap_factor
         How many rows are worth one independent Gaussian row, for the target and for its gap.
     margins, gap_margin
@@ -44,18 +43,24 @@ class Findings:
         Relative to a Gaussian's, if the rows are far from Gaussian.
     """
 
+    indices: Integers
     spectra: SpectrumRange
-    tied: bool = False
     factor: float = 1.0
     gap_factor: float = 1.0
     margins: tuple[float, float] | None = None
+    gap_margin: float = 0.0
     kurtosis: float | None = None
     dependence: Dependence | None = None
-    gap_margin: float = 0.0
 
-    def rows_to_see_gap(self, indices: Integers) -> float:
+    @property
+    def tied(self) -> bool:
+        """Whether the pilot could have come from a tie at the target's boundary."""
+        return is_tied(self.spectra.hard, self.indices)
+
+    @property
+    def rows_to_see_gap(self) -> float:
         """The size at which the gap is one standard error, at the hard end of the ranges."""
-        gap = max(boundary_gap(self.spectra.hard, indices), 1e-100)
+        gap = max(boundary_gap(self.spectra.hard, self.indices), 1e-100)
         return float(self.gap_factor * np.exp(self.gap_margin) * (2 / gap) ** 2)
 
 
@@ -75,7 +80,7 @@ class Components:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, table: Table, standardize: bool) -> "Components":
+    def of(cls, table: Table, standardize: bool, left_out: Sequence[str] = ()) -> "Components":
         highest, lowest = table.values.max(axis=0), table.values.min(axis=0)
         varies = highest - lowest > 1e-14 * np.maximum(highest, -lowest)
         names, centred = list(compress(table.names, varies)), table.values[:, varies]
@@ -109,7 +114,8 @@ class Components:
         treatment = "centred and standardised" if standardize else "centred"
         notes = [
             f"Read {rows:,} observations of {columns:,} variables, which were {treatment}: "
-            f"{some(names, 15)}."
+            f"{some(names, 15)}.",
+            *left_out,
         ]
         if not varies.all():
             notes.append(f"Left out as constant: {some(list(compress(table.names, ~varies)))}.")
@@ -153,64 +159,72 @@ def examine(
 ) -> Findings:
     """Find what a pilot says about one target. Raise `NotStationary` if its rows drift."""
     rows, rank = pilot.scores.shape
-    others = np.delete(np.arange(rank), indices)
     weights = pair_difficulties(pilot.values, indices)
     weights /= weights.sum()
-
-    def squared_influences(standardized: bool) -> Floats:
-        pairs = zip(indices[:, None], weights, strict=True)
-        total = sum(pilot.influences(i, others, standardized) ** 2 @ row for i, row in pairs)
-        return np.asarray(total * (rows + 1) / (rows - 1) + 1e-12)
-
-    # Pairs at even steps of the cumulative weight stand for all, each with an equal share.
-    steps = (np.arange(_SAMPLED_PAIRS) + 0.5) / _SAMPLED_PAIRS
-    pairs, counts = np.unique(np.searchsorted(weights.cumsum(), steps), return_counts=True)
-    first, second = indices[pairs // len(others)], others[pairs % len(others)]
-    products = pilot.influences(first, second, pilot.standardized) * np.sqrt(counts)
-    inside, outside = np.unravel_index(weights.argmax(), weights.shape)
-    gaps = pilot.scores[:, [indices[inside]]] ** 2 - pilot.scores[:, [others[outside]]] ** 2
+    products, gaps = _boundary_series(pilot, indices, weights)
     # In a wide series the next components are often just the slowest directions of the noise.
     leading = pilot.scores[:, : indices[-1] + (3 if rows > 4 * pilot.p else 1)]
     dependence = None if independent else find_dependence(leading, products, gaps)
     serial = dependence or Dependence()
 
     # Gaussian rows have uniformly distributed scores, so these ratios have mean 1 at any p.
-    squares = squared_influences(standardized=False)
+    squares = _squared_influences(pilot, indices, weights, standardized=False)
     coupling, width = float(squares.mean()), min(rank, rows // 4)
     lengths = (pilot.scores[:, :width] ** 2).sum(axis=1)
     kurtosis = (lengths**2).mean() / (width * (width + 2)) * (rows + 1) / (rows - 1)
-    worth = rows / serial.products.factor
-    far = _is_notable(coupling, 2 * np.sqrt((weights**2).sum() / worth)) or _is_notable(
-        kurtosis, np.sqrt(8 / (width * (width + 2) * worth))
-    )
+    variances = np.array([4 * (weights**2).sum(), 8 / (width * (width + 2))])
+    errors = np.sqrt(variances * serial.products.factor / rows)
+    far = (np.abs(np.log([coupling, kurtosis])) > np.maximum(_NOTABLE, _SIGMAS * errors)).any()
 
-    factor, margins = 1.0, None
-    if far or pilot.standardized or dependence:
-        squares = squared_influences(standardized=True) if pilot.standardized else squares
-        factor = float(squares.mean()) * serial.products.factor
+    if pilot.standardized:
+        squares = _squared_influences(pilot, indices, weights, standardized=True)
+    factor, margins, gap_margin = float(squares.mean()) * serial.products.factor, None, 0.0
+    if dependence:
         margins = _margins(
-            block_variances(products, serial.products, serial.block) if dependence else squares,
-            confidence,
-            seed,
+            block_variances(products, serial.products, serial.block), confidence, seed
         )
+        _, gap_margin = _margins(block_variances(gaps, serial.gaps, serial.block), confidence, seed)
+    elif far or pilot.standardized:
+        margins = _margins(squares, confidence, seed)
+    else:
+        factor = 1.0
+
     # Heavy tails and dependence make the eigenvalues as noisy as those of a smaller Gaussian pilot.
     tails, gap_tails = (coupling, float(gaps.var()) / 4) if far else (1.0, 1.0)
-    shaking = max(1.0, tails * serial.products.factor, gap_tails * serial.gaps.factor)
+    gap_factor = max(1.0, tails * serial.products.factor, gap_tails * serial.gaps.factor)
     fewest = min(rank, 2 * indices[-1] + 8) if dependence else rank
-    effective = int(max(round((rows - 1) / shaking), fewest))
+    effective = int(max(round((rows - 1) / gap_factor), fewest))
     # That smaller pilot has only `effective` eigenvalues, so they share the remaining variance.
     values = pilot.values[:effective] + pilot.values[effective:].sum() / effective
     spectra = plausible_spectra(values, pilot.p, effective, indices, confidence, seed)
-    tied = is_tied(spectra.hard, indices)
-    findings = Findings(spectra, tied, factor, shaking, margins, kurtosis if far else None)
-    if dependence is None:
-        return findings
-    _, above = _margins(block_variances(gaps, serial.gaps, serial.block), confidence, seed)
-    return replace(findings, dependence=dependence, gap_margin=above)
+    kurtosis = kurtosis if far else None
+    return Findings(indices, spectra, factor, gap_factor, margins, gap_margin, kurtosis, dependence)
 
 
-def _is_notable(ratio: float, se: float) -> bool:
-    return bool(abs(np.log(ratio)) > max(_NOTABLE, _SIGMAS * se))
+def _boundary_series(
+    pilot: Components, indices: Integers, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Each row's influence on the eigenvectors across the target's boundary, and on the gap."""
+    others = np.delete(np.arange(len(pilot.values)), indices)
+    # Pairs at even steps of the cumulative weight stand for all, each with an equal share.
+    steps = (np.arange(_SAMPLED_PAIRS) + 0.5) / _SAMPLED_PAIRS
+    pairs, counts = np.unique(np.searchsorted(weights.cumsum(), steps), return_counts=True)
+    first, second = indices[pairs // len(others)], others[pairs % len(others)]
+    products = pilot.influences(first, second, pilot.standardized) * np.sqrt(counts)
+    inside, outside = np.unravel_index(weights.argmax(), weights.shape)
+    return products, pilot.scores[:, [indices[inside]]] ** 2 - pilot.scores[
+        :, [others[outside]]
+    ] ** 2
+
+
+def _squared_influences(
+    pilot: Components, indices: Integers, weights: Floats, standardized: bool
+) -> Floats:
+    """For each row, the weighted mean over all the pairs across the target's boundary."""
+    rows, rank = pilot.scores.shape
+    others, pairs = np.delete(np.arange(rank), indices), zip(indices[:, None], weights, strict=True)
+    total = sum(pilot.influences(i, others, standardized) ** 2 @ row for i, row in pairs)
+    return np.asarray(total * (rows + 1) / (rows - 1) + 1e-12)
 
 
 def _margins(products: Floats, confidence: float, seed: int) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from simlab.problems.eigenspace.spectrum_files import as_symmetric
 
 MIN_ROWS = 8
 
+_NAMED = "named like a label"
 _LABEL = re.compile(
     r"\b(year|yr|date|timestamp|code|zip|postcode|no|nr|class|label|target|group|site|batch|cluster"
     r"|category|type)$|^(time|day|week|month|quarter|sex|gender|region|species)$"
@@ -109,16 +110,17 @@ def _labels(table: Table, names: re.Pattern[str]) -> dict[str, str]:
         if not len(column) or np.ptp(column) == 0:
             continue
         words = re.sub(r"[_.-]|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        found = [
-            "named like a label" * bool(names.search(words)),
-            # In a wide table of counts, some columns lie in any range by chance.
-            _range_of_labels(column) * bool(whole[at] and whole.sum() <= 50),
-            "in order" * bool(ordered[at] and _log_orders(column) > math.log(1e3 * len(whole))),
-        ]
-        if any(found):
-            signs[name] = list(filter(None, found))
+        # In a wide table of counts, some columns lie in any range by chance.
+        kind = _range_of_labels(column) if whole[at] and whole.sum() <= 50 else ""
+        clues = {
+            _NAMED: names.search(words),
+            f"looks like {kind}": kind,
+            "in order": ordered[at] and _log_orders(column) > math.log(1e3 * len(whole)),
+        }
+        if any(clues.values()):
+            signs[name] = [clue for clue, found in clues.items() if found]
     said = {name: f"{name} ({', '.join(found)})" for name, found in signs.items()}
-    if not all(len(found) > 1 and "named" in found[0] for found in signs.values()):
+    if not all(len(found) > 1 and _NAMED in found for found in signs.values()):
         raise BadInput(
             f"{table.source} has columns that may be labels, and not measurements: "
             f"{some([*said.values()])}. Leave labels out, as in 'drop=[{','.join([*said][:8])}]', "
@@ -130,11 +132,11 @@ def _labels(table: Table, names: re.Pattern[str]) -> dict[str, str]:
 def _range_of_labels(column: Floats) -> str:
     low, high = column.min(), column.max()
     if low >= 1850 and high <= 2100:
-        return "looks like years"
+        return "years"
     # Spreadsheets count days from 1900. Others write 20240131, or count seconds from 1970.
     if any(a <= low and high <= b for a, b in [(25e3, 55e3), (19e6, 21e6), (9e8, 22e8)]):
-        return "looks like dates"
-    return "looks like codes" * bool(low >= 1e4 and high < 1.5 * low)
+        return "dates"
+    return "codes" if low >= 1e4 and high < 1.5 * low else ""
 
 
 def _log_orders(column: Floats) -> float:
@@ -154,7 +156,7 @@ def _complete_rows(table: Table, notes: list[str]) -> Table:
         table = replace(table, values=table.values[complete])
     if len(table.values) < MIN_ROWS:
         raise BadInput(
-            f"The pilot has {len(table.values)}{' complete' * bool(worst)} rows, too few to say "
+            f"The pilot has {len(table.values)}{worst and ' complete'} rows, too few to say "
             f"anything about gaps. Give at least {MIN_ROWS}, with one observation a row, or set "
             f"transpose=true if the observations are the columns.{worst}"
         )

@@ -2,26 +2,23 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, overload
-
-import pandas as pd
 
 from simlab.base.errors import BadInput, Unsupported
 from simlab.base.limits import MAX_N
 from simlab.base.settings import Setting, Settings
 from simlab.base.threads import one_blas_thread
-from simlab.montecarlo.protocol import Scalar
-from simlab.planning.accuracy import Angles, angles, leading_targets
+from simlab.planning.accuracy import accuracy
 from simlab.planning.answer import Accuracy, Plan
 from simlab.planning.crossing import SampleSize
 from simlab.planning.dependence import NotStationary
 from simlab.planning.goals import ANGLE, PROBABILITY, TOLERANCE, AngleGoal, read_goal
-from simlab.planning.pilot_sizes import row_notes
 from simlab.planning.pilot_table import IsCovariance
 from simlab.planning.sizes import Sizes
-from simlab.planning.sources import CONFIDENCE, DATA, OF_PILOT, KnownSpectrum, PilotData
+from simlab.planning.sources import CONFIDENCE, DATA, OF_PILOT, KnownSpectrum, PilotData, Source
 from simlab.problems.eigenspace.problem import PCA
 from simlab.study import grid
 
@@ -59,8 +56,6 @@ _FIXED = {
     ),
 }
 _TRUSTED_ANGLE = 20
-
-Source = KnownSpectrum | PilotData
 
 
 @overload
@@ -144,43 +139,44 @@ def prepare(
             return prepare(values | {"spectrum": "file", "path": str(path)})
     else:
         source = KnownSpectrum(settings, sizes)
-    solve: Callable[[], Plan | Accuracy] = partial(_plan, source)
-    if N in settings:
-        solve = _prepare_accuracy(settings, source)
+    solve = _prepare_accuracy(settings, source) if N in settings else partial(_plan, source)
+    grid.require_used(values, settings.used, _where_unused(settings))
+    return partial(_answer, solve, out)
+
+
+def _where_unused(settings: Settings) -> dict[str, str]:
+    """The planner's keys, each with the case in which it has no effect, if there is one."""
     known = dict.fromkeys((setting.key for setting in DECLARED), "")
     if DATA in settings:
         known |= dict.fromkeys(("spectrum", "p", "total", "df"), "with data, which sets it")
     else:
         known |= dict.fromkeys((s.key for s in (*OF_PILOT, CONFIDENCE)), "without data")
-    known |= dict.fromkeys(("tolerance", "probability"), "with n, where only angle does")
-    grid.require_used(values, settings.used, known)
+    return known | dict.fromkeys(("tolerance", "probability"), "with n, where only angle does")
 
-    def work() -> Plan | Accuracy:
-        try:
-            with one_blas_thread():
-                answer = solve()
-        except Unsupported as reason:
-            raise BadInput(
-                f"PCA was not simulated: {reason}. Loosen the goal, lower p, or raise df."
-            ) from None
-        if out is not None:
-            answer.save(out)
-        return answer
 
-    return work
+def _answer(solve: Callable[[], Plan | Accuracy], out: str | Path | None) -> Plan | Accuracy:
+    try:
+        with one_blas_thread():
+            answer = solve()
+    except Unsupported as reason:
+        raise BadInput(
+            f"PCA was not simulated: {reason}. Loosen the goal, lower p, or raise df."
+        ) from None
+    if out is not None:
+        answer.save(out)
+    return answer
 
 
 def _plan(source: Source) -> Plan:
     try:
         sizes, notes = source.three_sizes()
     except NotStationary as reason:
-        unknown = SampleSize(math.inf, math.inf, math.inf)
-        sizes, notes = (unknown, unknown, unknown), [_no_promise("size", reason)]
+        sizes, notes = [SampleSize(math.inf, math.inf, math.inf)] * 3, [reason.in_place_of("size")]
     goal = source.sizes.goal
     return Plan(
         goal.words(len(source.indices)),
         *sizes,
-        parameters=source.parameters | goal.columns,
+        parameters=source.parameters | asdict(goal),
         read=source.read,
         notes=tuple(filter(None, notes)),
     )
@@ -198,33 +194,5 @@ def _prepare_accuracy(settings: Settings, source: Source) -> Callable[[], Accura
     else:
         raise BadInput("n=pilot is the size of a pilot. Set data, or give n as a number.")
     d = len(source.indices) if "d" in settings else source.default_components
-    limit, confidence = settings.read(ANGLE, _TRUSTED_ANGLE), settings[CONFIDENCE]
-    parameters: dict[str, Scalar] = {**source.parameters, "d": d, "n": n}
-    parameters |= {"trusted_angle": limit, "confidence": confidence}
-
-    def solve() -> Accuracy:
-        targets = leading_targets(d)
-        try:
-            found = list(map(source.findings, targets.values()))
-        except NotStationary as reason:
-            rows, notes = [Angles()] * len(targets), [_no_promise("angle", reason)]
-        else:
-            notes = row_notes(found)
-            rows = [
-                angles(findings, indices, n - source.centring, confidence, source.sizes)
-                for findings, indices in zip(found, targets.values(), strict=True)
-            ]
-        table = pd.DataFrame(list(targets), columns=["kind", "k"]).join(pd.DataFrame(rows))
-        table["trusted"] = table["resolved"] & (table["high"] <= limit)
-        return Accuracy(table, parameters=parameters, read=source.read, notes=tuple(notes))
-
-    return solve
-
-
-def _no_promise(what: str, reason: NotStationary) -> str:
-    return (
-        f"No {what} can be promised: {reason}, so the series is not stationary, or is too short to "
-        "show that it is. Use changes in place of levels (returns, not prices), remove trends, or "
-        "give a longer pilot. If the rows are independent and were only sorted, as by a group, set "
-        "independent=true."
-    )
+    limit = settings.read(ANGLE, _TRUSTED_ANGLE)
+    return partial(accuracy, source, d, n, limit, settings[CONFIDENCE])

@@ -1,14 +1,16 @@
 """How many rows PCA needs when they are drawn from the pilot itself, singly or in blocks."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.groups import TracePrior
 from simlab.montecarlo.streams import stream
-from simlab.planning.crossing import Estimate, SampleSize, crossing
-from simlab.planning.pilot import Components
+from simlab.planning.crossing import Estimate, crossing
+from simlab.planning.dependence import Dependence
+from simlab.planning.pilot import Components, Findings
 from simlab.planning.sizes import Sizes
 
 _SPARE_DIRECTIONS = 30
@@ -17,43 +19,50 @@ _FEWEST = 50
 _WORK_A_POINT = 4e9
 
 
-def resolved_values(pilot: Components, indices: Integers) -> Floats:
-    """The leading eigenvalues, within whose span resamples are analysed to keep them quick."""
-    return pilot.values[: indices[-1] + 1 + _SPARE_DIRECTIONS]
+def size_factor(pilot: Components, findings: Findings, sizes: Sizes) -> float:
+    """The rows that PCA needs on resamples of the pilot, over those it needs on Gaussian rows."""
+    indices, serial = findings.indices, findings.dependence or Dependence()
+    # Resamples are analysed within the span of the leading directions, to keep them quick.
+    values = pilot.values[: indices[-1] + 1 + _SPARE_DIRECTIONS]
+    gaussian, goal = sizes.of(values, indices).pca.n, sizes.goal
+    row_work = (len(pilot.vectors) if pilot.standardized else len(values)) * (len(values) + 30)
+
+    def affordable_reps(n: float) -> float:
+        return _WORK_A_POINT / (min(n, len(pilot.scores)) * row_work)
+
+    if affordable_reps(start := gaussian * findings.factor) < _FEWEST:
+        return findings.factor  # This is the ratio's limit for many rows.
+    sines = _resampler(pilot, indices, len(values), serial.block, sizes.seed)
+
+    def measure(n: int, rtol: float) -> Estimate:
+        rng = stream("resamples", sizes.seed, n, str(rtol))
+        reps = max(goal.min_reps, _FEWEST, math.ceil(min(rtol**-2, affordable_reps(n))))
+        squares = np.linalg.svdvals([sines(n, rng) for _ in range(reps)]) ** 2
+        value, se = goal.statistic(2 * squares.sum(axis=1) if goal.loss == "hs" else squares[:, 0])
+        # Two standardised columns always have the same eigenvectors, and so no loss at all.
+        return Estimate(max(value, 1e-300), se)
+
+    size = crossing(measure, goal.level(len(indices)), int(start) + 1, max(sizes.rtol, _RTOL)).n
+    return max(size - 1, 1) / gaussian * serial.lost_by_blocks(size)
 
 
-def is_affordable(pilot: Components, indices: Integers, n: float) -> bool:
-    """Whether enough resamples of n rows take a second or so."""
-    return _work(pilot, indices, n) * _FEWEST <= _WORK_A_POINT
-
-
-def _work(pilot: Components, indices: Integers, n: float) -> float:
-    width = len(resolved_values(pilot, indices))
-    columns = len(pilot.vectors) if pilot.standardized else width
-    return min(n, len(pilot.scores)) * columns * (width + 30)
-
-
-def resampled_size(
-    pilot: Components, indices: Integers, sizes: Sizes, start: int, block: int
-) -> SampleSize:
-    """The rows that PCA needs on resamples of the pilot, whose own PCA is taken as the truth.
+def _resampler(
+    pilot: Components, indices: Integers, width: int, block: int, seed: int
+) -> Callable[[int, np.random.Generator], Floats]:
+    """A function that gives what PCA of n resampled rows has outside the pilot's own eigenspace.
 
     A resample is made of runs of `block` neighbouring rows, which wrap round the pilot's end. It is
     centred and scaled as the pilot was.
     """
-    width, goal, seed = len(resolved_values(pilot, indices)), sizes.goal, sizes.seed
     # Rotate at random. Otherwise `eigh` would fill out a low-rank resample with the true axes.
     frame = TracePrior(width, 0.0).sample(1, stream("frame", seed))[0]
-    basis, outside = pilot.vectors[:, :width] @ frame, np.delete(frame, indices, axis=0)
+    outside = np.delete(frame, indices, axis=0)
     if pilot.standardized:
-        rows = pilot.rows
+        rows, basis = pilot.rows, pilot.vectors[:, :width] @ frame
     else:
-        rows, basis = (
-            (pilot.scores[:, :width] * np.sqrt(pilot.values[:width])) @ frame,
-            np.eye(width),
-        )
+        rows, basis = pilot.scores[:, :width] * np.sqrt(pilot.values[:width]), frame
 
-    def loss(n: int, rng: np.random.Generator) -> float:
+    def sines(n: int, rng: np.random.Generator) -> Floats:
         if n < len(rows):
             starts = rng.integers(len(rows), size=(math.ceil(n / block), 1))
             sample = rows[(starts + np.arange(block)).ravel()[:n] % len(rows)]
@@ -68,15 +77,6 @@ def resampled_size(
         if pilot.standardized:
             centred /= np.linalg.norm(centred, axis=0).clip(1e-6)
         scores = centred @ basis
-        sines = outside @ np.linalg.eigh(scores.T @ scores)[1][:, -1 - indices]
-        return float(2 * (sines**2).sum() if goal.loss == "hs" else np.linalg.norm(sines, 2) ** 2)
+        return np.asarray(outside @ np.linalg.eigh(scores.T @ scores)[1][:, -1 - indices])
 
-    def measure(n: int, rtol: float) -> Estimate:
-        rng = stream("resamples", seed, n, str(rtol))
-        affordable = _WORK_A_POINT / _work(pilot, indices, n)
-        reps = max(goal.min_reps, _FEWEST, math.ceil(min(rtol**-2, affordable)))
-        value, se = goal.statistic(np.array([loss(n, rng) for _ in range(reps)]))
-        # Two standardised columns always have the same eigenvectors, and so no loss at all.
-        return Estimate(max(value, 1e-300), se)
-
-    return crossing(measure, goal.level(len(indices)), start, max(sizes.rtol, _RTOL))
+    return sines

@@ -17,7 +17,7 @@ from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.schedule import Precision
 from simlab.planning.crossing import Estimate, SampleSize, crossing, first_success
 from simlab.planning.goals import Goal, RiskGoal
-from simlab.planning.wide import SPARE_DIRECTIONS, wide_simulation
+from simlab.planning.wide import is_wide, wide_simulation
 from simlab.problems.eigenspace.problem import PCA
 
 # Rough CPU seconds for measuring one n: the budget, and the limits that only `patient` lifts.
@@ -107,11 +107,7 @@ class Sizes:
         self, name: str, n: int, rtol: float, statistic: Callable[[Floats], Estimate] | None
     ) -> Estimate:
         problem = self.at(n)
-        if (
-            name == "pca"
-            and self.wide
-            and problem.model.p > 4 * (problem.model.indices[-1] + SPARE_DIRECTIONS)
-        ):
+        if name == "pca" and self.wide and is_wide(problem.model):
             simulation = wide_simulation(problem.model, n, self.goal.loss)
         else:
             simulation = problem.simulation(Method(name))

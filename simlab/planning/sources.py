@@ -12,7 +12,7 @@ from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Scalar
 from simlab.planning.crossing import SampleSize
 from simlab.planning.pilot import Components, Findings, examine
-from simlab.planning.pilot_sizes import Three, pilot_sizes
+from simlab.planning.pilot_sizes import pilot_sizes
 from simlab.planning.pilot_table import read_pilot
 from simlab.planning.sizes import Sizes
 from simlab.planning.spectrum_range import SpectrumRange
@@ -88,15 +88,15 @@ class KnownSpectrum:
         above_tail = self._spectrum.p - tail - (tail > 1)
         self.default_components = max(len(self.indices), min(above_tail, _COMPONENTS))
 
-    def three_sizes(self) -> tuple[Three, list[str]]:
-        best, note = self.sizes.best()
-        notes = [f"The best method was simulated on the first {self._spectrum.p} directions."]
-        proven = SampleSize(*[self.sizes.proven] * 3)
-        return (proven, best, self.sizes.pca), [*notes * self._truncated, note]
+    def three_sizes(self) -> tuple[list[SampleSize], list[str]]:
+        (best, note), proven = self.sizes.best(), self.sizes.proven
+        truncation = f"The best method was simulated on the first {self._spectrum.p} directions."
+        notes = [truncation, note] if self._truncated else [note]
+        return [SampleSize(proven, proven, proven), best, self.sizes.pca], notes
 
     def findings(self, indices: Integers) -> Findings:
         require_memory(64 * self._spectrum.p, "A table of the components", "Lower p.")
-        return Findings(SpectrumRange(*[self._spectrum.eigenvalues] * 3))
+        return Findings(indices, SpectrumRange(*[self._spectrum.eigenvalues] * 3))
 
 
 class PilotData:
@@ -113,8 +113,7 @@ class PilotData:
         name = str(data) if isinstance(data, str | Path) else ""
         if (key := digest(name, drop, columns, transpose, standardize)) not in pilots:
             table, notes = read_pilot(data, drop, columns, transpose)
-            pilot = Components.of(table, standardize)
-            pilots[key] = replace(pilot, notes=(pilot.notes[0], *notes, *pilot.notes[1:]))
+            pilots[key] = Components.of(table, standardize, notes)
         self.pilot = pilots[key]
         self.sizes = replace(sizes, wide=self.pilot.p > _WIDE and not sizes.patient)
         self.read, (rows, rank) = self.pilot.notes, self.pilot.scores.shape
@@ -140,11 +139,13 @@ class PilotData:
         optional["independent"] = self._independent
         self.parameters |= {key: value for key, value in optional.items() if value}
 
-    def three_sizes(self) -> tuple[Three, list[str]]:
-        findings = self.findings(self.indices)
-        sizes, notes = pilot_sizes(self.pilot, self.indices, findings, self.sizes)
+    def three_sizes(self) -> tuple[list[SampleSize], list[str]]:
+        sizes, notes = pilot_sizes(self.pilot, self.findings(self.indices), self.sizes)
         notes.append("To see how far the pilot's own components can be trusted, set n=pilot.")
         return sizes, notes
 
     def findings(self, indices: Integers) -> Findings:
         return examine(self.pilot, indices, self._confidence, self.sizes.seed, self._independent)
+
+
+Source = KnownSpectrum | PilotData

@@ -12,12 +12,16 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.draws import bartlett
 from simlab.problems.eigenspace.model import Model
 
-SPARE_DIRECTIONS = 40
+_SPARE_DIRECTIONS = 40
+
+
+def is_wide(model: Model) -> bool:
+    return bool(model.p > 4 * (model.indices[-1] + _SPARE_DIRECTIONS))
 
 
 def wide_simulation(model: Model, n: int, loss: str) -> Simulation:
     """PCA on n Gaussian rows, under the loss "hs" or "operator"."""
-    indices, width = model.indices, int(model.indices[-1]) + 1 + SPARE_DIRECTIONS
+    indices, width = model.indices, int(model.indices[-1]) + 1 + _SPARE_DIRECTIONS
     head = model.spectrum.eigenvalues[:width]
     levels, counts = np.unique(model.spectrum.eigenvalues[width:], return_counts=True)
 

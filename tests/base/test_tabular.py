@@ -172,6 +172,15 @@ def test_a_damaged_matrix_is_refused_with_the_line(saved, text, message):
         read_matrix(saved(text))
 
 
+@pytest.mark.parametrize("row", [0, 2])
+def test_a_gap_in_a_parquet_file_is_refused_with_its_row(tmp_path, row):
+    frame = pd.DataFrame({"a": [0.5, 1.5, 2.5], "b": [1.5, 2, 1]})
+    frame.loc[row, "a"] = np.nan
+    frame.to_parquet(tmp_path / "gap.parquet")
+    with pytest.raises(BadInput, match=f"line {row + 1}: the value under 'a' is missing"):
+        read_matrix(tmp_path / "gap.parquet")
+
+
 def test_designs_keep_numbers_text_and_gaps(saved):
     expected = [
         {"spectrum": "polynomial", "alpha": 0.5, "n": 1000},

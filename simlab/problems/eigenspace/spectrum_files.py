@@ -112,10 +112,10 @@ def read_spectrum_file(
         if covariance and (kept := before_cliff(values)) > (reach or 1):
             values = np.where(np.arange(count) < kept, values, 0)
         values, notes = checked_eigenvalues(values, str(path), covariance)
-        advice = " If they are only the leading ones, set p and total."
-        unsure = covariance and p is None and not (listed.total or listed.identity or notes)
-        notes.append(f"Read {count:,} {listed.kind} from {path}, as the whole spectrum.")
-        notes[-1] += advice * unsure
+        note = f"Read {count:,} {listed.kind} from {path}, as the whole spectrum."
+        if covariance and p is None and not (listed.total or listed.identity or notes):
+            note += " If they are only the leading ones, set p and total."
+        notes.append(note)
     return SpectrumFile(values, tuple(notes), listed.identity or digest(values))
 
 
