@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simlab.montecarlo.verdicts import REFUTED
 from simlab.report import flags, variants
 from simlab.report.cells import cell_table, chosen_parameters, select, telling_parameters
 from simlab.report.frames import among, beside
 from simlab.report.labels import short_names, shortened
 from simlab.study.results import Results
-from simlab.study.tables import COLUMNS, REFUTED
+from simlab.study.schema import COLUMNS
 
 
 class View:
