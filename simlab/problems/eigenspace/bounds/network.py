@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import lapack
 
 from simlab.base.arrays import Floats
-from simlab.montecarlo.bounding import Found
 from simlab.problems.eigenspace.bounds.nodes import Nodes, tail_factor
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.priors.trace import Trace
@@ -23,12 +22,12 @@ class Solution(NamedTuple):
     drops: Floats
 
 
-def laplacian(model: Model, parts: list[Nodes]) -> Found:
+def laplacian(model: Model, parts: list[Nodes]) -> float:
     """The bound on the Bayes risk under the model's prior, for the Hilbert–Schmidt loss."""
     solutions = (
         least_energy(nodes.counts, nodes.target, conductances(model, nodes)) for nodes in parts
     )
-    return Found(sum(solution.energy for solution in solutions))
+    return sum(solution.energy for solution in solutions)
 
 
 def conductances(model: Model, nodes: Nodes) -> Floats:

@@ -120,11 +120,12 @@ def split(model: Model) -> list[Nodes]:
 def nearest(model: Model) -> Nodes:
     """For any observation: the levels nearest to the target's boundary, without binning."""
     levels = np.arange(len(model.spectrum.counts))
-    crossings = np.flatnonzero(np.diff(model.in_target))[:_MAX_UNBINNED] + 0.5
-    after = np.searchsorted(crossings, levels)
-    edges = np.concatenate([[-np.inf], crossings, [np.inf]])
-    steps = np.minimum(levels - edges[after], edges[after + 1] - levels)
-    levels = np.sort(np.argsort(steps, kind="stable")[:_MAX_UNBINNED])
+    if len(levels) > _MAX_UNBINNED:
+        crossings = np.flatnonzero(np.diff(model.in_target))[:_MAX_UNBINNED] + 0.5
+        after = np.searchsorted(crossings, levels)
+        edges = np.concatenate([[-np.inf], crossings, [np.inf]])
+        steps = np.minimum(levels - edges[after], edges[after + 1] - levels)
+        levels = np.sort(np.argsort(steps, kind="stable")[:_MAX_UNBINNED])
     model = gaussian(model)
     information = model.information(levels[:, None], levels)
     return Nodes(model, levels, levels, model.spectrum.counts[levels].astype(float), information)

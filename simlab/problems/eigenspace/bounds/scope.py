@@ -24,13 +24,13 @@ _SAFETY = 1 - 1e-10
 
 def haar_bound(name: str, model: Model, find: Find) -> Bound:
     """A bound on the Bayes risk under the Haar prior, which is the minimax risk."""
-    return _rounded_down(find_bound(name, find, "minimax", _haar_truths(model)))
+    return find_bound(name, _rounded_down(find), "minimax", _haar_truths(model))
 
 
 def prior_bound(name: str, model: Model, find: Find) -> Bound:
     """A bound on the Bayes risk under the trace prior if the model has one, or else under Haar."""
     if isinstance(model.prior, Trace):
-        return _rounded_down(find_bound(name, find, "bayes", ("trace",)))
+        return find_bound(name, _rounded_down(find), "bayes", ("trace",))
     return haar_bound(name, model, find)
 
 
@@ -43,8 +43,8 @@ def from_squared_error(
     loss: Loss, name: str, find: Find, covers: tuple[str, ...], certified: float | None = None
 ) -> list[Bound]:
     """The bounds for this loss that follow from one on a Bayes risk in Hilbert–Schmidt loss."""
-    bound = find_bound(name, find, "bayes", covers, certified=certified)
-    bound = _rounded_down(replace(bound, proven=certified is None))
+    bound = find_bound(name, _rounded_down(find), "bayes", covers, certified=certified)
+    bound = replace(bound, proven=certified is None)
     return for_loss(loss.model, loss.name, [bound]) if loss.target == SUBSPACE else [bound]
 
 
@@ -97,5 +97,10 @@ def _haar_truths(model: Model) -> tuple[str, ...]:
     return (*HAAR_TRUTHS, "trace") if model.prior == Trace(0) else HAAR_TRUTHS
 
 
-def _rounded_down(bound: Bound) -> Bound:
-    return replace(bound, value=bound.value * _SAFETY)
+def _rounded_down(find: Find) -> Find:
+    def rounded() -> Found:
+        found = find()
+        value, detail = found if isinstance(found, Found) else Found(found)
+        return Found(value * _SAFETY, detail)
+
+    return rounded

@@ -108,16 +108,15 @@ def best_corollary4(windows: Windows) -> Found:
     window, size = windows.best((overlaps**2) ** 2 * windows.sums(windows.information + tried))
     pairs, information = windows.pairs[window], windows.information[window]
 
-    def score(index: int) -> float:
-        h = _CONCENTRATIONS[index]
-        total = (pairs / (information + (2 * h * size - (size - 1) / 2))).sum()
-        return float((1 - 1 / (4 * h)) ** 4 * total)
-
-    low, high = 0, len(_CONCENTRATIONS) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if score(middle + 1) > score(middle) else (low, middle)
-    h = min(float(_CONCENTRATIONS[low]), MAX_CONCENTRATION)
+    # The bound has one peak in h, so each pass searches around the last one's best.
+    tried = _CONCENTRATIONS
+    for step in (64, 8, 1):
+        grid = tried[::step]
+        priors = 2 * grid * size - (size - 1) / 2
+        totals = (pairs / (information + priors[:, None, None])).sum(axis=(1, 2))
+        best = int(((1 - 1 / (4 * grid)) ** 4 * totals).argmax())
+        tried = tried[max((best - 1) * step, 0) : (best + 1) * step]
+    h = min(float(grid[best]), MAX_CONCENTRATION)
 
     if size <= MAX_DIMENSION:
         prior = TracePrior(size, h)
@@ -144,5 +143,7 @@ def _best_sum(windows: Windows) -> Found:
 
 def _pieces(nodes: Nodes, side: Integers) -> tuple[Integers, Floats]:
     node_ends = np.cumsum(nodes.counts[side])
+    if node_ends[-1] == len(side):
+        return side, node_ends  # No level is tied.
     ends = np.union1d(node_ends, _ENDS[: np.searchsorted(_ENDS, node_ends[-1])])
     return side[np.searchsorted(node_ends, ends)], ends
