@@ -16,19 +16,23 @@ from simlab.problems.eigenspace.kernels.circle import (
 @vector_kernel
 def _reweigh(
     state: Floats, rows: Floats, betas: Floats, df: float, rng: np.random.Generator
-) -> Floats:
-    """Draw the t rows' latent precisions τ given U, and return the images under S = Σ τ·xxᵀ."""
+) -> tuple[Floats, Floats]:
+    """Draw the t rows' latent precisions τ given U, and return the images under S = Σ τ·xxᵀ.
+
+    The second result is VᵀSV less its mean given U: the noise that this draw adds.
+    """
     n, p = rows.shape
-    scores = np.dot(rows, state.T)
+    scores, weighted, surprises = np.dot(rows, state.T), np.empty((n, p)), np.empty((n, p))
+    shape = (df + p) / 2
     for row in range(n):
         rate = df / 2
         for i in range(p):
             rate -= betas[i] * scores[row, i] * scores[row, i]
-        precision = rng.standard_gamma((df + p) / 2) / rate
+        precision = rng.standard_gamma(shape) / rate
         for i in range(p):
-            scores[row, i] *= precision
-    images: Floats = np.dot(scores.T, rows)
-    return images
+            weighted[row, i] = precision * scores[row, i]
+            surprises[row, i] = (precision - shape / rate) * scores[row, i]
+    return np.dot(weighted.T, rows), np.dot(surprises.T, scores)
 
 
 @vector_kernel
@@ -82,13 +86,14 @@ def _sweep_null_space(state: Floats, pull: Floats, rank: int, rng: np.random.Gen
 
 @vector_kernel
 def _stein_terms(
-    state: Floats, images: Floats, pull: Floats, betas: Floats, weights: Floats
+    state: Floats, images: Floats, noise: Floats, pull: Floats, betas: Floats, weights: Floats
 ) -> Floats:
     """C such that V C Vᵀ has posterior mean zero and cancels most of the noise in V diag(ω) Vᵀ.
 
     On the circle of a pair (x, y), any f has E[f′ + fg] = 0, where g is the score. Take
     f = w(xyᵀ + yxᵀ) + w²g(yyᵀ − xxᵀ), with 1/w a curvature that is constant on the circle. Then
-    f′ + fg is a Newton step to the mode, to second order, and the spread about that mode.
+    f′ + fg is a Newton step to the mode, to second order, and the spread about that mode. The
+    `noise` from `_reweigh` is taken out of that step, with a factor that depends on U alone.
     """
     p = len(betas)
     scatter = np.dot(state, images.T)
@@ -103,8 +108,12 @@ def _stein_terms(
                 width = 1 / (2 + 4 * length(a, b) + length(along, across))
                 step, curvature = width * (2 * b + across), width * (4 * a + along)
                 swap = step * step + width * (2 - curvature)
-                difference = weights[i] - weights[j]
-                terms[i, j] = terms[j, i] = difference * step * (1 - 2 * width)
+                shift, difference = step * (1 - 2 * width), weights[i] - weights[j]
+                if len(noise):
+                    a, b = a - gap * (noise[i, i] - noise[j, j]) / 2, b - gap * noise[i, j]
+                    width = 1 / (2 + 4 * length(a, b) + length(along, across))
+                    shift -= 2 * gap * noise[i, j] * width * (1 - 2 * width)
+                terms[i, j] = terms[j, i] = difference * shift
                 terms[i, i] -= difference * swap
                 terms[j, j] += difference * swap
     return terms
@@ -128,28 +137,31 @@ def sweep_matrices(
     """Advance a batch of chains in place: `states[chain, i, k]` is V_ki.
 
     It adds the mean of V diag(ω) Vᵀ − diag(ω) to `plain`, and a term of mean zero to `control`.
-    `pulls` holds hp·Û, and is empty under Haar. `rows` holds XÛ, and is empty if X is Gaussian.
+    `pulls` holds hp·Û, and is empty under Haar. `rows` holds XÛ for t rows, and `df` is 0 for
+    others.
     """
     p = len(betas)
-    images, offsets = np.empty((p, p)), np.empty((p, p))
+    images, offsets, noise = np.empty((p, p)), np.empty((p, p)), np.empty((0, 0))
     for chain in range(len(states)):
         state, pull = states[chain], pulls[chain]
+        if df:
+            images = _reweigh(state, rows[chain], betas, df, rng)[0]
         for _ in range(sweeps):
             if len(pull) and rank < p:
                 _sweep_null_space(state, pull, rank, rng)
-            if rows.shape[1]:
-                images = _reweigh(state, rows[chain], betas, df, rng)
-            else:
+            if not df:
                 for i in range(p):
                     for k in range(p):
                         images[i, k] = values[chain, k] * state[i, k]
             _sweep(state, images, pull, betas, rng)
+            if df:
+                images, noise = _reweigh(state, rows[chain], betas, df, rng)
 
             for i in range(p):
                 for k in range(p):
                     offsets[i, k] = (weights[i] - weights[k]) * state[i, k]
             target = np.dot(offsets.T, state)
-            terms = _stein_terms(state, images, pull, betas, weights)
+            terms = _stein_terms(state, images, noise, pull, betas, weights)
             stein = np.dot(state.T, np.dot(terms, state))
             for i in range(p):
                 for k in range(p):

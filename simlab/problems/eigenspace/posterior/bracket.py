@@ -158,6 +158,8 @@ def _shortfall(lower: Floats, upper: Floats, pilot: Pilot) -> float:
     if unit == 0:
         return 0.0
     widths, middles = (upper - lower) / unit / 2, (upper + lower) / unit / 2
+    # Widths have a long tail, and one outlier in a small pilot would ask for far too long a chain.
+    widths = np.minimum(widths, np.sort(widths)[-2])
     if pilot.reps is None:
         assert pilot.rtol is not None
         wanted = pilot.rtol * middles.mean()
