@@ -93,7 +93,7 @@ def _stein_terms(
     On the circle of a pair (x, y), any f has E[f′ + fg] = 0, where g is the score. Take
     f = w(xyᵀ + yxᵀ) + w²g(yyᵀ − xxᵀ), with 1/w a curvature that is constant on the circle. Then
     f′ + fg is a Newton step to the mode, to second order, and the spread about that mode. The
-    `noise` from `_reweigh` is taken out of that step, with a factor that depends on U alone.
+    `noise` from `_reweigh` is taken out of that step, with factors that depend on U alone.
     """
     p = len(betas)
     scatter = np.dot(state, images.T)
@@ -112,7 +112,9 @@ def _stein_terms(
                 if len(noise):
                     a, b = a - gap * (noise[i, i] - noise[j, j]) / 2, b - gap * noise[i, j]
                     width = 1 / (2 + 4 * length(a, b) + length(along, across))
-                    shift -= 2 * gap * noise[i, j] * width * (1 - 2 * width)
+                    stray = 2 * width * gap * noise[i, j]
+                    shift -= stray * (1 - 2 * width)
+                    swap -= 2 * stray * width * (2 * b + across)
                 terms[i, j] = terms[j, i] = difference * shift
                 terms[i, i] -= difference * swap
                 terms[j, j] += difference * swap
