@@ -35,19 +35,14 @@ def conclude(results: Results, experiment: Mapping[str, Any] | None = None) -> C
     if experiment is None:
         return None
     view = View(results, flat=True)
-    names = [name for name in view.cells.columns if name in view.keys]
-    places = {
-        str(cell): assignments(row, names) for cell, row in view.cells.to_dict("index").items()
-    }
-    known = quantities(view)
+    cells, known = view.cells.to_dict("index"), quantities(view)
+    places = {str(cell): assignments(row, view.telling) for cell, row in cells.items()}
     outcomes = [run_check(check, known, places) for check in read_checks(experiment.get("check"))]
-    table = pd.DataFrame(map(_record, outcomes), columns=_COLUMNS)
     drawn = [outcome for outcome in outcomes if outcome.check.draw and len(outcome.values) > 1]
     return Conclusion(
         title=str(experiment.get("title", experiment.get("experiment", "An experiment"))),
         claim=" ".join(str(experiment.get("claim", "")).split()),
-        passed=bool(table["outcome"].isin(["passed", "not checked"]).all()),
-        checks=table,
+        checks=pd.DataFrame(map(_record, outcomes), columns=_COLUMNS),
         illustrations=[_illustration(outcome, view.cells) for outcome in drawn],
     )
 
@@ -65,7 +60,8 @@ def _illustration(outcome: Outcome, study: pd.DataFrame) -> Illustration:
     cells = study[study.index.isin(values["cell"])]
     several = len(check.values) > 1
     margin = Z * values["se"] + values["bias"]
-    formulas = values["name"].map({name: _shown(name, f) for name, f in check.values.items()})
+    unnamed = {name: symbol(name) for name, formula in check.values.items() if name == formula}
+    formulas = values["name"].replace(unnamed)
     judged = values["x"][values["judged"]]
     # Beside the shaded range, a cell that is only drawn would look like a failure.
     spared = ~values["judged"] & values["x"].between(judged.min(), judged.max())
@@ -88,22 +84,14 @@ def _illustration(outcome: Outcome, study: pd.DataFrame) -> Illustration:
     ][:MOST_PANELS]
     labels = axis_label(check.x), check.label or ("value" if several else formulas.iloc[0])
     shading = "allowed" if check.take == "each" else f"allowed for the {check.take}"
+    is_slope = check.take == "slope"
     draw = partial(
-        draw_curves,
-        panels,
-        styles(points),
-        labels,
-        logarithmic=check.take == "slope",
-        shading=shading,
+        draw_curves, panels, styles(points), labels, logarithmic=is_slope, shading=shading
     )
     definitions = [f"{symbol(name)} = {symbol(text)}" for name, text in check.let.items()]
     here = [*definitions, shared_settings(cells)]
     sentences = [check.says.rstrip(".") + ".", outcome.finding, f"Here {'; '.join(here)}."]
     return Illustration(" ".join(sentences), draw)
-
-
-def _shown(name: str, formula: str) -> str:
-    return symbol(name) if name == formula else name
 
 
 def _allowed(points: pd.DataFrame) -> list[pd.DataFrame]:

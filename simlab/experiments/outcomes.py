@@ -1,9 +1,9 @@
 """Running a check: its values in the cells, and whether they lie where they should."""
 
 import math
-import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -73,59 +73,54 @@ def _values(
     check: Check, cells: Cells, places: Mapping[str, str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """A cell that should have a value and lacks one is never left out silently."""
-    records = []
+    rows: list[dict[str, Any]] = []
     troubles: dict[str, str] = {}
-    order: dict[object, list[tuple[bool, Any]]] = {}
     somewhere = {name for known in cells.values() for name in known}
     for cell, known in cells.items():
         try:
-            if not _holds(check.where, known, check, somewhere):
-                continue
-            judged = _holds(check.once, known, check, somewhere)
-            low, high = (_number(end, known, check).value for end in check.between)
-            x = _number(check.x, known, check).value if check.x else math.nan
-            by = [evaluate(key, known, check.let).value for key in check.by]
-            curve = ", ".join(map(_named, check.by, by))
-            order[curve] = [(isinstance(value, str), value) for value in by]
-            for name, formula in check.values.items():
-                found = _number(formula, known, check)
-                if judged and check.take == "slope" and min(found.value, x) <= 0:
-                    raise Unavailable(f"{formula} and {check.x} are not both positive")
-                row = [found.value, found.se, found.bias, found.flag, low, high, judged]
-                records.append([cell, name, curve, x, *row])
+            rows += [row | {"cell": cell} for row in _in_cell(check, known, somewhere)]
         except Unavailable as error:
-            troubles.setdefault(str(error), f"{error}{places[cell] and f' at {places[cell]}'}")
+            where = places[cell] and f" at {places[cell]}"
             if isinstance(error, UnknownName) and error.name not in somewhere:
                 plain = ", ".join(sorted(name for name in somewhere if "." not in name))
-                troubles[str(error)] = f"{error} (the cells have {plain})"
-    records.sort(key=lambda record: order[record[2]])
-    values = pd.DataFrame(records, columns=_COLUMNS).astype({"judged": bool})
-    return values, list(troubles.values())
+                where = f" (the cells have {plain})"
+            troubles.setdefault(str(error), f"{error}{where}")
+    rows.sort(key=lambda row: [(isinstance(value, str), value) for value in row["by"]])
+    return pd.DataFrame(rows, columns=_COLUMNS).astype({"judged": bool}), list(troubles.values())
 
 
-def _holds(
-    condition: str, known: Mapping[str, Quantity], check: Check, somewhere: set[str]
-) -> bool:
-    """A condition on a parameter that only other cells have is false here."""
-    try:
-        return bool(evaluate(condition, known, check.let).value)
-    except UnknownName as error:
-        if error.name not in somewhere:
-            raise
-        return False
+def _in_cell(
+    check: Check, known: Mapping[str, Quantity], somewhere: set[str]
+) -> Iterator[dict[str, Any]]:
+    """A row for each formula. `somewhere` holds the names that any cell has."""
 
+    def holds(condition: str) -> bool:
+        try:
+            return bool(evaluate(condition, known, check.let).value)
+        except UnknownName as error:
+            if error.name not in somewhere:
+                raise
+            return False  # The condition is on a parameter that only other cells have.
 
-def _number(formula: str, known: Mapping[str, Quantity], check: Check) -> Quantity:
-    found = evaluate(formula, known, check.let)
-    if not isinstance(found.value, numbers.Real) or math.isnan(
-        float(found.value) + found.se + found.bias
-    ):
-        raise Unavailable(f"{formula} is {found.value!r}, not a number")
-    return Quantity(float(found.value), found.se, found.bias, found.flag)
+    def number(formula: str) -> Quantity:
+        found = evaluate(formula, known, check.let)
+        value = float(found.value) if isinstance(found.value, Real) else math.nan
+        if math.isnan(value + found.se + found.bias):
+            raise Unavailable(f"{formula} is {found.value!r}, not a number")
+        return found._replace(value=value)
 
-
-def _named(key: str, value: object) -> str:
-    return value if isinstance(value, str) else assignments({key: value}, [key])
+    if not holds(check.where):
+        return
+    judged, (low, high) = holds(check.once), (number(end).value for end in check.between)
+    x = number(check.x).value if check.x else math.nan
+    by = {key: evaluate(key, known, check.let).value for key in check.by}
+    curve = ", ".join(v if isinstance(v, str) else assignments(by, [k]) for k, v in by.items())
+    shared = {"curve": curve, "by": by.values(), "x": x, "from": low, "to": high, "judged": judged}
+    for name, formula in check.values.items():
+        found = number(formula)
+        if judged and check.take == "slope" and min(found.value, x) <= 0:
+            raise Unavailable(f"{formula} and {check.x} are not both positive")
+        yield shared | found._asdict() | {"name": name}
 
 
 def _take(check: Check, judged: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import simpleeval
 
 from simlab.report.flags import VIOLATED
-from simlab.report.frames import pooled, records
+from simlab.report.frames import records
 from simlab.report.view import View
 from simlab.report.words import is_blank
 
@@ -101,19 +101,17 @@ def _entries(view: View) -> Iterator[tuple[str, str, Quantity]]:
     """A name with several values in a cell, as an estimator's along an untuned axis, has none."""
     for cell, parameters in zip(view.cells.index, records(view.cells), strict=True):
         yield from ((cell, name, Quantity(value)) for name, value in parameters.items())
-    for row in records(pooled(view.optimal)):
+    for row in records(view.mean_optimal):
         bias = row["slack"] * row["risk"]
         yield row["cell"], "optimal", Quantity(row["risk"], row["se"], bias, row["flag"])
     risks = view.summary.query("role != 'candidate'")
     risks = risks.drop_duplicates(["cell", "estimator", "seed"], keep=False)
-    for row in records(pooled(risks, "estimator")):
+    for row in records(view.mean_risks(risks)):
         cell, name, ratio = row["cell"], row["method"], row["efficiency"]
-        efficiency = Quantity(
-            ratio, row["efficiency_se"], row["slack"] * ratio, row["optimal_flag"]
-        )
+        error, bias = row["efficiency_se"], row["slack"] * ratio
         yield cell, name, Quantity(row["risk"], row["se"])
         yield cell, f"{name}.diff", Quantity(row["diff"], row["diff_se"])
-        yield cell, f"{name}.efficiency", efficiency
+        yield cell, f"{name}.efficiency", Quantity(ratio, error, bias, row["optimal_flag"])
     for row in records(view.bounds):
         yield row["cell"], f"{row['name']}.refuted", Quantity(int(row["flag"] == VIOLATED))
     bounds = view.bounds.drop_duplicates(["cell", "name", "value"])

@@ -1,7 +1,7 @@
 """The table of a paper: a row for each cell, and a column for each method."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -118,29 +118,9 @@ def comparison(view: View, metric: str | None = None, in_full: bool = False) -> 
     rows = _values(view, metric, view.summary if in_full else view.competitors)
     rows = rows[among(rows, cells)]
     best = rows[:0] if metric else _best(view, rows)
-    if not metric:
-        once = cells if in_full else cells[~view.origins[keys.index].duplicated().to_numpy()]
-        floors, optima = (
-            beside(once, own).reindex(cells.index) for own in (view.floors, pooled(view.optimal))
-        )
-        columns += [_bound("lower bound", floors), sheet.optima(optima, bracketed)]
-        for name, own in view.bounds[view.bounds["claim"]].groupby("name"):
-            header = f"{name} ({'upper claim' if any(own['above']) else 'claim'})"
-            columns.append(_bound(header, beside(cells, own.drop_duplicates("cell"))))
-
-    for name, own in pooled(rows, "name").groupby("name", sort=False):
-        own, header = beside(cells, own), str(name)
-        bold = set(own.index[among(own, best, "name")])
-        column = sheet.estimates(header, own["value"], own["se"], bracketed).marked(own["flag"])
-        if own["won"].nunique() == 1:
-            columns.append(
-                replace(column, bold=bold, header=with_winners(header, own["won"].dropna()))
-            )
-        else:
-            columns += [
-                replace(column, bold=bold),
-                _winners(header, own["won"].fillna(""), columns),
-            ]
+    columns += [] if metric else _floors(view, cells, repeated=in_full)
+    for _, own in pooled(rows, "name").groupby("name", sort=False):
+        columns += _method(beside(cells, own), best, columns)
 
     loss = loss_label(view.cells)
     note = f"Mean {metric}" if metric else "Risk" + (loss and f" ({loss})")
@@ -161,8 +141,31 @@ def _values(view: View, metric: str | None, risks: pd.DataFrame) -> pd.DataFrame
     return risks.assign(value=risks["risk"], flag=risks["flag"].mask(uncovered, flags.UNCOVERED))
 
 
-def _bound(header: str, bounds: pd.DataFrame) -> Column:
-    return sheet.numbers(header, bounds["quoted"]).marked(bounds["flag"])
+def _floors(view: View, cells: pd.DataFrame, repeated: bool) -> Iterator[Column]:
+    """The best bound and the optimum, `repeated` along estimators' axes or not, and the claims."""
+
+    def column(header: str, bounds: pd.DataFrame) -> Column:
+        return sheet.numbers(header, bounds["quoted"]).marked(bounds["flag"])
+
+    shown = cells if repeated else cells[~cells["cell"].map(view.origins).duplicated()]
+    yield column("lower bound", beside(shown, view.floors).reindex(cells.index))
+    yield sheet.optima(beside(shown, view.mean_optimal).reindex(cells.index), bracketed)
+    for name, own in view.bounds[view.bounds["claim"]].groupby("name"):
+        kind = "upper claim" if any(own["above"]) else "claim"
+        yield column(f"{name} ({kind})", beside(cells, own.drop_duplicates("cell")))
+
+
+def _method(rows: pd.DataFrame, best: pd.DataFrame, earlier: list[Column]) -> list[Column]:
+    """An estimator's column and, if its winning values differ, one for those."""
+    name, won = rows["name"].dropna().iloc[0], rows["won"]
+    column = sheet.estimates(name, rows["value"], rows["se"], bracketed).marked(rows["flag"])
+    column = replace(column, bold=set(rows.index[among(rows, best, "name")]))
+    if won.nunique() == 1:
+        return [replace(column, header=with_winners(name, won.dropna()))]
+    header = f"best {tuned_names(won.dropna())}"
+    if any(other.header == header for other in earlier):
+        header += f" of {name.removesuffix(BEST)}"
+    return [column, sheet.texts(header, tuned_values(won))]
 
 
 def _best(view: View, rows: pd.DataFrame) -> pd.DataFrame:
@@ -183,13 +186,6 @@ def _best(view: View, rows: pd.DataFrame) -> pd.DataFrame:
         if gaps.sum() <= Z * np.linalg.norm(errors) + 1e-10 * own["value"].mean():
             tied.append(key)
     return pd.concat([least[["cell", "name"]], pd.DataFrame(tied, columns=["cell", "name"])])
-
-
-def _winners(name: str, won: "pd.Series[str]", earlier: list[Column]) -> Column:
-    header = f"best {tuned_names(won)}"
-    if any(column.header == header for column in earlier):
-        header += f" of {name.removesuffix(BEST)}"
-    return sheet.texts(header, tuned_values(won))
 
 
 def _starred(column: Column) -> list[str]:

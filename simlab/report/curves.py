@@ -37,25 +37,13 @@ def informative(points: pd.DataFrame, along_axis: bool) -> tuple[pd.DataFrame, s
         remark = " The optimal risk is left out where it does not bound these risks."
     points = points[~misleads | (points["flag"] == VIOLATED)]
 
-    bounds = points[points["kind"] == "bound"]
-    has_risks = points["kind"].isin(["estimator", "optimal"]).any()
-    share = bounds["value"] / bounds.groupby("cell")["value"].transform("max")
-    hopeless = (share.groupby(bounds["name"]).max() < 0.05).any()
-    if has_risks and (bounds["name"].nunique() > FEW_BOUNDS or hopeless):
-        rank = bounds.groupby("cell")["value"].rank(method="first", ascending=False)
-        violated = bounds["name"].isin(bounds["name"][bounds["flag"] == VIOLATED])
-        if along_axis:
-            best = _best(bounds[~violated])
-            remark += f" The best bound is {in_words(list(best['key'].unique()), last='or')}."
-            bounds = pd.concat([best, bounds[violated]])
-        else:
-            bounds = bounds[(rank <= FEW_BOUNDS) | violated]
+    bounds, said = _telling_bounds(points, along_axis)
     others = points[~points["kind"].isin(["bound", "limit"])]
     optimal = others["kind"] == "optimal"
     if (others["flag"][optimal] == LOWER_END).all():
         renamed = others["name"].mask(optimal, LOWER_END_CURVE)
         others = others.assign(name=renamed, flag=others["flag"].mask(optimal, ""))
-    return pd.concat([others, bounds, _telling_limits(points)]), remark
+    return pd.concat([others, bounds, _telling_limits(points)]), remark + said
 
 
 def coincide(points: pd.DataFrame) -> bool:
@@ -83,6 +71,22 @@ def relative(points: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 def _best(bounds: pd.DataFrame) -> pd.DataFrame:
     best = bounds.sort_values("value", ascending=False, kind="stable").drop_duplicates("cell")
     return best.assign(name=f"best {bound_kind(best)} bound")
+
+
+def _telling_bounds(points: pd.DataFrame, along_axis: bool) -> tuple[pd.DataFrame, str]:
+    """Beside risks, many bounds or very weak ones give way to the best. A violated one stays."""
+    bounds = points[points["kind"] == "bound"]
+    by_cell = bounds.groupby("cell")["value"]
+    weak = (bounds["value"] / by_cell.transform("max")).groupby(bounds["name"]).max() < 0.05
+    has_risks = points["kind"].isin(["estimator", "optimal"]).any()
+    if not has_risks or (len(weak) <= FEW_BOUNDS and not weak.any()):
+        return bounds, ""
+    violated = bounds["name"].isin(bounds["name"][bounds["flag"] == VIOLATED])
+    if not along_axis:
+        return bounds[(by_cell.rank("first", ascending=False) <= FEW_BOUNDS) | violated], ""
+    best = _best(bounds[~violated])
+    said = f" The best bound is {in_words(list(best['key'].unique()), last='or')}."
+    return pd.concat([best, bounds[violated]]), said
 
 
 def _telling_limits(points: pd.DataFrame) -> pd.DataFrame:

@@ -26,7 +26,7 @@ from simlab.study.results import Results
 ROWS_SHOWN = 300
 MOST_RUNS = 20
 MOST_NOTES = 20
-_PAGE_ONLY = ("failures", "not_run")
+_PAGE_ONLY = {"failures", "not_run"}
 _LONG = ("risks", "verdicts", "risk_functions")
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
 
@@ -43,9 +43,12 @@ class Conclusion:
 
     title: str
     claim: str
-    passed: bool
     checks: pd.DataFrame
     illustrations: Sequence[Illustration]
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.checks["outcome"].isin(["passed", "not checked"]).all())
 
 
 def write_report(
@@ -85,30 +88,24 @@ def write_report(
     """
     out = results.out if folder is None else Path(folder).expanduser()
     view, gallery = View(results, flat=True), Gallery(results)
-    tables, sheets = dict(results.tables), all_sheets(view)
+    sheets, tables = all_sheets(view), dict(results.tables)
     if len(view.summary):
         sheets["summary"] = comparison(gallery.view)
     sheets |= _numbered("metric", [comparison(gallery.view, name) for name in view.metrics])
-
     kinds = gallery.for_the_page(compact)
-    if conclusion and len(conclusion.checks):
-        kinds["check"], tables["checks"] = list(conclusion.illustrations), conclusion.checks
-        columns = [texts(name, conclusion.checks[name]) for name in ("check", "outcome", "finding")]
-        sheets["checks"] = Sheet("Checks", columns, len(conclusion.checks))
+    if conclusion and len(checks := conclusion.checks):
+        columns = [texts(name, checks[name]) for name in ("check", "outcome", "finding")]
+        sheets["checks"], tables["checks"] = Sheet("Checks", columns, len(checks)), checks
+        kinds["check"] = list(conclusion.illustrations)
     figures = {kind: _numbered(f"figures/{kind}", each) for kind, each in kinds.items()}
     illustrations = {stem: each for named in figures.values() for stem, each in named.items()}
 
-    left_out = _LONG if compact else ()
-    files = {
-        f"tables/{name}.csv": _csv(table).encode()
-        for name, table in tables.items()
-        if len(table) and name not in left_out
-    }
-    files |= {
-        f"tables/{name}.tex": latex_table(sheet).encode()
-        for name, sheet in sheets.items()
-        if name not in (*_PAGE_ONLY, *left_out)
-    }
+    files, left_out = {}, _LONG if compact else ()
+    for name in sorted(tables.keys() - left_out):
+        if len(tables[name]):
+            files[f"tables/{name}.csv"] = _csv(tables[name]).encode()
+    for name in sorted(sheets.keys() - left_out - _PAGE_ONLY):
+        files[f"tables/{name}.tex"] = latex_table(sheets[name]).encode()
     pictures = [f"{stem}.{extension}" for stem in illustrations for extension in ("pdf", "png")]
     require_replaceable(out, [PAGE, *files, *pictures])
 
@@ -145,7 +142,7 @@ def _numbered(stem: str, items: Sequence[Any]) -> dict[str, Any]:
     >>> _numbered("risk", "ab")
     {'risk': 'a', 'risk-2': 'b'}
     """
-    return {stem + f"-{place}" * (place > 1): item for place, item in enumerate(items, start=1)}
+    return {f"{stem}-{place + 1}" if place else stem: item for place, item in enumerate(items)}
 
 
 def _csv(table: pd.DataFrame) -> str:

@@ -31,7 +31,7 @@ def risk_points(view: View) -> pd.DataFrame:
     estimators = as_points(risks, risks["risk"], misleads=False, **ends)
 
     # A bracket's width does not shrink with the number of seeds.
-    rows = pooled(view.optimal).assign(kind="optimal", name="optimal risk")
+    rows = view.mean_optimal.assign(kind="optimal", name="optimal risk")
     optima = as_points(rows, rows["risk"], low=rows["ci_low"], high=rows["ci_high"], key="optimal")
     optima["misleads"] = _misleads(optima, view.competitors, view.competitors["optimal"].notna())
 
@@ -49,7 +49,7 @@ def risk_points(view: View) -> pd.DataFrame:
 
 def efficiency_points(view: View) -> pd.DataFrame:
     """The optimal risk over each estimator's."""
-    rows = pooled(view.competitors.dropna(subset="efficiency"), "name")
+    rows = view.mean_risks(view.competitors.dropna(subset="efficiency"))
     margin = Z * rows["efficiency_se"] + rows["slack"] * rows["efficiency"]
     return as_points(rows, rows["efficiency"], margin, flag=rows["optimal_flag"])
 

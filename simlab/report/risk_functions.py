@@ -37,6 +37,7 @@ def draw_risk_functions(
     }
     if legend:
         legend["minimax risk"] = _LEVEL
+    levels = view.mean_optimal.set_index("cell")["risk"]
     size = (WIDTH if columns > 1 else NARROW, 3.7 if rows == 2 else 2.6)
     with canvas(size, rows * columns, columns, legend, ax, [2.4, 1][:rows]) as (figure, grid):
         for place, (cell, title) in enumerate(titles.items()):
@@ -47,7 +48,7 @@ def draw_risk_functions(
                 draw_lines(
                     top, as_points(own, own["risk"], Z * own["se"], x=own["theta_1"]), styles
                 )
-                top.axhline(view.optimal["risk"][view.optimal["cell"] == cell].mean(), **_LEVEL)
+                top.axhline(levels[cell], **_LEVEL)
                 top.set_ylim(bottom=0)
                 set_ticks(top.yaxis)
                 top.tick_params(labelbottom=False)

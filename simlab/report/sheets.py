@@ -199,8 +199,7 @@ def _status(rows: pd.DataFrame) -> "pd.Series[str]":
 
 def _by_cell(view: View, title: str, rows: pd.DataFrame, own: list[Column]) -> Sheet:
     """With each row's cell, and its seed if there are several, in front."""
-    names = [name for name in view.cells.columns if name in view.keys]
-    keys = parameters(view.cells.loc[rows["cell"][:MOST_ROWS], names])
+    keys = parameters(view.cells.loc[rows["cell"][:MOST_ROWS], view.telling])
     if "seed" in rows and rows["seed"].nunique() > 1:
         keys.append(replace(texts("seed", rows["seed"][:MOST_ROWS]), is_key=True))
     return Sheet(title, keys + own, len(rows))

@@ -16,7 +16,7 @@ import pandas as pd
 from simlab.montecarlo.verdicts import REFUTED
 from simlab.report import flags, variants
 from simlab.report.cells import cell_table, chosen_parameters, select, telling_parameters
-from simlab.report.frames import among, beside
+from simlab.report.frames import among, beside, pooled
 from simlab.report.labels import short_names, shortened
 from simlab.study.results import Results
 from simlab.study.schema import COLUMNS
@@ -88,10 +88,15 @@ class View:
         )
 
     @cached_property
+    def telling(self) -> list[str]:
+        """The parameters by which to name a cell."""
+        return telling_parameters(self.cells, self.chosen)
+
+    @cached_property
     def keys(self) -> pd.DataFrame:
-        """The parameters by which to name a cell, sorted for a table: the longest sweep last."""
-        names = telling_parameters(self.cells, self.chosen)
-        names.sort(key=lambda name: (name in self.axes, self.cells[name].nunique(dropna=False)))
+        """The cells by those parameters, sorted for a table: the longest sweep last."""
+        sizes = self.cells[self.telling].nunique(dropna=False)
+        names = sorted(self.telling, key=lambda name: (name in self.axes, sizes[name]))
         return self.cells[names].sort_values(names) if names else self.cells[names]
 
     @property
@@ -116,6 +121,21 @@ class View:
             flag=np.select(reasons, [flags.LOWER_END, flags.UNCONVERGED, flags.BRACKETED], ""),
             slack=(1 - rows["lower"] / rows["risk"]).where(unsettled, 0),
         )
+
+    @cached_property
+    def mean_optimal(self) -> pd.DataFrame:
+        """Pooled over seeds, unless the problem measured it once and each seed only repeats it."""
+        return pooled(self.optimal.drop_duplicates(["cell", "risk", "se"]))
+
+    def mean_risks(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows of `summary`, pooled over seeds. An error that they all share does not shrink."""
+        means = pooled(rows, "name")
+        optima = beside(means, self.mean_optimal)
+        shared = (means["efficiency"] * optima["se"] / optima["risk"]).where(
+            optima["seeds"] == 1, 0
+        )
+        lost = shared * np.sqrt(1 - 1 / means["seeds"])
+        return means.assign(efficiency_se=np.hypot(means["efficiency_se"], lost))
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:

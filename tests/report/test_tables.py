@@ -10,8 +10,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simlab
+from simlab.experiments.quantities import quantities
 from simlab.report.sheet import Sheet, numbers, texts
 from simlab.report.tex import latex_table
+from simlab.report.view import View
 from simlab.report.words import bracketed, with_error
 from tests import toy
 
@@ -116,3 +118,18 @@ def test_every_published_table_compiles(tmp_path):
     tables = [path.read_text("utf-8") for path in sorted(PUBLISHED.glob("*/tables/*.tex"))]
     assert len(tables) > 50
     compiled(tables, tmp_path)
+
+
+class Measured(toy.Coin):
+    def optimal(self):
+        return simlab.Optimal(0.056, 0.056, ("uniform",), se=0.002, reps=1000)
+
+
+def test_an_optimum_that_is_measured_once_gains_nothing_from_seeds(study):
+    results = study(model=Measured, seed=[0, 1, 2, 3], estimators=["flip"])
+    assert simlab.table(results)["optimal risk"].tolist() == ["0.056 (0.002)"]
+    (known,) = quantities(View(results, flat=True)).values()
+    flip, efficiency = known["flip"], known["flip.efficiency"]
+    assert known["optimal"].se == 0.002
+    relative = np.hypot(0.002 / 0.056, flip.se / flip.value)
+    assert efficiency.se == pytest.approx(efficiency.value * relative, rel=0.01)
