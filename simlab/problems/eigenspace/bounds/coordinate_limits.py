@@ -4,14 +4,13 @@ Each spike of strength θ has a limiting overlap c². Seeing a share ε of the e
 strength εθ in rows, and like √ε·θ in a symmetric matrix.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Floats
-from simlab.montecarlo.bounding import Found, Inapplicable, find_bound
+from simlab.montecarlo.bounding import Inapplicable, find_bound
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace.bounds.family import BoundFamily
 from simlab.problems.eigenspace.entrywise import CHANNELS, Entrywise
@@ -39,15 +38,19 @@ class CoordinateLimits(BoundFamily):
         if not sparse and type(model.observation) not in CHANNELS:
             return []
 
-        def limit(name: str, overlaps: Callable[[Spikes], Floats], power: int) -> Bound:
-            def find() -> Found:
-                spikes = Spikes.of(model)
-                return Found(float(spikes.counts @ (1 - overlaps(spikes) ** power)) * 2 / power)
+        def best() -> float:
+            spikes = Spikes.of(model)
+            overlaps = spikes.sparse_overlaps() if sparse else spikes.best_overlaps()
+            return float(spikes.counts @ (1 - overlaps**2))
 
-            return find_bound(name, find, "bayes", (model.prior.name,), proven=False)
+        def of_pca() -> float:
+            spikes = Spikes.of(model)
+            return float(2 * spikes.counts @ (1 - spikes.pca_overlaps()))
 
-        best = Spikes.sparse_overlaps if sparse else Spikes.best_overlaps
-        return [limit("large_p", best, 2), limit("large_p_pca", Spikes.pca_overlaps, 1)]
+        return [
+            find_bound(name, find, "bayes", (model.prior.name,), proven=False)
+            for name, find in (("large_p", best), ("large_p_pca", of_pca))
+        ]
 
 
 @dataclass(frozen=True)
@@ -83,9 +86,8 @@ class Spikes:
         if len(noises) ** (1 + clean.symmetric) * levels.sum() > _MAX_TERMS or noises[0] < 1e-100:
             raise Inapplicable("The noise variances are too many, or too small.")
         scale = (entrywise.observed / noises[0]) ** (0.5 if clean.symmetric else 1)
-        strengths = (scale * (spectrum.values[levels, None] - spectrum.values[-1])).clip(
-            1e-50, 1e50
-        )
+        heights = spectrum.values[levels, None] - spectrum.values[-1]
+        strengths = (scale * heights).clip(1e-50, 1e50)
         sizes = spectrum.counts[levels].astype(float)
         return cls(model, sizes, strengths, noises / noises[0], counts / counts.sum())
 
@@ -128,9 +130,8 @@ class Spikes:
     def pca_overlaps(self) -> Floats:
         model, theta = self.model, self.strengths
         if model.observation.symmetric:
-            if len(self.noises) > 1 or (
-                model.spectrum.values[-1] and type(model.observation) in CHANNELS
-            ):
+            has_floor = model.spectrum.values[-1] and type(model.observation) in CHANNELS
+            if len(self.noises) > 1 or has_floor:
                 raise Inapplicable("For a symmetric matrix it needs equal noise, and noise=0.")
             return np.asarray(1 - model.p / np.maximum(theta[:, 0] ** 2, model.p))
         # The covariance's own spike ℓ lies above the largest noise, where θ·mean 1/(ℓ − ψ) = 1.
@@ -152,6 +153,5 @@ def _sparse_overlap(ratios: Floats, density: float) -> Floats:
     normal, gain = np.exp(logs), ratios[:, None] / density
     odds = special.logit(density) - np.log1p(gain) / 2 + normal**2 * gain / 2
     weights = normal**3 * np.exp(-(normal**2) / 2)
-    return np.asarray(
-        gain[:, 0] / (1 + gain[:, 0]) * (special.expit(odds) @ weights) / weights.sum()
-    )
+    found = special.expit(odds) @ weights / weights.sum()
+    return np.asarray(found * gain[:, 0] / (1 + gain[:, 0]))

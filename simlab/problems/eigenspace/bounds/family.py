@@ -1,8 +1,9 @@
 """Bounds come in families, each valid for some parts. A new family is a subclass in this folder."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace.losses.loss import Loss
@@ -32,6 +33,9 @@ class SimulatedFamily(ABC):
         """Its bounds. Unless `forced`, refuse any that is slow or barely beats `proven`."""
 
 
+Family = TypeVar("Family", BoundFamily, SimulatedFamily)
+
+
 def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
     """Every bound for a loss and its model. Of two with one name, the larger is kept.
 
@@ -47,13 +51,10 @@ def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
     for stage in stages(observation):
         seen = loss.seen_through(stage)
         whole = stage is observation or stage is observation.sufficient
-        quick = (kind for kind in found_in("bounds", BoundFamily) if _applies(kind.valid, seen))
-        found = [bound for kind in quick for bound in kind.bounds(seen)]
+        found = [bound for kind in _families(BoundFamily, seen) for bound in kind.bounds(seen)]
         # Simulating an easier problem than the user's is worth it only on request.
         if certify or (certify is None and whole):
-            slow = (
-                kind for kind in found_in("bounds", SimulatedFamily) if _applies(kind.valid, seen)
-            )
+            slow = _families(SimulatedFamily, seen)
             found += [bound for kind in slow for bound in kind.bounds(seen, found, bool(certify))]
         for bound in found:
             is_limit = not bound.proven and bound.certified is None
@@ -67,10 +68,12 @@ def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
     return [replace(bound, applies_to="bayes") for bound in best.values()]
 
 
-def _applies(valid: Valid, loss: Loss) -> bool:
-    """Whether a family applies to this loss.
+def _families(base: Callable[..., Family], loss: Loss) -> list[type[Family]]:
+    """The families that apply to this loss.
 
     Under the sparse prior, a family must list that prior, since a bound over all subspaces need
     not hold over the sparse ones.
     """
-    return loss.fits(valid) and (Sparse in valid.priors or not isinstance(loss.model.prior, Sparse))
+    is_sparse = isinstance(loss.model.prior, Sparse)
+    fitting = (kind for kind in found_in("bounds", base) if loss.fits(kind.valid))
+    return [kind for kind in fitting if Sparse in kind.valid.priors or not is_sparse]

@@ -3,18 +3,18 @@
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
-from simlab.montecarlo.bounding import Found, Inapplicable
+from simlab.montecarlo.bounding import Inapplicable
 from simlab.problems.eigenspace.model import Model
 
 
-def rank(model: Model) -> Found:
+def rank(model: Model) -> float:
     """The minimax risk when each row's part in the target is revealed."""
     n, p, d = model.n, model.p, model.d
     _require_rows(model, min(d, p - d), "min(d, p − d)")
-    return Found((d - n) * (p - d - n) / (p - 2 * n))
+    return (d - n) * (p - d - n) / (p - 2 * n)
 
 
-def coordinates(model: Model) -> Found:
+def coordinates(model: Model) -> float:
     """A bound on the minimax risk when each row's coordinates in the eigenbasis are revealed.
 
     U is then uniform on the q = p − n directions that the rows miss. If the target has weight s in
@@ -22,12 +22,8 @@ def coordinates(model: Model) -> Found:
     """
     n, p, d = model.n, model.p, model.d
     _require_rows(model, max(d, p - d), "max(d, p − d)")
-    logs, counts, inside, missed = (
-        model.spectrum.logs,
-        model.spectrum.counts,
-        model.in_target,
-        p - n,
-    )
+    logs, counts = model.spectrum.logs, model.spectrum.counts
+    inside, missed = model.in_target, p - n
     # The missed directions are the span of p − n rows with the inverse covariance.
     most = counts * _missed_share(logs, counts, n)
     least = counts * (1 - _missed_share(-logs[::-1], counts[::-1], missed)[::-1])
@@ -35,7 +31,7 @@ def coordinates(model: Model) -> Found:
     highest = min(most[inside].sum(), missed - least[~inside].sum())
 
     ends = np.array([max(d - n, 0), min(d, missed)], dtype=float)
-    return Found(np.interp([lowest, highest], ends, ends * (missed - ends) / missed).min())
+    return float(np.interp([lowest, highest], ends, ends * (missed - ends) / missed).min())
 
 
 def _missed_share(logs: Floats, counts: Integers, rows: int) -> Floats:

@@ -20,9 +20,8 @@ def asymptotic(model: Model, parts: list[Nodes], loss: str) -> Found:
     counts = model.spectrum.counts.astype(float)
 
     def total(heights: Floats, sizes: Floats, rows: Booleans, information: Floats) -> float:
-        costs = {"hs": 2, "operator": 1}.get(loss) or np.subtract.outer(
-            heights[rows], heights[~rows]
-        )
+        gaps = np.subtract.outer(heights[rows], heights[~rows])
+        costs = gaps if loss == "excess" else 2 if loss == "hs" else 1
         with np.errstate(divide="ignore", over="ignore"):
             return float(sizes[rows] @ (costs / information) @ sizes[~rows])
 
@@ -37,16 +36,16 @@ def asymptotic(model: Model, parts: list[Nodes], loss: str) -> Found:
     return Found(binned, "approximate: distant eigenvalues are binned")
 
 
-def large_p(model: Model, loss: str) -> Found:
+def large_p(model: Model, loss: str) -> float:
     """The minimax risk Σ(1 − c⁴) of a fixed number of spikes as p grows, at this strength."""
     counts, missed = _missed_overlaps(model, loss)
-    return Found(float(counts @ (missed * (2 - missed))))
+    return float(counts @ (missed * (2 - missed)))
 
 
-def large_p_pca(model: Model, loss: str) -> Found:
+def large_p_pca(model: Model, loss: str) -> float:
     """PCA's risk Σ 2(1 − c²) in the same limit."""
     counts, missed = _missed_overlaps(model, loss)
-    return Found(float(2 * counts @ missed))
+    return float(2 * counts @ missed)
 
 
 def _missed_overlaps(model: Model, loss: str) -> tuple[Integers, Floats]:

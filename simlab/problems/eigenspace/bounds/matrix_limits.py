@@ -95,10 +95,8 @@ class _Curve:
         """
         model, gaps = self.loss.model, real[:, None] - self.values
         squared_heights = _squared_heights(gaps**2, self.pulls)
-        heights, shares = (
-            np.sqrt(squared_heights),
-            self.counts / (gaps**2 + squared_heights[:, None]),
-        )
+        heights = np.sqrt(squared_heights)
+        shares = self.counts / (gaps**2 + squared_heights[:, None])
         angles = np.arctan2(heights[:, None], gaps) @ self.counts
         if model.observation.symmetric:
             angles -= heights * (gaps * shares).sum(axis=1)

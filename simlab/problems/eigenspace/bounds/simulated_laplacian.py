@@ -1,5 +1,7 @@
 """The Laplacian bound for missing entries and unequal noise, with simulated information."""
 
+from functools import partial
+
 import numpy as np
 
 from simlab.base.arrays import Floats
@@ -34,14 +36,8 @@ class SimulatedLaplacian(SimulatedFamily):
         entrywise = Entrywise.of(loss.model)
         if entrywise is None or loss.model.observation.symmetric:
             return []
-        budget = _FORCED_BUDGET if forced else _BUDGET
-        found = from_squared_error(
-            loss,
-            "laplacian",
-            lambda: _laplacian(loss, entrywise, budget),
-            HAAR_TRUTHS,
-            FALSE_CERTIFICATE,
-        )
+        find = partial(_laplacian, loss, entrywise, _FORCED_BUDGET if forced else _BUDGET)
+        found = from_squared_error(loss, "laplacian", find, HAAR_TRUTHS, FALSE_CERTIFICATE)
         return [bound for bound in found if bound.established]
 
 
@@ -62,7 +58,7 @@ def _laplacian(loss: Loss, entrywise: Entrywise, budget: float) -> Found:
         return information_shares(model, entrywise, min(count, size), rng)
 
     pilot = np.zeros((r + 1, r + 1))
-    pilot[:r] = sum(shares(512).mean(axis=0) for _ in range(-(-512 // size))) / -(-512 // size)
+    pilot[:r] = np.concatenate([shares(512) for _ in range(0, 512, size)]).mean(axis=0)
     pilot[r] = pilot[:, r]
     between = network.capped(masses, network.between_nodes(masses, clean * pilot), 1e9)
     flows = np.triu(between * network.least_energy(masses, target, between).drops)

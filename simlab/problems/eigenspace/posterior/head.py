@@ -53,10 +53,8 @@ class HeadSampler(Sampler):
         sampler = cls(model, weights, model.depth + max(model.depth // 2, 8))
         while model.p >= _LEAST_P and sampler._is_usable:
             leaks = sampler._leaks(sampler.count)[model.indices]
-            if (
-                2 * leaks.sum() * leaks.max()
-                < _WIDTH * sampler._leaks(model.depth)[model.indices].sum()
-            ):
+            risk = sampler._leaks(model.depth)[model.indices].sum()
+            if 2 * leaks.sum() * leaks.max() < _WIDTH * risk:
                 return sampler
             sampler = replace(sampler, count=3 * sampler.count // 2)
         return None
@@ -69,12 +67,10 @@ class HeadSampler(Sampler):
         if not is_short or self._seen < model.depth:
             return False
         last, end = np.searchsorted(np.cumsum(model.spectrum.counts), [model.depth, self.count + 1])
-        # The first of these measures the range of scales, and the second how small the risk is.
-        first, second = (
-            np.array([0, last]),
-            np.array([-1 if model.observation.symmetric else end, last + 1]),
-        )
-        return bool((model.information(first, second) < [1.01e13, 1.01e9]).all())
+        lowest = -1 if model.observation.symmetric else end
+        span, gap = model.information(np.array([0, last]), np.array([lowest, last + 1]))
+        # The one measures the range of scales, and the other how small the risk is.
+        return bool(span < 1.01e13 and gap < 1.01e9)
 
     @property
     def _seen(self) -> int:

@@ -66,7 +66,7 @@ def run_projection(model: Model, miss: float, ends: bool, chunk: Chunk) -> Colum
     return {"loss": miss * missed} | dict.fromkeys(names, miss * (1 - along))
 
 
-def exponents(model: Model, chunk: Chunk) -> Floats:
+def _exponents(model: Model, chunk: Chunk) -> Floats:
     """T in the posterior exp(uᵀTu), (size, p, 2): each diagonal entry and the one to its left."""
     rng, p = chunk.rng("tridiagonal"), model.p
     bands = np.zeros((chunk.size, p, 2))
@@ -95,7 +95,7 @@ def _moments(model: Model, chunk: Chunk) -> Floats:
     def compute() -> Floats:
         from simlab.problems.eigenspace.kernels.contour import bingham_moments
 
-        bands, moments = exponents(model, chunk), np.empty((chunk.size, 4))
+        bands, moments = _exponents(model, chunk), np.empty((chunk.size, 4))
         # A shift leaves the law unchanged, and this one keeps the largest eigenvalue's digits.
         bands[:, :, 0] -= bands[:, :1, 0].copy()
         bingham_moments(bands, moments)

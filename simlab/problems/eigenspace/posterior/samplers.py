@@ -153,11 +153,14 @@ class MatrixSampler(DenseSampler):
 
     usual_sweeps = 64
 
+    @property
+    def setup_seconds(self) -> float:
+        is_heavy = isinstance(self.model.observation, StudentSample)
+        return super().setup_seconds + is_heavy * draws.dense_seconds(self.model)
+
     def seconds(self, sweeps: int) -> float:
-        p, n = (
-            self.model.p,
-            self.model.n if isinstance(self.model.observation, StudentSample) else 0,
-        )
+        p = self.model.p
+        n = self.model.n if isinstance(self.model.observation, StudentSample) else 0
         rotation = (1.5e-7 if isinstance(self.model.prior, Trace) else 7e-8) + 2e-9 * p
         return sweeps * (2e-6 + p * p / 2 * rotation + n * (3e-8 + 1.5e-10 * p * p))
 

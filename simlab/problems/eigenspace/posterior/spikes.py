@@ -198,13 +198,10 @@ class LumpedBulk(Sampler):
             moments += [2 * old.T @ old - moments[0], 2 * new.T @ old - moments[1]]
 
         # The null space is one eigenvalue, at the lower end, whose vectors share its weight evenly.
-        null, orders = (
-            _null_corner(model, chunk, position)[np.ix_(chosen, chosen)],
-            np.arange(len(moments)),
-        )
-        squares = ((np.array(moments) - (-1.0) ** orders[:, None, None] * null) ** 2).sum(
-            axis=(1, 2)
-        )
+        null = _null_corner(model, chunk, position)[np.ix_(chosen, chosen)]
+        orders = np.arange(len(moments))
+        of_the_bulk = np.array(moments) - (-1.0) ** orders[:, None, None] * null
+        squares = (of_the_bulk**2).sum(axis=(1, 2))
         fejer = np.where(orders, 2, 1) * (1 - orders / len(orders)) * 2 / len(orders)
         in_null = np.trace(null) ** 2 / max(model.p - draws.rank(model), 1)
         return float(fejer @ squares + in_null)
