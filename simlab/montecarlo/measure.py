@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simlab.base.arrays import Floats
+from simlab.base.arrays import Floats, keep_freed_memory
 from simlab.base.errors import BadOutput, ReplicateFailed
 from simlab.montecarlo.protocol import METRIC, Columns, Simulation
 from simlab.montecarlo.risk import Tally
@@ -53,6 +53,7 @@ def measure(
     >>> abs(found.risk - 1 / 3) < 5 * found.se <= 0.05 * found.risk
     True
     """
+    keep_freed_memory()
     route, address = simulation.route, [seed, simulation.route.address]
     schedule = Schedule(route.first_chunk, route.largest_chunk)
     tuning = run_pilot(simulation, address, precision)

@@ -43,10 +43,12 @@ class Evidence:
         """
         if value <= self.mean:
             return False
-        gap = (value - self.mean) / self.ceiling
+        gap, needed = (value - self.mean) / self.ceiling, math.log(len(_BETS) / FALSE_ALARM)
+        if self.count * gap <= needed:
+            return False  # No bet's logarithm can exceed Σ y.
         squares = self.count * gap**2 + (self.count - 1) * (self.deviation / self.ceiling) ** 2
         growth = max(bet * self.count * gap + (bet + math.log1p(-bet)) * squares for bet in _BETS)
-        return growth > math.log(len(_BETS) / FALSE_ALARM)
+        return growth > needed
 
     def reps_to_refute(self, value: float, risk: float, most: int) -> int | None:
         """How many replicates should refute `value` if the risk is as given, with some to spare."""

@@ -84,4 +84,4 @@ def _prepare() -> None:
     """Threads that import or inspect libraries at once can deadlock, so one does it for all."""
     import joblib  # noqa: F401
 
-    one_blas_thread()  # Never restored: other threads may be in the middle of a task.
+    one_blas_thread()  # Never restored: other threads may be in the middle of a call.

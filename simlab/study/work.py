@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from simlab.base.arrays import keep_freed_memory
 from simlab.base.errors import ReplicateFailed, Unsupported
 
 # A batch is meant to take this long: enough to hide its overhead, and little to lose in a crash.
@@ -128,6 +129,7 @@ def _cost(steps: Sequence[Step]) -> float:
 
 def perform(batch: Batch) -> Outcomes:
     """Make the steps in order, until the batch is overdue or an owner that failed comes again."""
+    keep_freed_memory()
     outcomes: Outcomes = []
     failed: set[str] = set()
     memo: dict[Hashable, Any] = {}
