@@ -24,7 +24,7 @@ def follow_up(scheduler: Scheduler, rows: list[Row]) -> set[str]:
     """Do the follow-up work for these finished rows, and return the names of the winners' rows."""
     best = winners(rows)
     asked = ask(scheduler.store, [], best)
-    recheck(scheduler, [], best)
+    best, _ = recheck(scheduler, [], best)
     scheduler.simulate(best)
     doubted = rows + best
     while longer := {row: more for row in doubted if (more := _longer(row))}:

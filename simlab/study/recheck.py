@@ -31,35 +31,38 @@ PATIENCE = 10
 # These end the source of a row whose replicates came out differently, or could not be computed.
 CHANGED, SUSPENDED = "+", "?"
 
+Counts = tuple[int, int, int]
+"""How many rows are `reused`, `rechecked` and `recomputed`. See `Results`."""
 
-def recheck(scheduler: Scheduler, cells: Sequence[Cell], rows: list[Row]) -> tuple[int, int, int]:
-    """Check the stored work of users' code. Rows whose work fails are replaced in the list.
 
-    Returns the counts of rows that are `reused`, `rechecked` and `recomputed`.
-    """
-
-    def users() -> list[Row]:
-        return [row for row in rows if row.runs_users_code]
-
-    def plan_again() -> None:
-        rows[:] = [replace(row) if row.runs_users_code else row for row in rows]
-
-    if suspended := [row for row in with_standards(users()) if SUSPENDED in row.record["source"]]:
+def recheck(
+    scheduler: Scheduler, cells: Sequence[Cell], rows: list[Row]
+) -> tuple[list[Row], Counts]:
+    """Check the stored work of users' code, and return the rows, planned anew where it fails."""
+    if suspended := [row for row in _checkable(rows) if SUSPENDED in row.record["source"]]:
         for row in suspended:
             _revise(row, "")
-        plan_again()
-    holds = _recheck_rows(scheduler, with_standards(users()))
-    verdicts = {row.key: held for row, held in holds.items()}
-    kept = [row for row in rows if verdicts.get(row.key, True)]
+        rows = _planned_again(rows)
+    holds = _recheck_rows(scheduler, _checkable(rows))
+    by_key = {row.key: held for row, held in holds.items()}
+    kept = [row for row in rows if by_key.get(row.key, True)]
     reused = [row.key for row in kept if row.result]
     if not all(holds.values()):
-        plan_again()
+        rows = _planned_again(rows)
 
     cells = [cell for cell in cells if cell.codes]
     failed = {row.cell.id for row, held in holds.items() if not held}
     _recheck_facts(scheduler, cells, trusted={row.cell.id for row in holds} - failed)
-    ask(scheduler.store, cells, users(), checked=True)
-    return len(reused), sum(key in verdicts for key in reused), len(rows) - len(kept)
+    ask(scheduler.store, cells, [row for row in rows if row.runs_users_code], checked=True)
+    return rows, (len(reused), sum(key in by_key for key in reused), len(rows) - len(kept))
+
+
+def _checkable(rows: list[Row]) -> list[Row]:
+    return with_standards([row for row in rows if row.runs_users_code and row.can_run])
+
+
+def _planned_again(rows: list[Row]) -> list[Row]:
+    return [replace(row) if row.runs_users_code else row for row in rows]
 
 
 def _recheck_facts(scheduler: Scheduler, cells: Sequence[Cell], trusted: set[str]) -> None:

@@ -21,7 +21,7 @@ from simlab.study.bulk import without_collection
 from simlab.study.cells import CERTIFIED_CELLS, Cell, KeyUse, build_cells
 from simlab.study.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
 from simlab.study.provenance import environment, plain
-from simlab.study.recheck import recheck
+from simlab.study.recheck import Counts, recheck
 from simlab.study.replay import replay_row
 from simlab.study.rows import Row, with_standards
 from simlab.study.scheduler import Progress, Scheduler
@@ -110,7 +110,7 @@ class Study:
             with Workers(options.n_jobs, options.backend, options.scheduler, models) as workers:
                 scheduler = Scheduler(store, workers, options.time_limit, progress)
                 new = [cell for cell in self.cells if not store.has("facts", cell.facts_key)]
-                counts = recheck(scheduler, self.cells, self.rows)
+                self.rows, counts = recheck(scheduler, self.cells, self.rows)
                 scheduler.compute_facts(new)
                 rows = with_standards(self.rows)
                 # An optimal risk stops sooner if the standard estimator's risk is there first.
@@ -183,7 +183,7 @@ class Study:
             "settings": plain(self.sweeps),
         }
 
-    def _results(self, asked: set[str], counts: tuple[int, int, int] = (0, 0, 0)) -> "Results":
+    def _results(self, asked: set[str], counts: Counts = (0, 0, 0)) -> "Results":
         self._store.flush()
         from simlab.study.results import Results
 

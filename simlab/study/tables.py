@@ -14,8 +14,6 @@ from simlab.study.lines import lines
 from simlab.study.schema import CLAIMS, COLUMNS, RESERVED
 from simlab.study.store import Record
 
-__all__ = ["COLUMNS", "REFUTED", "build_tables"]
-
 _BLANK: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False}
 
 
