@@ -190,7 +190,8 @@ class Tally:
     def _for_parity(self) -> int:
         """The spare replicates that give an optimal risk about the standard risk's error."""
         gap = self._moments.get("optimal" + GAP)
-        if not (gap and self.standard and self.standard.se):
+        # An exact standard risk has an error of rounding alone, which nothing could match.
+        if not (gap and self.standard and self.standard.se > 1e-12 * abs(self.standard.value)):
             return 0
         return min(_reps_for(gap, 0.7 * self.standard.se, self.min_reps), self.spare_reps)
 
