@@ -6,6 +6,7 @@ worst case, so it gets no ceiling: it can confirm a bound, and never refute one.
 """
 
 import contextlib
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar, Generic, TypeVar
@@ -32,16 +33,20 @@ class CurveProblem(Problem, Generic[Family]):
     whole_class: ClassVar[tuple[str, ...]] = ()
     """The truths that are at least the worst case, which every bound covers."""
     at: str
+    _built: dict[str, tuple[float, Family]]
     builders: Mapping[str, Callable[[], tuple[float, Family]]]
     """Each gives a bound's best value and its hypotheses, or raises `Inapplicable`."""
 
-    def read_at(self, settings: Settings, setting: Setting[str], default: str, loss: str) -> str:
-        at = settings.read(setting, default)
-        if at not in (choices := dict.fromkeys(["worst", *self.whole_class, *self.builders])):
+    @abstractmethod
+    def hard_families(self) -> Sequence[Family]:
+        """The candidates for a worst case, beside the bounds' own families."""
+
+    def read_at(self, settings: Settings, setting: Setting[str], default: str, loss: str) -> None:
+        self.at, self._built = settings.read(setting, default), {}
+        if self.at not in (choices := dict.fromkeys(["worst", *self.whole_class, *self.builders])):
             raise InvalidCell(
-                f"at={at} is not a bound for loss={loss}. Choose from: {', '.join(choices)}."
+                f"at={self.at} is not a bound for loss={loss}. Choose from: {', '.join(choices)}."
             )
-        return at
 
     def bounds(self) -> list[Bound]:
         """A bound covers the drawn hypotheses only if it was built from those very ones."""
@@ -59,10 +64,6 @@ class CurveProblem(Problem, Generic[Family]):
             self._built[name] = self.builders[name]()
         return self._built[name]
 
-    @cached_property
-    def _built(self) -> dict[str, tuple[float, Family]]:
-        return {}
-
     @property
     def drawn(self) -> Family | None:
         """The family of the bound that `at` names, if it names one that applies."""
@@ -79,10 +80,13 @@ class CurveProblem(Problem, Generic[Family]):
         except Inapplicable as refusal:
             raise Unsupported(f"at={self.at} has no hypotheses here: {refusal}") from None
 
-    def candidates(self, others: Sequence[Family]) -> list[Family]:
-        """Every bound's family, and the others."""
+    @cached_property
+    def families(self) -> list[Family]:
+        """Those that are simulated: the one that `at` names, or the candidates for a worst case."""
+        if self.at in self.builders:
+            return [self.prior()]
         own = [self.built(bound.name)[1] for bound in CurveProblem.bounds(self) if not bound.reason]
-        return list(dict.fromkeys([*own, *others]))
+        return list(dict.fromkeys([*own, *self.hard_families()]))
 
 
 def settled(value: float) -> float:

@@ -5,7 +5,12 @@ from tests.support import assert_close
 
 
 @pytest.mark.parametrize(
-    "prior", [{"family": "gamma_poisson", "shape": 1e-5}, {"family": "beta_binomial", "b": 1e9}]
+    "prior",
+    [
+        {"family": "gamma_poisson", "shape": 1e-5},
+        {"family": "beta_binomial", "b": 1e9},
+        {"family": "dirichlet_multinomial", "shapes": [1e-6, 3, 3], "weights": [1e9, 1]},
+    ],
 )
 def test_a_risk_that_draws_would_miss_is_not_simulated(prior):
     results = simlab.run(model="conjugate", **prior)

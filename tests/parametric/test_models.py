@@ -245,6 +245,8 @@ def test_a_faulty_model_is_refused_before_any_work(methods, words):
         (lambda: Finite([1, 1]), "distinct points"),
         (lambda: Finite(["a", "b"]), "list of numbers"),
         (lambda: cell(Box(0, math.inf), stats.norm), "unbounded"),
+        (lambda: cell((stats.dirichlet([2, 2]), stats.gamma(3)), stats.poisson), "simplex or on"),
+        (lambda: cell(stats.wishart(3, np.eye(2)), stats.norm), "simplex or on matrices"),
         (lambda: cell(3, stats.norm), "prior cannot be used"),
         (lambda: cell(Box(0, 1), binomial(3)).estimate(4), "impossible"),
         (lambda: cell(Box(0, 1), binomial(3)).estimate([1, 2]), "one data set"),

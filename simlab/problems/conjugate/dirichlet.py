@@ -36,9 +36,10 @@ class DirichletMultinomial(Family):
 
     @property
     def rarity(self) -> float:
-        # The likeliest category only takes what the others leave.
-        rest = float(averages.others(self.shapes).min())
-        return min(rest, self.n * rest / self.total)
+        # A category is rare if it is seldom met, or seldom missed. Each counts by its risk.
+        masses = np.minimum(self.shapes, averages.others(self.shapes))[:-1]
+        risks = self.weights * masses
+        return float(risks.sum() ** 2 / np.sum(risks**2 / masses) * min(self.n / self.total, 1))
 
     def draw(self, chunk: Chunk) -> tuple[Floats, Floats]:
         rng = chunk.rng("data")

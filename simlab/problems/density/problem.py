@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class Density(CurveProblem[Family]):
         arguments = self.model, 1 / bumps if bumps else width, self.weight
         self.builders = {name: partial(build, name, *arguments) for name in BOUNDS[loss]}
         usual = "chapman_robbins" if self.weight else BOUNDS[loss][-1]
-        self.at = self.read_at(settings, AT, usual, loss)
+        self.read_at(settings, AT, usual, loss)
         pinned = {"width": width, "bumps": bumps, "weight": self.weight, "at": self.at}
         self.parameters = {**vars(self.model), **pinned}
 
@@ -94,13 +94,18 @@ class Density(CurveProblem[Family]):
         risk = float(Flip.of(family).bayes_risk(family.weight))
         return Optimal(risk, risk, ("hypotheses",), built_from=("two_point", "hypercube"))
 
+    def hard_families(self) -> list[Family]:
+        _, usual = self.built("chapman_robbins")
+        ratios = (0.5, 0.7, 1.4, 2, 3)
+        return [Family.of(self.model, min(ratio * usual.width, 1), 0.5) for ratio in ratios]
+
     def default_estimators(self) -> Sequence[str]:
         return ("kde", "bayes") if self.drawn and not self._is_too_easy(self.drawn) else ("kde",)
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model, scorer = self.model, Scorer(method.metrics, self.parameters)
         estimator, bandwidth, reach = self._estimator(method)
-        if (bumps := max(family.bumps for family in self._families)) > MAX_BUMPS:
+        if (bumps := max(family.bumps for family in self.families)) > MAX_BUMPS:
             raise Unsupported(f"the family has {bumps} bumps, over the limit of {MAX_BUMPS}")
         counts = None
         if model.loss == "pointwise" and reach < math.inf:
@@ -118,19 +123,19 @@ class Density(CurveProblem[Family]):
             return scorer.columns(chunk, fit, truths, loss, **rule)
 
         points = counts[1] if counts and nearest else model.n
-        places = len(draws.places(self._families[0], bandwidth)[0])
+        places = len(draws.places(self.families[0], bandwidth)[0])
         searched = self.at == "worst"
         tuning = f"bandwidth={bandwidth:.4g}; " if bandwidth < math.inf else ""
         return worst_simulation(
             route,
             "searched" if searched else "hypotheses",
-            lambda: self._families,
+            lambda: self.families,
             run,
             lambda family: tuning + str(family),
             points=points,
             seconds=8e-8 * points + 3e-8 * places,
             memory=route.largest_chunk * (100.0 * points + 40 * places),
-            ceiling=math.inf if searched else 2 * self._families[0].spread ** 2,
+            ceiling=math.inf if searched else 2 * self.families[0].spread ** 2,
         )
 
     def _estimator(self, method: Method) -> tuple[Estimator, float, float]:
@@ -159,19 +164,10 @@ class Density(CurveProblem[Family]):
         return bool(flip.bayes_risk(family.weight) < 0.02 * blind)
 
     def _require_overlaps(self, bandwidth: float) -> None:
-        bumps = max(family.bumps for family in self._families)
+        bumps = max(family.bumps for family in self.families)
         overlaps = max(bumps, 10 / bandwidth) * (2 * min(bandwidth, 0.5) * bumps + 2)
         if self.model.loss == "l2" and overlaps > (most := MAX_OVERLAPS / self.model.order**2):
             raise Unsupported(
                 f"bandwidth={bandwidth:g} with {bumps} bumps needs {overlaps:.3g} integrals, over "
                 f"the limit of {most:.3g}; bring the bandwidth nearer to 1/bumps"
             )
-
-    @cached_property
-    def _families(self) -> list[Family]:
-        """Those that are drawn: one bound's, or all the candidates for a worst case."""
-        if self.at != "worst":
-            return [self.prior()]
-        _, usual = self.built("chapman_robbins")
-        widths = [min(ratio * usual.width, 1) for ratio in (0.5, 0.7, 1.4, 2, 3)]
-        return self.candidates([Family.of(self.model, width, 0.5) for width in widths])

@@ -113,46 +113,45 @@ class Functional(Problem):
         return ("plug_in",) if estimators.one_spike(self.model) else ("plug_in", "bayes")
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
-        model, rows = self.model, self.model.rows
+        model = self.model
         if name := built_in_name(method, ("plug_in", "bayes")):
             method.settings()
+        estimator, route, seconds, memory = self._estimator(name, method, route)
         optimal = name == "bayes" and model.plane_information is None
         scorer = Scorer(method.metrics, self.claim_arguments() if method.metrics else {}, optimal)
 
-        def plan(
-            estimator: Callable[[Chunk, Floats], Fit], route: Route, seconds: float, memory: float
-        ) -> Simulation:
-            def run(chunk: Chunk) -> Columns:
-                angles = model.draw_angles(chunk.rng("angle"), chunk.size)
-                fit, truths = estimator(chunk, angles), model.target(angles)
-                return scorer.columns(chunk, fit, truths, (fit.values - truths) ** 2)
+        def run(chunk: Chunk) -> Columns:
+            angles = model.draw_angles(chunk.rng("angle"), chunk.size)
+            fit, truths = estimator(chunk, angles), model.target(angles)
+            return scorer.columns(chunk, fit, truths, (fit.values - truths) ** 2)
 
-            # The target moves at a speed of at most |α|, as t crosses the prior's support.
-            ceiling = float(model.direction @ model.direction) * min(2 * model.half_width, 2) ** 2
-            plain = Simulation(route, TRUTHS, run, seconds, memory, ceiling, optimal=optimal)
-            return with_rare_losses(plain, vector_loss)
+        # The target moves at a speed of at most |α|, as t crosses the prior's support.
+        ceiling = float(model.direction @ model.direction) * min(2 * model.half_width, 2) ** 2
+        plain = Simulation(route, TRUTHS, run, seconds, memory, ceiling, optimal=optimal)
+        return with_rare_losses(plain, HilbertSchmidt(model.rows))
 
-        vector_loss = HilbertSchmidt(rows)
-        band = None if needed_tilt(vector_loss) else estimators.one_spike(model)
+    def _estimator(
+        self, name: str | None, method: Method, route: Route | None
+    ) -> tuple[Callable[[Chunk, Floats], Fit], Route, float, float]:
+        """The estimator, with its route, the seconds of a replicate and the bytes of a chunk."""
+        model, rows = self.model, self.model.rows
+        band = None if needed_tilt(HilbertSchmidt(rows)) else estimators.one_spike(model)
         if name == "plug_in" and route is None and band:
             quick = partial(estimators.spiked_plug_in, model, band)
-            return plan(quick, band.route, band.seconds, band.memory)
+            return quick, band.route, band.seconds, band.memory
         if route is not None and route.name == "band":
             raise Unsupported("it needs the whole sample, which the band route does not draw")
         if rows.p > MAX_SIMULATED_P:
             raise Unsupported(f"p={rows.p} is over the limit of {MAX_SIMULATED_P}; lower p")
         draws.require_range(rows)
         route, memory = route or draws.dense_route(rows, "bartlett"), draws.dense_memory(rows)
-        if name is None:
-            draws.require_rows(rows)
-            users = estimators.users(model, method)
-            return plan(users, route, 1e-4 + 3e-8 * rows.n * rows.p, memory)
         if name == "plug_in":
             seconds = estimators.solver(model).seconds
-            return plan(partial(estimators.plug_in, model), route, seconds, memory)
-        return plan(
-            partial(estimators.posterior_mean, model), route, 1e-5 + 1e-8 * rows.p**2, memory
-        )
+            return partial(estimators.plug_in, model), route, seconds, memory
+        if name == "bayes":
+            return partial(estimators.posterior_mean, model), route, 1e-5 + 1e-8 * rows.p**2, memory
+        draws.require_rows(rows)
+        return estimators.users(model, method), route, 1e-4 + 3e-8 * rows.n * rows.p, memory
 
 
 def _padded_direction(given: Floats | None, p: int, d: int) -> Floats:

@@ -20,6 +20,7 @@ from simlab.problems.gaussian_mean.atoms import AtomicPrior, affine_risk
 from simlab.problems.gaussian_mean.bounds import TRUTH, all_bounds
 from simlab.problems.gaussian_mean.priors import LARGEST_SOLVED, least_favourable_prior
 from simlab.problems.means import MeanModel, recentred
+from simlab.problems.parametric.batches import records
 
 _SCALES = {"minimum": 1e-50, "maximum": 1e50}
 N = Setting.integer("n", 100, "The sample size.")
@@ -79,8 +80,8 @@ class GaussianMean(MeanModel, Problem):
         if not isinstance(prior := least_favourable_prior(self.reach), AtomicPrior):
             return []
         atoms, which = np.unique(prior.atoms, return_inverse=True)
-        pairs = zip(atoms.tolist(), np.bincount(which, prior.weights).tolist(), strict=True)
-        return [{"theta_1": self.unit * at, "weight": mass} for at, mass in pairs if mass > 1e-6]
+        weights = np.bincount(which, prior.weights).astype(float)
+        return records(self.unit * atoms[weights > 1e-6, None], weight=weights[weights > 1e-6])
 
     def details(self) -> dict[str, float]:
         if self.radius == math.inf:
@@ -126,5 +127,4 @@ class GaussianMean(MeanModel, Problem):
         nodes = np.arange(-self.reach - 7, self.reach + 7, 0.04)
         errors = self.unit * (RULES[name](nodes, self.reach) - truths[:, None])
         risks = np.average(errors**2, axis=1, weights=np.exp(-((nodes - truths[:, None]) ** 2) / 2))
-        pairs = zip(self.unit * truths, risks, strict=True)
-        return {"risk_function": [{"theta_1": at, "risk": risk, "se": 0} for at, risk in pairs]}
+        return {"risk_function": records(self.unit * truths[:, None], risk=risks, se=0 * risks)}

@@ -24,35 +24,31 @@ def solve(estimation: Estimation, prior: Prior) -> Optimum:
     A quadrature over θ is trusted only if one with twice the nodes agrees with it.
     """
     likelihood, rng = estimation.likelihood, rng_for("bayes")
-    pilot = likelihood.draw(prior.random(256, rng), np.arange(256), rng)
-    risks: Floats | float = np.inf
+    size = int(np.clip(2e4 / likelihood.cost, 16, 256))
+    pilot = likelihood.draw(prior.random(size, rng), np.arange(size), rng)
+    previous: Floats | float = np.inf
     for fineness in (1, 2, 4):
         if (rule := _rule(estimation, prior, fineness)) is None:
             break
-        previous = risks
         if outcomes := listed(likelihood, rule.atoms, estimation.probes):
             table = outcomes.probabilities(likelihood, rule.atoms)
-            decisions, least = rule.on_table(table)
-            shares = rule.weights * risks_of(
-                table, rule.decider.losses(decisions, rule.decider.targets)
-            )
-            lower, risks = float(least.sum()), float(shares.sum())
-            if shares[rule.weights < _RARE].sum() > _AGREEMENT * risks:
+            losses, least = rule.on_table(table)
+            shares = rule.weights * risks_of(table, losses(rule.decider.targets))
+            lower, upper = float(least.sum()), float(shares.sum())
+            if shares[rule.weights < _RARE].sum() > _AGREEMENT * upper:
                 return Optimum(refusal=_HEAVY_TAILS.format(lower))
+            change = 0.0 if prior.discrete else abs(upper - float(np.mean(previous)))
+            if prior.discrete or (upper > 0 and change <= _AGREEMENT * upper):
+                margin = change + outcomes.error * upper
+                return Optimum(rule, Optimal(lower - margin, upper + margin, (PRIOR,)), outcomes)
+            previous = upper
         else:
             risks = rule.posterior_risks(pilot)[1]
-        upper, changes = float(np.mean(risks)), 0 if prior.discrete else risks - previous
-        change = abs(float(np.mean(changes)))
-        # Large changes for single data sets may cancel in their mean by chance.
-        agrees = (
-            max(change, np.mean(np.abs(changes)) / 10)
-            <= (1 if outcomes else 10) * _AGREEMENT * upper
-        )
-        if agrees and (upper > 0 or prior.discrete):
-            if outcomes is None:
+            # Large changes for single data sets may cancel in their mean by chance.
+            change = max(abs(np.mean(risks - previous)), np.mean(abs(risks - previous)) / 10)
+            if prior.discrete or change < 10 * _AGREEMENT * risks.mean():
                 return Optimum(rule)
-            margin = change + outcomes.error * upper
-            return Optimum(rule, Optimal(lower - margin, upper + margin, (PRIOR,)), outcomes)
+            previous = risks
     return Optimum()
 
 

@@ -1,7 +1,7 @@
 """Every bound of a user's model, with the truths that it covers."""
 
-import functools
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def minimax_bounds(estimation: Estimation, optimum: Optimum) -> list[Bound]:
             return van_trees.summed(estimation, outcomes, centre)
         return van_trees.certified(estimation, centre)
 
-    def bound(name: str, find: Callable[[], Found], exact: bool) -> Bound:
+    def bound(name: str, find: Callable[[], Found]) -> Bound:
         value, detail = find()
         if not value > 0:
             raise Inapplicable("it is zero for all the hypotheses that were tried")
@@ -55,13 +55,13 @@ def minimax_bounds(estimation: Estimation, optimum: Optimum) -> list[Bound]:
         # A bound on the minimax risk holds under a prior only if that prior is hard enough.
         if ends and min(value, ends.upper / 1.001) <= ends.lower:
             covers += (LEAST_FAVOURABLE,)
+        exact = summed if name == "van_trees" else outcomes is not None
         certified = None if exact else FALSE_CERTIFICATE
         return Bound(name, float(value), "minimax", covers, detail=detail, certified=certified)
 
-    ways = [("van_trees", by_scores, summed)]
-    ways += [(name, getattr(hypotheses, name), outcomes is not None) for name in _TESTING]
+    finders = {"van_trees": by_scores} | {name: getattr(hypotheses, name) for name in _TESTING}
     return [
-        *(find_bound(way[0], functools.partial(bound, *way)) for way in ways),
+        *(find_bound(name, partial(bound, name, find)) for name, find in finders.items()),
         find_bound(LEAST_FAVOURABLE, lambda: _bayes_risk(estimation, optimum)),
     ]
 

@@ -48,15 +48,9 @@ def domain_of(model: Model) -> Space | Prior:
             f"{name} must define one of space(), for the minimax risk, and prior(), for a Bayes "
             "risk."
         )
-    method = "space" if defines(model, "space") else "prior"
-    try:
-        found = getattr(model, method)()
-    except BadInput:
-        raise
-    except Exception as error:
-        raise BadInput(f"{name}.{method} fails: {type(error).__name__}: {error}.") from error
-    if method == "prior":
-        return Prior(found)
+    if defines(model, "prior"):
+        return Prior(model.prior())
+    found = model.space()
     if not isinstance(found, Space):
         raise BadInput(f"{name}.space returned {found!r}, not a simlab.Box, Simplex or Finite.")
     if not np.isfinite(found.axes).all():

@@ -37,18 +37,14 @@ class Estimator:
         self.solved, estimation = solved, solved.estimation
         self.name = built_in_name(method, ("mle", "bayes"))
         self.user = None if self.name else UserEstimator(method, ["data"], fields)
-        if self.name:
-            accepted = [STEPS] if self.name == "bayes" and estimation.prior else []
-            self.steps = method.settings(*accepted).optional(STEPS)
-        if self.name == "bayes" and estimation.why_no_rule:
-            raise Unsupported(estimation.why_no_rule)
-        if (
-            self.name == "bayes"
-            and not estimation.continuous
-            and estimation.prior
-            and not self.rule
-        ):
-            raise Unsupported("the prior is partly discrete, and its points are too many to list")
+        if self.name == "mle":
+            method.settings()
+        if self.name == "bayes":
+            self.steps = method.settings(*[STEPS] * bool(estimation.prior)).optional(STEPS)
+            if estimation.why_no_rule:
+                raise Unsupported(estimation.why_no_rule)
+            if estimation.prior and estimation.prior.discrete and not self.rule:
+                raise Unsupported("the prior is partly discrete, with too many points to list")
 
     @property
     def rule(self) -> Rule | None:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
-from simlab.base.errors import BadInput, BadOutput, InvalidCell
+from simlab.base.errors import BadInput, InvalidCell
+from simlab.base.usercode import explained
 from simlab.problems.parametric.batches import blocks, distinct, show
 from simlab.problems.parametric.factors import Factor, factor_of
 from simlab.problems.parametric.freezing import deferred
@@ -29,12 +30,10 @@ class Product:
         return np.hstack([factor.draw(picks, rng) for factor in self.factors])
 
     def crossed(self, data: Floats) -> Floats:
-        logs: Any = sum(factor.crossed(part) for factor, part in self._split(data))
-        return np.asarray(logs)
+        return np.asarray(sum(factor.crossed(part) for factor, part in self._split(data)))
 
     def paired(self, picks: Integers, data: Floats) -> Floats:
-        logs: Any = sum(factor.paired(picks, part) for factor, part in self._split(data))
-        return np.asarray(logs)
+        return np.asarray(sum(factor.paired(picks, part) for factor, part in self._split(data)))
 
     def _split(self, data: Floats) -> list[tuple[Factor, Floats]]:
         return list(zip(self.factors, np.split(data, self.ends, axis=1), strict=True))
@@ -167,11 +166,8 @@ class Likelihood(ABC):
         return results
 
     def _fault(self, method: str, point: Floats, error: Exception | str) -> BadInput:
-        kind = "" if isinstance(error, BadOutput | str) else f"{type(error).__name__}: "
-        name = type(self.model).__name__
-        return BadInput(
-            f"{name}.{method} fails at θ = {show(point)}: {kind}{error}".rstrip(".") + "."
-        )
+        name, why = type(self.model).__name__, error if isinstance(error, str) else explained(error)
+        return BadInput(f"{name}.{method} fails at θ = {show(point)}: {why.rstrip('.')}.")
 
 
 class FromLaw(Likelihood):
@@ -209,7 +205,8 @@ class FromLaw(Likelihood):
             raise self._fault("law", points[used[0]], error) from error
 
     def _crossed(self, points: Floats, data: Floats) -> Floats:
-        return self.product(points).crossed(data)
+        parts = blocks(len(points), 2**22 // self.width)
+        return np.vstack([self.product(points[part]).crossed(data) for part in parts])
 
     def _paired(self, points: Floats, picks: Integers, data: Floats) -> Floats:
         return self.product(points).paired(picks, data)

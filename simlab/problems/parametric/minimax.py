@@ -4,9 +4,7 @@ The prior starts on a grid. Its weights climb until the rule's risk is level on 
 peaks of the risk between them become further atoms, and so on until the two ends meet.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +20,7 @@ from simlab.problems.parametric.estimation import (
     rng_for,
 )
 from simlab.problems.parametric.outcomes import TAIL, Outcomes, listed, simulated, simulated_table
-from simlab.problems.parametric.rule import Optimum, Rule, risk_function, risks_of
+from simlab.problems.parametric.rule import Losses, Optimum, Rule, risk_function, risks_of
 from simlab.problems.parametric.search import ascend, local_maxima
 
 _WORK = 1.5e8
@@ -65,7 +63,7 @@ def _by_simulation(estimation: Estimation, most: int) -> Optimum:
     # noise, the weights are fitted again without it, and a third sample gives the two ends.
     table = outcomes.probabilities(likelihood, rule.atoms)
     others = np.vstack([peaks[:16], between[:: max(len(between) // (6 if line else 32), 1)]])
-    noisy = risks_of(table, rule.decider.losses(rule.on_table(table)[0], rule.decider.targets))
+    noisy = risks_of(table, rule.on_table(table)[0](rule.decider.targets))
     risks, _ = _measure(estimation, rule, others[:0], _WORK / 3, rng)
     rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=risks - noisy))
     return Optimum(rule, _measure(estimation, rule, others, _WORK, rng)[1])
@@ -97,10 +95,8 @@ def _exchange(
     for _ in range(rounds):
         decider = estimation.loss.decider(targets[used])
         rule = Rule(likelihood, points[used], decider.hardest(table[used], tolerance / 2), decider)
-        decisions, shares = rule.on_table(table[used])
-        lower, losses = float(shares.sum()), partial(decider.losses, decisions)
-
-        risks = risks_of(table, losses(targets))
+        losses, shares = rule.on_table(table[used])
+        lower, risks = float(shares.sum()), risks_of(table, losses(targets))
         peaks, heights = _peaks(estimation, losses, outcomes, points, risks, tolerance)
         upper = float(max(risks.max(), heights.max(initial=0)))
         # The search stops a little short of each peak.
@@ -125,7 +121,7 @@ def _exchange(
 
 def _peaks(
     estimation: Estimation,
-    losses: Callable[[Floats], Floats],
+    losses: Losses,
     outcomes: Outcomes,
     points: Floats,
     risks: Floats,
@@ -153,8 +149,7 @@ def _measure(
     estimation: Estimation, rule: Rule, others: Floats, budget: float, rng: np.random.Generator
 ) -> tuple[Floats, Optimal]:
     """On fresh draws, the rule's risks at its atoms and the other points, and the two ends."""
-    likelihood, decider = estimation.likelihood, rule.decider
-    points = np.vstack([rule.atoms, others])
+    likelihood, points = estimation.likelihood, np.vstack([rule.atoms, others])
     targets = estimation.targets(points)
     # Half the draws follow the prior, whose heavy atoms decide both ends.
     shares = (np.pad(rule.weights, (0, len(others))) + 1 / len(points)) / 2
@@ -164,8 +159,8 @@ def _measure(
         sizes = np.ceil(min(size, 2**18, 2**22 // likelihood.width) * shares).astype(int)
         size, kept = int(sizes.sum()), 0
         for outcomes, table in simulated(likelihood, points, estimation.probes, sizes, rng):
-            decisions, least = rule.on_table(table[: len(rule.atoms)])
-            terms = np.vstack([least, table * decider.losses(decisions, targets)])
+            losses, least = rule.on_table(table[: len(rule.atoms)])
+            terms = np.vstack([least, table * losses(targets)])
             sums.add(size * terms, size * table[:: 1 + len(table) // 48], outcomes.counts)
             kept += table.shape[1]
         work += kept * cost + 20 * size * likelihood.cost

@@ -26,6 +26,7 @@ LOST_MASS = 1e-4
 """Outcomes whose probabilities miss 1 by more than this are not used."""
 TAIL = 1e-11
 """The probability of each tail that sums and quadratures leave out."""
+_MAX_PIECES = 2000
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ def listed(likelihood: Likelihood, points: Floats, probes: Floats) -> Outcomes |
 
     `probes` are parameters in general position, at which likelihood ratios are compared.
     """
-    if not isinstance(likelihood, FromLaw):
+    widest = max(math.prod(shape) for shape, _ in likelihood.parts)
+    if not isinstance(likelihood, FromLaw) or widest > _MAX_PIECES:
         return None
     most = min(MAX_OUTCOMES, MAX_ENTRIES // len(points))
     with np.errstate(all="ignore"):
@@ -208,7 +210,7 @@ def _pieces(factor: Factor, probe: Factor, most: int) -> list[tuple[Floats, Floa
         return [(values, probe.crossed(values))]
     if not (isinstance(factor, Univariate) and isinstance(probe, Univariate) and factor.discrete):
         return []
-    if factor.width > 2000:
+    if factor.width > _MAX_PIECES:
         return []
     low, high = factor.support()
     if not (high - low).max() <= 256:

@@ -69,7 +69,11 @@ class Peaks:
         return valleys < np.minimum(self.heights, own[:, None]) - depth
 
     def _height(self, searches: Integers, points: Floats) -> Floats:
-        return self.estimation.log_posterior(points, self.data[searches // self.count], self.prior)
+        log_posterior, rows = self.estimation.log_posterior, searches // self.count
+        parts = blocks(len(rows), 2**22 // self.data.shape[1])
+        return np.hstack(
+            [log_posterior(points[at], self.data[rows[at]], self.prior) for at in parts]
+        )
 
     def _starts(self, data: Floats, count: int) -> Floats:
         """The best points of the cover for half the searches, then the best of its local maxima."""
@@ -84,7 +88,7 @@ class Peaks:
         preferred = np.take_along_axis(tops, order, axis=0)
         preferred[: count // 2] = True
         order = np.take_along_axis(order, np.argsort(~preferred, axis=0, kind="stable"), axis=0)
-        return cover.take(order[np.arange(count) % len(cover)].T, axis=0)
+        return np.asarray(cover[order[np.arange(count) % len(cover)].T])
 
 
 class Survey(NamedTuple):
@@ -161,7 +165,9 @@ def _pilot(
     """Truths, their weights and their data. A prior is stretched, so that its tails are seen."""
     likelihood, prior, rng = estimation.likelihood, estimation.prior, rng_for("peaks")
     dimension, scales = len(estimation.spread), np.array([1, 2, 3])
-    size = max(work // dimension**2, 24) if likelihood.quick else 24
+    # Long data sets and many coordinates make each search slow, so they get fewer.
+    slowness = dimension**2 * max(likelihood.width / 100, 1 if likelihood.quick else 8)
+    size = int(max(work / slowness, np.clip(5e4 / slowness, 3, 24)))
     truths, weights = estimation.domain.random(size, rng), np.full(size, 1 / size)
     if theta is not None:
         truths[:] = theta

@@ -6,7 +6,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, BadOutput
-from simlab.problems.parametric.factors import Univariate
+from simlab.problems.parametric.factors import Factor, Univariate
 from simlab.problems.parametric.likelihood import Product
 from simlab.problems.parametric.spaces import Box, Simplex, Space
 
@@ -34,13 +34,7 @@ class Prior:
         if self._shapes is not None:
             self.support = Simplex(len(self._shapes))
         else:
-            ends = [
-                factor.support()[:, 0]
-                if isinstance(factor, Univariate)
-                else np.outer([-np.inf, np.inf], np.ones(factor.width))
-                for factor in factors
-            ]
-            self.support = Box(*np.hstack(ends))
+            self.support = Box(*np.hstack([_ends(factor) for factor in factors]))
 
     def random(self, size: int, rng: np.random.Generator) -> Floats:
         return self.product.draw(np.zeros(size, dtype=int), rng)
@@ -65,3 +59,17 @@ class Prior:
         with np.errstate(all="ignore"):
             logs = self.product.crossed(np.vstack([centre, faces[np.isfinite(faces).all(axis=1)]]))
         return not (logs[0, 1:] > logs[0, 0] - 20).any()
+
+
+def _ends(factor: Factor) -> Floats:
+    """The low and the high ends of each coordinate. A law of vectors must have none."""
+    if isinstance(factor, Univariate):
+        return factor.support()[:, 0]
+    try:
+        factor.crossed(-np.ones((1, factor.width)))
+    except ValueError:
+        raise BadInput(
+            "The model's prior has a part that lies on a simplex or on matrices. Give a Dirichlet "
+            "prior alone, or build that part in law() from independent gamma or normal numbers."
+        ) from None
+    return np.outer([-np.inf, np.inf], np.ones(factor.width))

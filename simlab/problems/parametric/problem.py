@@ -176,12 +176,11 @@ class Parametric(Problem):
         if estimation.likelihood.crossed(estimation.cover, row).max() == -np.inf:
             raise BadInput(f"The data {show(row[0])} are impossible in {self.model.name}.")
         try:
-            fit = Estimator(self._solved, Method(estimator), self.fields)(
-                row, Chunk(["estimate", seed], 1)
-            )
+            rule = Estimator(self._solved, Method(estimator), self.fields)
+            (estimate,) = rule(row, Chunk(["estimate", seed], 1)).values
         except Unsupported as error:
             raise BadInput(f"There is no rule {estimator}: {error}.") from None
-        return fit.values[0] if estimation.target_shape else fit.values.item()
+        return estimate if estimation.target_shape else estimate.item()
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         estimation = self._solved.estimation

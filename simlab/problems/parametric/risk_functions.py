@@ -1,8 +1,5 @@
 """An estimator's risk at many θ at once, for the report and for the search of its worst case."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
 from simlab.base.arrays import Floats
@@ -11,7 +8,7 @@ from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.estimators import Estimator
 from simlab.problems.parametric.outcomes import Outcomes, listed, simulated_table
-from simlab.problems.parametric.rule import risk_function
+from simlab.problems.parametric.rule import Losses, risk_function
 from simlab.problems.parametric.search import ascend
 
 
@@ -66,11 +63,11 @@ class RiskFunction:
         peak: Floats = peaks[heights.argmax()]
         return peak
 
-    def _exactly(self, outcomes: Outcomes) -> Callable[[Floats], Floats] | None:
+    def _exactly(self, outcomes: Outcomes) -> Losses | None:
         """The losses on these outcomes, if they give this estimator's risk."""
         estimator, data = self.estimator, outcomes.data
         if rule := estimator.rule:
-            return partial(rule.decider.losses, rule.decisions(data))
+            return rule.on_data(data)
         if len(data) > 2 * max(self.size, 0 if estimator.user else 2048):
             return None
         if not estimator.user:
@@ -82,7 +79,7 @@ class RiskFunction:
         targets = self.estimation.targets(self.estimation.probes[:2])
         return first if np.array_equal(first(targets), second(targets)) else None
 
-    def _losses(self, data: Floats, label: str) -> Callable[[Floats], Floats]:
+    def _losses(self, data: Floats, label: str) -> Losses:
         estimates = self.estimator(data, self.pilot.chunk(label, len(data))).values
         between = self.estimation.loss.between
         return lambda targets: np.array([between(estimates, target) for target in targets])

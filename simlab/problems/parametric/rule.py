@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.likelihood import Likelihood
 from simlab.problems.parametric.losses import Decider, posterior_of
 from simlab.problems.parametric.outcomes import Outcomes
+
+Losses = Callable[[Floats], Floats]
+"""From targets to an estimator's loss at each of them, on each outcome: (targets, outcomes)."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,16 @@ class Rule:
         decider = estimation.loss.decider(estimation.targets(atoms))
         return cls(estimation.likelihood, atoms, weights, decider)
 
-    def on_table(self, table: Floats) -> tuple[Floats, Floats]:
-        """Given the atoms' probabilities, each outcome's decision and part of the Bayes risk."""
-        posterior, marginal = posterior_of(self.weights, table)
-        return self.decider.decide(posterior), marginal * self.decider.least(posterior)
+    def on_table(self, table: Floats) -> tuple[Losses, Floats]:
+        """Given the atoms' probabilities, its losses and each outcome's part of the Bayes risk."""
+        (posterior, marginal), decider = posterior_of(self.weights, table), self.decider
+        return partial(decider.losses, decider.decide(posterior)), marginal * decider.least(
+            posterior
+        )
 
-    def decisions(self, data: Floats) -> Floats:
-        return np.vstack([self.decider.decide(each) for each in self._posteriors(data)])
+    def on_data(self, data: Floats) -> Losses:
+        decisions = [self.decider.decide(each) for each in self._posteriors(data)]
+        return partial(self.decider.losses, np.vstack(decisions))
 
     def estimates(self, data: Floats, rng: np.random.Generator) -> Floats:
         decisions = map(self.decider.decide, self._posteriors(data))
@@ -82,9 +89,9 @@ def risks_of(table: Floats, losses: Floats) -> Floats:
 
 
 def risk_function(
-    estimation: Estimation, outcomes: Outcomes, losses: Callable[[Floats], Floats]
+    estimation: Estimation, outcomes: Outcomes, losses: Losses
 ) -> Callable[[object, Floats], Floats]:
-    """The risk at any points, in the form that `ascend` takes. `losses` takes their targets."""
+    """The risk at any points, in the form that `ascend` takes."""
     return lambda _, points: risks_of(
         outcomes.probabilities(estimation.likelihood, points), losses(estimation.targets(points))
     )

@@ -63,11 +63,8 @@ class Trial:
         tuning: dict[str, Any] = {}
         if estimation.prior and estimator.name == "bayes" and not estimator.rule:
             rtol, rng = pilot.rtol or 0.01, pilot.chunk("plan", 1).rng()
-            plan = (
-                {"steps": estimator.steps}
-                if estimator.steps
-                else chains.plan_for(estimation, rtol, rng)
-            )
+            steps = estimator.steps
+            plan = {"steps": steps} if steps else chains.plan_for(estimation, rtol, rng)
             tuning = plan | {"detail": ", ".join(f"{count} {name}" for name, count in plan.items())}
         elif self.truth != PRIOR or self._sums_are_quick:
             tuning = self._from_risk_function(pilot)

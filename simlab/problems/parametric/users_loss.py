@@ -9,7 +9,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
-from simlab.base.usercode import UserCode
+from simlab.base.usercode import UserCode, explained
 from simlab.problems.parametric.losses import Decider, Loss, SoftChoice
 from simlab.problems.parametric.search import ascend
 from simlab.users.measures import require_measure
@@ -69,7 +69,7 @@ class UsersLoss(Loss):
             return np.array(losses, dtype=float).reshape(len(estimates))
         except Exception as error:
             raise BadInput(
-                f"The loss {self.name} fails: {type(error).__name__}: {error}. Write it as "
+                f"The loss {self.name} fails: {explained(error)}. Write it as "
                 "f(estimate, truth), which returns one number."
             ) from error
 

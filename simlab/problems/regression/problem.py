@@ -7,7 +7,7 @@ and `envelope` is at least that.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from simlab.base.errors import BadInput, InvalidCell, Unsupported
@@ -110,7 +110,7 @@ class Regression(CurveProblem[Family]):
             )
         self.model = model
         self.builders = {name: partial(build, model) for name, build in BUILDERS[loss].items()}
-        self.at = self.read_at(settings, AT, "worst", loss)
+        self.read_at(settings, AT, "worst", loss)
         self.parameters = {
             "n": n,
             "d": d,
@@ -153,13 +153,12 @@ class Regression(CurveProblem[Family]):
         scorer = Scorer(method.metrics, self.parameters, isinstance(estimator, PosteriorMean))
         plan = partial(simulation, model, estimator, scorer, route)
         if self.at in self.builders:
-            family = self.prior()
-            return plan("hypotheses", lambda: [family], family.spread**2)
+            return plan("hypotheses", lambda: self.families, self.prior().spread ** 2)
         # Positive weights are all biased the same way by the one function L·|x − point|.
         if isinstance(estimator, Smoother) and not estimator.linear and model.loss == "pointwise":
             return plan("worst", lambda: [None])
         if self.at == "worst":
-            return plan("searched", lambda: self._searched)
+            return plan("searched", lambda: self.families)
         if not isinstance(estimator, Smoother):
             raise Unsupported("at=envelope needs a built-in smoother's weights; use at=worst")
         return plan("envelope", lambda: [None])
@@ -176,9 +175,8 @@ class Regression(CurveProblem[Family]):
         assert isinstance(cones, Cones)
         return PosteriorMean(self.model, cones.radius)
 
-    @cached_property
-    def _searched(self) -> list[Family]:
-        return self.candidates(hard_for_smoothers(self.model))
+    def hard_families(self) -> list[Family]:
+        return hard_for_smoothers(self.model)
 
 
 def _lattice_side(n: int, d: int) -> int:
