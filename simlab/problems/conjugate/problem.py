@@ -43,10 +43,8 @@ class Conjugate(Problem):
             self.parameters["weights"] = as_column(self.family.weights)
 
     def bounds(self) -> list[Bound]:
-        family, trace = (
-            self.family,
-            "ghosh_weighted" if "weights" in self.parameters else "ghosh_trace",
-        )
+        family = self.family
+        trace = "ghosh_weighted" if "weights" in self.parameters else "ghosh_trace"
         return [
             _bound("van_trees", family.van_trees),
             _bound("van_trees_natural", family.van_trees_natural),

@@ -82,7 +82,7 @@ class Peaks:
         if self.prior:
             logs = logs + self.prior.log_density(cover)[:, None]
         if count == 1:
-            return cover[logs.argmax(axis=0)[:, None]]
+            return np.asarray(cover[logs.argmax(axis=0), None])
         order = np.argsort(-logs, axis=0, kind="stable")
         tops, _ = local_maxima(cover / np.ptp(cover, axis=0), logs, 4 * len(self.estimation.spread))
         preferred = np.take_along_axis(tops, order, axis=0)

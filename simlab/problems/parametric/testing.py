@@ -53,12 +53,10 @@ class Hypotheses:
     """Candidate hypotheses all over a space, and the bounds that the best of them give."""
 
     def __init__(self, estimation: Estimation, optimum: Optimum) -> None:
-        self.estimation, self.outcomes, likelihood = (
-            estimation,
-            optimum.outcomes,
-            estimation.likelihood,
-        )
-        self.points = optimum.rule.atoms if optimum.rule else _clouds(estimation)
+        self.estimation, self.outcomes = estimation, optimum.outcomes
+        likelihood, rule = estimation.likelihood, optimum.rule
+        self.points = rule.atoms if rule else _clouds(estimation)
+        self.targets = rule.decider.targets if rule else estimation.targets(self.points)
         if self.outcomes:
             self.table = self.outcomes.probabilities(likelihood, self.points)
         else:
@@ -73,8 +71,7 @@ class Hypotheses:
     def separations(self) -> Floats:
         if self.estimation.loss.triangle is None:
             raise Inapplicable("it needs a triangle inequality, and none is known for this loss")
-        targets = self.estimation.targets(self.points)
-        return np.array([self.estimation.loss.between(target, targets) for target in targets])
+        return np.array([self.estimation.loss.between(t, self.targets) for t in self.targets])
 
     @cached_property
     def _pairs(self) -> Integers:
