@@ -1,7 +1,6 @@
 """The settings that every study has, whatever its model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -113,36 +112,22 @@ def read_seeds(values: Mapping[str, Any]) -> list[int]:
     return list(dict.fromkeys(map(int, seeds)))
 
 
-@dataclass(frozen=True)
 class RunOptions:
     """Where and on what a study runs. None of these changes a number."""
 
-    out: Path | None
-    n_jobs: int | None
-    backend: str
-    scheduler: str | None
-    shard: int
-    shards: int
-    time_limit: float | None
-
-    @classmethod
-    def read(cls, values: Mapping[str, Any]) -> "RunOptions":
+    def __init__(self, values: Mapping[str, Any]) -> None:
         settings = Settings(values)
         out, scheduler = settings.optional(OUT), settings.optional(SCHEDULER)
         if not isinstance(out, str | Path | int | None):
             raise BadInput(f"out must be one folder, got {out!r}.")
-        backend = settings.read(BACKEND, "dask" if scheduler else BACKEND.default)
-        if (backend == "dask") != bool(scheduler):
+        self.out = None if out is None else Path(str(out)).expanduser().absolute()
+        self.scheduler = str(scheduler) if scheduler else None
+        self.backend = settings.read(BACKEND, "dask" if scheduler else BACKEND.default)
+        if (self.backend == "dask") != bool(scheduler):
             raise BadInput("backend=dask and scheduler=ADDRESS go together. Set just scheduler.")
         if (SHARD in settings) != (SHARDS in settings):
             raise BadInput("shard and shards go together, as in shard=0 shards=4. Set both.")
-        shards = settings.read(SHARDS, 1)
-        return cls(
-            out=None if out is None else Path(str(out)).expanduser().absolute(),
-            n_jobs=None if settings.get(N_JOBS.key) == -1 else settings.optional(N_JOBS),
-            backend=backend,
-            scheduler=scheduler and str(scheduler),
-            shard=settings.read(SHARD.but(maximum=shards - 1), 0),
-            shards=shards,
-            time_limit=settings.optional(TIME_LIMIT),
-        )
+        self.shards = settings.read(SHARDS, 1)
+        self.shard = settings.read(SHARD.but(maximum=self.shards - 1), 0)
+        self.n_jobs = None if settings.get(N_JOBS.key) == -1 else settings.optional(N_JOBS)
+        self.time_limit = settings.optional(TIME_LIMIT)

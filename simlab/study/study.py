@@ -54,7 +54,7 @@ class Study:
 
     def __init__(self, sweeps: Sequence[Mapping[str, Any]], use: KeyUse | None = None) -> None:
         self.sweeps = [grid.flatten(sweep) for sweep in sweeps]
-        self.options = options = RunOptions.read(self.sweeps[0])
+        self.options = options = RunOptions(self.sweeps[0])
         self._store = Store(options.out or Path(tempfile.mkdtemp(prefix="simlab-")))
         if options.out is None:
             weakref.finalize(self._store, shutil.rmtree, self._store.folder.parent, True)
