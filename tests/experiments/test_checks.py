@@ -112,6 +112,17 @@ def test_names_stand_for_the_tables_entries():
     assert (known["<lambda>.refuted"].value, known["floor.refuted"].value) == (1, 0)
 
 
+def test_a_claim_with_several_values_in_a_cell_lends_none_to_a_check():
+    mine = {"use": "tests.toy:shrink", "pull": [0.3, 0.9], "tune": []}
+    claim = {"use": lambda pull: 0.1 + pull, "above": "tests.toy:shrink"}
+    results = simlab.run(
+        model="tests.toy:Coin", estimators=[mine], claims=[claim], reps=64, n_jobs=1
+    )
+    (known,) = quantities(View(results, flat=True)).values()
+    assert "<lambda>" not in known
+    assert known["<lambda>.refuted"].value == 0
+
+
 def write_experiment(workdir, **more):
     settings = {"model": {"name": "toy:Coin"}, "n": [1, 2], "estimators": ["flip", "bayes"]}
     (workdir / "experiments").mkdir(exist_ok=True)
