@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.utils.extmath import randomized_svd
 
 import simlab
 from simlab.base.errors import BadInput, Unsupported
@@ -9,6 +10,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.choices import ESTIMATORS
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod
 from simlab.problems.eigenspace.estimators.robust import tyler_factor
+from simlab.problems.eigenspace.estimators.scalable import sketched_axes
 from simlab.problems.eigenspace.estimators.shrinkage import overlaps
 from simlab.problems.eigenspace.placements import Placement
 from simlab.problems.eigenspace.plain import Trial
@@ -131,6 +133,16 @@ def test_spatial_sign_has_its_limiting_risk_in_the_plane():
     problem = simlab.problem(spectrum="explicit", values=[9, 1], n=300)
     first, second = 3 / 4, 1 / 4
     assert_mean(300 * losses(problem, "spatial_sign", 20_000), first * second / 0.5**2)
+
+
+@pytest.mark.parametrize(("n", "iterations"), [(40, 0), (40, 2), (5, 1)])
+def test_the_sketch_is_scikit_learns(n, iterations):
+    rows = np.random.default_rng(0).normal(size=(n, 20)) / np.arange(1, 21)
+    options = {"n_oversamples": 4, "n_iter": iterations, "transpose": False, "random_state": 1}
+    theirs = randomized_svd(rows, 3, **options)[2]
+    sketch = np.random.RandomState(1).normal(size=(1, 20, 7))
+    ours = sketched_axes(rows[None], sketch, iterations)[0, :, :3]
+    np.testing.assert_allclose(np.abs(theirs @ ours), np.eye(3), atol=1e-9)
 
 
 def test_ojas_rule_loses_the_known_factor():

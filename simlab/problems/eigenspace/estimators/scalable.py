@@ -24,7 +24,7 @@ _STARTS = 32
 
 
 class Randomized(SubspaceMethod):
-    """scikit-learn's randomized SVD: a Gaussian sketch and a few power iterations."""
+    """The method of scikit-learn's `randomized_svd`: a Gaussian sketch and power iterations."""
 
     name = "randomized"
     declared = (OVERSAMPLES, ITERATIONS)
@@ -36,29 +36,21 @@ class Randomized(SubspaceMethod):
         self.oversamples, self.iterations = settings[OVERSAMPLES], settings[ITERATIONS]
         self.follows_pca = self.oversamples >= _SAFE_OVERSAMPLES
         entries = self.model.p * draws.rank(self.model)
-        self.seconds = (2 + self.iterations) * (2e-4 + 1e-8 * entries)
+        self.seconds = (2 + self.iterations) * (3e-5 + 1e-8 * entries)
 
     def basis(self, data: Data) -> Floats:
-        import sklearn
-        from sklearn.utils.extmath import randomized_svd
+        model = self.model
+        shape = data.chunk.size, model.p, min(model.depth + self.oversamples, model.p)
+        sketches = data.rng().standard_normal(shape)
+        return sketched_axes(data.compressed_rows(), sketches, self.iterations)[:, :, model.indices]
 
-        state = np.random.RandomState(data.rng().bit_generator)
 
-        def fit(rows: Floats) -> Floats:
-            components: Floats = randomized_svd(
-                rows,
-                self.model.depth,
-                n_oversamples=min(self.oversamples, self.model.p),
-                n_iter=self.iterations,
-                power_iteration_normalizer="QR",
-                transpose=False,
-                flip_sign=False,
-                random_state=state,
-            )[2]
-            return components[self.model.indices].T
-
-        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            return np.array([fit(rows) for rows in data.compressed_rows()])
+def sketched_axes(rows: Floats, sketches: Floats, iterations: int) -> Floats:
+    """Approximate right singular vectors as columns, from `sketches` of shape (size, p, k)."""
+    scores = np.linalg.qr(rows @ sketches)[0]
+    for _ in range(iterations):
+        scores = np.linalg.qr(rows @ np.linalg.qr(rows.mT @ scores)[0])[0]
+    return np.asarray(np.linalg.svd(rows.mT @ scores, full_matrices=False)[0])
 
 
 class Oja(SubspaceMethod):

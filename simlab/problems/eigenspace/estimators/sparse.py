@@ -51,18 +51,17 @@ class DiagonalThresholding(SubspaceMethod):
 
     def basis(self, data: Data) -> Floats:
         model, clean = self.model, self.model.observation.clean
-        if isinstance(clean, NoisyMatrix):
+        if clean.symmetric:
             observed = data.matrix()
-            diagonals, spread = np.diagonal(observed, axis1=1, axis2=2), clean.sigma
+            diagonals = np.diagonal(observed, axis1=1, axis2=2)
         else:
             observed = data.compressed_rows()
             diagonals = np.einsum("sij,sij->sj", observed, observed)
-            spread = np.median(diagonals, axis=1, keepdims=True) / math.sqrt(data.n)
-        level = np.median(diagonals, axis=1, keepdims=True) + self.threshold * math.sqrt(2) * spread
-        counts = (diagonals > level).sum(axis=1).clip(model.depth)
-        order = np.argsort(-diagonals, axis=1)
+        level, spread = _noise(diagonals, data)
+        counts = (diagonals > level + self.threshold * math.sqrt(2) * spread).sum(axis=1)
+        counts, order = np.maximum(counts, model.depth), np.argsort(-diagonals, axis=1)
         basis = np.zeros((len(observed), model.p, model.d))
-        for count in np.unique(counts):
+        for count in set(counts.tolist()):
             group = np.flatnonzero(counts == count)[:, None]
             kept = order[group, np.arange(count)]
             if clean.symmetric:
@@ -138,10 +137,10 @@ class CovarianceThresholding(SubspaceMethod):
         _require_noise_level(self.model)
 
     def basis(self, data: Data) -> Floats:
-        model, clean, matrices = self.model, self.model.observation.clean, data.matrix()
-        level = np.median(np.diagonal(matrices, axis1=1, axis2=2), axis=1)[:, None, None]
-        spread = clean.sigma if isinstance(clean, NoisyMatrix) else level / math.sqrt(data.n)
-        excess, cut = matrices - level * np.eye(model.p), self.threshold * spread
+        model, matrices = self.model, data.matrix()
+        level, spread = _noise(np.diagonal(matrices, axis1=1, axis2=2), data)
+        excess = matrices - level[:, :, None] * np.eye(model.p)
+        cut = self.threshold * spread[:, :, None]
         # Keep 1e-9 of what is cut away, so that this falls back to PCA if no entry survives.
         excess -= (1 - 1e-9) * excess.clip(-cut, cut)
         return eigen.leading_vectors(excess, model.depth)[:, :, model.indices]
@@ -203,6 +202,15 @@ def largest(values: Floats, count: int) -> Booleans:
     marks = np.zeros(values.shape, dtype=bool)
     np.put_along_axis(marks, np.argpartition(-values, count - 1)[:, :count], True, axis=1)
     return marks
+
+
+def _noise(diagonals: Floats, data: Data) -> tuple[Floats, Floats]:
+    """The median diagonal entry, and the standard error of an entry beside it, both (size, 1)."""
+    ordered, p, clean = np.sort(diagonals), data.model.p, data.model.observation.clean
+    level = (ordered[:, (p - 1) // 2, None] + ordered[:, p // 2, None]) / 2
+    if isinstance(clean, NoisyMatrix):
+        return level, np.full_like(level, clean.sigma)
+    return level, level / math.sqrt(data.n)
 
 
 def _require_noise_level(model: Model) -> None:
