@@ -55,6 +55,8 @@ def test_it_is_left_out_where_it_is_slow_or_not_needed_or_not_wanted():
     assert "little to gain" in bounds()["certified"].reason
     assert "certify=true" in bounds(spectrum="exponential", p=150, d=8, n=8)["certified"].reason
     assert "at this size" in bounds(True, height=9, p=10**9, d=5, n=5)["certified"].reason
+    long_rows = {"spectrum": "polynomial", "p": 20, "d": 3, "n": 10**5, "df": 5}
+    assert "at this size" in bounds(True, **long_rows)["certified"].reason
     assert "certified" not in bounds(False, **EXPONENTIAL, d=8, n=8)
 
 
