@@ -122,7 +122,7 @@ def _show_caveats(view: View) -> None:
         )
     if results.recomputed:
         stale = counted(results.recomputed, "stored row")
-        say(f"Computed {stale} again, because your code now gives other values.", "yellow")
+        say(f"Set {stale} aside, because your code no longer gives the same values.", "yellow")
 
 
 def _where(results: Results, row: Record) -> str:

@@ -31,9 +31,11 @@ class _Stream(np.random.Generator):
             return super().standard_normal(out=values)
         from simlab.montecarlo.ziggurat import fill_normal
 
-        state: Any = self.bit_generator.state
-        fill_normal(state["state"]["state"], values.reshape(-1))
-        self.bit_generator.state = state
+        # Users' threads may share a generator, and must not start from the same state.
+        with self.bit_generator.lock:
+            state: Any = self.bit_generator.state
+            fill_normal(state["state"]["state"], values.reshape(-1))
+            self.bit_generator.state = state
         return values
 
 

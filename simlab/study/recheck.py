@@ -25,7 +25,8 @@ WHOLE_CHUNK_SECONDS = 1.0
 WHOLE_CHUNK_OF = 8
 # Processors and libraries differ by rounding, which must not count as a change.
 TOLERANCE = 1e-6
-FACTS_TOLERANCE = 1e-3
+# Bounds, and a built-in reference in single precision, round more coarsely.
+COARSE_TOLERANCE = 1e-3
 # Under a time limit, a check may take this many times its chunk's stored time besides.
 PATIENCE = 10
 # These end the source of a row whose replicates came out differently, or could not be computed.
@@ -74,7 +75,7 @@ def _recheck_facts(scheduler: Scheduler, cells: Sequence[Cell], trusted: set[str
     for cell in doubted:
         then = _numbers(stored[cell])
         now = _numbers(store.get("facts", cell.facts_key) or stored[cell])
-        if len(then) != len(now) or not np.allclose(then, now, FACTS_TOLERANCE, 0, True):
+        if len(then) != len(now) or not np.allclose(then, now, COARSE_TOLERANCE, 0, True):
             outdate(store, store.get("cell", cell.id)["inputs"], (c.name for c in cell.codes))
 
 
@@ -119,17 +120,23 @@ def _changed_columns(
     row: Row, index: int, tuning: Record, stored: Columns, few: list[int], memo: dict[Any, Any]
 ) -> set[str]:
     """The columns that differ from the stored chunk. If the `few` replicates agree, none do."""
-    if few and not any(_changed(row.simulate(index, tuning, memo, at), stored, at) for at in few):
+
+    def compare(where: int | slice) -> set[str]:
+        now = row.simulate(index, tuning, memo, where if isinstance(where, int) else None)
+        return _changed(now, stored, where, coarse="" if row.cell.reference.code else "reference")
+
+    if few and not any(map(compare, few)):
         return set()
-    changed = _changed(row.simulate(index, tuning, memo), stored, slice(None))
+    changed = compare(slice(None))
     # Without a reference to compare with, the cell's code may be the cause as well.
     return changed | {"reference"} if "loss" in changed and "reference" not in stored else changed
 
 
-def _changed(now: Columns, then: Columns, where: int | slice) -> set[str]:
+def _changed(now: Columns, then: Columns, where: int | slice, coarse: str) -> set[str]:
     def agrees(name: str) -> bool:
-        noise = TOLERANCE * np.abs(np.nan_to_num(then[name])).mean()
-        return np.allclose(now[name][where], then[name][where], TOLERANCE, noise, True)
+        tolerance = COARSE_TOLERANCE if name == coarse else TOLERANCE
+        noise = tolerance * np.abs(np.nan_to_num(then[name])).mean()
+        return np.allclose(now[name][where], then[name][where], tolerance, noise, True)
 
     names = (name for name in now if name in ("loss", "reference") or name.startswith(METRIC))
     return {name for name in names if name not in then or not agrees(name)}

@@ -35,7 +35,7 @@ class Results:
         The command's invalid cells, each with its reason.
     reused, rechecked, recomputed
         How many of the command's rows were taken from the store; how many of those rest on users'
-        code, and gave the same replicates again; and how many did not, and so ran again.
+        code, and gave the same replicates again; and how many did not, and so were set aside.
 
     Examples
     --------

@@ -51,7 +51,13 @@ def test_users_code_runs_in_workers_that_end_with_the_study(monkeypatch, fork):
     assert not any(map(psutil.pid_exists, found.values()))
 
 
-def test_work_that_proves_slow_moves_to_processes():
+@pytest.fixture
+def cheap_processes(monkeypatch):
+    """Earlier tests may have left threads and libraries that rule forking out."""
+    monkeypatch.setattr("simlab.study.workers.can_fork", lambda: True)
+
+
+def test_work_that_proves_slow_moves_to_processes(cheap_processes):
     steps = [Step(number, lambda: time.sleep(0.02) or os.getpid(), 0.002) for number in range(100)]
     with Workers(2, "auto", None, []) as workers:
         places = [place for _, place, _ in workers.run(steps)]
@@ -70,8 +76,7 @@ def test_a_worker_that_exits_has_died(end):
     assert results(lambda: end(0), steps=2, n_jobs=1, may_crash=True) == {0: DIED, 1: DIED}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-def test_built_in_work_that_killed_a_worker_is_not_tried_in_this_process():
+def test_built_in_work_that_killed_a_worker_is_not_tried_in_this_process(cheap_processes):
     here = os.getpid()
     steps = [Step(number, lambda: os.getpid() == here or os._exit(1), 1.0) for number in range(2)]
     with Workers(2, "auto", None, []) as workers:

@@ -1,6 +1,7 @@
 """A stream's numbers, against those of NumPy's own generator."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numba  # noqa: F401 (streams use their kernel once it is loaded)
 import numpy as np
@@ -24,3 +25,10 @@ def test_other_ways_to_ask_for_normal_numbers_work_as_in_numpy():
     np.testing.assert_allclose(stream(0).standard_normal(5000), out, 1e-15)
     assert stream(0).standard_normal(5000, dtype=np.float32).dtype == np.float32
     assert stream(0).spawn(1)[0].standard_normal(5000).std() == pytest.approx(1, abs=0.05)
+
+
+def test_threads_that_share_a_stream_take_turns():
+    shared, alone = stream("threads"), stream("threads")
+    with ThreadPoolExecutor(4) as pool:
+        firsts = list(pool.map(lambda _: shared.standard_normal(200_000)[0], range(40)))
+    assert sorted(firsts) == sorted(alone.standard_normal(200_000)[0] for _ in range(40))

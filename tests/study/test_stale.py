@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import simlab
+from simlab.study.rows import Row
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -110,6 +111,21 @@ def test_a_short_time_limit_discards_no_finished_work():
     run(1, **settings)
     again = run(1, **settings, time_limit=0.1)
     assert (again.reused, len(again.failures)) == (1, 0)
+
+
+@pytest.mark.parametrize(("column", "recomputed"), [("reference", 0), ("loss", 1)])
+def test_only_a_built_in_reference_may_round_coarsely(monkeypatch, column, recomputed):
+    """In single precision, PCA's losses differ between processors in the sixth digit."""
+    settings = {"model": "pca", "p": 4, "estimators": ["mine:first_axis"], "backend": "threading"}
+    run(1, **settings)
+    exact = Row.simulate
+
+    def rounded(*arguments):
+        columns = exact(*arguments)
+        return columns | ({column: columns[column] * (1 + 2e-5)} if column in columns else {})
+
+    monkeypatch.setattr(Row, "simulate", rounded)
+    assert run(1, **settings | {"reps": 200}).recomputed == recomputed
 
 
 def test_code_that_is_never_the_same_is_never_reused():

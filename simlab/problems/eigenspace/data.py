@@ -1,7 +1,7 @@
 """A block of replicates as estimators see them, drawn the plain way: U first, then the data."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -16,12 +16,12 @@ from simlab.problems.eigenspace import draws, eigen
 from simlab.problems.eigenspace.frames import Frames, Identity, Revealed, Truth
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.sample import Sample
-from simlab.problems.eigenspace.parts import Channel, Invariant, Observation, Prior
+from simlab.problems.eigenspace.parts import Channel, Invariant, Observation, Prior, Value
 from simlab.problems.eigenspace.priors.haar import Haar, has_few_spikes
 
 # A block's data fit in the processor's cache, unless one replicate is larger.
 _BLOCK_ENTRIES = 2**21
-_FEW_REPLICATES = 5
+_FEW_REPLICATES, _FEW_MATRICES_ENTRIES = 5, 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,10 +121,15 @@ class Data:
         """The first eigenvectors of `matrix`, (size, p, count)."""
         if self.model.observation.symmetric:
             return eigen.leading_vectors(self.matrix(), count)
-        rows, squares = self._informative_rows(), eigen.carries_target(self.model, squares=True)
-        if eigen.suits_single_precision(self.model):
-            rows = rows.astype(np.float32)
-        return eigen.principal_axes(rows, count, self.chunk, squares=squares)
+
+        def compute() -> Floats:
+            rows, squares = self._informative_rows(), eigen.carries_target(self.model, squares=True)
+            # Users' losses and metrics are shown the estimate, and get all its digits.
+            if not self.exact_frames and eigen.suits_single_precision(self.model):
+                rows = rows.astype(np.float32)
+            return eigen.principal_axes(rows, count, self.chunk, squares=squares)
+
+        return self._shared(self.model.observation, ("leading", count), compute)
 
     def eigensystem(self) -> draws.Decomposition:
         """The decreasing eigenvalues of XᵀX or of the symmetric matrix, with their eigenvectors.
@@ -180,8 +185,13 @@ class Data:
             except ReplicateFailed as error:
                 raise ReplicateFailed(self.chunk.start + error.replicate, error.reason) from error
 
-        seen_as = "aligned" if self.aligned else (self.exact_frames, self.model.indices.tolist())
-        return self.prior.shared(self.chunk, (stage.law, stage.code_versions, seen_as), compute)
+        return self._shared(stage, "data", compute)
+
+    def _shared(self, stage: Observation, what: object, compute: Callable[[], Value]) -> Value:
+        """Compute something of this stage's data once, for all that see them in the same way."""
+        seen_as = self.aligned, self.exact_frames, self.model.indices.tolist()
+        key = what, stage.law, stage.code_versions, seen_as
+        return self.prior.shared(self.chunk, key, compute)
 
     def _clean_draw(self) -> Floats:
         clean = self.model.observation.clean
@@ -220,11 +230,12 @@ def entries(model: Model) -> int:
 def block_length(model: Model) -> int:
     """How many replicates' data are drawn together.
 
-    U or an estimate may be a p×p matrix, however short the sample, so those must fit as well. A
-    few replicates are always allowed them, to share the block's fixed costs.
+    U or an estimate may be a p×p matrix, however short the sample, so those must fit as well.
+    Unless p is huge, a few replicates are still taken together, to share the block's fixed costs.
     """
-    matrices = max(_BLOCK_ENTRIES // model.p**2, _FEW_REPLICATES)
-    return min(max(_BLOCK_ENTRIES // entries(model), 1), matrices)
+    few = min(_FEW_REPLICATES, _FEW_MATRICES_ENTRIES // model.p**2)
+    matrices = max(_BLOCK_ENTRIES // model.p**2, few)
+    return max(min(_BLOCK_ENTRIES // entries(model), matrices), 1)
 
 
 def is_wide(model: Model) -> bool:

@@ -1,6 +1,5 @@
 """The plain route, which defines every risk: draw U, draw the data, estimate, score."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -42,7 +41,6 @@ class Trial:
 
     def run(self, chunk: Chunk) -> Columns:
         """The chunk's losses, with the user's metrics."""
-        _recycle_large_arrays()
         estimator, loss = self.estimator, self.estimator.loss
         prior = _fixed(chunk.tuning["frame"]) if "frame" in chunk.tuning else self.prior
         blocks = self.drawn_as.blocks(
@@ -137,15 +135,6 @@ class Trial:
         )
         details = filter(None, [worst_case.describe(model, frame), self.estimator.detail])
         return {"frame": frame.tolist(), "detail": "; ".join(details)}
-
-
-@functools.cache
-def _recycle_large_arrays() -> None:
-    """Free one large block, after which glibc reuses the memory of any smaller one.
-
-    It would otherwise map new pages for every sample, which takes longer than drawing it.
-    """
-    np.empty(31 * 2**20, dtype=np.uint8)
 
 
 def _fixed(frame: Any) -> Placement:
