@@ -64,19 +64,20 @@ def script(model, reps, rng):
         else:
             U = np.linalg.qr(rng.standard_normal((p, p)))[0]
             X = X @ (U * roots).T
-        start = time.process_time()
+        start = time.thread_time()
         basis = of_rows(X, d)
-        inside += time.process_time() - start
+        inside += time.thread_time() - start
         losses[at] = 2 * (d - ((np.linalg.qr(basis)[0].T @ U[:, :d]) ** 2).sum())
     return losses, inside
 
 
-def timed(action, clock=time.process_time):
+def timed(action, clock=time.thread_time):
+    """By default only this thread counts, since idle BLAS threads spin for a while after a fork."""
     start = clock()
     return action(), clock() - start
 
 
-def per_replicate(cell, function=of_rows, seconds=1.0, rounds=5):
+def per_replicate(cell, function=of_rows, seconds=0.8, rounds=5):
     """Milliseconds of the function, the script and `simlab.run`, the speed-ups, and peak MiB.
 
     simlab's time is the difference of a long and a short run. Each figure is the median of several
@@ -104,7 +105,7 @@ def per_replicate(cell, function=of_rows, seconds=1.0, rounds=5):
     def one_round():
         (_, inside), total = timed(lambda: script(problem.model, reps, rng))
         one = pace(on_one_core, time.process_time, long)
-        both = pace(on_all_cores, time.perf_counter, 4 * long)
+        both = pace(on_all_cores, time.perf_counter, 3 * long)
         theirs = total / reps
         return 1e3 * inside / reps, 1e3 * theirs, 1e3 * one, theirs / one, theirs / both
 

@@ -18,6 +18,8 @@ OVERDUE_SECONDS = 2.0
 STEP_OVERHEAD_SECONDS = 1e-4
 # A first batch may spend this long on imports, which says nothing about the others.
 IMPORT_SECONDS = 1.0
+# Estimates of cost can be this many times too high, which only a finished batch shows.
+OVERESTIMATE = 5
 
 
 class OutOfTime(BaseException):
@@ -82,11 +84,12 @@ class Backlog:
         self._whole, self._shortest = self._cost, 0 if unreliable else SHORTEST_BATCH_SECONDS
         self._taken: dict[int, Batch] = {}
         self._slowness, self._imports = 1.0, IMPORT_SECONDS
+        self._pace = 1 / OVERESTIMATE
 
     @property
     def seconds(self) -> float:
-        """How long the waiting steps should take, at the last batch's pace if that was slow."""
-        return self._slowness * self._cost if self._steps else 0
+        """How long the waiting steps should take, at the last batch's pace."""
+        return self._pace * self._cost if self._steps else 0
 
     def take(self, alone: bool = False) -> Batch:
         """The next batch, or just the next step. It is empty if no waiting step is needed."""
@@ -114,8 +117,9 @@ class Backlog:
         self._steps.extendleft(reversed(left))
         self._cost += _cost(left)
         if done:
-            taken = sum(seconds for _, seconds in outcomes) - self._imports
-            self._slowness, self._imports = max(taken / _cost(done), 1), 0
+            taken, expected = sum(seconds for _, seconds in outcomes), _cost(done)
+            self._slowness, self._imports = max((taken - self._imports) / expected, 1), 0
+            self._pace = min(taken / expected, self._slowness)
 
     def take_back(self) -> None:
         """Put back every batch that has not ended."""

@@ -65,6 +65,12 @@ def test_work_that_proves_slow_moves_to_processes(cheap_processes):
     assert places[0] == os.getpid() != places[-1]
 
 
+def test_work_that_proves_quick_stays_here(cheap_processes):
+    steps = [Step(number, os.getpid, 0.01) for number in range(100)]
+    with Workers(2, "auto", None, []) as workers:
+        assert {place for _, place, _ in workers.run(steps)} == {os.getpid()}
+
+
 def test_short_work_stays_here_and_large_work_gets_fewer_workers():
     assert set(results(os.getpid).values()) == {os.getpid()}
     large = 0.6 * limits.memory_budget()
@@ -78,7 +84,7 @@ def test_a_worker_that_exits_has_died(end):
 
 def test_built_in_work_that_killed_a_worker_is_not_tried_in_this_process(cheap_processes):
     here = os.getpid()
-    steps = [Step(number, lambda: os.getpid() == here or os._exit(1), 1.0) for number in range(2)]
+    steps = [Step(number, lambda: os.getpid() == here or os._exit(1), 5.0) for number in range(2)]
     with Workers(2, "auto", None, []) as workers:
         assert [value for _, value, _ in workers.run(steps)] == [DIED, DIED]
 
