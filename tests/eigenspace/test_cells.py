@@ -52,7 +52,6 @@ def test_gamma_sets_n():
         (explicit(3, 2, -1), "negative eigenvalue -1"),
         (explicit(1e8, 1, -0.5), "negative eigenvalue -0.5"),
         (explicit(3, float("nan"), 1), "entry 2 is nan"),
-        (explicit(3, 0, 0), "at least two"),
         (explicit(0, 0), "at least two"),
         ({"spikes": [2, 3]}, "Sort them"),
         ({"spikes": [3], "height": 2}, "only one"),
@@ -85,7 +84,8 @@ def test_bad_input(settings, message):
         ({"spectrum": "polynomial", "p": 5, "indices": [6]}, "eigenvector 6 of p=5"),
         ({"p": 5, "d": 5}, "no noise directions"),
         ({"height": 1}, "not above noise"),
-        ({"noise": 0}, "not positive"),
+        ({"noise": -1}, "negative"),
+        ({"noise": 0}, "span the target exactly"),
         ({"gamma": 100}, "n must be from 1"),
         ({"spectrum": "polynomial", "target": "single", "loss": "excess"}, "leading"),
         ({"prior": "trace", "p": 2001}, "p ≤ 2000"),
@@ -113,7 +113,7 @@ def test_a_real_spectrum_loses_its_noise_in_either_order(tmp_path):
         for name in ("rising.csv", "falling.npy")
     )
     assert first.parameters["p"] == 61
-    assert "Left out 3" in first.notes[0]
+    assert "Left out 3" in first.notes[-1]
     assert digest(first.identity()) == digest(second.identity())
 
 

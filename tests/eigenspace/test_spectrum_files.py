@@ -84,7 +84,7 @@ def test_every_form_of_a_spectrum_gives_its_eigenvalues(read, content):
 def test_leading_values_need_p_and_get_an_even_tail(read, content, settings):
     with pytest.raises(BadInput, match=r"only the 3 leading values.*set p "):
         read(content, settings.get("name", "file.csv"))
-    found, notes, _ = read(content, p=6, **settings)
+    found, notes, *_ = read(content, p=6, **settings)
     np.testing.assert_allclose(9 * found / found.sum(), [4, 2.5, 1.2, *[1.3 / 3] * 3], rtol=1e-4)
     assert "equal parts of the remaining 14.4%" in notes[0]
     assert len(read(content, settings.get("name", "file.csv"), p=3).eigenvalues) == 3
@@ -115,9 +115,9 @@ def test_doubtful_spectra_are_refused(read, content, settings, message):
 
 def test_single_precision_noise_is_left_out(read):
     values = 0.1 ** np.arange(0, 8, 0.5)
-    found, notes, _ = read(bare([*values, -2e-9, -7e-9]))
+    found, _, _, zeros = read(bare([*values, -2e-9, -7e-9]))
     np.testing.assert_array_equal(found, values[values > 7e-8])
-    assert "rounding noise" in notes[0]
+    assert zeros == len(values) + 2 - len(found)
 
 
 def test_a_matrix_keeps_its_ties_and_loses_the_noise_of_its_digits(read):

@@ -127,7 +127,8 @@ class Data:
             # Users' losses and metrics are shown the estimate, and get all its digits.
             if not self.exact_frames and eigen.suits_single_precision(self.model):
                 rows = rows.astype(np.float32)
-            return eigen.principal_axes(rows, count, self.chunk, squares=squares)
+            axes = eigen.principal_axes(rows, count, self.chunk, squares=squares)
+            return self._with_uniform_null_space(rows, axes, squares=squares)
 
         return self._shared(self.model.observation, ("leading", count), compute)
 
@@ -139,8 +140,10 @@ class Data:
         if self.model.observation.symmetric:
             rising, columns = np.linalg.eigh(self.matrix())
             return draws.Decomposition(rising[:, ::-1], columns[:, :, ::-1])
-        _, roots, axes = np.linalg.svd(self.compressed_rows(), full_matrices=False)
-        return draws.Decomposition(roots**2, axes.mT)
+        rows = self.compressed_rows()
+        _, roots, axes = np.linalg.svd(rows, full_matrices=False)
+        vectors = self._with_uniform_null_space(rows, axes.mT, squares=False)
+        return draws.Decomposition(roots**2, vectors)
 
     def rng(self) -> np.random.Generator:
         """The estimator's own randomness."""
@@ -161,6 +164,11 @@ class Data:
             Given(self.model, chunk, self.prior, samples=[samples[at]], given=self.truths[at])
             for at, chunk in split(self.chunk, 1)
         ]
+
+    def _with_uniform_null_space(self, rows: Floats, axes: Floats, *, squares: bool) -> Floats:
+        if type(self.model.observation.sufficient) in draws.OBSERVATIONS:
+            return axes  # These rows have full rank.
+        return eigen.with_uniform_null_space(rows, axes, self.chunk, squares=squares)
 
     def _informative_rows(self) -> Floats:
         return self._as_rows(self.model.observation.sufficient)

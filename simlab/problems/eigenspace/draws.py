@@ -241,16 +241,20 @@ def frames(model: Model, chunk: Chunk) -> Frames:
 
 def is_in_range(model: Model) -> bool:
     """Whether a decomposition is safe from overflow and underflow."""
-    logs = model.spectrum.logs
+    logs = _positive_logs(model)
     if not model.observation.clean.has_covariance:
         return True
     return bool(max(logs[0] - logs[-1], logs[0], -logs[-1]) <= MAX_LOG_RANGE)
 
 
+def _positive_logs(model: Model) -> Floats:
+    return model.spectrum.logs[np.isfinite(model.spectrum.logs)]
+
+
 def require_range(model: Model) -> None:
     """Refuse, while planning, a spectrum that is not `is_in_range`."""
     if not is_in_range(model):
-        logs = model.spectrum.logs
+        logs = _positive_logs(model)
         raise Unsupported(
             f"the eigenvalues run from e^{logs[0]:.0f} to e^{logs[-1]:.0f}, which double "
             "precision cannot carry; lower p or the decay"

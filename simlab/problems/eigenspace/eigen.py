@@ -73,6 +73,23 @@ def principal_axes(rows: Floats, count: int, chunk: Chunk, *, squares: bool = Tr
     return draws.completed(axes, chunk.rng("null space").standard_normal((size, p, count - n)))
 
 
+def with_uniform_null_space(rows: Floats, axes: Floats, chunk: Chunk, *, squares: bool) -> Floats:
+    """Replace the axes along which the rows do not vary by uniformly random ones.
+
+    Centring, missing entries or zero eigenvalues can lower the rows' rank. A solver then returns
+    whatever its rounding errors suggest, which depends on the data or even on the true frame.
+    """
+    lengths = np.linalg.norm(rows @ axes, axis=1)
+    ranks = (lengths > (1e-10 if squares else 1e-14) * lengths[:, :1]).sum(axis=1)
+    if ranks.min() == axes.shape[2]:
+        return axes
+    axes, gaussian = axes.copy(), chunk.rng("lost rank").standard_normal(axes.shape)
+    for rank in np.unique(ranks):
+        alike = ranks == rank
+        axes[alike] = draws.completed(axes[alike, :, :rank], gaussian[alike, :, rank:])
+    return axes
+
+
 def carries_target(model: Model, *, squares: bool, precision: type = float) -> bool:
     """Whether rounding moves the estimate by under a thousandth of its sampling error."""
     # The smallest eigenvalues that matter lie on either side of the target's last boundary.

@@ -7,7 +7,15 @@ from simlab.base.errors import BadInput
 
 
 def checked_eigenvalues(values: Floats, source: str, covariance: bool) -> tuple[Floats, list[str]]:
-    """A decreasing list without its rounding noise, and notes on what was changed."""
+    """A decreasing list without its rounding noise, and notes on what was changed.
+
+    Of a covariance matrix's eigenvalues, only the positive ones are returned.
+    """
+    if len(values) < 2 or (covariance and values.max() <= 0):
+        raise BadInput(
+            f"{source} has too few eigenvalues to leave a direction to estimate. Give at least "
+            "two" + (", of which one is positive." if covariance else ".")
+        )
     notes = []
     # A signal's eigenvalues may be negative or tiny, so clean them only if they are out of order.
     if covariance or (np.diff(values) > 0).any():
@@ -21,17 +29,7 @@ def checked_eigenvalues(values: Floats, source: str, covariance: bool) -> tuple[
                 f"{source} has the negative eigenvalue {values[-1]:g}, which is too large to be "
                 "rounding noise, and a covariance matrix has none. Correct or remove it."
             )
-        if left_out := int((values == 0).sum()):
-            values = values[:-left_out]
-            notes.append(
-                f"Left out {left_out} of the eigenvalues in {source}, which are zero or rounding "
-                f"noise: those directions carry no data. p is {len(values)}."
-            )
-    if len(values) < 2:
-        raise BadInput(
-            f"{source} has {len(values)} usable eigenvalue(s), so there is no direction to "
-            "estimate. Give at least two" + (" positive ones." if covariance else ".")
-        )
+        values = values[values > 0]
     return values, notes
 
 

@@ -10,7 +10,11 @@ from simlab.problems.eigenspace.lossless import Lossless
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.missing import MissingEntries
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
+from simlab.problems.eigenspace.observations.sample import (
+    GaussianSample,
+    SingularGaussian,
+    StudentSample,
+)
 from simlab.problems.eigenspace.observations.unequal_noise import UnequalNoise
 from simlab.problems.eigenspace.parts import Observation, stages
 from simlab.problems.eigenspace.targets import INVERSE, MATRIX
@@ -34,7 +38,8 @@ class Entrywise:
     def of(cls, model: Model) -> "Entrywise | None":
         """Describe the model's observation, or return None if it is not of this form.
 
-        It is also None for t rows with further noise, whose likelihood has no closed form.
+        It is also None for t rows with further noise, whose likelihood has no closed form, and
+        where some coordinate has no noise at all.
         """
         clean, *channels = stages(model.observation)
         observed, variances = 1.0, np.zeros(1)
@@ -46,7 +51,8 @@ class Entrywise:
             elif type(channel) is not Lossless:
                 return None
         heavy = type(clean) is StudentSample and not variances.any()
-        known = heavy or type(clean) in (GaussianSample, NoisyMatrix)
+        filled = type(clean) is SingularGaussian and variances.all()
+        known = heavy or filled or type(clean) in (GaussianSample, NoisyMatrix)
         return cls(clean, observed, variances) if known else None
 
     def noises(self, model: Model) -> Floats:

@@ -105,7 +105,7 @@ class Observation(Part, ABC):
     symmetric
         Whether the data are a symmetric (p, p) matrix, and not rows of length p.
     has_covariance
-        Whether Λ belongs to the rows' covariance, and so is positive. Otherwise it is a signal's.
+        Whether Λ belongs to the rows' covariance, which has none below 0, and not to a signal.
     centres
         Whether `as_rows` subtracts the rows' mean.
 
@@ -150,6 +150,8 @@ class Observation(Part, ABC):
         It concerns the gap below level `above`, in a method that `squares` the data or does not.
         """
         upper, lower = spectrum.logs[0] - spectrum.logs[above : above + 2]
+        # Over a level of zeros, errors are those of a channel or of too few rows, and not small.
+        lower = upper if lower == np.inf else lower
         return float(np.log(self.n) + lower + (upper if squares else 0)) / 2
 
     def ruin_chances(self, spectrum: Spectrum, count: int) -> tuple[float, ...]:

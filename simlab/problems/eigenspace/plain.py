@@ -58,6 +58,8 @@ class Trial:
 
     def _score(self, data: Data) -> Columns:
         loss, estimate = self.estimator.loss, self.estimator.estimate(data).back(data.frames)
+        if isinstance(self.estimator, UsersOwn):
+            loss.require_meaning(estimate)
         columns = {"loss": loss.of(estimate, data.chunk, lambda: data.truths)}
         if self.has_one_risk and isinstance(estimate, Basis) and estimate.reruns is not None:
             reruns = Basis(np.concatenate(estimate.reruns))

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
+from simlab.base.arrays import Integers
 from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.settings import Settings
+from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Scalar, Simulation
-from simlab.problems.eigenspace import choices, hilbert, placements, spectra, targets
+from simlab.problems.eigenspace import choices, hilbert, placements, spectra, targets, zeros
 from simlab.problems.eigenspace.bounds.family import bounds_for
 from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.losses.users import UserLoss
@@ -23,6 +25,7 @@ from simlab.problems.eigenspace.priors.haar import Haar
 from simlab.problems.eigenspace.rare import with_room_for_ruin
 from simlab.problems.eigenspace.shortcuts.choice import quickest_simulation
 from simlab.problems.eigenspace.shortcuts.shortcut import quickest
+from simlab.problems.eigenspace.spectrum import Spectrum
 
 _TAIL_NOTE = (
     "At p=inf the risk of pca includes the tail of the spectrum. Other estimators and the optimal "
@@ -62,6 +65,8 @@ class Eigenspace(Problem):
         covariance, reach = self.observation.has_covariance, targets.last_index(settings)
         reading = spectra.read_spectrum(settings, covariance=covariance, reach=reach)
         indices, target_columns = targets.read_target(settings, reading.default_d)
+        within_span = reading.zeros > 0 and self._can_leave_out_zeros(settings, reading, indices)
+        reading = reading.without_zeros() if within_span else reading.with_zeros()
         spectrum, self.truncation = reading.spectrum, None
         if isinstance(spectrum, spectra.Decay):
             self.truncation = hilbert.truncate(spectrum, int(indices[-1]) + 1)
@@ -72,11 +77,11 @@ class Eigenspace(Problem):
             target_columns["d"] = len(indices)
         targets.require_identifiable(spectrum, indices)
 
-        clean = self.observation.read(settings, spectrum)
-        observation = choices.behind_channels(clean, settings, spectrum)
+        observation = self._observation(settings, spectrum)
         prior = choices.read_prior(settings, spectrum)
         self.model = Model(spectrum, indices, observation, prior.simplest(spectrum))
         self.loss = choices.read_loss(settings, self.model, target, self.offered)
+        zeros.require_uncertainty(self.loss)
         self.at = placements.placement(settings, self.model)
 
         self.truncated = self.truncation is not None
@@ -99,6 +104,26 @@ class Eigenspace(Problem):
         solved = self.solver.loss.model.observation if self.solver else observation
         if solved is not observation and solved is not observation.sufficient:
             self.lower_end = "the clean data" if solved is observation.clean else "cleaner data"
+        elif within_span and zeros.free_rows(self.model) < spectrum.p:
+            self.lower_end = "a known span"  # So few rows do not reveal it.
+
+    def _observation(self, settings: Settings, spectrum: Spectrum) -> Observation:
+        return choices.behind_channels(
+            self.observation.read(settings, spectrum), settings, spectrum
+        )
+
+    def _can_leave_out_zeros(
+        self, settings: Settings, reading: spectra.Reading, indices: Integers
+    ) -> bool:
+        positive, whole = reading.spectrum, reading.with_zeros().spectrum
+        assert isinstance(positive, Spectrum)
+        assert isinstance(whole, Spectrum)
+        if placements.AT in settings or isinstance(settings[choices.LOSS], UserCode):
+            return False
+        if indices[-1] >= positive.p or len(indices) == positive.p:
+            return False
+        prior = choices.read_prior(settings, whole).simplest(whole)
+        return zeros.can_leave_out(Model(whole, indices, self._observation(settings, whole), prior))
 
     @cached_property
     def _sufficient(self) -> Loss:

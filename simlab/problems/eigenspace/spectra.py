@@ -107,16 +107,43 @@ def _first(decay: Decay, p: int) -> Spectrum:
 
 @dataclass(frozen=True)
 class Reading:
-    """A spectrum, or at p=inf its law of decay, with the columns and notes that describe it."""
+    """A spectrum, or at p=inf its law of decay, with the columns and notes that describe it.
+
+    Attributes
+    ----------
+    zeros
+        How many more of a covariance matrix's eigenvalues were listed, as zero or rounding noise.
+    """
 
     spectrum: Spectrum | Decay
     parameters: dict[str, Scalar]
     default_d: int
     notes: list[str] = field(default_factory=list)
+    zeros: int = 0
+
+    def with_zeros(self) -> "Reading":
+        """The spectrum in all the dimensions that were listed."""
+        if not self.zeros:
+            return self
+        assert isinstance(self.spectrum, Spectrum)
+        note = f"Took {self.zeros} of the eigenvalues, which are zero or rounding noise, for zero."
+        spectrum = self.spectrum.with_zeros(self.zeros)
+        return Reading(spectrum, self.parameters, self.default_d, [*self.notes, note])
+
+    def without_zeros(self) -> "Reading":
+        """The spectrum within the span of the directions that vary."""
+        if not self.zeros:
+            return self
+        assert isinstance(self.spectrum, Spectrum)
+        note = (
+            f"Left out {self.zeros} of the eigenvalues, which are zero or rounding noise: those "
+            f"directions carry no data. p is {self.spectrum.p}."
+        )
+        return Reading(self.spectrum, self.parameters, self.default_d, [*self.notes, note])
 
 
 def read_spectrum(settings: Settings, *, covariance: bool, reach: int | None) -> Reading:
-    """The cell's spectrum. A `covariance` must be positive; `reach` is the target's last index."""
+    """The cell's spectrum. A `covariance` has none below 0; `reach` is the target's last index."""
     name = settings[SPECTRUM]
     if isinstance(name, UserCode):
         return _from_code(settings, covariance)
@@ -125,7 +152,7 @@ def read_spectrum(settings: Settings, *, covariance: bool, reach: int | None) ->
     if name == "explicit":
         values, notes = checked_eigenvalues(settings[VALUES], "values", covariance)
         columns: dict[str, Scalar] = {"spectrum": name, "values": short_text(settings[VALUES])}
-        return Reading(Spectrum.of(values), columns, 1, notes)
+        return Reading(Spectrum.of(values), columns, 1, notes, len(settings[VALUES]) - len(values))
     if name == "file":
         return _from_file(settings, covariance, reach)
     decay = Decay(name, settings[ALPHA if name == "polynomial" else _POSITIVE_ALPHA])
@@ -156,9 +183,9 @@ def _dimension(settings: Settings) -> int:
 def _spiked(settings: Settings, covariance: bool, reach: int | None) -> Reading:
     p = _dimension(settings)
     noise = settings.read(NOISE, default=1 if covariance else 0)
-    if covariance and noise <= 0:
+    if covariance and noise < 0:
         raise InvalidCell(
-            f"noise={noise:g} is not positive, and a covariance matrix's eigenvalues must be. "
+            f"noise={noise:g} is negative, and a covariance matrix has no such eigenvalue. "
             "Raise noise, or choose model=denoising."
         )
     columns: dict[str, Scalar] = {"spectrum": "spiked"}
@@ -199,7 +226,8 @@ def _from_file(settings: Settings, covariance: bool, reach: int | None) -> Readi
     found = read_spectrum_file(path, p=p, total=total, covariance=covariance, reach=reach)
     columns: dict[str, Scalar] = {"spectrum": "file", "path": str(Path(path).expanduser())}
     columns |= {"total": total} if total else {}
-    return Reading(Spectrum.of(found.eigenvalues, found.identity), columns, 1, list(found.notes))
+    spectrum = Spectrum.of(found.eigenvalues, found.identity)
+    return Reading(spectrum, columns, 1, list(found.notes), found.zeros)
 
 
 def _from_code(settings: Settings, covariance: bool) -> Reading:
@@ -207,10 +235,12 @@ def _from_code(settings: Settings, covariance: bool) -> Reading:
     function = UserFunction.read(
         settings, "spectrum", readers=whole | {"p": partial(_dimension, settings)}
     )
-    values = function.vector("the p eigenvalues", function.arguments.get("p"))
-    values, notes = checked_eigenvalues(values, f"spectrum={function.code.name}", covariance)
+    listed = function.vector("the p eigenvalues", function.arguments.get("p"))
+    values, notes = checked_eigenvalues(listed, f"spectrum={function.code.name}", covariance)
     formula = [function.columns, coarse(values)]
-    return Reading(Spectrum.of(values, formula), function.columns, 1, notes)
+    return Reading(
+        Spectrum.of(values, formula), function.columns, 1, notes, len(listed) - len(values)
+    )
 
 
 def coarse(values: Floats) -> Floats:

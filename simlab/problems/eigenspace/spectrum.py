@@ -44,6 +44,21 @@ class Spectrum:
         """How many eigenvalues lie above the lowest level: the number of spikes, or p − 1."""
         return self.p - int(self.counts[-1])
 
+    @property
+    def ends_in_zero(self) -> bool:
+        """Whether the lowest level is zero or below, and has not merely underflowed."""
+        return bool(self.logs[-1] == -np.inf)
+
+    def raised(self, amount: float) -> "Spectrum":
+        """The spectrum of a covariance matrix, with this positive amount added to each level."""
+        return Spectrum(self.values + amount, np.log(self.values + amount), self.counts)
+
+    def with_zeros(self, count: int) -> "Spectrum":
+        """This positive spectrum, followed by so many zeros."""
+        formula = self.formula and [self.formula, "zeros", count]
+        values, logs = np.append(self.values, 0), np.append(self.logs, -np.inf)
+        return Spectrum(values, logs, np.append(self.counts, count), formula)
+
     @cached_property
     def eigenvalues(self) -> Floats:
         return np.repeat(self.values, self.counts)

@@ -45,12 +45,14 @@ class SpectrumFile(NamedTuple):
     """All p eigenvalues in decreasing order, and notes that say how they were found.
 
     `identity` is a digest of them, unless they were computed from a matrix. Their last digits
-    then depend on the CPU, so it is a digest of the matrix.
+    then depend on the CPU, so it is a digest of the matrix. A covariance matrix's `zeros` are
+    counted, and not listed.
     """
 
     eigenvalues: Floats
     notes: tuple[str, ...]
     identity: str
+    zeros: int
 
 
 class _Listed(NamedTuple):
@@ -113,10 +115,16 @@ def read_spectrum_file(
             values = np.where(np.arange(count) < kept, values, 0)
         values, notes = checked_eigenvalues(values, str(path), covariance)
         note = f"Read {count:,} {listed.kind} from {path}, as the whole spectrum."
-        if covariance and p is None and not (listed.total or listed.identity or notes):
+        if (
+            covariance
+            and p is None
+            and len(values) == count
+            and not (listed.total or listed.identity)
+        ):
             note += " If they are only the leading ones, set p and total."
         notes.append(note)
-    return SpectrumFile(values, tuple(notes), listed.identity or digest(values))
+    zeros = max((p or count) - len(values), 0)
+    return SpectrumFile(values, tuple(notes), listed.identity or digest(values), zeros)
 
 
 def as_symmetric(table: Table) -> Floats | None:

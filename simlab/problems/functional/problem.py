@@ -56,10 +56,12 @@ class Functional(Problem):
 
     def __init__(self, settings: Settings) -> None:
         n, d, pinned = settings[N], settings[D], settings.optional(CONCENTRATION)
-        reading = read_spectrum(settings, covariance=True, reach=d)
+        reading = read_spectrum(settings, covariance=True, reach=d).without_zeros()
         spectrum = reading.spectrum
         if isinstance(spectrum, Decay) or spectrum.p > MAX_P:
             raise InvalidCell(f"model=functional is limited to p ≤ {MAX_P}. Lower p.")
+        if spectrum.ends_in_zero:
+            raise InvalidCell("model=functional needs positive eigenvalues. Raise noise above 0.")
         index = np.array([d - 1])
         require_identifiable(spectrum, index)
         written = settings.optional(DIRECTION)

@@ -78,7 +78,7 @@ class Spikes:
             raise Inapplicable(
                 "It needs a spiked spectrum, with most eigenvalues equal and lowest."
             )
-        if entrywise is None or type(entrywise.clean) not in (GaussianSample, NoisyMatrix):
+        if entrywise is None or not isinstance(entrywise.clean, GaussianSample | NoisyMatrix):
             raise Inapplicable("It needs Gaussian rows of mean zero, or a noisy symmetric matrix.")
         clean, levels = entrywise.clean, model.in_target != model.in_target[-1]
         own = clean.sigma**2 if isinstance(clean, NoisyMatrix) else spectrum.values[-1]

@@ -15,10 +15,9 @@ from simlab.problems.eigenspace.entrywise import CHANNELS, TARGETS, Entrywise
 from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.observations.sample import GaussianSample
+from simlab.problems.eigenspace.observations.sample import GaussianSample, SingularGaussian
 from simlab.problems.eigenspace.parts import Valid
 from simlab.problems.eigenspace.priors.haar import Haar
-from simlab.problems.eigenspace.spectrum import Spectrum
 
 _MAX_LEVELS = 512
 _MAX_LOG_RANGE = 300.0
@@ -44,6 +43,11 @@ def _laplacian(loss: Loss, entrywise: Entrywise) -> Found:
     model = loss.model
     counts = model.spectrum.counts[:_MAX_LEVELS].astype(float)
     levels = np.arange(len(counts))
+    if isinstance(entrywise.clean, SingularGaussian):
+        # The noise that all coordinates share could as well be part of the spectrum.
+        least = float(entrywise.variances.min())
+        model = replace(model, spectrum=model.spectrum.raised(least))
+        entrywise = replace(entrywise, variances=entrywise.variances - least)
     information = entrywise.clean.information(model.spectrum, levels[:, None], levels)
     if isinstance(entrywise.clean, NoisyMatrix):
         information = information * _matrix_share(model.p, entrywise, entrywise.clean.sigma)
@@ -100,7 +104,7 @@ def _with_least_noise(loss: Loss, entrywise: Entrywise) -> list[Bound]:
         resolved = -np.diff(values)[np.diff(model.in_target)].max() > 1e-4 * least
         if loss.target != SUBSPACE or not resolved or not least:
             return []
-        raised = Spectrum(values + least, np.log(values + least), model.spectrum.counts)
+        raised = model.spectrum.raised(least)
         easier = replace(model, spectrum=raised, observation=GaussianSample(model.n))
     found = bounds_for(replace(loss, model=easier)) if least else []
     return [bound for bound in found if bound.established]

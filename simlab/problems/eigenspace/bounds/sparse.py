@@ -19,6 +19,7 @@ from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.missing import MissingEntries
 from simlab.problems.eigenspace.observations.noisy_rectangle import NoisyRectangle
+from simlab.problems.eigenspace.observations.sample import Sample, SingularGaussian
 from simlab.problems.eigenspace.observations.unequal_noise import UnequalNoise
 from simlab.problems.eigenspace.parts import Observation, Valid
 from simlab.problems.eigenspace.priors.haar import Haar
@@ -76,6 +77,8 @@ def _on_support(model: Model, support: int) -> Observation | None:
     """
     if isinstance(model.observation, NoisyRectangle) and model.spectrum.values[-1]:
         return None
+    if isinstance(model.observation.clean, Sample) and model.spectrum.ends_in_zero:
+        return None
     if type(model.observation) not in CHANNELS:
         return gaussian(model).observation
     entrywise = Entrywise.of(model)
@@ -97,7 +100,7 @@ class SupportFano(BoundFamily):
     @classmethod
     def bounds(cls, loss: Loss) -> list[Bound]:
         entrywise = Entrywise.of(loss.model)
-        if entrywise is None:
+        if entrywise is None or isinstance(entrywise.clean, SingularGaussian):
             return []
         return from_squared_error(loss, "support_fano", lambda: _fano(loss, entrywise), _TRUTHS)
 

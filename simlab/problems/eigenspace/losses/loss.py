@@ -54,6 +54,9 @@ class Loss(ABC):
         Only a loss that is not invariant needs `frames()`, the batch's U, and `chunk`.
         """
 
+    def require_meaning(self, estimate: Estimate) -> None:  # noqa: B027 (most losses take any)
+        """Raise `Unsupported` if the loss says nothing about such a user's estimate."""
+
     def pairs(self, estimate: Estimate, chunk: Chunk, frames: Frames) -> Pair:
         """Estimates and truths as users' code is shown them: turned by U, as the data are."""
         estimates = frames.turn_symmetric(estimate.matrices())

@@ -12,9 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from simlab.base.arrays import Booleans, Floats
-from simlab.base.errors import InvalidCell
+from simlab.base.errors import InvalidCell, Unsupported
 from simlab.problems.eigenspace.estimates import Basis, Estimate, Weighted
 from simlab.problems.eigenspace.losses.loss import Loss
+
+_SINGLE_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,24 @@ class Excess(SubspaceLoss):
         largest = np.clip(swaps - (ends - spectrum.counts), 0, spectrum.counts)
         smallest = np.clip(swaps - (spectrum.p - ends), 0, spectrum.counts)
         return float((largest - smallest) @ (spectrum.values - self._pivot))
+
+    def require_meaning(self, estimate: Estimate) -> None:
+        """Only an average of projections can be scored: a larger matrix would gain variance."""
+        if isinstance(estimate, Basis):
+            return
+        values, d = np.linalg.eigvalsh(estimate.matrices()), self.model.d
+        traces, slack = values.sum(axis=1), _SINGLE_ROUNDING * d
+        # A projection of lower rank misses more, unless the directions that it drops are negative.
+        least = d - slack if self.model.spectrum.values[self.model.in_target].min() < 0 else -slack
+        outside = np.abs(values - 0.5).max(axis=1) > 0.5 + _SINGLE_ROUNDING
+        wrong = outside | (traces > d + slack) | (traces < least)
+        if wrong.any():
+            at = wrong.argmax()
+            raise Unsupported(
+                f"loss=excess needs a projection of rank d = {d}, or an average of such, but it "
+                f"returned a matrix with trace {traces[at]:.4g} and eigenvalues from "
+                f"{values[at, 0]:.3g} to {values[at, -1]:.3g}; return a basis, or use loss=hs"
+            )
 
     def of_matrix(self, estimate: Floats) -> Floats:
         error = self._target - estimate

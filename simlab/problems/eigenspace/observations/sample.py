@@ -10,6 +10,7 @@ from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.limits import MAX_N
 from simlab.base.settings import Setting, Settings
 from simlab.inequalities.rotation_models import pca_pair_information
+from simlab.montecarlo.bounding import Inapplicable
 from simlab.montecarlo.protocol import Scalar
 from simlab.problems.eigenspace.parts import Invariant
 from simlab.problems.eigenspace.spectrum import Spectrum
@@ -51,8 +52,9 @@ class Sample(Invariant):
                 f"be from 1 to {MAX_N:.0e}. Change gamma or p, or set n instead."
             )
         if DF in settings and not settings.is_infinite(DF):
-            return StudentSample(n, settings[DF], gamma=gamma)
-        return GaussianSample(n, gamma=gamma)
+            student = SingularStudent if spectrum.ends_in_zero else StudentSample
+            return student(n, settings[DF], gamma=gamma)
+        return (SingularGaussian if spectrum.ends_in_zero else GaussianSample)(n, gamma=gamma)
 
     @property
     def parameters(self) -> dict[str, Scalar]:
@@ -66,6 +68,8 @@ class Sample(Invariant):
         return 1.0
 
     def information(self, spectrum: Spectrum, first: Integers, second: Integers) -> Floats:
+        if spectrum.ends_in_zero:
+            raise Inapplicable("Rows that lie in a subspace have no Fisher information.")
         gaussian = pca_pair_information(spectrum.log_ratio(first, second), self.n)
         return self.information_share(spectrum.p) * gaussian
 
@@ -114,3 +118,17 @@ class StudentSample(Sample):
 
     def scales(self, size: int, rng: np.random.Generator) -> Floats:
         return np.sqrt(self.df / rng.chisquare(self.df, (size, self.n, 1)))
+
+
+# Rows whose covariance is singular have no density. They get types of their own, so that only the
+# shortcuts, samplers and bounds that name them are used.
+class SingularGaussian(GaussianSample):
+    """Gaussian rows that lie in a subspace."""
+
+    example: ClassVar = {"model": "pca", "n": 30, "d": 1, "noise": 0}
+
+
+class SingularStudent(StudentSample):
+    """Multivariate t rows that lie in a subspace."""
+
+    example: ClassVar = {}

@@ -89,6 +89,11 @@ class UnequalNoise(Channel):
     def known(self) -> dict[str, Any]:
         return {"variances": self.variances}
 
+    def log_rounding_gain(self, spectrum: Spectrum, above: int, *, squares: bool) -> float:
+        if self.clean.has_covariance and spectrum.ends_in_zero:
+            spectrum = spectrum.raised(float(self.variances.mean()))
+        return super().log_rounding_gain(spectrum, above, squares=squares)
+
     def garble(self, data: Floats, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal(data.shape)
         noise *= np.sqrt(self.variances)

@@ -66,6 +66,8 @@ class CoordinateSolver(Solver):
             log_information = 2 * (math.log(np.abs(spectrum.values).max()) - math.log(clean.sigma))
         else:
             draws.require_range(model)
+            if spectrum.ends_in_zero:
+                spectrum = spectrum.raised(float(self.chains(rule).entrywise.variances.min()))
             log_information = math.log(clean.n) + spectrum.logs[0] - spectrum.logs[-1]
         if log_information > math.log(_MAX_INFORMATION):
             raise Unsupported(
