@@ -125,3 +125,8 @@ def test_excess_scores_an_average_of_projections():
     values = np.arange(1, 7.0) ** -2
     losses = excess_losses(lambda X, d: np.eye(6) / 3)
     np.testing.assert_allclose(losses, values[:2].sum() - values.sum() / 3)
+
+
+def test_tyler_is_refused_on_rows_in_a_subspace():
+    with pytest.raises(Unsupported, match="lie in a subspace"):
+        simlab.problem(spikes=[4, 2], noise=0, p=5, d=1).simulation(Method("tyler"))

@@ -16,14 +16,14 @@ from simlab.problems.eigenspace.priors.haar import Haar
 def can_leave_out(model: Model) -> bool:
     """Whether PCA's risk is the same within the span as in all p dimensions."""
     return (
-        _stays_in_span(model) and isinstance(model.prior, Haar) and free_rows(model) >= model.depth
+        stays_in_span(model) and isinstance(model.prior, Haar) and free_rows(model) >= model.depth
     )
 
 
 def require_uncertainty(loss: Loss) -> None:
     """Refuse a target that the span of the rows gives away."""
     model = loss.model
-    if not (model.spectrum.ends_in_zero and _stays_in_span(model)) or loss.target != SUBSPACE:
+    if not (model.spectrum.ends_in_zero and stays_in_span(model)) or loss.target != SUBSPACE:
         return
     rank = model.spectrum.above_bulk
     if list(model.boundaries) == [rank] and free_rows(model) >= rank:
@@ -38,5 +38,6 @@ def free_rows(model: Model) -> int:
     return model.n - model.observation.sufficient.centres
 
 
-def _stays_in_span(model: Model) -> bool:
+def stays_in_span(model: Model) -> bool:
+    """Whether the rows are clean, so that no channel moves them out of the span."""
     return all(isinstance(stage, Sample | UnknownMean) for stage in stages(model.observation))

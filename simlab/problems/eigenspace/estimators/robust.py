@@ -9,6 +9,7 @@ from simlab.problems.eigenspace import draws, eigen
 from simlab.problems.eigenspace.data import Data
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, has_ample_rows
 from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.zeros import stays_in_span
 
 _MAX_ITERATIONS = 5000
 
@@ -44,6 +45,8 @@ class Tyler(SubspaceMethod):
 
     def check(self) -> None:
         super().check()
+        if self.model.spectrum.ends_in_zero and stays_in_span(self.model):
+            raise Unsupported("rows that lie in a subspace have no Tyler's scatter; raise noise")
         if self.model.n <= self.model.p:
             raise Unsupported(
                 f"Tyler's scatter exists only for n > p, and n = {self.model.n}, "
