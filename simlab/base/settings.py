@@ -1,7 +1,5 @@
 """Settings: how each is declared, and how one cell's are read, validated and noted as used."""
 
-import ast
-import decimal
 import math
 import numbers
 from collections.abc import Callable, Collection, Mapping
@@ -9,32 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-import simpleeval
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, InvalidCell, unknown
+from simlab.base.formulas import arithmetic
 from simlab.base.usercode import UserCode, is_user_code
 
 T = TypeVar("T")
-
-# The C library's logarithms and powers differ in their last bit between processors, and a cell's
-# identity must not. Decimal arithmetic is the same everywhere.
-_DECIMAL = decimal.Context(prec=40)
-
-
-def _log(value: float, base: float | None = None) -> float:
-    natural = _DECIMAL.ln(decimal.Decimal(value))
-    return float(
-        natural if base is None else _DECIMAL.divide(natural, _DECIMAL.ln(decimal.Decimal(base)))
-    )
-
-
-def _power(base: float, exponent: float) -> float:
-    return float(_DECIMAL.power(decimal.Decimal(base), decimal.Decimal(exponent)))
-
-
-_OPERATORS = simpleeval.DEFAULT_OPERATORS | {ast.Pow: _power}
-_FUNCTIONS = {"log": _log, "sqrt": math.sqrt, "round": round, "min": min, "max": max}
 
 
 @dataclass(frozen=True, eq=False)
@@ -278,21 +257,21 @@ class Settings:
         self.formulas.add(key)
         self._evaluating.add(key)
         try:
-            return simpleeval.simple_eval(formula, _OPERATORS, _FUNCTIONS, names=self._named)
+            return arithmetic(formula, self._named)
         except BadInput:
             raise
         except Exception:
             raise BadInput(
-                f"{key} must be a number, or a formula such as 4*d in keys that you set; "
-                f"got {formula!r}."
+                f"{key} must be a number, or a formula such as 4*d in keys that you set, with "
+                f"+ - * / ^, log, sqrt, round, min and max; got {formula!r}."
             ) from None
         finally:
             self._evaluating.remove(key)
 
-    def _named(self, node: Any) -> float:
-        if node.id not in self:
-            raise KeyError(node.id)
-        return self.number(node.id)
+    def _named(self, key: str) -> float:
+        if key not in self:
+            raise KeyError(key)
+        return self.number(key)
 
 
 class AxisPoint(float):

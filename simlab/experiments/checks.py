@@ -1,11 +1,11 @@
 """The `check` of an experiment's file: formulas in a cell's results, and where they must lie."""
 
-import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from simlab.base.errors import BadInput, unknown
+from simlab.base.formulas import parse_formula
 
 TAKES = ("each", "least", "greatest", "slope")
 _KEYS = ("says", "value", "between", "take", "where", "once", "let", "x", "by", "label", "draw")
@@ -93,7 +93,7 @@ def _listed(value: Any) -> list[Any]:
 def _formula(given: Any) -> str:
     text = " ".join(str(given).split())
     try:
-        ast.parse(text, mode="eval")
+        parse_formula(text)
     except SyntaxError as error:
         raise BadInput(
             f"{text!r} in a check is no formula: {error.msg}. Write it as in Python, in quotes if "

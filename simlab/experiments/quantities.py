@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 
 import simpleeval
 
+from simlab.base.formulas import parse_formula
 from simlab.report.flags import VIOLATED
 from simlab.report.frames import records
 from simlab.report.view import View
 from simlab.report.words import is_blank
 
 _FUNCTIONS = {"log": math.log, "exp": math.exp, "sqrt": math.sqrt, "min": min, "max": max}
+_ON_BITS = (ast.BitAnd, ast.BitOr, ast.LShift, ast.RShift, ast.Invert)
+_OPERATORS = {kind: do for kind, do in simpleeval.DEFAULT_OPERATORS.items() if kind not in _ON_BITS}
 _CONSTANTS = {"pi": math.pi, "inf": math.inf}
 
 
@@ -71,7 +74,7 @@ def evaluate(formula: str, known: Mapping[str, Quantity], let: Mapping[str, str]
                 return all(ast.unparse(name) in known for name in node.args)
             return usual_call(node)
 
-        evaluator = simpleeval.SimpleEval(functions=dict(_FUNCTIONS))
+        evaluator = simpleeval.SimpleEval(_OPERATORS, dict(_FUNCTIONS))
         usual_call = evaluator.nodes[ast.Call]
         evaluator.nodes |= {ast.Name: look_up, ast.Attribute: look_up, ast.Call: call}
         try:
@@ -94,7 +97,7 @@ def evaluate(formula: str, known: Mapping[str, Quantity], let: Mapping[str, str]
 
 @functools.cache
 def _parsed(formula: str) -> ast.AST:
-    return ast.parse(formula, mode="eval").body
+    return parse_formula(formula)
 
 
 def _entries(view: View) -> Iterator[tuple[str, str, Quantity]]:
