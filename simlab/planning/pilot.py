@@ -10,7 +10,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
-from simlab.base.tabular import Table, some
+from simlab.files.tabular import Table, some
 from simlab.montecarlo.streams import stream
 from simlab.planning.dependence import Dependence, block_variances, find_dependence
 from simlab.planning.spectrum_range import (

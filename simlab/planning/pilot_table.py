@@ -11,7 +11,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, unknown
-from simlab.base.tabular import Table, read_table, some
+from simlab.files.tabular import Table, read_table, some
 from simlab.problems.eigenspace.spectrum_files import as_symmetric
 
 MIN_ROWS = 8

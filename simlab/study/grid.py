@@ -117,7 +117,7 @@ def design(cells: Any) -> tuple[list[dict[str, Any]], list[str]]:
     rows: Any = cells
     notes: Any = []
     if isinstance(cells, str | Path):
-        from simlab.base.design_files import read_design
+        from simlab.files.design_files import read_design
 
         rows, notes = read_design(cells)
     elif hasattr(cells, "to_dict"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from simlab.base.tabular import read_table
+from simlab.files.tabular import read_table
 from simlab.planning import plan
 from simlab.planning.dependence import NotStationary, find_dependence
 from simlab.planning.pilot import Components, examine

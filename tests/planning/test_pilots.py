@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import wishart
 
 from simlab.base.errors import BadInput
-from simlab.base.tabular import read_table
+from simlab.files.tabular import read_table
 from simlab.planning import plan
 from simlab.planning.goals import RiskGoal
 from simlab.planning.pilot import Components, examine

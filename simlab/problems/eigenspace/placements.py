@@ -13,7 +13,7 @@ from simlab.base.arrays import Floats, Integers
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput, InvalidCell, unknown
 from simlab.base.settings import Setting, Settings
-from simlab.base.tabular import read_matrix
+from simlab.files.tabular import read_matrix
 from simlab.montecarlo.protocol import Scalar
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model import Model

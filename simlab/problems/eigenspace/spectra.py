@@ -59,7 +59,7 @@ ALPHA = Setting.number(
 )
 VALUES = Setting.numbers("values", None, "A decreasing list.", when="spectrum=explicit")
 PATH = Setting.value(
-    "path", None, "A [file of eigenvalues](planning.md#files).", when="spectrum=file"
+    "path", None, "A [file of eigenvalues](files.md).", when="spectrum=file"
 )
 TOTAL = Setting.number(
     "total",

@@ -16,7 +16,7 @@ from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.limits import require_memory
-from simlab.base.tabular import Table, read_table, some
+from simlab.files.tabular import Table, read_table, some
 from simlab.problems.eigenspace.eigenvalue_lists import (
     before_cliff,
     checked_eigenvalues,

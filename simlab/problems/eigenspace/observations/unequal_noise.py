@@ -13,8 +13,8 @@ from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.settings import Setting, Settings
-from simlab.base.tabular import read_column, read_table
 from simlab.base.usercode import is_user_code
+from simlab.files.tabular import read_column, read_table
 from simlab.montecarlo.protocol import Scalar
 from simlab.problems.eigenspace.lossless import Lossless
 from simlab.problems.eigenspace.parts import Channel, Observation

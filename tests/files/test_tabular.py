@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simlab.base.design_files import read_design
 from simlab.base.errors import BadInput
-from simlab.base.tabular import read_column, read_matrix, read_table
+from simlab.files.design_files import read_design
+from simlab.files.tabular import read_column, read_matrix, read_table
 
 VALUES = [1234.5, 3.25, 1.0, -7e-16]
 
@@ -131,7 +131,7 @@ def test_the_rest_of_a_long_file_is_read_like_its_head(tmp_path, monkeypatch, st
     frame.iloc[[3, 50], 1] = np.nan
     text = "# A comment\n" + frame.assign(site="x").to_csv(index=False, **style) + "\nSource\n"
     (tmp_path / "long.csv").write_text(text)
-    monkeypatch.setattr("simlab.base.delimited._HEAD", 1000)
+    monkeypatch.setattr("simlab.files.delimited._HEAD", 1000)
     table = read_table(tmp_path / "long.csv")
     np.testing.assert_allclose(table.values, frame, rtol=1e-12)
     assert table.lines.tolist() == list(range(3, 63))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simlab.base.delimited import read_sheet
 from simlab.base.errors import BadInput
-from simlab.base.tabular import PARQUET, reading, some
+from simlab.files.delimited import read_sheet
+from simlab.files.tabular import PARQUET, reading, some
 
 _REMARKS = re.compile(r"(remark|comment|note|description)s?")
 _CHOICES = ("model", "spectrum", "prior", "target", "loss", "at")

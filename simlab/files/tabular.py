@@ -65,7 +65,7 @@ def read_table(source: Any, drop: Collection[str] = (), keep: Collection[str] = 
     # Imported here, so that a command that reads no file does not wait for pandas.
     import pandas as pd
 
-    from simlab.base import delimited, layout
+    from simlab.files import delimited, layout
 
     path = Path(source).expanduser() if isinstance(source, str | Path) else None
     lines = None

@@ -1,0 +1,1 @@
+"""Reading users' tables and designs, as people and programs save them."""
