@@ -69,6 +69,19 @@ def import_version(module: str, directory: str, private: bool, version: str) -> 
     return found[0] if found[1] == version else None
 
 
+def forget_users_modules() -> None:
+    """Have users' files imported again, and so drop whatever data their modules hold."""
+    with _importing:
+        _imported.clear()
+        importlib.invalidate_caches()
+        for name, module in list(sys.modules.items()):
+            # Asking a lazy module for an attribute would import it.
+            file = str(vars(module).get("__file__")) if type(module) is ModuleType else ""
+            is_source = name != "__main__" and file.endswith(".py")
+            if is_source and "site-packages" not in file and not is_installed(Path(file)):
+                del sys.modules[name]
+
+
 def version_of(sources: dict[str, Path]) -> str:
     return digest({name: path.read_bytes() for name, path in sources.items()})
 

@@ -11,11 +11,12 @@ _VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMEXPR_NUM_THREADS",
 )
+ONE_THREAD = dict.fromkeys(_VARIABLES, "1")
 
 
 def limit_new_libraries() -> None:
     """Limit the libraries that load later. This is never undone: use it only in our processes."""
-    os.environ.update(dict.fromkeys(_VARIABLES, "1"))
+    os.environ.update(ONE_THREAD)
 
 
 def one_blas_thread() -> Any:

@@ -12,7 +12,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from rich import box
 from rich.console import Console
@@ -88,7 +88,6 @@ def progress_bar() -> Iterator[Callable[[str, float, int], None]]:
     columns = (spinner, *progress.Progress.get_default_columns(), progress.TimeElapsedColumn())
     bar = progress.Progress(*columns, console=console, transient=True)
     task = bar.add_task("starting", total=None)
-    _guard_against_forks(bar.live._lock)
 
     def update(stage: str, done: float, total: int) -> None:
         waiting = " (a first run also compiles)" if stage == "risks" and not done else ""
@@ -96,19 +95,6 @@ def progress_bar() -> Iterator[Callable[[str, float, int], None]]:
 
     with bar:
         yield update
-
-
-def _guard_against_forks(drawing: Any) -> None:
-    """A thread draws the bar. A forked worker must not inherit its locks, or print through it."""
-
-    def in_child() -> None:
-        drawing.release()
-        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
-
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(
-            before=drawing.acquire, after_in_parent=drawing.release, after_in_child=in_child
-        )
 
 
 class _Terminated(KeyboardInterrupt):

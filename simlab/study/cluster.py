@@ -1,31 +1,31 @@
-"""Making calls on a running Dask cluster."""
+"""The Dask cluster that `scheduler` names, as a joblib backend.
+
+joblib's own backend for Dask would work in the submitting process while the cluster has one
+thread, and wait for ever for a call that Dask gives up on. A cluster of queued jobs meets both.
+"""
 
 import logging
-import threading
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
+from joblib import ParallelBackendBase
+
 from simlab.base.errors import BadInput
-from simlab.base.threads import one_blas_thread
-from simlab.study.processes import Call, Processes, WorkerDied, map_on
-
-# Studies that share a cluster would otherwise keep restarting each other's processes.
-STUDIES_PER_THREAD = 2
-
-_thread = threading.local()
-_preparing = threading.Lock()
+from simlab.study.worker_process import WorkerDied
 
 
-class Cluster:
+class Cluster(ParallelBackendBase):  # type: ignore[misc]
     """A connection to the Dask scheduler at an address."""
+
+    supports_retrieve_callback = True
 
     def __init__(self, address: str) -> None:
         if find_spec("distributed") is None:
             raise BadInput('scheduler needs Dask. Install the extra: pip install ".[dask]".')
         from distributed import Client
 
+        super().__init__(nesting_level=0)
         try:
             self._address, self._client = address, Client(address, timeout=10)
         except (OSError, ValueError) as error:
@@ -36,52 +36,24 @@ class Cluster:
     def close(self) -> None:
         self._client.close()
 
-    @property
-    def threads(self) -> int:
-        """How many calls its workers can make at once, or 1 while it has none."""
-        return sum(self._client.nthreads().values()) or 1
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        """Its workers' threads, but at least 2, or joblib would not send it the calls."""
+        return max(int(sum(self._client.nthreads().values())), 2)
 
-    def wait_for_a_worker(self) -> None:
+    def start_call(self) -> None:
         if not self._client.nthreads():
             logging.getLogger("simlab").warning("Waiting for a worker to join %s.", self._address)
             self._client.wait_for_workers(1)
 
-    def map(
-        self, calls: Iterator[tuple[Any, Call]], width: int, may_crash: bool
-    ) -> Iterator[tuple[Any, Any]]:
-        """As `Processes.map`. Calls that `may_crash` are made in children of Dask's workers."""
+    def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> Any:
+        future = self._client.submit(func, pure=False)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, future: Any) -> Any:
         from distributed import KilledWorker
 
-        study = self._client.id if may_crash else None
-        calls = ((tag, partial(_on_worker, call, study)) for tag, call in calls)
         try:
-            # A second call for each thread hides the network's delay.
-            yield from map_on(self._client.get_executor(pure=False), calls, 2 * width)
+            return future.result()
         except KilledWorker as error:
             raise WorkerDied from error
-
-
-def _on_worker(call: Call, study: str | None) -> Any:
-    """Make a call on a Dask worker. For users' code, `study` is set and a child process runs it.
-
-    Each Dask thread has its own child for each study. There the code shares no global generator
-    with other calls, keeps nothing from an earlier study, and can be interrupted by a time limit.
-    """
-    with _preparing:
-        _prepare()
-    if study is None:
-        return call()
-    children = vars(_thread).setdefault("children", {})
-    children[study] = children.pop(study, Processes())
-    if len(children) > STUDIES_PER_THREAD:
-        children.pop(next(iter(children))).stop()
-    ((_, result),) = children[study].map([(0, call)], 1)
-    return result
-
-
-@cache
-def _prepare() -> None:
-    """Threads that import or inspect libraries at once can deadlock, so one does it for all."""
-    import joblib  # noqa: F401
-
-    one_blas_thread()  # Never restored: other threads may be in the middle of a call.

@@ -59,6 +59,10 @@ class Step(NamedTuple):
     time_limit: float | None = None
     chunk: tuple[str, int] | None = None
 
+    def after(self, spent: float) -> "Step":
+        """The same step, once that many seconds of its time limit have gone."""
+        return self._replace(time_limit=self.time_limit - spent) if self.time_limit else self
+
 
 Batch = list[Step]
 Outcomes = list[tuple[Any, float]]
@@ -147,7 +151,7 @@ def perform(batch: Batch) -> Outcomes:
         try:
             with _alarm(step.time_limit):
                 value = step.call(memo) if chunk else step.call()
-        except (Exception, OutOfTime) as error:
+        except (Exception, SystemExit, OutOfTime) as error:
             value = _failure(error, in_pilot=not chunk)
             failed.add(step.owner)
         outcomes.append((value, time.perf_counter() - start))

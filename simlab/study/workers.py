@@ -1,31 +1,26 @@
-"""Running steps here, on threads, in processes or on Dask, always with one BLAS thread."""
+"""Choosing where steps run, and seeing them through crashes and pre-emption."""
 
-import pickle
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import uuid
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
-from importlib import import_module
-from itertools import chain
+from itertools import count
+from pathlib import Path
 from typing import Any, Self
 
-import cloudpickle
-
-from simlab.base.errors import BadInput
 from simlab.base.limits import available_cores, memory_budget
 from simlab.base.threads import one_blas_thread
 from simlab.base.usercode import UserCode
-from simlab.study.cluster import Cluster
-from simlab.study.processes import Processes, WorkerDied, can_fork, map_on
+from simlab.study.backends import Backend, Call, Loky, Threads, configured
 from simlab.study.provenance import source_version
 from simlab.study.work import DIED, Backlog, Batch, Outcomes, Step, perform
+from simlab.study.worker_process import Caller, WorkerDied
 
 BACKENDS = ("auto", "loky", "threading", "dask")
-# The least work, in seconds, for which it pays to fork processes, and to spawn fresh ones.
-WORTH_FORKING_SECONDS = 0.3
-WORTH_SPAWNING_SECONDS = 4.0
+# The least work, in seconds, for which it pays to use running processes, and to start them.
+WORTH_SENDING_SECONDS = 0.3
+WORTH_STARTING_SECONDS = 2.5
 
 
 class _Preempted(KeyboardInterrupt):
@@ -33,7 +28,7 @@ class _Preempted(KeyboardInterrupt):
 
 
 class Workers:
-    """Performs steps in any order, and leaves no process behind.
+    """Performs steps in any order, always with one BLAS thread.
 
     `models` are the users' problems, whose modules a worker imports before it unpickles a step.
     """
@@ -41,20 +36,22 @@ class Workers:
     def __init__(
         self, n_jobs: int | None, backend: str, scheduler: str | None, models: Iterable[UserCode]
     ) -> None:
-        self._n_jobs, self._backend, self._scheduler = n_jobs, backend, scheduler
-        self._models = list(models)
+        self._n_jobs, self._scheduler = n_jobs, scheduler
+        self._caller = Caller(uuid.uuid4().hex, source_version(), list(models), str(Path.cwd()))
+        self._rounds = count()
         self._cleanup = ExitStack()
-        self._processes = Processes()
-        self._cluster: Cluster | None = None
         self._preemption: BaseException | None = None
-        self.count = n_jobs or available_cores()
+        users_backend, users_count = configured() if backend == "auto" else (None, None)
+        self._backend = {"loky": Loky(), "threading": Threads()}.get(backend, users_backend)
+        self.count = n_jobs or users_count or available_cores()
 
     def __enter__(self) -> Self:
         if self._scheduler:
-            self._cluster = self._cleanup.enter_context(closing(Cluster(self._scheduler)))
-            self.count = self._n_jobs or self._cluster.threads
+            from simlab.study.cluster import Cluster
+
+            self._backend = Backend(self._cleanup.enter_context(closing(Cluster(self._scheduler))))
+            self.count = self._n_jobs or self._backend.size()
         self._cleanup.enter_context(one_blas_thread())
-        self._cleanup.callback(self._processes.stop)
         if threading.current_thread() is threading.main_thread():
             for name in ("SIGUSR1", "SIGUSR2"):
                 self._relay(getattr(signal, name, None))
@@ -87,63 +84,80 @@ class Workers:
         """
         width = int(max(1, min(self.count, memory_budget() // max(memory, 1))))
         waiting = Backlog(steps, is_needed, self.count, unreliable=may_crash)
+        # If the caller stops early, closing this stops the workers.
+        return self._cleanup.enter_context(closing(self._run(waiting, width, threads, may_crash)))
+
+    def _run(
+        self, waiting: Backlog, width: int, threads: bool, may_crash: bool
+    ) -> Generator[tuple[Step, Any, float], None, None]:
         deaths = 0
-        # After two deaths, steps go one at a time to find the one that kills.
-        while first := waiting.take(alone := deaths >= 2):
+        while True:
+            # After two deaths, steps go one at a time to find the one that kills.
+            alone = deaths >= 2
+            if not (first := waiting.take(alone)):
+                return
             backend = self._choose(waiting.seconds if width > 1 else 0, threads, may_crash)
-            ended: Iterable[tuple[Batch, Outcomes]]
-            if backend == "here":
-                ended = [(first, perform(first))]
-            else:
-                batches = chain([first], [] if alone else iter(waiting.take, []))
-                ended = self._elsewhere(backend, batches, width, may_crash)
+            if backend is None:
+                yield from self._settle(waiting, first, perform(first))
+                continue
             try:
-                for batch, outcomes in ended:
-                    if self._preemption:
-                        raise _Preempted  # Some code caught the first, so the batch is suspect.
-                    waiting.settle(batch, outcomes)
-                    for step, (value, seconds) in zip(batch, outcomes, strict=False):
-                        yield step, value, seconds
+                yield from self._send(backend, waiting, first, alone, width)
             except WorkerDied:
                 self._backend = backend  # What killed a worker must never be tried here.
                 deaths = 0 if alone else deaths + 1
                 if alone:
-                    waiting.settle(first, [(DIED, 0.0)])
-                    yield first[0], DIED, 0.0
-                waiting.take_back()
+                    yield from self._settle(waiting, first, [(DIED, 0.0)])
+            waiting.take_back()
 
-    def _choose(self, seconds: float, threads: bool, may_crash: bool) -> str:
-        """A backend or "here", given the seconds of work that other workers could take over."""
-        on_threads = "threading" if seconds else "here"
-        if self._backend != "auto":
-            return on_threads if self._backend == "threading" else self._backend
-        if may_crash or (self._processes and self.count > 1):
-            return "loky"
+    def _choose(self, seconds: float, threads: bool, may_crash: bool) -> Backend | None:
+        """A backend, or None for this thread, given the seconds of work that others could take."""
+        if self._backend:
+            return None if isinstance(self._backend, Threads) and not seconds else self._backend
+        if may_crash:
+            return Loky()
         if threads:
-            return on_threads
-        pays = seconds > WORTH_SPAWNING_SECONDS or (seconds > WORTH_FORKING_SECONDS and can_fork())
-        return "loky" if pays else "here"
+            return Threads() if seconds else None
+        worthwhile = WORTH_SENDING_SECONDS if Loky.is_warm() else WORTH_STARTING_SECONDS
+        return Loky() if seconds > worthwhile else None
 
-    def _elsewhere(
-        self, backend: str, batches: Iterator[Batch], width: int, may_crash: bool
-    ) -> Iterator[tuple[Batch, Outcomes]]:
-        """Yield each batch with its outcomes as it ends, taking batches only as there is room."""
-        if backend == "threading":
-            threads = ThreadPoolExecutor(width)
+    def _send(
+        self, backend: Backend, waiting: Backlog, first: Batch, alone: bool, width: int
+    ) -> Iterator[tuple[Step, Any, float]]:
+        """Have a backend perform the first batch and, unless it goes `alone`, those that wait."""
+        if not backend.is_local:  # A cluster may have grown, and its memory is not this machine's.
+            self.count = width = self._n_jobs or backend.size()
+        round_number, sent = next(self._rounds), {0: first}
+        # joblib asks for calls in a thread of its own, which must not read the backlog or the rows
+        # while this one changes them.
+        turn, stopped = threading.Lock(), threading.Event()
+
+        def calls() -> Iterator[tuple[int, Call]]:
+            yield 0, backend.call(self._caller, round_number, first)
+            for number in count(1):
+                with turn:
+                    if alone or stopped.is_set() or not (batch := waiting.take()):
+                        return
+                    sent[number] = batch
+                    call = backend.call(self._caller, round_number, batch)
+                yield number, call
+
+        with closing(backend.map(calls(), self.count, width)) as ended:
             try:
-                yield from map_on(threads, ((one, partial(perform, one)) for one in batches), width)
+                for number, outcomes in ended:
+                    with turn:
+                        yield from self._settle(waiting, sent.pop(number), outcomes)
             finally:
-                threads.shutdown(wait=False, cancel_futures=True)
-            return
-        unpack = partial(_unpack_and_perform, source_version(), self._models)
-        calls = ((batch, partial(unpack, cloudpickle.dumps(batch))) for batch in batches)
-        if self._cluster:
-            self._cluster.wait_for_a_worker()
-            self.count = self._n_jobs or self._cluster.threads
-            yield from self._cluster.map(calls, self.count, may_crash)
-        else:
-            # The tables will need pandas, whose import is a good part of a short study's time.
-            yield from self._processes.map(calls, width, partial(import_module, "pandas"))
+                with turn:
+                    stopped.set()
+
+    def _settle(
+        self, waiting: Backlog, batch: Batch, outcomes: Outcomes
+    ) -> Iterator[tuple[Step, Any, float]]:
+        if self._preemption:
+            raise _Preempted  # Some code caught the first, so the batch is suspect.
+        waiting.settle(batch, outcomes)
+        for step, (value, seconds) in zip(batch, outcomes, strict=False):
+            yield step, value, seconds
 
     def _relay(self, number: int | None) -> None:
         """Wrap submitit's pre-emption handler, so that its exception is not blamed on a row."""
@@ -159,11 +173,3 @@ class Workers:
 
         signal.signal(number, relay)
         self._cleanup.callback(signal.signal, number, handler)
-
-
-def _unpack_and_perform(version: str, models: list[UserCode], batch: bytes) -> Any:
-    if version != source_version():
-        raise BadInput("A worker has another version of simlab. Install the same one everywhere.")
-    for model in models:
-        _ = model.target
-    return perform(pickle.loads(batch))

@@ -5,10 +5,15 @@ import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+import joblib
 import pytest
 
+import simlab
+from simlab.study.work import Step
+from simlab.study.workers import Workers
 from tests.support import assert_same_tables
 
 ROOT = Path(__file__).parents[2]
@@ -97,8 +102,64 @@ def test_dask(study):
     with LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster:
         study(f"scheduler={cluster.scheduler_address}", "out=out")
         with Client(cluster) as client:
-            assert all(client.run(lambda: "simlab.study.workers" in sys.modules).values())
+            assert all(client.run(lambda: "simlab.study.worker_process" in sys.modules).values())
     assert_same_tables("out", "serial")
+
+
+def test_joblibs_dask_backend(study):
+    require(find_spec("distributed"), "the dask extra is not installed")
+    from distributed import Client, LocalCluster
+
+    on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, **on_loopback) as cluster,
+        Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        study("out=out")
+        assert all(client.run(lambda: "simlab.study.worker_process" in sys.modules).values())
+        crashed = simlab.run(model="toy:Coin", reps=64, estimators=["flip", "toy:always_dies"])
+    assert_same_tables("out", "serial")
+    assert crashed.failures["estimator"].tolist() == ["toy:always_dies"]
+
+
+class Plain(joblib.ParallelBackendBase):
+    """A backend that gives its results only all together, as Ray's does."""
+
+    calls = 0
+
+    def effective_n_jobs(self, n_jobs):
+        return 2
+
+    def submit(self, func, callback=None):
+        self.calls += 1
+        return self.pool.apply_async(func, callback=callback)
+
+
+def test_a_backend_that_simlab_does_not_know(study):
+    backend = Plain()
+    with ThreadPool(2) as backend.pool, joblib.parallel_config(backend=backend):
+        study("out=out")
+    assert backend.calls
+    assert_same_tables("out", "serial")
+
+
+@pytest.mark.parametrize(
+    ("configured", "setting", "is_here"),
+    [
+        ("threading", "auto", True),
+        ("sequential", "auto", True),
+        ("loky", "auto", False),
+        ("threading", "loky", False),
+    ],
+)
+def test_joblibs_configuration_decides_unless_the_setting_does(configured, setting, is_here):
+    with (
+        joblib.parallel_config(backend=configured, n_jobs=2),
+        Workers(None, setting, None, []) as workers,
+    ):
+        done = workers.run([Step(number, os.getpid) for number in range(4)], may_crash=True)
+        assert [place == os.getpid() for _, place, _ in done] == [is_here] * 4
 
 
 def test_slurm_job_array_and_hydras_launcher(slurm, study):

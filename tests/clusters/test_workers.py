@@ -6,24 +6,21 @@ import subprocess
 import sys
 import threading
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import pytest
 
 from simlab.base import limits
-from simlab.study import processes
-from simlab.study.work import DIED, Step
+from simlab.study.backends import Loky
+from simlab.study.work import DIED, TOO_LATE, Step
 from simlab.study.workers import Workers
 
 EXITS = """
 import os, sys
 
 def estimator(data):
-    os._exit(0)
-
-def claim(n):
     os._exit(0)
 
 def polite_claim(n):
@@ -42,19 +39,16 @@ def simlab_command(*arguments, **options):
     return subprocess.run(started, capture_output=True, text=True, **options)
 
 
-@pytest.mark.parametrize("fork", [True, False])
-def test_users_code_runs_in_workers_that_end_with_the_study(monkeypatch, fork):
-    monkeypatch.setattr(processes, "can_fork", lambda: fork and sys.platform == "linux")
-    found = results(os.getpid, may_crash=True)
-    assert sorted(found) == [0, 1, 2, 3]
-    assert len(set(found.values()) - {os.getpid()}) == 2
-    assert not any(map(psutil.pid_exists, found.values()))
+def test_users_code_runs_in_workers_that_serve_the_next_study_too():
+    first, second = (results(os.getpid, n_jobs=1, may_crash=True) for _ in range(2))
+    assert sorted(first) == [0, 1, 2, 3]
+    assert first == second
+    assert os.getpid() not in first.values()
 
 
 @pytest.fixture
 def cheap_processes(monkeypatch):
-    """Earlier tests may have left threads and libraries that rule forking out."""
-    monkeypatch.setattr("simlab.study.workers.can_fork", lambda: True)
+    monkeypatch.setattr(Loky, "is_warm", lambda: True)
 
 
 def test_work_that_proves_slow_moves_to_processes(cheap_processes):
@@ -74,12 +68,31 @@ def test_work_that_proves_quick_stays_here(cheap_processes):
 def test_short_work_stays_here_and_large_work_gets_fewer_workers():
     assert set(results(os.getpid).values()) == {os.getpid()}
     large = 0.6 * limits.memory_budget()
-    assert len(set(results(os.getpid, may_crash=True, memory=large).values())) == 1
+
+    def interval():
+        start = time.time()
+        time.sleep(0.1)
+        return start, time.time()
+
+    intervals = sorted(results(interval, may_crash=True, memory=large).values())
+    assert all(end <= start for (_, end), (start, _) in pairwise(intervals))
 
 
-@pytest.mark.parametrize("end", [os._exit, sys.exit])
-def test_a_worker_that_exits_has_died(end):
-    assert results(lambda: end(0), steps=2, n_jobs=1, may_crash=True) == {0: DIED, 1: DIED}
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_worker_that_exits_has_died(n_jobs):
+    assert results(lambda: os._exit(0), steps=1, n_jobs=n_jobs, may_crash=True) == {0: DIED}
+
+
+def test_a_step_that_asks_to_exit_has_failed():
+    assert results(lambda: sys.exit(0), steps=1, may_crash=True)[0].reason == "SystemExit: 0"
+
+
+def test_queued_batches_do_not_each_wait_out_a_hang():
+    steps = [Step("row", lambda: time.sleep(60), 1.0, time_limit=0.5)] * 8
+    with Workers(2, "auto", None, []) as workers:
+        done = list(workers.run(steps, may_crash=True))
+    assert [value for _, value, _ in done] == [TOO_LATE] * 8
+    assert sum(seconds >= 0.5 for *_, seconds in done) <= 2
 
 
 def test_built_in_work_that_killed_a_worker_is_not_tried_in_this_process(cheap_processes):
@@ -89,31 +102,10 @@ def test_built_in_work_that_killed_a_worker_is_not_tried_in_this_process(cheap_p
         assert [value for _, value, _ in workers.run(steps)] == [DIED, DIED]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-def test_a_process_with_threads_and_an_unknown_library_is_not_forked(monkeypatch):
-    stop = threading.Event()
-    threading.Thread(target=stop.wait).start()
-    monkeypatch.setattr(processes, "_SURVIVE_FORK", processes._SURVIVE_FORK - {"numpy"})
-    try:
-        assert not processes.can_fork()
-    finally:
-        stop.set()
-
-
-def test_a_worker_is_not_forked_in_the_middle_of_another_threads_import(workdir, monkeypatch):
-    (workdir / "slow_import.py").write_text("import time\ntime.sleep(0.5)\nanswer = 42\n")
-    monkeypatch.syspath_prepend(workdir)
-    threading.Thread(target=__import__, args=["slow_import"]).start()
-    while "slow_import" not in sys.modules:
-        time.sleep(0.01)
-    assert results(lambda: __import__("slow_import").answer, steps=1, may_crash=True) == {0: 42}
-
-
 @pytest.mark.parametrize(
     "argument",
     [
         "estimators=[sample_mean,exits:estimator]",
-        "claims=[exits:claim]",
         "claims=[exits:polite_claim]",
     ],
 )
