@@ -1,8 +1,8 @@
 """Whether plans made from pilots come true, and how long large pilots take.
 
-Usage: python benchmarks/planning.py [coverage] [series] [real] [speed] [--pilots N]
+Usage: python benchmarks/planning.py [coverage] [gaps] [series] [real] [speed] [--pilots N]
 
-The default is a quick look. The manual's figures use 100, 200 and 50 pilots.
+The default is a quick look. The manual's figures use 100, 200, 200 and 50 pilots.
 """
 
 import argparse
@@ -15,7 +15,9 @@ import time
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
+from scipy.stats import ortho_group
 from sklearn.datasets import load_breast_cancer, load_digits
 from threadpoolctl import threadpool_limits
 
@@ -38,6 +40,11 @@ REAL = {"digits": (load_digits, 4, False), "breast cancer": (load_breast_cancer,
 REAL_PILOT_ROWS = 200
 
 
+def simulated_rows(values, rows, df, rng):
+    data = rng.normal(size=(rows, len(values))) * np.sqrt(values)
+    return data / np.sqrt(rng.chisquare(df, (rows, 1)) / df) if df else data
+
+
 def coverage(pilots):
     print("Simulated pilots. The 90% range should miss the true n of PCA 5% of the time each way.")
     print(
@@ -50,9 +57,7 @@ def coverage(pilots):
         true = known.pca.n + 1  # Centring costs a row.
         start, sizes = time.process_time(), []
         for seed in range(pilots):
-            data = rng.normal(size=(rows, len(values))) * np.sqrt(values)
-            if df:
-                data /= np.sqrt(rng.chisquare(df, (rows, 1)) / df)
+            data = simulated_rows(values, rows, df, rng)
             sizes.append(plan(data=data, d=d, tolerance=TOLERANCE, seed=seed).pca)
         n, low, high = np.array(sizes).T
         print(
@@ -62,6 +67,31 @@ def coverage(pilots):
             f"{(time.process_time() - start) / pilots:>7.1f}",
             flush=True,
         )
+
+
+def gaps(pilots):
+    """Each pilot is of the next kind in turn, in random axes, and loses entries at random."""
+    print("Pilots with gaps. The 90% range should cover PCA's true n for complete rows.")
+    kinds = list(SIMULATED.items())
+    truths = [
+        plan(spectrum="explicit", values=values, d=d, df=df, tolerance=TOLERANCE).pca.n + 1
+        for _, (values, d, _, df) in kinds
+    ]
+    for missing in (0.2, 0.02):
+        rng, found = np.random.default_rng(0), []
+        for seed in range(pilots):
+            name, (values, d, rows, df) = kinds[seed % len(kinds)]
+            axes = ortho_group.rvs(len(values), random_state=rng)
+            data = simulated_rows(values, rows, df, rng) @ axes
+            data[rng.random(data.shape) < missing] = np.nan
+            # This coarse `rtol` adds little to a pilot's error.
+            n, low, high = plan(data=data, d=d, tolerance=TOLERANCE, rtol=0.06, seed=seed).pca
+            true = truths[seed % len(kinds)]
+            found.append((name, n / true, low <= true <= high, high < true, math.isinf(high)))
+        table = pd.DataFrame(found, columns=["kind", "n / true", "covers", "too low", "open"])
+        summary = dict.fromkeys(table.columns[1:], "mean") | {"n / true": "median"}
+        print(f"\n{missing:.0%} missing: {table['covers'].mean():.1%} of {pilots} ranges cover.")
+        print(table.groupby("kind", sort=False).agg(summary).round(2), flush=True)
 
 
 def autoregressive(coefficient, noise):
@@ -200,7 +230,7 @@ def real(pilots):
 
 
 if __name__ == "__main__":
-    parts = {"coverage": coverage, "series": series, "real": real, "speed": speed}
+    parts = {"coverage": coverage, "gaps": gaps, "series": series, "real": real, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["series", "speed"])
     parser.add_argument("--pilots", type=int, default=5)

@@ -28,6 +28,8 @@ angle: null
 probability: ${default:0.9}
 # Report the components' angles at this size, in place of finding a size.
 n: null
+# Plan for rows in which each entry is seen with this probability.
+observed: ${default:1}
 # How often a range should cover the truth.
 confidence: ${default:0.9}
 # The simulations' relative error, as far as a few seconds allow. Unset: 0.01, or 0.03 for a pilot.

@@ -42,7 +42,7 @@ def accuracy(source: Source, d: int, n: int, trusted_angle: float, confidence: f
         rows, notes = [Angles()] * len(targets), [reason.in_place_of("angle")]
     else:
         rows = [_angles(each, n - source.centring, confidence, source.sizes) for each in found]
-        notes = row_notes(found)
+        notes = [*row_notes(found, source.sizes), *source.sizes.notes]
     table = pd.DataFrame(list(targets), columns=["kind", "k"]).join(pd.DataFrame(rows))
     table["trusted"] = table["resolved"] & (table["high"] <= trusted_angle)
     own = {"d": d, "n": n, "trusted_angle": trusted_angle, "confidence": confidence}
@@ -51,7 +51,8 @@ def accuracy(source: Source, d: int, n: int, trusted_angle: float, confidence: f
 
 def _angles(findings: Findings, n: int, confidence: float, sizes: Sizes) -> Angles:
     """The range covers one sample's angle, allowing for what a pilot leaves uncertain."""
-    indices, spectra, effective = findings.indices, findings.spectra, n / findings.factor
+    indices, spectra = findings.indices, findings.spectra
+    effective = n / sizes.credited(findings.factor)
     easy, central, hard = (sizes.of(untied(each, indices), indices) for each in spectra)
 
     def rows(size: float) -> int:
@@ -74,7 +75,7 @@ def _angles(findings: Findings, n: int, confidence: float, sizes: Sizes) -> Angl
     expected, most = losses[1].mean(), rows(max(n, effective))
     bound = max(central.bound(most), _plane_bound(spectra.central, indices, most, sizes))
     # The log of the ratio of two sample eigenvalues has the standard error 2/√n.
-    gap_error = 2 * math.sqrt(findings.gap_factor / n)
+    gap_error = 2 * math.sqrt(findings.gap_factor / n) / sizes.observed
     resolved = not findings.tied and boundary_gap(spectra.central, indices) > 2 * gap_error
     degrees = np.degrees(np.arcsin(np.sqrt(np.clip([expected, *ends, min(bound, expected)], 0, 1))))
     return Angles._make([*degrees, bool(resolved)])
@@ -86,5 +87,5 @@ def _plane_bound(values: Floats, indices: Integers, n: int, sizes: Sizes) -> flo
     The squared sine of the largest angle is at least half the Hilbert–Schmidt loss in that plane.
     """
     pair = np.array([math.exp(max(boundary_gap(values, indices), 1e-7)), 1])
-    gaussian = replace(sizes, problem={}, goal=RiskGoal(0))
+    gaussian = replace(sizes.complete, problem={}, goal=RiskGoal(0))
     return gaussian.of(pair, np.array([0])).bound(n) / 2

@@ -1,7 +1,7 @@
 """What a pilot says: its plausible spectra, and how far its rows are from independent Gaussians."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from statistics import NormalDist
@@ -12,6 +12,7 @@ from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
 from simlab.files.tabular import Table, some
 from simlab.montecarlo.streams import stream
+from simlab.planning.completion import completions
 from simlab.planning.dependence import Dependence, block_variances, find_dependence
 from simlab.planning.spectrum_range import (
     SpectrumRange,
@@ -26,6 +27,8 @@ MAX_RANK = 1000
 _NOTABLE = 0.15
 _SIGMAS = 4.0
 _SAMPLED_PAIRS = 32
+# A pilot with gaps is completed this many times, or twice if it has more entries than this.
+_COMPLETIONS, _LARGE = 16, 10**6
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ class Findings:
         how far its gap factor may lie above.
     kurtosis
         Relative to a Gaussian's, if the rows are far from Gaussian.
+    seen, kept
+        The share of the pilot's entries that are not missing, and of a complete pilot's
+        information on the target that they hold.
     """
 
     indices: Integers
@@ -51,6 +57,8 @@ class Findings:
     gap_margin: float = 0.0
     kurtosis: float | None = None
     dependence: Dependence | None = None
+    seen: float = 1.0
+    kept: float = 1.0
 
     @property
     def tied(self) -> bool:
@@ -69,7 +77,8 @@ class Components:
     """The PCA of a centred pilot, without directions in which it does not vary.
 
     `scores`, (rows, rank), have mean square 1. `p` counts the directions that the population has.
-    `notes` say what was read.
+    `notes` say what was read. If only the share `seen` of the entries is there, the gaps hold
+    draws, and `agreement` is the correlation of each component's scores between two sets of draws.
     """
 
     values: Floats
@@ -78,19 +87,38 @@ class Components:
     p: int
     standardized: bool
     notes: tuple[str, ...]
+    seen: float = 1.0
+    agreement: Floats | None = None
 
     @classmethod
     def of(cls, table: Table, standardize: bool, left_out: Sequence[str] = ()) -> "Components":
+        gaps = np.isnan(table.values)
+        if not gaps.any():
+            return cls._of_complete(table, standardize, left_out)
+        _require_moderate(*gaps.shape)
+        note = (
+            f"{gaps.sum():,} entries ({gaps.mean():.1%}) in {gaps.any(axis=1).sum():,} rows are "
+            "missing. They are taken to be missing at random, and every row is used."
+        )
+        first, *others = (
+            cls._of_complete(replace(table, values=values), standardize, [*left_out, note])
+            for values in completions(table, _COMPLETIONS if gaps.size < _LARGE else 2)
+        )
+        redrawn = others[0].rows @ first.vectors
+        agreement = (first.scores * redrawn).mean(axis=0) / redrawn.std(axis=0)
+        # The mean over the completions takes the luck of the draws out of the eigenvalues.
+        alike = [each.values for each in (first, *others) if len(each.values) == len(first.values)]
+        values = np.mean(alike, axis=0)
+        return replace(first, values=values, seen=1 - gaps.mean(), agreement=agreement.clip(0.1, 1))
+
+    @classmethod
+    def _of_complete(cls, table: Table, standardize: bool, left_out: Sequence[str]) -> "Components":
         highest, lowest = table.values.max(axis=0), table.values.min(axis=0)
         varies = highest - lowest > 1e-14 * np.maximum(highest, -lowest)
         names, centred = list(compress(table.names, varies)), table.values[:, varies]
         centred -= centred.mean(axis=0)
         rows, columns = centred.shape
-        if min(rows - 1, columns) > MAX_RANK:
-            raise BadInput(
-                f"The pilot has {rows:,} rows and {columns:,} columns, and the smaller number is "
-                f"limited to {MAX_RANK:,}. Use fewer of either."
-            )
+        _require_moderate(rows, columns)
         deviations = centred.std(axis=0, ddof=1)
         centred /= deviations if standardize else 1
         # The smaller Gram matrix is several times quicker than an SVD, and exact enough.
@@ -143,6 +171,11 @@ class Components:
         """The centred, and perhaps standardised, observations."""
         return np.asarray((self.scores * np.sqrt(self.values)) @ self.vectors.T)
 
+    @cached_property
+    def frame(self) -> Floats:
+        """`vectors`, and then other directions that make a basis with them."""
+        return np.linalg.qr(self.vectors, mode="complete")[0]
+
     def influences(self, first: Integers, second: Integers, standardized: bool) -> Floats:
         """Each row's influence on the correlation between pairs of components, (rows, pairs)."""
         influences: Floats = self.scores[:, first] * self.scores[:, second]
@@ -152,6 +185,24 @@ class Components:
             shared = self.rows**2 @ (self.vectors[:, first] * self.vectors[:, second])
             influences -= (ratios + 1 / ratios) / 2 * shared
         return influences
+
+
+def _require_moderate(rows: int, columns: int) -> None:
+    if min(rows - 1, columns) > MAX_RANK:
+        raise BadInput(
+            f"The pilot has {rows:,} rows and {columns:,} columns, and the smaller number is "
+            f"limited to {MAX_RANK:,}. Use fewer of either."
+        )
+
+
+def undiluted(factor: float, kept: float, dependent: bool) -> float:
+    """A factor of the pilot's true rows, from that of rows with independent Gaussian draws in them.
+
+    Heavy tails show in the part of a row that is kept, and dependence only where two rows' are.
+    """
+    if kept == 1:
+        return factor
+    return max(factor, 1 + (factor - 1) / (kept**2 if dependent else kept))
 
 
 def examine(
@@ -196,9 +247,24 @@ def examine(
     effective = int(max(round((rows - 1) / gap_factor), fewest))
     # That smaller pilot has only `effective` eigenvalues, so they share the remaining variance.
     values = pilot.values[:effective] + pilot.values[effective:].sum() / effective
+    kept = _information_kept(pilot, indices, weights)
+    if kept < 1:
+        # Gaps widen every error by 1/√kept, and so does asking for more confidence.
+        normal = NormalDist()
+        confidence = 2 * normal.cdf(normal.inv_cdf((1 + confidence) / 2) / np.sqrt(kept)) - 1
+        factor = undiluted(factor, kept, bool(dependence))
+        margins = margins and (margins[0] / kept, margins[1] / kept)
     spectra = plausible_spectra(values, pilot.p, effective, indices, confidence, seed)
     kurtosis = kurtosis if far else None
-    return Findings(indices, spectra, factor, gap_factor, margins, gap_margin, kurtosis, dependence)
+    of_rows = factor, gap_factor, margins, gap_margin, kurtosis, dependence
+    return Findings(indices, spectra, *of_rows, pilot.seen, kept)
+
+
+def _information_kept(pilot: Components, indices: Integers, weights: Floats) -> float:
+    """The correlation between two completions of the products of scores across the boundary."""
+    if pilot.agreement is None:
+        return 1.0
+    return float(pilot.agreement[indices] @ weights @ np.delete(pilot.agreement, indices))
 
 
 def _boundary_series(

@@ -24,7 +24,7 @@ def pilot_sizes(
 
     Until the end, each is an array of n and the two ends of its range.
     """
-    indices, notes = findings.indices, row_notes([findings])
+    indices, notes = findings.indices, row_notes([findings], sizes)
     found = [sizes.of(s, indices) for s in findings.spectra if not is_tied(s, indices)]
     proven, pca = _spanning([s.proven for s in found]), _spanning([s.pca.n for s in found])
     if findings.tied:
@@ -40,7 +40,7 @@ def pilot_sizes(
         best = np.clip(pca * (np.array(size) if note else size.n) / typical.pca.n, proven, pca)
         notes.append(note)
     if findings.margins:
-        factor = size_factor(pilot, findings, sizes)
+        factor = sizes.credited(size_factor(pilot, findings, sizes))
         pca = _widened(pca * factor, *findings.margins)
         # The best method needs no more rows than PCA, and lowering a lower bound keeps it valid.
         best = np.minimum(best * min(factor, 1), pca)
@@ -68,9 +68,14 @@ def pilot_sizes(
     return list(map(_with_centring, (proven, best, pca))), notes
 
 
-def row_notes(findings: list[Findings]) -> list[str]:
+def row_notes(findings: list[Findings], sizes: Sizes) -> list[str]:
     """How the pilot's rows differ from independent Gaussian ones, at worst over some targets."""
     notes = []
+    if findings[0].seen < 1 and sizes.observed == 1:
+        notes.append(
+            "Sizes count complete rows. For rows as incomplete as the pilot's, set "
+            f"observed={min(findings[0].seen, 0.999):.3g}."
+        )
     if kurtoses := [each.kurtosis for each in findings if each.kurtosis]:
         notes.append(
             f"The pilot is far from Gaussian in its fourth moments: its kurtosis is "

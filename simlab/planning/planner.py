@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
 from simlab.base.errors import BadInput, Unsupported
-from simlab.base.limits import MAX_N
+from simlab.base.limits import MAX_N, require_memory
 from simlab.base.settings import Setting, Settings
 from simlab.base.threads import one_blas_thread
 from simlab.planning.accuracy import accuracy
@@ -28,6 +28,13 @@ N = Setting.value(
     "Report the components' angles at this size, in place of finding a size. `pilot` is the "
     "pilot's own.",
 )
+OBSERVED = Setting.number(
+    "observed",
+    1,
+    "Plan for rows in which each entry is seen with this probability.",
+    positive=True,
+    maximum=1,
+)
 RTOL = Setting.number(
     "rtol",
     None,
@@ -43,7 +50,8 @@ OUT = Setting.value(
 )
 
 DECLARED: tuple[Setting[Any], ...] = (
-    *(DATA, *OF_PILOT, TOLERANCE, ANGLE, PROBABILITY, N, CONFIDENCE, RTOL, SEED, PATIENT, OUT),
+    *(DATA, *OF_PILOT, TOLERANCE, ANGLE, PROBABILITY, N, OBSERVED, CONFIDENCE),
+    *(RTOL, SEED, PATIENT, OUT),
 )
 VECTOR_KEYS = (*PCA.vector_keys, *(s.key for s in (*PCA.declared, *DECLARED) if s.holds_list))
 
@@ -51,9 +59,7 @@ _FIXED = {
     "gamma": "The planner finds n, or is given it",
     "loss": "The goal (tolerance or angle) sets the loss",
     **dict.fromkeys(("prior", "at"), "A plan holds for every U"),
-    **dict.fromkeys(
-        ("observed", "variances", "corrupt", "mean"), "A plan is for plain rows from the spectrum"
-    ),
+    **dict.fromkeys(("variances", "corrupt", "mean"), "A plan is for plain rows from the spectrum"),
 }
 _TRUSTED_ANGLE = 20
 
@@ -84,6 +90,8 @@ def plan(**settings: Any) -> Plan | Accuracy:
     n : int or "pilot"
         Report the angles of the first d components and subspaces at this size. Those that stay
         under `angle` (20) are trusted.
+    observed : float, default 1
+        The chance that an entry of the planned rows is seen. A pilot may have gaps either way.
     confidence : float, default 0.9
         How often a range should cover the truth.
     rtol, seed, patient, out
@@ -126,8 +134,9 @@ def prepare(
         (Accuracy if N in settings else Plan).path_in(out)
     goal = AngleGoal(_TRUSTED_ANGLE, 0.9) if N in settings else read_goal(settings)
     rtol = settings.read(RTOL, 0.03 if DATA in settings else 0.01)
-    problem = {key: value for key, value in values.items() if key != N.key}
-    sizes = Sizes(problem, goal, rtol, settings[SEED], settings[PATIENT])
+    problem = {key: value for key, value in values.items() if key not in (N.key, OBSERVED.key)}
+    observed = settings[OBSERVED]
+    sizes = Sizes(problem, goal, rtol, settings[SEED], settings[PATIENT], observed=observed)
     source: Source
     if DATA in settings:
         try:
@@ -139,9 +148,22 @@ def prepare(
             return prepare(values | {"spectrum": "file", "path": str(path)})
     else:
         source = KnownSpectrum(settings, sizes)
+    if observed < 1:
+        _allow_for_gaps(source)
     solve = _prepare_accuracy(settings, source) if N in settings else partial(_plan, source)
     grid.require_used(values, settings.used, _where_unused(settings))
     return partial(_answer, solve, out)
+
+
+def _allow_for_gaps(source: Source) -> None:
+    """Rows with gaps are simulated in every coordinate, and at a pilot's own eigenvectors."""
+    source.parameters[OBSERVED.key] = source.sizes.observed
+    if isinstance(source, PilotData):
+        pilot = source.pilot
+        require_memory(
+            32 * len(pilot.vectors) ** 2, "A plan for incomplete rows", "Remove observed."
+        )
+        source.sizes = replace(source.sizes, frame=lambda: pilot.frame)
 
 
 def _where_unused(settings: Settings) -> dict[str, str]:
@@ -178,7 +200,7 @@ def _plan(source: Source) -> Plan:
         *sizes,
         parameters=source.parameters | asdict(goal),
         read=source.read,
-        notes=tuple(filter(None, notes)),
+        notes=tuple(filter(None, [*source.sizes.notes, *notes])),
     )
 
 

@@ -10,7 +10,7 @@ from simlab.groups import TracePrior
 from simlab.montecarlo.streams import stream
 from simlab.planning.crossing import Estimate, crossing
 from simlab.planning.dependence import Dependence
-from simlab.planning.pilot import Components, Findings
+from simlab.planning.pilot import Components, Findings, undiluted
 from simlab.planning.sizes import Sizes
 
 _SPARE_DIRECTIONS = 30
@@ -24,7 +24,7 @@ def size_factor(pilot: Components, findings: Findings, sizes: Sizes) -> float:
     indices, serial = findings.indices, findings.dependence or Dependence()
     # Resamples are analysed within the span of the leading directions, to keep them quick.
     values = pilot.values[: indices[-1] + 1 + _SPARE_DIRECTIONS]
-    gaussian, goal = sizes.of(values, indices).pca.n, sizes.goal
+    gaussian, goal = sizes.complete.of(values, indices).pca.n, sizes.goal
     row_work = (len(pilot.vectors) if pilot.standardized else len(values)) * (len(values) + 30)
 
     def affordable_reps(n: float) -> float:
@@ -43,7 +43,8 @@ def size_factor(pilot: Components, findings: Findings, sizes: Sizes) -> float:
         return Estimate(max(value, 1e-300), se)
 
     size = crossing(measure, goal.level(len(indices)), int(start) + 1, max(sizes.rtol, _RTOL)).n
-    return max(size - 1, 1) / gaussian * serial.lost_by_blocks(size)
+    factor = max(size - 1, 1) / gaussian * serial.lost_by_blocks(size)
+    return undiluted(factor, findings.kept, bool(findings.dependence))
 
 
 def _resampler(

@@ -18,6 +18,7 @@ from simlab.montecarlo.schedule import Precision
 from simlab.planning.crossing import Estimate, SampleSize, crossing, first_success
 from simlab.planning.goals import Goal, RiskGoal
 from simlab.planning.wide import is_wide, wide_simulation
+from simlab.problems.eigenspace.placements import Placement
 from simlab.problems.eigenspace.problem import PCA
 
 # Rough CPU seconds for measuring one n: the budget, and the limits that only `patient` lifts.
@@ -31,7 +32,9 @@ class Sizes:
     """Finds the sample sizes that one spectrum needs to meet a goal.
 
     `problem` holds the settings of the model `pca`, apart from n and the loss. If `wide`, PCA is
-    simulated on the leading directions only, and a limiting formula accounts for the others.
+    simulated on the leading directions only, and a limiting formula accounts for the others. If
+    only the share `observed` of the entries is seen, the risk depends on the eigenvectors. `frame`
+    then makes them, or else the risk is averaged over them.
     """
 
     problem: Mapping[str, Any]
@@ -40,14 +43,38 @@ class Sizes:
     seed: int
     patient: bool
     wide: bool = False
+    observed: float = 1.0
+    frame: Callable[[], Floats] | None = None
+
+    @property
+    def complete(self) -> "Sizes":
+        """The same for rows without gaps."""
+        return replace(self, observed=1.0, frame=None)
+
+    @property
+    def notes(self) -> list[str]:
+        if self.observed == 1:
+            return []
+        vectors = "is that at the pilot's" if self.frame else "is averaged over all"
+        return [
+            f"Sizes count rows in which each entry is seen with probability {self.observed:g}. "
+            f"PCA is that of the pairwise covariances (ipw), and its error {vectors} eigenvectors."
+        ]
+
+    def credited(self, factor: float) -> float:
+        """Rows that are easier than Gaussian ones when complete need not be so with gaps."""
+        return factor if self.observed == 1 else max(factor, 1)
 
     def of(self, eigenvalues: Floats, indices: Integers) -> "Sizes":
         """The same goal and rows, for another spectrum and target."""
+        if self.frame:  # A pilot's columns may vary in fewer directions than their number.
+            eigenvalues = np.pad(eigenvalues, (0, len(self.frame()) - len(eigenvalues)))
         problem = {"spectrum": "explicit", "values": eigenvalues, "indices": indices + 1}
         return replace(self, problem=problem | {"df": self.problem.get("df")})
 
     def at(self, n: int) -> PCA:
-        return PCA(Settings({**self.problem, "n": n, "loss": self.goal.loss}))
+        gaps = {"observed": self.observed} if self.observed < 1 else {}
+        return PCA(Settings({**self.problem, **gaps, "n": n, "loss": self.goal.loss}))
 
     def bound(self, n: int) -> float:
         """The best proven lower bound on the minimax risk."""
@@ -80,7 +107,10 @@ class Sizes:
         """The best method's size, and what to know about it if it is not the optimum itself."""
         problem = self.at(int(self.pca.n))
         found, note = self.pca, ""
-        if isinstance(self.goal, RiskGoal):
+        if self.observed < 1:
+            name = "pca"
+            note = "The best method for incomplete rows was not simulated, so that row shows PCA."
+        elif isinstance(self.goal, RiskGoal):
             name = "bayes"
         else:
             name = "bayes_projection" if problem.model.indices[-1] >= problem.model.d else "pca"
@@ -107,7 +137,11 @@ class Sizes:
         self, name: str, n: int, rtol: float, statistic: Callable[[Floats], Estimate] | None
     ) -> Estimate:
         problem = self.at(n)
-        if name == "pca" and self.wide and is_wide(problem.model):
+        if self.observed < 1:
+            # PCA of rows with zeros in their gaps is biased, and may never meet the goal.
+            problem.at = Placement("pilot", self.frame) if self.frame else None
+            simulation = problem.simulation(Method("ipw"))
+        elif name == "pca" and self.wide and is_wide(problem.model):
             simulation = wide_simulation(problem.model, n, self.goal.loss)
         else:
             simulation = problem.simulation(Method(name))

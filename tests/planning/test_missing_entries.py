@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from scipy.stats import ortho_group
+
+from simlab.base.errors import BadInput
+from simlab.files.tabular import read_table
+from simlab.planning import plan
+from simlab.planning.completion import completions
+from simlab.planning.pilot import Components, examine
+from tests.support import SIGMAS, assert_mean
+
+VALUES = np.array([6, 3, 1, 0.6, 0.3])
+AXES = ortho_group.rvs(5, random_state=0)
+
+
+def gaussian(shape, seed=0, axes=AXES):
+    return np.random.default_rng(seed).normal(size=(*shape, 5)) * np.sqrt(VALUES) @ axes
+
+
+def with_gaps(rows, share, seed=1):
+    return np.where(np.random.default_rng(seed).random(rows.shape) < share, np.nan, rows)
+
+
+def components(rows):
+    return Components.of(read_table(rows), False)
+
+
+def test_a_completion_keeps_what_was_seen_and_restores_the_covariance():
+    """Means in the gaps would take a fifth from every variance, in any units."""
+    units = np.array([1, 1e3, 1, 1e-3, 1])
+    rows = with_gaps(7 + gaussian([40_000]) * units, 0.2)
+    (completed,) = completions(read_table(rows), 1)
+    seen = ~np.isnan(rows)
+    np.testing.assert_allclose(completed[seen], rows[seen], rtol=1e-12)
+    found = np.linalg.eigvalsh(np.cov((completed / units).T))[::-1]
+    np.testing.assert_allclose(found, VALUES, rtol=SIGMAS * np.sqrt(4 / len(rows)))
+
+
+def test_gaps_cost_the_information_that_the_rest_of_a_row_cannot_give():
+    """With independent columns, a product of two is known only where both were seen."""
+    rows = with_gaps(gaussian([20_000], axes=np.eye(5)), 0.2)
+    assert examine(components(rows), np.arange(2), 0.9, 0).kept == pytest.approx(0.64, abs=0.03)
+
+
+def test_gaps_do_not_hide_dependence():
+    """The products of two AR(1) series have the long-run factor (1 + ρ²)/(1 − ρ²)."""
+    rows = with_gaps(lfilter([1], [1, -0.7], gaussian([40_000], axes=np.eye(5)), 0), 0.2)
+    found = examine(components(rows), np.arange(2), 0.9, 0)
+    assert found.factor == pytest.approx(1.49 / 0.51, rel=0.12)
+
+
+def test_a_constant_column_stays_constant_and_a_nearly_empty_one_is_refused():
+    rows = with_gaps(np.c_[gaussian([60]), np.full(60, 0.1)], 0.1)
+    assert components(rows).p == 5
+    rows[2:, 1] = np.nan
+    with pytest.raises(BadInput, match=r"drop=\[column 2\]"):
+        components(rows)
+
+
+def pairwise_losses(n, observed, axes, reps):
+    """The risk per direction of PCA of the pairwise covariances, for d = 2."""
+    rows = with_gaps(gaussian([reps, n], 2, axes), 1 - observed)
+    seen, rows = 1.0 * ~np.isnan(rows), np.nan_to_num(rows)
+    vectors = np.linalg.eigh(rows.mT @ rows / (seen.mT @ seen))[1][:, :, -2:]
+    return 2 - ((axes[..., :2, :] @ vectors) ** 2).sum(axis=(1, 2))
+
+
+def test_a_spectrum_s_plan_for_incomplete_rows_comes_true_on_average():
+    answer = plan(spectrum="explicit", values=VALUES, d=2, observed=0.7, tolerance=0.02, rtol=0.01)
+    axes = ortho_group.rvs(5, 20_000, random_state=1)
+    losses = pairwise_losses(answer.pca.n, 0.7, axes, len(axes))
+    assert_mean(losses, 0.02, 0.02 * 0.01, detects=0.1)
+    assert answer.parameters["observed"] == 0.7
+    assert "seen with probability 0.7" in str(answer)
+
+
+@pytest.mark.parametrize("axes", [AXES, np.eye(5)])
+def test_a_pilot_s_plan_for_incomplete_rows_is_for_its_own_eigenvectors(axes):
+    noise = np.random.default_rng(0).normal(size=(2000, 5))
+    rows = np.linalg.qr(noise - noise.mean(axis=0))[0] * np.sqrt(VALUES) @ axes
+    answer = plan(data=rows, d=2, observed=0.6, tolerance=0.02, rtol=0.01, independent=True)
+    losses = pairwise_losses(answer.pca.n - 1, 0.6, axes, 20_000)
+    assert_mean(losses, 0.02, 0.02 * 0.01, detects=0.1)
