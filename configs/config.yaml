@@ -55,7 +55,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: ${oc.env:SIMLAB_SWEEP_DIR,multirun}
+    dir: ${default:multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}}
   job:
     name: simlab
     chdir: false

@@ -46,7 +46,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: ${oc.env:SIMLAB_SWEEP_DIR,multirun}
+    dir: ${default:multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}}
   job:
     name: simlab-plan
     chdir: false

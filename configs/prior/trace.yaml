@@ -2,4 +2,4 @@
 # ${default:X} and null both leave a key unset; X is the value that is then used.
 name: trace
 # The trace prior's concentration.
-h: ${default:1}
+h: ${default:${oc.select:h,1}}

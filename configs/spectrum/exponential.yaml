@@ -2,4 +2,4 @@
 # ${default:X} and null both leave a key unset; X is the value that is then used.
 name: exponential
 # The rate of decay.
-alpha: ${default:1}
+alpha: ${default:${oc.select:alpha,1}}

@@ -1,7 +1,5 @@
 """Where the configs and the experiments are: in the package, or beside it in a checkout."""
 
-import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +9,9 @@ _PACKAGE = Path(__file__).parents[1]
 _DATA = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 
 CONFIGS = _DATA / "configs"
-CHECKSUM = CONFIGS / "checksum.txt"
 KEYS_HELP = CONFIGS / "help.txt"
 PLAN_HELP = CONFIGS / "plan_help.txt"
 GROUPS = ("model", "spectrum", "prior")
-
-
-def configs_checksum(texts: Iterable[str]) -> str:
-    return f"{zlib.crc32(''.join(texts).encode()):08x}\n"
-
-
-def configs_are_generated() -> bool:
-    """Whether configs/ only shows the defaults. If someone has edited it, Hydra must read it."""
-    texts = (path.read_text("utf-8") for path in sorted(CONFIGS.rglob("*.yaml")))
-    return configs_checksum(texts) == CHECKSUM.read_text("utf-8")
 
 
 def experiment_files() -> dict[str, Path]:

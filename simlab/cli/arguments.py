@@ -1,15 +1,17 @@
-"""Parsing `key=value` as Hydra does, but faster, and with any text allowed as a value.
+"""Quoting what Hydra's grammar refuses or misreads, so that any text may be a value.
 
-Hydra's grammar refuses accents, `~` and brackets, and takes 2 ms for each number of a list.
+It refuses accents, `~`, `^` and brackets, and takes the backslashes of Windows paths for escapes.
 """
 
 import re
 from typing import Any
 
-# These name files, so that `out=2027_01_02` is not the number 20270102.
-PATH_KEYS = ("out", "path", "data", "cells")
+from hydra.core.override_parser.types import Quote, QuotedString
 
-_ASSIGNMENT = re.compile(r"(?P<key>[A-Za-z_][\w.]*)=(?P<value>.*)", re.DOTALL | re.ASCII)
+# These name files, so that `out=2027_01_02` is not the number 20270102.
+PATH_KEYS = ("out", "path", "data", "cells", "dir")
+
+_ASSIGNMENT = re.compile(r"(\+{0,2})([A-Za-z_][\w.]*)=(.*)", re.DOTALL | re.ASCII)
 _DIGITS = r"[0-9](?:_?[0-9])*"
 _WHOLE = r"(?:0|[1-9](?:_?[0-9])*)"
 _INTEGER = re.compile(rf"[-+]?{_WHOLE}")
@@ -20,6 +22,8 @@ _WORDS = {"true": True, "false": False, "null": None}
 _QUOTED = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)")\s*""")
 _KEY = re.compile(r"\s*([A-Za-z_]\w*)\s*:", re.ASCII)
 _INTERPOLATION = re.compile(r"\$\{[^{}]*\}")
+_QUOTED_OR_BACKSLASH = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\\""")
+_BACKSLASHES_BEFORE_INTERPOLATION = re.compile(r"\\+(?=\$\{)")
 # Left to Hydra: its own functions, such as range(3), and any call with keyword arguments.
 _FOR_HYDRA = re.compile(
     r"(?:choice|range|interval|glob|sort|shuffle|tag|extend_list|int|float|bool|str|json_str)\(.*\)"
@@ -31,10 +35,22 @@ class _NotPlain(Exception):
     """The text needs Hydra's own grammar, or is malformed."""
 
 
-def split_assignment(argument: str) -> tuple[str, str] | None:
-    """The key and the text of its value, unless this is a flag or has a prefix such as `+`."""
+def split_assignment(argument: str) -> tuple[str, str, str] | None:
+    """The prefix `+` or `++` if there is one, the key, and the text of its value."""
     match = _ASSIGNMENT.fullmatch(argument)
-    return (match["key"], match["value"]) if match else None
+    return (match[1], match[2], match[3]) if match else None
+
+
+def quoted_values(key: str, text: str) -> str:
+    r"""The text of a value, or of several between commas, in Hydra's grammar.
+
+    >>> print(quoted_values("out", r"C:\Users\José,\\server\share"))
+    'C:\Users\José','\\server\share'
+    """
+    values = read_values(key, text)
+    if values is None:
+        return _QUOTED_OR_BACKSLASH.sub(lambda found: found[1] or "\\\\", text)
+    return ",".join(map(hydra_text, values))
 
 
 def read_values(key: str, text: str) -> list[Any] | None:
@@ -45,8 +61,6 @@ def read_values(key: str, text: str) -> list[Any] | None:
     >>> read_values("n", "10,min(p,20)"), read_values("out", "2027_01_02")
     ([10, 'min(p,20)'], ['2027_01_02'])
     """
-    if "\\" in text:
-        return None
     reader = _Reader(text, names_file=key.rpartition(".")[2] in PATH_KEYS)
     try:
         return reader.items(closer="")
@@ -61,7 +75,7 @@ def hydra_text(value: Any) -> str:
     if isinstance(value, list):
         return "[" + ",".join(map(hydra_text, value)) + "]"
     if isinstance(value, str):
-        return "'" + value.replace("'", "\\'") + "'"
+        return QuotedString(value, Quote.single).with_quotes()
     return "null" if value is None else repr(value)
 
 
@@ -97,6 +111,8 @@ class _Reader:
         word = self._word(",") if top else self._word(",[]{}")
         if not word or word[0] in "'\"" or _FOR_HYDRA.fullmatch(word):
             raise _NotPlain
+        # In C:\res\${seed} the backslash parts two folders. OmegaConf would take it for an escape.
+        word = _BACKSLASHES_BEFORE_INTERPOLATION.sub(r"\g<0>\g<0>", word)
         if top and self._names_file and word != "null":
             return word
         if _INTEGER.fullmatch(word):

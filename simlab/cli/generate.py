@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from simlab.base.catalogue import CHECKSUM, CONFIGS, GROUPS, KEYS_HELP, PLAN_HELP, configs_checksum
+from simlab.base.catalogue import CONFIGS, GROUPS, KEYS_HELP, PLAN_HELP
 from simlab.base.settings import Setting
-from simlab.cli.configs import SET_BY_CONFIG
 from simlab.cli.help import model_help
-from simlab.cli.hydra_jobs import SWEEP_FOLDER
 from simlab.cli.reference import Declared, columns, help_lines, markdown_table, summary, yaml_lines
 from simlab.planning import planner
 from simlab.problems import MODELS, problem_class
@@ -38,7 +36,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: ${{oc.env:{variable},multirun}}
+    dir: ${{default:multirun/${{now:%Y-%m-%d}}/${{now:%H-%M-%S}}}}
   job:
     name: {name}
     chdir: false
@@ -54,9 +52,8 @@ def generated_files() -> dict[Path, str]:
         **dict(_model_files()),
         **dict(_choice_files()),
     }
-    checksum = configs_checksum(configs[path] for path in sorted(configs))
     helps = {KEYS_HELP: _keys_help(), PLAN_HELP: help_lines(planner.DECLARED) + "\n"}
-    return configs | helps | {CHECKSUM: checksum, MANUAL: _manual()}
+    return configs | helps | {MANUAL: _manual()}
 
 
 def _application(name: str, declared: Declared) -> str:
@@ -65,8 +62,7 @@ def _application(name: str, declared: Declared) -> str:
     return _NOTICE + _APPLICATION.format(
         groups="\n".join(f"  - {group}: {choice}" for group, choice in groups.items()),
         experiment="" if plans else "  - experiment: null\n",
-        keys=yaml_lines(_outside_groups(declared), SET_BY_CONFIG["plan" if plans else "config"]),
-        variable=SWEEP_FOLDER,
+        keys=yaml_lines(_outside_groups(declared), {"out": "results/plan"} if plans else {}),
         name=name,
     )
 
@@ -86,7 +82,7 @@ def _choice_files() -> Iterator[tuple[Path, str]]:
         for group in (setting for setting in declared if setting.key in GROUPS):
             for name in group.limits.get("options", ()):
                 own = [s.but(when="") for s in declared if name in _choices(s, group.key)]
-                text = f"{_NOTICE}name: {name}\n{yaml_lines(own)}"
+                text = f"{_NOTICE}name: {name}\n{yaml_lines(own, in_group=True)}"
                 yield CONFIGS / f"{group.key}/{name}.yaml", text.rstrip() + "\n"
 
 
@@ -149,4 +145,4 @@ if __name__ == "__main__":
     for path, text in files.items():
         path.write_text(text, "utf-8")
     for path in sorted(set(CONFIGS.rglob("*.yaml")) - set(files)):
-        print(f"No declaration gives {path}. Remove it, or plain commands will wait for Hydra.")
+        print(f"No declaration gives {path}. Remove it.")

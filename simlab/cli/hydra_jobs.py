@@ -1,179 +1,219 @@
-"""Hydra, for what plain arguments cannot say: files, experiments, multiruns and launchers."""
+"""Hydra composes a command's jobs from configs/, users' files and the arguments."""
 
-import argparse
+import itertools
 import os
 import re
-import sys
-import tempfile
-import time
+from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import hydra
-from hydra._internal.core_plugins.basic_launcher import BasicLauncher
-from hydra.core.config_store import ConfigStore
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, OverrideParseException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from simlab.base.catalogue import CONFIGS, GROUPS, experiment_files, read_experiment
-from simlab.base.errors import BadInput, unknown
-from simlab.cli.arguments import hydra_text, read_values, split_assignment
-from simlab.cli.configs import HydraJob
+from simlab.base.catalogue import CONFIGS
+from simlab.base.errors import BadInput
+from simlab.cli.arguments import hydra_text
+from simlab.cli.completion import completions
+from simlab.cli.flags import flag_parser, read_flags
+from simlab.cli.overrides import LONG_LISTS, hydra_overrides
 
-# configs/ reads Hydra's sweep folder from this variable, so that a user's own setting wins.
-SWEEP_FOLDER = "SIMLAB_SWEEP_DIR"
-_LONG_LIST = 100
-
-
-def _default(value: Any, *, _node_: Any, _root_: DictConfig) -> Any:
-    """Resolve `${default:100}`: to a top-level key of the same name if there is one, else 100."""
-    key = _node_._key()
-    set_elsewhere = _node_._get_parent() is not _root_ and key in _root_
-    return _root_[key] if set_elsewhere else value
+# configs/ writes a default as `${default:100}`, which does not count as setting its key.
+OmegaConf.register_new_resolver("default", lambda value: value, replace=True)
 
 
-OmegaConf.register_new_resolver("default", _default, replace=True)
+@dataclass
+class HydraJob:
+    """One job of a command.
+
+    Attributes
+    ----------
+    settings
+        What the user set, in arguments or in files. The defaults that configs/ shows are left out.
+    overridden
+        The keys that the arguments set.
+    experiment
+        The name of its experiment, if it has one.
+    has_launcher
+        Whether Hydra is to send it elsewhere, as with `hydra/launcher=submitit_slurm`.
+    """
+
+    settings: dict[str, Any]
+    overridden: list[str]
+    experiment: str | None = None
+    has_launcher: bool = False
 
 
-def compose_jobs(arguments: Sequence[str], config_name: str) -> list[HydraJob]:
-    """The jobs that Hydra makes of the arguments. No launcher is used."""
+def read_jobs(arguments: Sequence[str], config_name: str = "config") -> list[HydraJob]:
+    """List a command's jobs without running any, so that all can be validated first.
 
-    def local_launcher(**setup: Any) -> BasicLauncher:
-        launcher = BasicLauncher()
-        launcher.setup(**setup)
-        return launcher
-
-    jobs: list[HydraJob] = []
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        _replaced(Plugins, "instantiate_launcher", staticmethod(local_launcher)),
-    ):
-        launch(lambda _, job: jobs.append(job), arguments, Path(scratch), config_name)
-    # The scratch folder is gone, so an `out` inside it moves to Hydra's usual multirun folder.
-    lasting = time.strftime("multirun/%Y-%m-%d/%H-%M-%S")
-    for job in jobs:
-        if isinstance(out := job.settings.get("out"), str):
-            job.settings["out"] = out.replace(scratch, lasting)
-    return jobs
+    There are none if the command only asks Hydra to print something.
+    """
+    flags = read_flags(arguments, config_name)
+    with _initialized(flags):
+        if _print_if_asked(flags):
+            return []
+        overrides = hydra_overrides(flags.overrides, _files_of)
+        sweep = _sweep(overrides)
+        first = _compose(flags, sweep[0])
+        if not flags.multirun and first.hydra.mode != RunMode.MULTIRUN:
+            if len(sweep) > 1:
+                raise BadInput(
+                    "Values between commas make a multirun. Add --multirun (-m), write a list as "
+                    "[1,2], or put quotation marks around a value that holds a comma."
+                )
+            return [_job(_as_current(first))]
+        in_files = first.hydra.sweeper.get("params") or {}
+        sweep = _sweep([*(f"{key}={values}" for key, values in in_files.items()), *overrides])
+        jobs, previous = [], first
+        for number, own in enumerate(sweep):
+            config = _compose(flags, own)
+            OmegaConf.copy_cache(previous, config)  # So that ${now:…} is one time in all the jobs.
+            jobs.append(_job(_as_current(config, number)))
+            previous = config
+        return jobs
 
 
 def launch(
-    perform: Callable[[int, HydraJob], object],
-    arguments: Sequence[str],
-    sweep_folder: Path,
-    config_name: str = "config",
+    perform: Callable[[int, HydraJob], object], arguments: Sequence[str], logs: Path
 ) -> None:
-    """Have Hydra's launcher call `perform` with each job's number and the job."""
+    """Have Hydra's launcher call `perform` with each job's number and the job.
+
+    Its logs go to `logs`, unless the user has set `hydra.sweep.dir`.
+    """
 
     def task(config: DictConfig) -> None:
-        perform(*_current_job(config, long_lists))
+        perform(HydraConfig.get().job.num, _job(config))
 
-    long_lists: dict[str, Any] = {}
-    if not {"-sc", "--shell-completion"}.intersection(arguments):
-        in_experiment = _register_experiments(arguments)
-        arguments = [_override(argument, in_experiment, long_lists) for argument in arguments]
-    # Hydra wants its overrides in one unbroken run.
-    arguments = sorted(arguments, key=lambda argument: "=" in argument and argument[0] != "-")
-    os.environ[SWEEP_FOLDER] = str(sweep_folder)
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Or else Hydra prints the error and exits with 1.
+    flags = read_flags(arguments, "config")
+    with _initialized(flags) as application:
+        overrides = [*hydra_overrides(flags.overrides, _files_of), "hydra.mode=MULTIRUN"]
+        folders: Any = OmegaConf.to_container(_compose(flags, _sweep(overrides)[0]).hydra.sweep)
+        if _is_default(folders["dir"]):
+            overrides.append(f"hydra.sweep.dir={hydra_text(str(logs))}")
+        application.multirun(flags.config_name, task, overrides)
+
+
+class _UsersConfigs(SearchPathPlugin):
+    """Adds the folder that `--config-dir` names. Hydra makes the instance, without arguments."""
+
+    folder: ClassVar[Path | None] = None
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        if self.folder:
+            search_path.append("command-line", f"file://{self.folder}")
+
+
+@contextmanager
+def _initialized(flags: Namespace) -> Iterator[Any]:
+    """Hydra's application, on the folders that the flags name. Its errors become `BadInput`."""
+    for folder in (flags.config_path, flags.config_dir):
+        if folder and not Path(folder).is_dir():
+            raise BadInput(f"There is no folder {folder} of config files. Check its name.")
+    _UsersConfigs.folder = Path(flags.config_dir).absolute() if flags.config_dir else None
+    Plugins.instance().register(_UsersConfigs)
+    main_folder = Path(flags.config_path or CONFIGS).absolute()
     try:
-        with (
-            _replaced(sys, "argv", [*sys.argv[:1], *arguments]),
-            # From Python 3.14 this check refuses one of Hydra 1.3's help texts, which is lazy.
-            _replaced(argparse.ArgumentParser, "_check_help", lambda *_: None),
-        ):
-            hydra.main(str(CONFIGS), config_name, version_base="1.3")(task)()
+        with hydra.initialize_config_dir(str(main_folder), "simlab", version_base="1.3"):
+            yield GlobalHydra.instance().hydra
     except BadInput:
         raise
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise BadInput(_explain(error)) from None
-    except SystemExit as stop:
-        if stop.code:  # Otherwise Hydra has printed what it was asked for.
-            raise
 
 
-def _current_job(config: DictConfig, long_lists: dict[str, Any]) -> tuple[int, HydraJob]:
+def _files_of(group: str) -> list[str]:
+    return GlobalHydra.instance().config_loader().get_group_options(group)
+
+
+def _compose(flags: Namespace, overrides: Sequence[str]) -> DictConfig:
+    return hydra.compose(flags.config_name, list(overrides), return_hydra_config=True)
+
+
+def _print_if_asked(flags: Namespace) -> bool:
+    application: Any = GlobalHydra.instance().hydra
+    name = flags.config_name
+    if flags.version:
+        print(f"Hydra {hydra.__version__}")
+    elif flags.hydra_help:
+        flag_parser().print_help()
+    elif flags.cfg:
+        overrides = hydra_overrides(flags.overrides, _files_of)
+        application.show_cfg(name, overrides, flags.cfg, flags.package, flags.resolve)
+    elif flags.info:
+        application.show_info(flags.info, name, hydra_overrides(flags.overrides, _files_of))
+    elif flags.shell_completion and any(text.startswith("query=") for text in flags.overrides):
+        word = os.environ.get("COMP_LINE", "").rpartition(" ")[2]
+        print(*completions(word, list(map(str, hydra.compose(name))), _files_of), sep="\n")
+    elif flags.shell_completion:
+        application.shell_completion(name, flags.overrides)
+    else:
+        return False
+    return True
+
+
+def _sweep(overrides: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each job's overrides, in the order in which Hydra's sweeper numbers the jobs."""
+    parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+    axes = {}
+    for text, override in zip(overrides, parser.parse_overrides(list(overrides)), strict=True):
+        key = override.get_key_element()
+        axes[key] = [text]
+        if override.is_sweep_override():
+            axes[key] = [f"{key}={value}" for value in override.sweep_string_iterator()]
+        if not axes[key]:
+            raise BadInput(f"{text.lstrip('+')} has no values, so it makes no jobs. Give some.")
+    return list(itertools.product(*axes.values()))
+
+
+def _as_current(config: DictConfig, number: int | None = None) -> DictConfig:
+    """Let `${hydra:…}` see this job as a launcher would. Only a multirun's jobs have numbers."""
+    own = config.hydra
+    if number is None:
+        own.mode, folder = RunMode.RUN, Path(own.run.dir)
+    else:
+        own.mode, own.job.num, own.job.id = RunMode.MULTIRUN, number, number
+        folder = Path(own.sweep.dir, str(own.sweep.subdir))
+    own.runtime.output_dir = str(folder.absolute())
+    HydraConfig.instance().set_config(config)
+    return config
+
+
+def _job(config: DictConfig) -> HydraJob:
     own = HydraConfig.get()
-    written: Any = OmegaConf.to_container(config)
-    resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    multirun = own.mode == RunMode.MULTIRUN
-    job = HydraJob(
-        _without_defaults(written, resolved) | long_lists,
-        [text.lstrip("+").partition("=")[0] for text in own.overrides.task],
-        own.runtime.choices.get("experiment"),
-        multirun and not own.launcher._target_.endswith(".BasicLauncher"),
-    )
-    return (own.job.num if multirun else 0), job
+    overridden = [text.lstrip("+").partition("=")[0] for text in own.overrides.task]
+    is_local = own.mode == RunMode.RUN or own.launcher["_target_"].endswith(".BasicLauncher")
+    settings = _set_by_user(config, leave_out=("hydra", LONG_LISTS))
+    return HydraJob(settings, overridden, own.runtime.choices.get("experiment"), not is_local)
 
 
-def _without_defaults(written: dict[str, Any], resolved: dict[str, Any]) -> dict[str, Any]:
-    """configs/ writes a default as `${default:100}`, which does not count as setting its key."""
-    return {
-        key: _without_defaults(text, resolved[key]) if isinstance(text, dict) else resolved[key]
-        for key, text in written.items()
-        if not (isinstance(text, str) and text.startswith("${default:"))
-    }
+def _set_by_user(config: DictConfig, leave_out: Sequence[str] = ()) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, written in config.items_ex(resolve=False):
+        if key in leave_out or _is_default(written):
+            continue
+        value = config[key]
+        if isinstance(value, DictConfig):
+            value = _set_by_user(value)
+        elif OmegaConf.is_list(value):
+            value = OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+        settings[str(key)] = value
+    return settings
 
 
-def _register_experiments(arguments: Sequence[str]) -> bool:
-    """Give Hydra the experiments that the arguments name, and return whether they name any.
-
-    The other files are not read, so a broken one stops no other run.
-    """
-    typed = dict(argument.lstrip("+").partition("=")[::2] for argument in arguments)
-    files = experiment_files()
-    for name in typed["experiment"].split(",") if "experiment" in typed else ():
-        if name not in files:
-            raise unknown("experiment", name, files)
-        # Hydra cannot replace a list with an axis, so keys that the arguments set are left out.
-        settings = read_experiment(files[name]).items()
-        node = {key: value for key, value in settings if key not in typed or key in GROUPS}
-        ConfigStore.instance().store(name, node, group="experiment", package="_global_")
-    return "experiment" in typed
-
-
-def _override(argument: str, in_experiment: bool, long_lists: dict[str, Any]) -> str:
-    """Rewrite an argument in Hydra's grammar. Any key is allowed: the problems check them later.
-
-    A long list is put in `long_lists` instead, because Hydra would parse it slowly.
-    """
-    key, text = split_assignment(argument) or ("", "")
-    if key in ("hydra.sweep.dir", "hydra.run.dir") and (folders := read_values("out", text)):
-        return f"{key}={','.join(map(hydra_text, folders))}"
-    if key.partition(".")[0] in ("", "hydra", "experiment"):
-        return argument
-    names_files = re.fullmatch(r"[A-Za-z][\w,*()-]*", text, re.ASCII) and text != "null"
-    if key in GROUPS and names_files and not in_experiment:
-        return argument
-    if key in GROUPS:
-        # Hydra would keep only the last name of a list, and let an experiment's own name win.
-        key += ".name"
-    if (values := read_values(key, text)) is None:
-        return f"++{key}={text}"
-    is_long = len(values) == 1 and isinstance(values[0], list) and len(values[0]) >= _LONG_LIST
-    if is_long and "${" not in text:
-        long_lists[key], values = values[0], [None]
-    return f"++{key}={','.join(map(hydra_text, values))}"
-
-
-@contextmanager
-def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
-    """Give an attribute another value for a while, if there is such an attribute."""
-    if not hasattr(owner, name):
-        yield
-        return
-    previous = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, previous)
+def _is_default(written: object) -> bool:
+    return isinstance(written, str) and written.startswith("${default:")
 
 
 def _explain(error: Exception) -> str:

@@ -28,7 +28,7 @@ def _command(arguments: list[str]) -> int:
         say(f"{_HELP}\n{PLAN_HELP.read_text('utf-8').rstrip()}")
         return 0
     # Imported late: help should not wait for them.
-    from simlab.cli.configs import read_jobs
+    from simlab.cli.hydra_jobs import read_jobs
     from simlab.planning import Accuracy
     from simlab.planning.planner import VECTOR_KEYS, prepare
     from simlab.report.words import describe

@@ -50,11 +50,21 @@ def markdown_table(declared: Declared) -> str:
     return "\n".join(f"| {line} |" for line in lines)
 
 
-def yaml_lines(declared: Declared, chosen: Mapping[str, str] | None = None) -> str:
-    """Each key at its `chosen` value, or at its default, which `${default:…}` marks as unset."""
+def yaml_lines(
+    declared: Declared, chosen: Mapping[str, str] | None = None, in_group: bool = False
+) -> str:
+    """Each key at its `chosen` value, or at its default, which `${default:…}` marks as unset.
+
+    A group's key may be set without the group's name, so `${spectrum.alpha}` looks for `alpha`.
+    """
     lines: dict[str, str] = {}
     for setting in declared:
-        value = "null" if setting.default is None else f"${{default:{_literal(setting.default)}}}"
+        value = "null"
+        if setting.default is not None:
+            default = _literal(setting.default)
+            if in_group:
+                default = f"${{oc.select:{setting.key},{default}}}"
+            value = f"${{default:{default}}}"
         comment = textwrap.fill(
             _plain(_brief(setting)), _WIDTH, initial_indent="# ", subsequent_indent="# "
         )

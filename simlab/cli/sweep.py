@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from simlab.base.errors import BadInput
 from simlab.base.settings import Settings
-from simlab.cli.configs import HydraJob, read_jobs
+from simlab.cli.hydra_jobs import HydraJob, launch, read_jobs
 from simlab.cli.terminal import FAILED, VIOLATED, progress_bar, say
 from simlab.study.cells import KeyUse
 from simlab.study.grid import flatten
@@ -124,8 +124,6 @@ def _run(study: Study, about: Keys, command: str) -> "Results":
 
 
 def _launch_elsewhere(jobs: list[HydraJob], arguments: list[str], command: str) -> None:
-    from simlab.cli.hydra_jobs import launch
-
     # A node would resolve `out=${now:%H-%M}` anew, so each job is told its folder.
     folders = [Path(str(_out(job))).expanduser().absolute() for job in jobs]
     logs = folders[0] / "launcher" / uuid.uuid4().hex[:8]

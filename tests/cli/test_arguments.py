@@ -1,5 +1,6 @@
-"""Our reader of plain arguments agrees with Hydra's, and takes the text that Hydra refuses."""
+"""Arguments mean what they mean to Hydra, and may hold the text that its grammar refuses."""
 
+import logging
 import os
 import random
 import subprocess
@@ -10,9 +11,8 @@ import pandas as pd
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from simlab.cli.arguments import hydra_text, read_values
-from simlab.cli.configs import read_jobs
-from simlab.cli.hydra_jobs import compose_jobs
+from simlab.cli.arguments import hydra_text, quoted_values, read_values
+from simlab.cli.hydra_jobs import read_jobs
 from simlab.study.grid import flatten
 
 COIN = ("model=toy:Coin", "n_jobs=1", "reps=50")
@@ -42,24 +42,99 @@ def test_values_mean_what_they_mean_to_hydra():
         assert repr(parser.parse_overrides([f"x={hydra_text(value)}"])[0].value()) == repr(value)
 
 
+def windows_path(rng):
+    roots = ["C:\\", "\\\\server\\", "\\\\?\\D:\\", ".\\", "..\\", "\\", "C:", "~\\"]
+    names = ["José", "new", "t", "Program Files (x86)", "Bob's", "'q", "c$", "(1)", "a=b", "1e3"]
+    folders = "\\".join(rng.choices(names, k=rng.randint(1, 4)))
+    return rng.choice(roots) + folders + rng.choice(["", "", "\\", "\\\\"])
+
+
+def test_windows_paths_survive_hydras_grammar():
+    rng, parser = random.Random(0), OverridesParser.create()
+
+    def parsed(key, text):
+        return parser.parse_overrides([f"{key}={quoted_values(key, text)}"])[0]
+
+    for _ in range(200):
+        one, other = windows_path(rng), windows_path(rng)
+        assert parsed("out", one).value() == one
+        assert parsed("out", f'"{one}"').value() == one
+        listed = parsed("estimators", f"[{one}:f,{{use:{other}}},{one}]")
+        assert listed.value() == [f"{one}:f", {"use": other}, one]
+        swept = parsed("out", f"{one},{other}").sweep_string_iterator()
+        assert [parser.parse_overrides([f"x={text}"])[0].value() for text in swept] == [one, other]
+
+
 @pytest.mark.parametrize(
-    "arguments",
+    ("typed", "folders"),
     [
-        [],
-        ["spectrum=polynomial", "spectrum.alpha=2", "n={from:10,to:1e3,points:3}", "p=min(n,9)"],
-        ["model=density", "n=[1,2]", "rtol=0.01", "seed=null", "out=Bob's (1)"],
-        ["model=~/é.py:M", "model.most=0.1", "estimators=[{use:é:f,k:[1,sqrt(n)]}]"],
+        (r"out=C:\Users\José\res", [r"C:\Users\José\res"]),
+        (r"++out=\\server\share", [r"\\server\share"]),
+        (r"out=\\server\share\${seed}\[a]", [r"\\server\share\0\[a]"]),
+        ("-m out=C:\\a\\,\\\\b\\c", ["C:\\a\\", r"\\b\c"]),
+        (r"-m out=choice(\\a\b,C:\c)", [r"\\a\b", r"C:\c"]),
     ],
 )
-def test_a_plain_command_means_the_same_through_hydra(arguments):
-    """So the defaults that configs/ shows do not count as keys that the user set."""
-    (plain,), (composed,) = read_jobs(arguments), compose_jobs(arguments, "config")
-    assert {"model": "pca"} | flatten(plain.settings) == flatten(composed.settings)
+def test_windows_paths_reach_the_job_as_typed(typed, folders):
+    assert [job.settings["out"] for job in read_jobs(typed.split())] == folders
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("", {}),
+        ("spectrum=polynomial p=min(n,9)", {"spectrum": "polynomial", "p": "min(n,9)"}),
+        ("spectrum={name:polynomial,alpha:2}", {"spectrum": "polynomial", "alpha": 2}),
+        ("model=density rtol=0.01 seed=null", {"model": "density", "rtol": 0.01}),
+        ("model=~/é.py:M model.most=0.1", {"model": "~/é.py:M", "most": 0.1}),
+        ("n=[1,2] n={from:1,to:9}", {"n": {"from": 1, "to": 9}}),
+    ],
+)
+def test_a_job_holds_what_was_typed_and_no_defaults(typed, expected):
+    (job,) = read_jobs(typed.split())
+    assert flatten(job.settings) == {"model": "pca"} | expected
+
+
+def test_a_long_list_is_a_setting_like_any_other():
+    sizes = list(range(1, 500))
+    (job,) = read_jobs([f"n={sizes}", "p=${n}", f"spectrum.spikes={sizes}"])
+    assert flatten(job.settings) == {"model": "pca", "n": sizes, "p": sizes, "spikes": sizes}
+
+
+def test_a_file_may_ask_for_a_multirun(workdir):
+    (workdir / "conf").mkdir()
+    (workdir / "conf/many.yaml").write_text(
+        "defaults: [config, _self_]\nhydra: {mode: MULTIRUN, sweeper: {params: {n: '5,6'}}}\n"
+    )
+    jobs = read_jobs(["d=1,2", "--config-dir", "conf", "out=${now:%f}", "-cn", "many"])
+    assert [(job.settings["n"], job.settings["d"]) for job in jobs] == [
+        (5, 1),
+        (5, 2),
+        (6, 1),
+        (6, 2),
+    ]
+    assert len({job.settings["out"] for job in jobs}) == 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [("p=7 --cfg job", "p: 7"), ("--hydra-help", "--multirun"), ("--info defaults", "model/pca")],
+)
+def test_hydra_prints_what_it_is_asked_for(command, workdir, monkeypatch, typed, shown):
+    monkeypatch.setattr(logging.root, "handlers", [])  # --info prints through a handler of its own.
+    monkeypatch.setattr(logging.root, "level", logging.root.level)
+    status, said = command(*typed.split())
+    assert status == 0
+    assert shown in said
+    assert not (workdir / "results").exists()
 
 
 def test_a_setting_may_refer_to_a_default():
     (job,) = read_jobs(["out=results/${seed}-${rtol}", "rtol=0.5"])
     assert job.settings["out"] == "results/0-0.5"
+    for typed, folder in (([], "a1"), (["alpha=3"], "a3"), (["spectrum.alpha=2"], "a2")):
+        (job,) = read_jobs(["out=a${spectrum.alpha}", "spectrum=polynomial", *typed])
+        assert job.settings["out"] == folder
 
 
 @pytest.mark.parametrize("flags", [(), ("-m",)])

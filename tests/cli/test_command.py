@@ -145,7 +145,7 @@ def test_a_users_experiment_yields_to_the_arguments(command, workdir):
     ("arguments", "unwanted"),
     [
         ("--help", ["numpy", "hydra"]),
-        ("estimators=[]", ["hydra", "numba", "sklearn", "scipy.stats"]),
+        ("estimators=[]", ["numba", "sklearn", "scipy.stats"]),
     ],
 )
 def test_quick_commands_import_nothing_heavy(workdir, arguments, unwanted):

@@ -12,7 +12,7 @@ def test_the_generated_files_are_current():
     files = generated_files()
     stale = [path.name for path, text in files.items() if path.read_text("utf-8") != text]
     assert not stale, "Run: python -m simlab.cli.generate"
-    assert catalogue.configs_are_generated()
+    assert set(catalogue.CONFIGS.rglob("*.yaml")) <= set(generated_files())
 
 
 @pytest.mark.parametrize("model", MODELS)
