@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from simlab.base.errors import BadInput
-from simlab.files.delimited import read_sheet
+from simlab.files.delimited import Sheet, read_sheet
+from simlab.files.options import NO_KEYS
 from simlab.files.tabular import PARQUET, reading, some
 
 _REMARKS = re.compile(r"(remark|comment|note|description)s?")
@@ -19,7 +21,8 @@ def read_design(path: str | Path) -> tuple[list[dict[str, Any]], list[str]]:
     """The settings on each row, None where empty, and notes on how the file was read."""
     path = Path(path).expanduser()
     with reading(path):
-        frame = pd.read_parquet(path) if path.suffix.lower() in PARQUET else _from_text(path)
+        sheet = None if path.suffix.lower() in PARQUET else read_sheet(path, NO_KEYS)
+        frame = _from_sheet(path, sheet) if sheet else pd.read_parquet(path)
     frame = frame.dropna(how="all").rename(columns=lambda name: str(name).strip().lower())
     remarks = list(filter(_REMARKS.fullmatch, frame.columns))
     frame = frame.drop(columns=["", *remarks], errors="ignore")
@@ -29,6 +32,8 @@ def read_design(path: str | Path) -> tuple[list[dict[str, Any]], list[str]]:
         raise BadInput(f"{path} has no rows under its header. Add some.")
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
     notes = [f"The column {key!r} of {path} holds remarks, and was ignored." for key in remarks]
+    if sheet and sheet.name:
+        notes.append(f"The design was read from the sheet {sheet.name!r} of {path}.")
     notes += [
         f"{key} is empty in {path}, row {some([str(at + 1) for at in np.flatnonzero(empty)])}. "
         "If it applies there, it takes the value set for the whole study, or else its default."
@@ -38,8 +43,8 @@ def read_design(path: str | Path) -> tuple[list[dict[str, Any]], list[str]]:
     return [{str(key): _setting(key, value) for key, value in row.items()} for row in rows], notes
 
 
-def _from_text(path: Path) -> pd.DataFrame:
-    lines, text, values = read_sheet(path)
+def _from_sheet(path: Path, sheet: Sheet) -> pd.DataFrame:
+    lines, text, values = sheet.lines, sheet.text, sheet.values
     filled, numbers = (text != "") | ~np.isnan(values), ~np.isnan(values)
     names = filled.sum(axis=1) * ~numbers.any(axis=1)
     top = int(names[:50].argmax())
@@ -47,17 +52,35 @@ def _from_text(path: Path) -> pd.DataFrame:
         raise BadInput(f"{path} has no header above its rows. Name every column first.")
     body = (lines > lines[top]) & (text != text[top]).any(axis=1)
     # Only pandas' index, the first column, goes without a name.
-    for row, column in np.argwhere(body[:, None] & filled[:, 1:] & ~filled[top, 1:])[:1]:
+    if len(unnamed := np.argwhere(body[:, None] & filled[:, 1:] & ~filled[top, 1:])):
+        row, column = unnamed[0]
         raise BadInput(
             f"{path}, line {lines[row]}: {text[row, column + 1]!r} is under no header. Name its "
             "column, or put quotation marks around a value that holds the separator."
         )
+    # Nobody types 2.000 for 2, but many do for 2000.
+    dotted = [cell for cell in text[numbers & (np.abs(values) < 1000)] if "." in cell]
+    if dotted and all(re.fullmatch(r"[1-9]\d*\.000", cell) for cell in dotted):
+        raise BadInput(
+            f"{path}, line {lines[(text == dotted[0]).any(axis=1)][0]}: the point in {dotted[0]!r} "
+            "may be decimal or may group thousands. Write the number without it."
+        )
     cells = np.where(numbers, values, np.where(filled, text, None))
-    return pd.DataFrame(cells[body], columns=text[top], dtype=object)
+    return pd.DataFrame(cells[body], lines[body], columns=text[top], dtype=object)
 
 
 def _setting(key: object, value: Any) -> Any:
-    """Whole numbers as integers, and choices in lower case, which spreadsheets capitalise."""
+    """Lists as lists, whole numbers as integers, and choices in lower case."""
+    if isinstance(value, str) and value.startswith("["):
+        try:
+            value = yaml.safe_load(value)
+        except yaml.YAMLError:
+            raise BadInput(f"{key}={value} in the design is no list. Write it as [5,3].") from None
+    if isinstance(value, list | np.ndarray):
+        return [_setting(key, each) for each in np.array(value, dtype=object).tolist()]
+    # YAML takes 1e3 for a word.
+    if isinstance(value, str) and re.fullmatch(r"-?[\d.]*\d[eE][-+]?\d+", value):
+        value = float(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
     word = value.lower() if isinstance(value, str) and value.isidentifier() else ""

@@ -1,7 +1,8 @@
 """The layout of a sheet: its titles, header, columns of numbers and columns of labels."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,34 +12,68 @@ import pandas as pd
 from simlab.base.arrays import Booleans
 from simlab.base.errors import BadInput
 from simlab.files.delimited import Sheet, is_number
+from simlab.files.options import FileOptions
 
 _MISSING = re.compile(r"|n/?a|nan|null|none|missing|[-+]?inf(inity)?|[-.?]+|#[A-Z/0]+[!?A]", re.I)
 _DECORATED = re.compile(r"[$€£(<>~'=\"]* ?[-+]?\.?\d[\d.,' ]*(e[-+]?\d+)? ?[^\d\s]{0,4}", re.I)
 _MISTYPED = re.compile(r"^\W*\d\S*( \S{1,3})?$|^\D{0,8}\d+[.,．]\d+\D{0,8}$")
 _UNIT = re.compile(r"|[(\[].*[)\]]|%|-|units?|[kmcµ][gms]", re.I)
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
+# A short list's numbers cannot show that its last is a total, so this one word is known.
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.I)
 IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.-])?id|id[ _.].*|index|idx|row|obs|no\.?|nr\.?|#|subject|sample|patient|case"
-    r"|participant|unnamed: \d+)|.*[a-z]I[Dd]"
+    r"(?i:(.*[ _.-])?id|id[ _.].*|index|idx|row|obs|no\.|nr\.?|#|subject|sample|patient|case"
+    r"|participant|unnamed: \d+)|No|.*[a-z]I[Dd]"
 )
+ROW_NAMES = "row names"
 
 
-def as_frame(path: Path, sheet: Sheet, drop: Collection[str]) -> pd.DataFrame:
-    """The sheet's table, indexed by line. Columns of labels, and those in `drop`, stay text."""
-    header, body = _header_and_body(path, sheet)
+def as_frame(
+    path: Path,
+    sheet: Sheet,
+    options: FileOptions,
+    named: Collection[str],
+    matters: Callable[[str], bool],
+) -> tuple[pd.DataFrame, list[str]]:
+    """The sheet's table, indexed by line, and the names of the columns with percent signs.
+
+    Columns of labels stay text. So does a mixture of words and numbers, which is refused if its
+    name `matters`. Of several header rows, the one that has the `named` columns is used.
+    """
+    if options.missing:
+        codes = np.isin(sheet.text, options.missing) & np.isnan(sheet.values)
+        sheet = replace(sheet, text=np.where(codes, "NA", sheet.text))
+    header, body = _header_and_body(path, sheet, options, named)
     names = [name or f"column {at}" for at, name in enumerate(header, start=1)]
     frame = pd.DataFrame(body.values, body.lines, names, copy=False)
     used = np.ones(len(names), dtype=bool)
     for at in np.flatnonzero(np.isnan(body.values).any(axis=0)):
-        column = Sheet(body.lines, body.text[:, at], body.values[:, at])
-        if names[at] in drop or not _holds_numbers(path, header[at], column):
-            frame.isetitem(int(at), column.text)
-            used[at] = bool(header[at] or any(column.text))
-    return frame.loc[:, used]
+        if not _holds_numbers(path, header[at], body, int(at), options, matters(names[at])):
+            frame.isetitem(int(at), body.text[:, at])
+            used[at] = bool(header[at] or any(body.text[:, at]))
+    percent = []
+    for at in np.flatnonzero(["%" in "".join(column) for column in body.text[:2000].T]):
+        rows = np.flatnonzero(np.abs(body.values[:2000, at]) > 0)
+        signed = np.array([cell.endswith("%") for cell in body.text[rows, at]], dtype=bool)
+        bare = rows[~signed & (body.text[rows, at] != "")]
+        if signed.any() and len(bare) and matters(names[at]) and not _by_rows(body, rows[signed]):
+            raise BadInput(
+                f"{path}, line {body.lines[bare[0]]}: {body.text[bare[0], at]!r} has no percent "
+                f"sign, unlike line {body.lines[rows[signed][0]]}. Give it to all or to none."
+            )
+        percent += [names[at]] if signed.any() and not len(bare) else []
+    return frame.loc[:, used], percent
 
 
-def _header_and_body(path: Path, sheet: Sheet) -> tuple[list[str], Sheet]:
+def _by_rows(body: Sheet, rows: Any) -> bool:
+    """Whether these rows hold several percentages and no other number, as a row of shares does."""
+    cells = body.text[rows][~np.isnan(body.values[rows])]
+    return len(cells) > len(rows) and all(cell.endswith("%") for cell in cells)
+
+
+def _header_and_body(
+    path: Path, sheet: Sheet, options: FileOptions, named: Collection[str]
+) -> tuple[list[str], Sheet]:
     """The columns' names, empty if there are none, and the rows without titles and footnotes."""
     numbers = ~np.isnan(sheet.values)
     if not numbers.any():
@@ -49,13 +84,13 @@ def _header_and_body(path: Path, sheet: Sheet) -> tuple[list[str], Sheet]:
     numeric = numbers[len(numbers) // 2 :].mean(axis=0) >= 0.5
     numeric = np.asarray(numeric if numeric.any() else numbers.any(axis=0))
     counts, several = numbers[:, numeric].sum(axis=1), bool(numeric.sum() > 1)
-    numbered_label = re.sub(r"\d+", "0", sheet.text[counts.argmax(), 0]) or None
+    numbered_label = _shape(sheet.text[counts.argmax(), 0]) or None
 
     def holds_data(row: int) -> bool:
         cells = list(filter(None, sheet.text[row, numeric]))
         mistyped = not several and any(map(_MISTYPED.search, cells))  # This is no header.
         # A row without values is known by a label like the others', as PC1 above PC2.
-        labelled = bool(cells) or re.sub(r"\d+", "0", sheet.text[row, 0]) == numbered_label
+        labelled = bool(cells) or _shape(sheet.text[row, 0]) == numbered_label
         return bool(counts[row] or mistyped or (labelled and all(map(_MISSING.fullmatch, cells))))
 
     start, stop = int(np.argmax(2 * counts > counts.max())), len(counts)
@@ -63,70 +98,138 @@ def _header_and_body(path: Path, sheet: Sheet) -> tuple[list[str], Sheet]:
         start -= 1
     while several and not holds_data(stop - 1):
         stop -= 1
-    body, blank = sheet.rows(slice(start, stop)), [""] * len(numeric)
-    header = max(sheet.text[:start][::-1].tolist(), key=_likeness, default=blank)
-    width = np.flatnonzero(numeric | (body.text[:200] != "").any(axis=0))[-1] + 1
-    if any(header) and (repeats := counts[start:stop] == 0).any():
-        repeats[repeats] = (body.text[repeats] == header).all(axis=1)
-        body = body.rows(~repeats)
-    if not all(np.array(header)[numeric][several:]):
-        if width > 1 and all(header[: width - 1]) and (width > 2 or not numbers[start, 0]):
-            header = ["", *header[:-1]]  # R gives the row names no header.
-        elif len(body.lines) > 1 and _is_numbered_header(path, body, numeric):
+    body = sheet.rows(slice(start, stop))
+    width = int(np.flatnonzero(numeric | (body.text[:200] != "").any(axis=0))[-1]) + 1
+    header, written = _header(sheet.rows(slice(start)), width, named)
+
+    # With `rows` set, the user has said that a repeated header is only a page's.
+    joined = np.zeros(len(body.lines), dtype=bool)
+    for row in np.flatnonzero(counts[start:stop] == 0):
+        repeats = body.text[row].tolist() == header
+        after_a_gap = row and body.lines[row] > body.lines[row - 1] + 1 and not options.rows
+        worded = several and any(body.text[row, numeric])
+        if repeats and options.rows:
+            joined[row] = True
+        elif repeats or (not holds_data(start + row) and (after_a_gap or worded)):
+            lines = f"rows={sheet.lines[0]}:{body.lines[row - 1]} for the first"
+            raise BadInput(
+                f"{path}, line {body.lines[row]}: {max(body.text[row], key=len)[:60]!r} seems to "
+                "begin another table. "
+                + options.advice("Keep one table", f"{lines}; a list of ranges joins tables")
+            )
+    body = body.rows(~joined) if joined.any() else body
+
+    if written == width - 1 > 0 and _starts_with_row_names(body, width, numeric):
+        header = ["", *header[:-1]]
+    elif options.header or not all(np.array(header)[numeric][several:]):
+        if _is_numbered_header(path, body, numeric, options):
             header, body = body.text[0].tolist(), body.rows(slice(1, None))
         elif 2 * sum(map(bool, header)) <= width:
-            header = blank
+            header = [""] * len(header)
     if width > 1 and body.text[0, 0] and not header[0] and all(header[1:width]):
-        header[0] = "index"
+        header[0] = ROW_NAMES
+    last = np.flatnonzero(numeric)[-1]
+    short = np.isnan(body.values[:, last]) & (body.widths <= last)
+    if sheet.spaced and short.any() and len(body.lines) != numeric.sum():  # But for a triangle.
+        raise BadInput(
+            f"{path}, line {body.lines[short][0]} has too few cells, and spaces do not show which "
+            "is empty. " + options.advice("Write NA in its place", "rows to leave the line out")
+        )
     return header, body
 
 
-def _likeness(cells: list[str]) -> tuple[bool, int]:
-    """How much a row looks like the header, rather than units, a title or names of groups."""
-    return not all(map(_UNIT.fullmatch, cells)), len(set(cells) - {""})
+def _shape(label: str) -> str:
+    return re.sub(r"\d+", "0", label)
 
 
-def _is_numbered_header(path: Path, body: Sheet, numeric: Booleans) -> bool:
+def _header(above: Sheet, width: int, named: Collection[str]) -> tuple[list[str], int]:
+    """The row that looks most like the header, and the number of cells that it was written with."""
+
+    def likeness(row: int) -> tuple[int, ...]:
+        cells = above.text[row].tolist()
+        names = set(cells) - {""}
+        is_prose = above.spaced and above.widths[row] > width
+        is_units = all(map(_UNIT.fullmatch, cells))
+        # Descriptions follow the names. But above one or two columns, a title fills a row too.
+        place = -row if width > 2 and not above.spaced else row
+        return not is_prose, not is_units, len(names & set(named)), len(names), place
+
+    if not len(above.lines):
+        return [""] * above.text.shape[1], 0
+    row = max(range(len(above.lines)), key=likeness)
+    # Above spaces, the nearest line that fits is the header, however many words a title has.
+    if above.spaced and above.widths[-1] == width - 1 > 1 and likeness(len(above.lines) - 1)[1]:
+        row = len(above.lines) - 1
+    header = above.text[row].tolist()
+    return header, sum(map(bool, header)) if all(header[: width - 1]) else 0
+
+
+def _starts_with_row_names(body: Sheet, width: int, numeric: Booleans) -> bool:
+    """Whether a header that is one name short leaves out the first column's, as R's does."""
+    first = body.text[:200, 0]
+    if numeric[width - 1]:
+        return width > 2 or not numeric[0]
+    is_name = [not is_number(cell) or cell.isdigit() for cell in first]
+    return all(is_name) and len(set(first)) == len(first) and all(body.text[:200, width - 1])
+
+
+def _is_numbered_header(path: Path, body: Sheet, numeric: Booleans, options: FileOptions) -> bool:
     """Whether a first row of numbers names the columns, as pandas' 0, 1, 2 or wavelengths do."""
+    if options.header is not None or len(body.lines) < 2:
+        return bool(options.header) and len(body.lines) > 1
     first, rest = body.values[0, numeric], body.values[1:200, numeric]
-    corner, steps = body.text[0, 0], np.diff([first, rest[0]])
-    indexed = body.text[1, 0] and all(
-        not is_number(cell) or cell.isdigit() for cell in body.text[1:200, 0]
-    )
-    if numeric[1:].any() and (IDENTIFIER.fullmatch(corner) or (indexed and not corner)):
+    corner, labels = body.text[0, 0], body.text[1:200, 0]
+    indexed = labels[0] and all(not is_number(cell) or cell.isdigit() for cell in labels)
+    # A word above dates or other figures is their name.
+    heads_figures = corner.isalpha() and all(re.fullmatch(r"\d[\d\W]*", cell) for cell in labels)
+    names_labels = IDENTIFIER.fullmatch(corner) or heads_figures or (indexed and not corner)
+    if numeric[1:].any() and names_labels and not (corner and _MISSING.fullmatch(corner)):
         return True
+    steps = np.diff([first, rest[0]])
     even = np.asarray(((steps > 0) & np.isclose(steps, steps[:, :1])).all(axis=1))
     if len(first) > 4 and even[0] and not even[1]:
         return True
     counts = body.text[0, numeric].tolist() == [str(at) for at in range(len(first))]
     counts &= not any(cell.lstrip("-").isdigit() for cell in body.text[1:200].flat)
-    far = (np.abs(first - np.median(rest, axis=0)) > 3 * np.ptp(rest, axis=0)).all()
-    whole = (first == first.round()).all() and (rest != rest.round()).mean(axis=0).min() > 0.9
-    unlike = len(rest) > 6 and abs(np.sign(steps[0]).sum()) == len(first) - 1 and (far or whole)
-    if (counts and rest[0, 0] <= rest[-1, 0]) if len(first) == 1 else (unlike and not counts):
+    if len(first) == 1:
+        doubtful = counts and rest[0, 0] <= rest[-1, 0]
+    else:
+        far = np.abs(first - np.median(rest, axis=0)) > 3 * np.ptp(rest, axis=0)
+        whole = (first == first.round()).all() and (rest != rest.round()).mean(axis=0).min() > 0.9
+        in_order = abs(np.sign(steps[0]).sum()) == len(first) - 1
+        unlike = whole or far.all() or (far.any() and len(first) > 5)
+        doubtful = len(rest) > 6 and in_order and unlike and not counts
+    if doubtful:
         raise BadInput(
-            f"{path}, line {body.lines[0]}: these numbers may name the columns, or be values. Put "
-            "a header of words in their place, or above them."
+            f"{path}, line {body.lines[0]}: these numbers may name the columns, or be values. "
+            + options.advice(
+                "Put words in their place or above them", "header=true or header=false"
+            )
         )
     return bool(counts)
 
 
-def _holds_numbers(path: Path, name: str, column: Sheet) -> bool:
+def _holds_numbers(
+    path: Path, name: str, body: Sheet, at: int, options: FileOptions, matters: bool
+) -> bool:
     """Whether a column holds numbers, perhaps with gaps, or labels. A mixture is refused."""
-    (lines, text, values), count = column, np.isfinite(column.values).sum()
+    text, values = body.text[:, at], body.values[:, at]
+    count = np.isfinite(values).sum()
 
     def refuse(row: Any, cause: str) -> BadInput:
-        where = f"{path}, line {lines[row]}" + (f", column {name!r}" if name else "")
+        where = f"{path}, line {body.lines[row]}" + (f", column {name!r}" if name else "")
         return BadInput(f"{where}: {text[row] or str(values[row])!r} {cause}")
 
     words = [row for row in np.flatnonzero(np.isnan(values)) if not _MISSING.fullmatch(text[row])]
     for row in words[-5:]:
         if _SUMMARY.fullmatch(text[row]) and (text == text[row]).sum() == 1:
-            raise refuse(row, "marks a summary of the other rows. Remove that line.")
+            advice = options.advice("Remove that line", f"rows=:{body.lines[row] - 1}")
+            raise refuse(row, f"marks a summary of the other rows. {advice}")
     if not (name or words) and 0 < count <= min(len(text) / 4, 3):
-        raise refuse(np.isfinite(values).argmax(), "is outside the table.")
+        raise refuse(np.isfinite(values).argmax(), "is outside the table. Remove it.")
     nearly = sum(is_number(cell) or bool(_DECORATED.fullmatch(cell)) for cell in text[words])
-    labels = count + 2 * nearly < len(words) or IDENTIFIER.fullmatch(name)
-    if words and not labels and not all(map(_DATE.fullmatch, text[words])):
-        raise refuse(words[0], "is not a plain number. Correct it or remove the line.")
+    labels = count + 2 * nearly < len(words) or name == ROW_NAMES or IDENTIFIER.fullmatch(name)
+    if matters and words and not labels and not all(map(_DATE.fullmatch, text[words])):
+        advice = options.advice("Correct it", "missing to it if it means no value")
+        raise refuse(words[0], f"is not a plain number. {advice}")
     return bool(count and not words)

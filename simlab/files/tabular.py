@@ -17,6 +17,7 @@ import numpy as np
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.base.errors import BadInput
 from simlab.base.limits import require_memory
+from simlab.files.options import NO_KEYS, FileOptions
 
 PARQUET = (".parquet", ".pq")
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -29,6 +30,8 @@ class Table:
 
     `lines` says where each row is in the file, or is 0 once transposed. `labels` is the first
     column of text, if any. `left_out` names that column, and then the others not in `values`.
+    `percent` names the columns with percent signs, whose values are fractions. `notes` say which
+    part of a file was read, and how.
     """
 
     source: str
@@ -37,6 +40,8 @@ class Table:
     lines: Integers
     labels: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
+    percent: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def only(self, kept: Booleans) -> "Table":
         """The table with just these columns."""
@@ -47,52 +52,83 @@ class Table:
     def transposed(self) -> "Table":
         names = self.labels or tuple(f"row {at + 1}" for at in range(len(self.values)))
         lines = np.zeros(len(self.names), dtype=int)
-        return Table(self.source, self.values.T, names, lines, self.names, self.left_out)
+        return replace(self, values=self.values.T, names=names, lines=lines, labels=self.names)
+
+    def rows(self, kept: Booleans) -> "Table":
+        """The table with just these rows."""
+        labels = tuple(compress(self.labels, kept))
+        return replace(self, values=self.values[kept], lines=self.lines[kept], labels=labels)
+
+    def place(self, row: int) -> str:
+        """Where a row is, for a message."""
+        return f"line {self.lines[row]}" if self.lines[row] else repr(self.labels[row])
 
     def complete(self) -> Floats:
         """The values, refused if any is missing."""
-        for row, column in np.argwhere(np.isnan(self.values))[:1]:
-            place = f"line {self.lines[row]}" if self.lines[row] else repr(self.labels[row])
+        if np.isnan(self.values).any():
+            row, column = np.argwhere(np.isnan(self.values))[0]
             raise BadInput(
-                f"{self.source}, {place}: the value under {self.names[column]!r} is missing or "
-                "not finite. Correct or remove it."
+                f"{self.source}, {self.place(row)}: the value under {self.names[column]!r} is "
+                "missing or not finite. Correct or remove it."
             )
         return self.values
 
 
-def read_table(source: Any, drop: Collection[str] = (), keep: Collection[str] = ()) -> Table:
-    """Read the numeric columns, leaving out those in `drop`, and identifiers not in `keep`."""
+def read_table(
+    source: Any,
+    drop: Collection[str] = (),
+    keep: Collection[str] = (),
+    options: FileOptions = NO_KEYS,
+) -> Table:
+    """Read the numeric columns, leaving out those in `drop`, and identifiers not in `keep`.
+
+    If `keep` names columns, a fault in another does not matter. `["all"]` keeps all identifiers.
+    """
     # Imported here, so that a command that reads no file does not wait for pandas.
     import pandas as pd
 
     from simlab.files import delimited, layout
 
     path = Path(source).expanduser() if isinstance(source, str | Path) else None
-    lines = None
+    suffix, keeps_all = path.suffix.lower() if path else "", list(keep) == ["all"]
+    origin, has_cells = str(path or "The data"), bool(path) and suffix not in (".npy", *PARQUET)
+    applies = {"sheet": suffix in delimited.WORKBOOKS, "header": has_cells, "decimal": has_cells}
+    if idle := [key for key in options.given if not applies.get(key, True)]:
+        raise BadInput(f"{origin} has no {idle[0]} to choose. Remove {idle[0]}.")
+
+    def matters(name: str) -> bool:
+        return name not in drop and (keeps_all or not keep or name in keep)
+
     with reading(path):
-        if path and path.suffix.lower() == ".npy":
-            source = np.load(path)
-        elif path and path.suffix.lower() in PARQUET:
-            source = pd.read_parquet(path)
-        elif path:
-            source = layout.as_frame(path, delimited.read_sheet(path), drop)
-            lines = source.index.to_numpy()
-        if not hasattr(source, "columns"):
-            return _from_array(str(path or "The data"), np.asarray(source))
-        table = _from_frame(str(path or "The data"), source, lines)
+        if path and has_cells:
+            sheet = delimited.read_sheet(path, options)
+            frame, percent = layout.as_frame(path, sheet, options, [*drop, *keep], matters)
+            table = _from_frame(origin, frame, frame.index.to_numpy())
+            notes = _what_was_read(table, sheet.name, sheet.comments, percent)
+            table = replace(table, percent=tuple(percent), notes=notes)
+        else:
+            if path:
+                source = np.load(path) if suffix == ".npy" else pd.read_parquet(path)
+            if hasattr(source, "columns"):
+                table = _from_frame(origin, source, None, options.missing)
+            else:
+                table = _from_array(origin, np.asarray(source))
+            table = table.rows(options.chooses(table.lines)) if options.rows else table
+    table = _without_codes(table, options.missing)
+    if not (has_cells or hasattr(source, "columns")):
+        return table
 
     def identifies(at: int, name: str) -> bool:
         """Whether a column labels the rows: whole numbers under such a name, or 1, 2, 3, …"""
         values = table.values[:, at]
-        if layout.IDENTIFIER.fullmatch(name):
+        if name in keep or (keeps_all and name != layout.ROW_NAMES):
+            return False
+        if name == layout.ROW_NAMES or layout.IDENTIFIER.fullmatch(name):
             return not (values % 1 > 0).any()
         numbering = _NUMBERING.fullmatch(name) or (at == 0 and len(values) > 2 and table.names[1:])
-        return bool(numbering and values[0] in (0, 1) and (np.diff(values) == 1).all())
+        return bool(numbering and values[:1] in ([0], [1]) and (np.diff(values) == 1).all())
 
-    kept = [
-        name not in drop and (name in keep or not identifies(at, name))
-        for at, name in enumerate(table.names)
-    ]
+    kept = [name not in drop and not identifies(at, name) for at, name in enumerate(table.names)]
     table = table.only(np.array(kept, dtype=bool))
     if not table.values.size:
         apart = f" apart from labels ({some(table.left_out)})" if table.left_out else ""
@@ -135,8 +171,32 @@ def reading(path: Path | None) -> Iterator[None]:
     except Exception as error:
         raise BadInput(
             f"Cannot read {path or 'the data'}: {str(error).strip().rstrip('.')}. Give a table as "
-            "UTF-8 text, .csv.gz, .xlsx, .parquet or .npy, under that ending."
+            "text, .csv.gz, .xlsx, .parquet or .npy, under that ending."
         ) from error
+
+
+def _what_was_read(
+    table: Table, sheet: str, comments: Sequence[int], percent: Sequence[str]
+) -> tuple[str, ...]:
+    first, last = table.lines[0], table.lines[-1]
+    within = f"the sheet {sheet!r} of " if sheet else ""
+    notes = [f"The values are on lines {first} to {last} of {within}{table.source}."]
+    if skipped := [str(line) for line in comments if first < line < last]:
+        notes.append(f"Left out as comments: lines {some(skipped)}.")
+    if percent:
+        notes.append(f"Percentages were read as fractions in {some(percent)}.")
+    return tuple(notes)
+
+
+def _without_codes(table: Table, missing: Sequence[str]) -> Table:
+    """The table with NaN for the numbers among the codes, also as single precision has them."""
+    codes = [float(code) for code in missing if re.fullmatch(r"-?\d*\.?\d+(e[-+]?\d+)?", code)]
+    if not codes:
+        return table
+    coded = np.isin(table.values, [*codes, *np.array(codes, dtype="f4").tolist()])
+    names = some(list(compress(table.names, coded.any(axis=0)))) or "no column"
+    note = f"Taken as missing: {coded.sum():,} cells with {' or '.join(missing)}, in {names}."
+    return replace(table, values=np.where(coded, np.nan, table.values), notes=(*table.notes, note))
 
 
 def _from_array(source: str, array: Any) -> Table:
@@ -147,11 +207,14 @@ def _from_array(source: str, array: Any) -> Table:
     return Table(source, values, names, np.arange(len(values)) + 1)
 
 
-def _from_frame(source: str, frame: Any, lines: Integers | None) -> Table:
+def _from_frame(
+    source: str, frame: Any, lines: Integers | None, missing: Sequence[str] = ()
+) -> Table:
     """Without the `lines` of a text file or a workbook, the rows are numbered from 1."""
     from pandas.api.types import infer_dtype
 
     frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
+    frame = frame.mask(frame.isin(missing)) if missing else frame
     lines = np.arange(len(frame)) + 1 if lines is None else lines
     if frame.index.inferred_type == "string":
         frame = frame.reset_index(allow_duplicates=True)

@@ -76,7 +76,6 @@ def test_whole_numbers_are_not_taken_for_an_index_or_a_decimal(saved, text, valu
         ("eigenvalue,multiplicity\n3.5,1\n1.5,9\n", "2 columns of numbers"),
         ("pc,value\na,3.5\nb,1.5\nTotal,5\n", "line 4, column 'pc': 'Total' marks a summary"),
         ("component,eigenvalue\n1,\n2,\n3,\n", "no column of numbers apart from labels"),
-        ("valeur é\n3\n".encode("cp1252"), "can't decode byte 0xe9.*UTF-8"),
     ],
 )
 def test_a_doubtful_column_is_refused_with_its_cause(saved, content, message):
@@ -163,7 +162,7 @@ def test_a_table_names_what_it_left_out(saved):
         ("a,b\n1.5,2\n2.5,\n3.5,1\n", "line 3: the value under 'b' is missing"),
         (",2.5\n1.5,3.5\n2.5,1.5\n", "line 1: the value under 'column 1' is missing"),
         ("a,b\nNA,NA\n2.5,1\n3.5,1\n", "line 2: the value under 'a' is missing"),
-        ("a,b\n1.5,12%\n2.5,14%\n", "line 2, column 'b': '12%'"),
+        ("a,b\n1.5,12%\n2.5,14\n", "line 3: '14' has no percent sign"),
         ("a,b\n1.5,2\n2.5,3,4\n3.5,1\n4.5,2\n", "line 3: '4' is outside the table"),
     ],
 )
