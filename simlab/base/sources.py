@@ -74,11 +74,19 @@ def forget_users_modules() -> None:
     with _importing:
         _imported.clear()
         importlib.invalidate_caches()
-        for name, module in list(sys.modules.items()):
-            # Asking a lazy module for an attribute would import it.
-            file = str(vars(module).get("__file__")) if type(module) is ModuleType else ""
-            is_source = name != "__main__" and file.endswith(".py")
-            if is_source and "site-packages" not in file and not is_installed(Path(file)):
+        # Asking a lazy module for an attribute would import it.
+        files = {
+            name: str(vars(module).get("__file__"))
+            for name, module in list(sys.modules.items())
+            if type(module) is ModuleType
+        }
+        # Wherever it lies, a compiled package cannot be imported twice, and joblib is running this.
+        compiled = (name for name, file in files.items() if file.endswith((".so", ".pyd")))
+        kept = {"__main__", "joblib", *(name.partition(".")[0] for name in compiled)}
+        for name, file in files.items():
+            if name.partition(".")[0] in kept or not file.endswith(".py"):
+                continue
+            if not is_installed(Path(file)):
                 del sys.modules[name]
 
 

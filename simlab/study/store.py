@@ -231,10 +231,7 @@ def _encode(entries: list[tuple[str, str, _Entry]]) -> bytes:
 
 
 def _array(kind: pa.DataType, values: Any) -> pa.Array:
-    """Build an array without `pa.array`, which imports pandas.
-
-    An import in the flushing thread could hang a worker that is forked meanwhile.
-    """
+    """Build an array without `pa.array`, which imports pandas and so would delay the work."""
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 
