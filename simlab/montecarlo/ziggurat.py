@@ -7,7 +7,6 @@ generator's state stays in registers, and the sign comes from a table.
 import math
 
 import numpy as np
-from numba.np.random import _constants as tables
 from numpy.typing import NDArray
 
 from simlab.base.arrays import Floats
@@ -15,10 +14,36 @@ from simlab.base.compiled import kernel
 
 State = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
 
-# A word's lowest 8 bits pick one of 256 layers under the density, and the ninth picks the sign.
-_SIGNED_WIDTHS = np.concatenate([tables.wi_double, -tables.wi_double])
-_SURELY_UNDER, _HEIGHTS = tables.ki_double, tables.fi_double
-_TAIL, _INVERSE_TAIL = tables.ziggurat_nor_r, tables.ziggurat_nor_inv_r
+# A word's lowest 8 bits pick one of 256 layers of equal area under the density, the ninth picks the
+# sign, and the next 52 a position in the layer. Layer 0 is the base, which includes the tail.
+_LAYERS, _POSITIONS = 256, 2**52
+
+
+def _steps() -> Floats:
+    """The distance between neighbouring positions in each layer, as NumPy rounds it.
+
+    The recursion for equal areas gives these to 14 digits only, and a row must not depend on which
+    code drew it. So NumPy is shown the word for position 1 of each layer, and returns the step.
+    """
+    words = np.random.SFC64(0)
+    generator, state = np.random.Generator(words), words.state
+    steps = np.empty(_LAYERS)
+    for layer in range(_LAYERS):
+        # SFC64's next word is the sum of its first, second and fourth.
+        state["state"]["state"] = np.array([2**9 + layer, 0, 0, 0], np.uint64)
+        words.state = state
+        steps[layer] = generator.standard_normal()
+    return steps
+
+
+_STEPS = _steps()
+_SIGNED_WIDTHS = np.concatenate([_STEPS, -_STEPS])
+_EDGES = _STEPS * _POSITIONS
+_TAIL = float(_EDGES[-1])
+_INVERSE_TAIL = 1 / _TAIL
+# A point is surely under the density if it is within the edge of the layer above. The top has none.
+_SURELY_UNDER = (np.r_[_TAIL, 0, _EDGES[1:-1]] / _STEPS).astype(np.uint64)
+_HEIGHTS = np.array([1, *(math.exp(-0.5 * edge * edge) for edge in _EDGES[1:])])
 
 
 @kernel

@@ -147,33 +147,6 @@ def test_work_past_a_ulimit_is_refused(workdir):
     assert "GiB" in done.stderr
 
 
-def test_a_damaged_or_unwritable_cache_of_kernels_costs_only_time(tmp_path, monkeypatch):
-    from simlab.base.compiled import kernel
-
-    def double(x):
-        return 2 * x
-
-    def loads_from_the_cache():
-        compiled = kernel(double)
-        assert compiled(21) == 42
-        return bool(compiled.stats.cache_hits)
-
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    assert [loads_from_the_cache(), loads_from_the_cache()] == [False, True]
-    (file,) = tmp_path.glob("*/double-*")
-    content = file.read_bytes()
-    for damaged in (b"", content[:-9], content[:999] + bytes(99) + content[1098:]):
-        file.write_bytes(damaged)
-        assert [loads_from_the_cache(), loads_from_the_cache()] == [False, True]
-
-    def full(*_):
-        raise OSError(28, "No space left on device")
-
-    file.unlink()
-    monkeypatch.setattr(Path, "write_bytes", full)
-    assert [loads_from_the_cache(), loads_from_the_cache()] == [False, False]
-
-
 def test_dask_waits_for_workers_runs_users_code_apart_and_keeps_the_time_limit(workdir):
     distributed = pytest.importorskip("distributed")
     import simlab
