@@ -13,6 +13,7 @@ from simlab.base.arrays import Booleans
 from simlab.base.errors import BadInput
 from simlab.files.delimited import Sheet, is_number
 from simlab.files.options import FileOptions
+from simlab.files.names import IDENTIFIER, ROW_NAMES
 
 _MISSING = re.compile(r"|n/?a|nan|null|none|missing|[-+]?inf(inity)?|[-.?]+|#[A-Z/0]+[!?A]", re.I)
 _DECORATED = re.compile(r"[$€£(<>~'=\"]* ?[-+]?\.?\d[\d.,' ]*(e[-+]?\d+)? ?[^\d\s]{0,4}", re.I)
@@ -21,11 +22,6 @@ _UNIT = re.compile(r"|[(\[].*[)\]]|%|-|units?|[kmcµ][gms]", re.I)
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 # A short list's numbers cannot show that its last is a total, so this one word is known.
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.I)
-IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.-])?id|id[ _.].*|index|idx|row|obs|no\.|nr\.?|#|subject|sample|patient|case"
-    r"|participant|unnamed: \d+)|No|.*[a-z]I[Dd]"
-)
-ROW_NAMES = "row names"
 
 
 def as_frame(
@@ -102,23 +98,6 @@ def _header_and_body(
     width = int(np.flatnonzero(numeric | (body.text[:200] != "").any(axis=0))[-1]) + 1
     header, written = _header(sheet.rows(slice(start)), width, named)
 
-    # With `rows` set, the user has said that a repeated header is only a page's.
-    joined = np.zeros(len(body.lines), dtype=bool)
-    for row in np.flatnonzero(counts[start:stop] == 0):
-        repeats = body.text[row].tolist() == header
-        after_a_gap = row and body.lines[row] > body.lines[row - 1] + 1 and not options.rows
-        worded = several and any(body.text[row, numeric])
-        if repeats and options.rows:
-            joined[row] = True
-        elif repeats or (not holds_data(start + row) and (after_a_gap or worded)):
-            lines = f"rows={sheet.lines[0]}:{body.lines[row - 1]} for the first"
-            raise BadInput(
-                f"{path}, line {body.lines[row]}: {max(body.text[row], key=len)[:60]!r} seems to "
-                "begin another table. "
-                + options.advice("Keep one table", f"{lines}; a list of ranges joins tables")
-            )
-    body = body.rows(~joined) if joined.any() else body
-
     if written == width - 1 > 0 and _starts_with_row_names(body, width, numeric):
         header = ["", *header[:-1]]
     elif options.header or not all(np.array(header)[numeric][several:]):
@@ -126,6 +105,7 @@ def _header_and_body(
             header, body = body.text[0].tolist(), body.rows(slice(1, None))
         elif 2 * sum(map(bool, header)) <= width:
             header = [""] * len(header)
+    body = _one_table(path, body, header, numeric, options, sheet.lines[0])
     if width > 1 and body.text[0, 0] and not header[0] and all(header[1:width]):
         header[0] = ROW_NAMES
     last = np.flatnonzero(numeric)[-1]
@@ -133,9 +113,37 @@ def _header_and_body(
     if sheet.spaced and short.any() and len(body.lines) != numeric.sum():  # But for a triangle.
         raise BadInput(
             f"{path}, line {body.lines[short][0]} has too few cells, and spaces do not show which "
-            "is empty. " + options.advice("Write NA in its place", "rows to leave the line out")
+            "is empty. Write NA in its place."
         )
     return header, body
+
+
+def _one_table(
+    path: Path, body: Sheet, header: list[str], numeric: Booleans, options: FileOptions, top: int
+) -> Sheet:
+    """Refuse a second title or header. Where `rows` spans them, repeats of the header are cut."""
+    counts = (~np.isnan(body.values[:, numeric])).sum(axis=1)
+    after_a_gap = np.diff(body.lines, prepend=body.lines[0]) > 1
+    labels = [_shape(label) for label in body.text[:200, 0]]
+    repeats = np.zeros(len(counts), dtype=bool)
+    for row in np.flatnonzero((2 * counts < counts.max()) | (body.text[:, 0] == header[0])):
+        cells = body.text[row].tolist()
+        repeats[row] = any(header) and list(filter(None, cells)) == list(filter(None, header))
+        words = not all(map(_MISSING.fullmatch, body.text[row, numeric]))
+        is_header = numeric.sum() > 1 and words and not counts[row]
+        # A title stands nearly alone after an empty line, and is unlike the rows' labels.
+        is_bare = sum(map(bool, cells)) <= 2 and 2 * counts[row] < counts.max()
+        is_worded = not (is_number(cells[0]) or _MISSING.fullmatch(cells[0]))
+        is_title = is_bare and is_worded and labels.count(_shape(cells[0])) < 3
+        if options.rows and repeats[row]:
+            continue
+        if row and (repeats[row] or is_header or (is_title and after_a_gap[row])):
+            key = f"rows={top}:{body.lines[row - 1]} for the first, or a list of ranges to join"
+            raise BadInput(
+                f"{path}, line {body.lines[row]}: {max(cells, key=len)[:60]!r} seems to begin "
+                "another table. " + options.advice("Keep one table", key)
+            )
+    return body.rows(~repeats) if options.rows and repeats.any() else body
 
 
 def _shape(label: str) -> str:

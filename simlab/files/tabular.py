@@ -17,6 +17,7 @@ import numpy as np
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.base.errors import BadInput
 from simlab.base.limits import require_memory
+from simlab.files.names import IDENTIFIER, ROW_NAMES
 from simlab.files.options import NO_KEYS, FileOptions
 
 PARQUET = (".parquet", ".pq")
@@ -121,9 +122,9 @@ def read_table(
     def identifies(at: int, name: str) -> bool:
         """Whether a column labels the rows: whole numbers under such a name, or 1, 2, 3, …"""
         values = table.values[:, at]
-        if name in keep or (keeps_all and name != layout.ROW_NAMES):
+        if name in keep or (keeps_all and name != ROW_NAMES):
             return False
-        if name == layout.ROW_NAMES or layout.IDENTIFIER.fullmatch(name):
+        if name == ROW_NAMES or IDENTIFIER.fullmatch(name):
             return not (values % 1 > 0).any()
         numbering = _NUMBERING.fullmatch(name) or (at == 0 and len(values) > 2 and table.names[1:])
         return bool(numbering and values[:1] in ([0], [1]) and (np.diff(values) == 1).all())

@@ -4,15 +4,17 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, unknown
+from simlab.files.names import IDENTIFIER
 from simlab.files.tabular import Table, read_table, some
-from simlab.problems.eigenspace.spectrum_files import as_symmetric
+from simlab.files.matrices import as_matrix
+from simlab.files.options import FileOptions
+from simlab.planning.pilot_checks import refuse_codes, refuse_deciding_rows, refuse_summaries
 
 MIN_ROWS = 8
 
@@ -41,14 +43,21 @@ class IsCovariance(BadInput):
 
 
 def read_pilot(
-    source: Any, drop: Sequence[str], columns: Sequence[str], transpose: bool | None
+    source: Any,
+    drop: Sequence[str],
+    columns: Sequence[str],
+    transpose: bool | None,
+    options: FileOptions | None = None,
+    keep_outliers: bool = False,
 ) -> tuple[Table, list[str]]:
-    """The complete observations of the variables, and notes on what was left out.
+    """The observations, with NaN in their gaps, and notes on what was read and left out.
 
     `columns` names the variables. `["all"]` keeps even the columns that look like labels.
     """
-    table, notes = read_table(source, drop, keep=columns), []
-    if as_symmetric(table) is not None and len(table.values) > 2:
+    # Once transposed, `columns` names the file's rows, so all of its columns matter.
+    keep = () if transpose and list(columns) != ["all"] else columns
+    table = read_table(source, drop, keep, options or FileOptions())
+    if len(table.values) > 2 and as_matrix(table) is not None:
         raise IsCovariance(
             f"{table.source} is a symmetric matrix, such as a covariance, and not a table of "
             "observations. Give its file as spectrum=file spectrum.path=FILE."
@@ -59,8 +68,10 @@ def read_pilot(
             "or transpose=false if each row is an observation."
         )
     # A bare matrix has no labels to tell from its measurements.
-    settled = columns or isinstance(source, np.ndarray | list) or table.source.endswith(".npy")
-    labels = {} if settled else _labels(table, _ANNOTATION if transpose else _LABEL)
+    is_bare = isinstance(source, np.ndarray | list) or table.source.endswith(".npy")
+    table = _named_by_axis(table) if transpose and not is_bare else table
+    notes = list(table.notes)
+    labels = {} if columns or is_bare else _labels(table, _ANNOTATION if transpose else _LABEL)
     if labels:
         table = table.only(~np.isin(table.names, list(labels)))
         notes.append(f"Left out as labels: {some([*labels.values()])}. To use one, set columns.")
@@ -73,8 +84,39 @@ def read_pilot(
     wanted = np.isin(table.names, chosen) if chosen else ~np.isnan(table.values).all(axis=0)
     table = table.only(wanted & ~np.isin(table.names, drop))
     if others := [name for name in table.left_out if name not in labels]:
-        notes.insert(0, f"Left out as identifiers, text or dropped: {some(others)}.")
-    return _complete_rows(table, notes), notes
+        notes.append(f"Left out as identifiers, text or dropped: {some(others)}.")
+    if list(columns) == ["all"] and (named := list(filter(IDENTIFIER.fullmatch, table.names))):
+        notes.append(f"columns=all includes {some(named)}. If that only names the rows, use drop.")
+    empty = np.isnan(table.values).all(axis=1)
+    if empty.any():
+        places = some([table.place(row) for row in np.flatnonzero(empty).tolist()])
+        notes.append(f"Left out as empty: {places}.")
+        table = table.rows(~np.asarray(empty))
+    if len(table.values) < MIN_ROWS:
+        raise BadInput(
+            f"The pilot has {len(table.values)} rows, too few to say anything about gaps. Give at "
+            f"least {MIN_ROWS}, with one observation a row, or set transpose=true if the "
+            f"observations are the columns. {' '.join(table.notes)}".strip()
+        )
+    refuse_summaries(table)
+    if not keep_outliers:
+        refuse_codes(table)
+        refuse_deciding_rows(table)
+    return table, notes
+
+
+def _named_by_axis(table: Table) -> Table:
+    """The table with a rising or falling first column, as of wavelengths, for its rows' names."""
+    if table.labels or not _has_axis(table):
+        return table
+    labels = tuple(f"{value:g}" for value in table.values[:, 0])
+    return replace(table.only(np.arange(len(table.names)) > 0), labels=labels)
+
+
+def _has_axis(table: Table) -> bool:
+    """Whether the first column is in strict order, and the next is not."""
+    in_order = np.abs(np.sign(np.diff(table.values[:, :2], axis=0)).mean(axis=0)) == 1
+    return len(table.values) >= MIN_ROWS and in_order.tolist() == [True, False]
 
 
 def _sign_of_transposition(table: Table) -> str:
@@ -121,10 +163,14 @@ def _labels(table: Table, names: re.Pattern[str]) -> dict[str, str]:
             signs[name] = [clue for clue, found in clues.items() if found]
     said = {name: f"{name} ({', '.join(found)})" for name, found in signs.items()}
     if not all(len(found) > 1 and _NAMED in found for found in signs.values()):
+        axis = ""
+        if names is _LABEL and _has_axis(table) and not table.labels:
+            axis = f" If {table.names[0]} names the variables, as wavelengths do, set transpose=true."
         raise BadInput(
             f"{table.source} has columns that may be labels, and not measurements: "
             f"{some([*said.values()])}. Leave labels out, as in 'drop=[{','.join([*said][:8])}]', "
             "or name the measurements in columns; columns=all takes all that are not dropped."
+            + axis
         )
     return said
 
@@ -143,21 +189,3 @@ def _log_orders(column: Floats) -> float:
     """The log of the number of orders in which these values could have come."""
     counts = np.unique(column, return_counts=True)[1]
     return math.lgamma(len(column) + 1) - sum(map(math.lgamma, counts + 1))
-
-
-def _complete_rows(table: Table, notes: list[str]) -> Table:
-    gaps = np.isnan(table.values)
-    complete, worst = ~gaps.any(axis=1), ""
-    if not complete.all():
-        counts = gaps.sum(axis=0)
-        names = tuple(compress(table.names, counts >= counts.max() / 2))
-        worst = f" Most gaps are in {some(names, 4)}: to keep those rows, use drop."
-        notes.append(f"Left out {(~complete).sum():,} of {len(gaps):,} rows as incomplete.{worst}")
-        table = replace(table, values=table.values[complete])
-    if len(table.values) < MIN_ROWS:
-        raise BadInput(
-            f"The pilot has {len(table.values)}{worst and ' complete'} rows, too few to say "
-            f"anything about gaps. Give at least {MIN_ROWS}, with one observation a row, or set "
-            f"transpose=true if the observations are the columns.{worst}"
-        )
-    return table

@@ -11,6 +11,7 @@ from simlab.base.errors import BadInput, Unsupported
 from simlab.base.limits import MAX_N, require_memory
 from simlab.base.settings import Setting, Settings
 from simlab.base.threads import one_blas_thread
+from simlab.files.options import OF_FILE
 from simlab.planning.accuracy import accuracy
 from simlab.planning.answer import Accuracy, Plan
 from simlab.planning.crossing import SampleSize
@@ -50,7 +51,7 @@ OUT = Setting.value(
 )
 
 DECLARED: tuple[Setting[Any], ...] = (
-    *(DATA, *OF_PILOT, TOLERANCE, ANGLE, PROBABILITY, N, OBSERVED, CONFIDENCE),
+    *(DATA, *OF_PILOT, *OF_FILE, TOLERANCE, ANGLE, PROBABILITY, N, OBSERVED, CONFIDENCE),
     *(RTOL, SEED, PATIENT, OUT),
 )
 VECTOR_KEYS = (*PCA.vector_keys, *(s.key for s in (*PCA.declared, *DECLARED) if s.holds_list))
@@ -81,6 +82,8 @@ def plan(**settings: Any) -> Plan | Accuracy:
         Whether to scale the pilot's variables, and whether they are its rows.
     drop, columns : list of str
         The pilot's columns to leave out, or those to use.
+    missing, sheet, rows, header, decimal, keep_outliers
+        How to read the file, where a refusal asks for it.
     independent : bool
         Whether to ignore the order of the pilot's rows. By default, dependence is allowed for.
     tolerance : float, default 0.05

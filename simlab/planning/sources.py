@@ -9,6 +9,7 @@ from simlab.base.digest import digest
 from simlab.base.errors import BadInput
 from simlab.base.limits import require_memory
 from simlab.base.settings import Setting, Settings
+from simlab.files.options import FileOptions
 from simlab.montecarlo.protocol import Scalar
 from simlab.planning.crossing import SampleSize
 from simlab.planning.pilot import Components, Findings, examine
@@ -31,7 +32,7 @@ DROP = Setting.value("drop", None, "The pilot's columns to leave out.", holds_li
 COLUMNS = Setting.value(
     "columns",
     None,
-    "The pilot's columns to use. `all` takes those that may be labels for measurements too.",
+    "The pilot's columns to use. `all` takes labels and identifiers for measurements too.",
     unset="all but labels",
     holds_list=True,
 )
@@ -43,10 +44,15 @@ INDEPENDENT = Setting.flag(
     False,
     "Take the pilot's rows for independent whatever their order, as when sorted.",
 )
+KEEP_OUTLIERS = Setting.flag(
+    "keep_outliers",
+    False,
+    "Take a pilot's far values for measurements, even if they look like codes or decide the plan.",
+)
 CONFIDENCE = Setting.number(
     "confidence", 0.9, "How often a range should cover the truth.", minimum=0.5, maximum=0.99
 )
-OF_PILOT: tuple[Setting[Any], ...] = (STANDARDIZE, DROP, COLUMNS, TRANSPOSE, INDEPENDENT)
+OF_PILOT: tuple[Setting[Any], ...] = (STANDARDIZE, DROP, COLUMNS, TRANSPOSE, INDEPENDENT, KEEP_OUTLIERS)
 
 _COMPONENTS = 5
 _WIDE = 500
@@ -111,8 +117,10 @@ class PilotData:
         self.indices, target = read_target(settings, default_d=1)
         self._confidence, self._independent = settings[CONFIDENCE], settings[INDEPENDENT]
         name = str(data) if isinstance(data, str | Path) else ""
-        if (key := digest(name, drop, columns, transpose, standardize)) not in pilots:
-            table, notes = read_pilot(data, drop, columns, transpose)
+        options, keep_outliers = FileOptions.of(settings), settings[KEEP_OUTLIERS]
+        key = digest(name, drop, columns, transpose, standardize, options.given, keep_outliers)
+        if key not in pilots:
+            table, notes = read_pilot(data, drop, columns, transpose, options, keep_outliers)
             pilots[key] = Components.of(table, standardize, notes)
         self.pilot = pilots[key]
         self.sizes = replace(sizes, wide=self.pilot.p > _WIDE and not sizes.patient)
@@ -138,6 +146,9 @@ class PilotData:
         optional: dict[str, Scalar] = {"columns": " ".join(columns), "transpose": transpose}
         optional["independent"] = self._independent
         self.parameters |= {key: value for key, value in optional.items() if value}
+        # The column `rows` counts the observations.
+        given = options.given.items()
+        self.parameters |= {"lines" if key == "rows" else key: value for key, value in given}
 
     def three_sizes(self) -> tuple[list[SampleSize], list[str]]:
         sizes, notes = pilot_sizes(self.pilot, self.findings(self.indices), self.sizes)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from simlab.base.errors import BadInput
+from simlab.files.options import FileOptions
 from simlab.planning import plan
 from simlab.planning.pilot_table import read_pilot
 
@@ -14,10 +15,10 @@ GENES = pd.DataFrame(RNG.normal(size=(30, 10)) + 4 * RNG.normal(size=(30, 1)))
 
 @pytest.fixture(params=["file", "frame"])
 def read(request, tmp_path):
-    def save_and_read(frame, drop=(), columns=(), transpose=None):
+    def save_and_read(frame, drop=(), columns=(), transpose=None, keep_outliers=False, **keys):
         frame.to_csv(tmp_path / "pilot.csv")
         source = frame if request.param == "frame" else tmp_path / "pilot.csv"
-        table, notes = read_pilot(source, drop, columns, transpose)
+        table, notes = read_pilot(source, drop, columns, transpose, FileOptions(**keys), keep_outliers)
         return table, " ".join(notes)
 
     return save_and_read
@@ -84,14 +85,80 @@ def test_a_gene_s_length_is_not_taken_for_a_sample(read):
     assert read(frame, drop=["Length"], transpose=True)[0].values.shape == (10, 30)
 
 
-def test_incomplete_rows_are_left_out_and_counted(read):
+def test_incomplete_rows_are_kept_and_empty_ones_named(read):
     frame = FRAME.assign(empty=np.nan)
     frame.loc[[0, 7, 39], "b"] = [np.nan, np.inf, np.nan]
+    frame.loc[5] = np.nan
     table, notes = read(frame)
-    np.testing.assert_allclose(table.values, FRAME.drop([0, 7, 39]), rtol=1e-12)
-    assert "3 of 40 rows as incomplete. Most gaps are in b" in notes
-    with pytest.raises(BadInput, match=r"5 complete rows.*gaps are in c"):
-        read(FRAME.assign(c=FRAME["c"][:5]))
+    expected = frame[["a", "b", "c"]].replace(np.inf, np.nan).drop(5)
+    np.testing.assert_allclose(table.values, expected, rtol=1e-12)
+    assert "Left out as empty: line" in notes
+
+
+@pytest.mark.parametrize("codes", [[9], [-99], [-9.99], [98, 99]])
+def test_codes_are_refused_until_they_are_named_or_kept(read, codes):
+    clean = pd.DataFrame(np.resize([2.0, 1, 3, 5, 4, 3, 3], (60, 4)), columns=list("abcd"))
+    clean["e"] = RNG.uniform(20, 80, 60)
+    clean, frame = clean.copy(), clean
+    for at in range(16):
+        frame.iloc[3 * at + 1, at % 4] = codes[at // 4 % len(codes)]
+        clean.iloc[3 * at + 1, at % 4] = np.nan
+    with pytest.raises(BadInput, match=rf"missing=\[{','.join(map(str, codes))}\]"):
+        read(frame)
+    np.testing.assert_allclose(read(frame, missing=tuple(map(str, codes)))[0].values, clean)
+    np.testing.assert_allclose(read(frame, keep_outliers=True)[0].values, frame)
+
+
+@pytest.mark.parametrize("summary", ["sum", "mean"])
+@pytest.mark.parametrize("label", ["Summe", ""])
+def test_a_summary_is_known_by_its_numbers_and_the_advice_removes_it(tmp_path, summary, label):
+    frame = (100 * FRAME).round().rename(index="farm {}".format)
+    last = frame.agg(summary).round(1).to_frame(label).T
+    pd.concat([frame, last]).to_csv(tmp_path / "a.csv")
+    with pytest.raises(BadInput, match=f"line 42 holds the {summary}.*rows=:41"):
+        read_pilot(tmp_path / "a.csv", (), (), None)
+    table, _ = read_pilot(tmp_path / "a.csv", (), (), None, FileOptions(rows=(":41",)))
+    np.testing.assert_array_equal(table.values, frame)
+
+
+def test_one_value_may_not_decide_the_plan(read):
+    frame = FRAME.copy()
+    frame.loc[6, "b"] = 9999
+    with pytest.raises(BadInput, match="9999 under 'b'.*keep_outliers"):
+        read(frame)
+    assert read(frame, keep_outliers=True)[0].values.max() == 9999
+
+
+def test_heavy_tails_are_seldom_refused():
+    """Such pilots are refused under 0.3% of the time, so 8 of 300 has a chance below 1e-5."""
+    rng, refused = np.random.default_rng(1), 0
+    for _ in range(100):
+        returns = rng.normal(size=(60, 5)) / np.sqrt(rng.chisquare(3, (60, 1)))
+        counts = rng.negative_binomial(0.4, 0.1, (60, 5))
+        doses = np.c_[returns, rng.choice([1, 2, 4, 8], 60, p=[0.2, 0.2, 0.2, 0.4])]
+        for values in (rng.choice(returns, 60), counts, doses):
+            try:
+                read_pilot(values, (), (), False)
+            except BadInput:
+                refused += 1
+    assert refused < 8
+
+
+def test_all_columns_means_all(read):
+    frame = FRAME.assign(NO=RNG.integers(70, 99, 40), id=RNG.permutation(40))
+    table, notes = read(frame, columns=["all"])
+    assert table.names == ("a", "b", "c", "NO", "id")
+    assert "columns=all includes id" in notes
+
+
+def test_a_column_of_wavelengths_names_the_variables(read):
+    frame = GENES.add_prefix("leaf")
+    frame.insert(0, "wavelength", 900 + 10 * np.arange(30))
+    with pytest.raises(BadInput, match="set transpose=true"):
+        read(frame)
+    table, _ = read(frame, transpose=True)
+    np.testing.assert_allclose(table.values, GENES.T)
+    assert table.names[:2] == ("900", "910")
 
 
 def test_wrong_names_and_covariance_matrices_are_refused(read):

@@ -1,0 +1,144 @@
+"""Finding what is no observation in a pilot, by its numbers alone: summaries, codes, a stray row.
+
+Being far out is no sign of these, since returns and counts often are. Each check asks how
+unlikely the pattern would be under any tail, and refuses only at long odds.
+"""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from simlab.base.arrays import Booleans, Floats
+from simlab.base.errors import BadInput
+from simlab.files.tabular import Table, some
+
+_LOG_ODDS = math.log(3000)
+# Summaries are looked for in this many rows at the end. A first subtotal may come anywhere early.
+_LAST_ROWS, _EARLY_ROWS = 8, 200
+# The extremes that may all be codes, as 97, 98 and 99 are.
+_CODES = 3
+# The tail's weight is estimated from this many rows behind the farthest.
+_TAIL = 12
+_KEEP = "keep_outliers=true"
+
+
+def refuse_summaries(table: Table) -> None:
+    """Refuse a row that is the sum or the mean of those above it, or a first one of all below."""
+    values = table.values[:, :200]
+    count = len(values)
+    last = range(max(count - _LAST_ROWS, 3), count)
+    for row in sorted({0, *range(3, min(count, _EARLY_ROWS)), *last}):
+        others = values[:row] if row else values[1:]
+        seen = np.maximum((~np.isnan(others)).sum(axis=0), 1)
+        total = np.nansum(others, axis=0)
+        spread = np.sqrt(np.nansum((others - total / seen) ** 2, axis=0) / seen)
+        summaries = {"sum": total}
+        if row == 0 or row in last:
+            summaries["mean"] = total / seen
+        for name, summary in summaries.items():
+            if _agrees(values[row], summary, spread):
+                line = table.lines[row]
+                key = f"rows=:{line - 1}" if row else f"rows=[:{line - 1},{line + 1}:]"
+                raise BadInput(
+                    f"{table.source}, {table.place(row)} holds the {name} of the observations "
+                    f"{'before' if row else 'after'} it, so it is a summary. Remove it, or leave "
+                    f"it out with {repr(key) if line else 'drop'}."
+                )
+
+
+def _agrees(row: Floats, summary: Floats, spread: Floats) -> bool:
+    """Whether most of a row equals a summary to its last digit, beyond what chance would give."""
+    decimals = sum((np.abs(row - row.round(k)) > 1e-12).astype(int) for k in range(7))
+    slack = np.maximum(10.0**-decimals, 1e-5 * np.abs(row))
+    equal = np.abs(row - summary) <= slack * np.where(decimals, 1, 0.5)
+    # A row of zeros is the mean of much that is centred.
+    if 2 * equal.sum() <= (~np.isnan(row)).sum() or not row[equal].any():
+        return False
+    log_odds = np.log(np.maximum(spread[equal] / slack[equal], 1)).sum()
+    return bool(log_odds > 1.25 * _LOG_ODDS)
+
+
+class _FarValues(NamedTuple):
+    """A column's extremes beyond a wide gap, and the log odds against each that falls on them."""
+
+    column: int
+    values: tuple[float, ...]
+    cells: Booleans
+    log_odds: float
+
+
+def refuse_codes(table: Table) -> None:
+    """Refuse a far value that recurs with nothing near it, as -99 does, or 9 on a scale to 5.
+
+    Under a falling tail, a value beyond a gap of g steps has a chance of at most 1/g to be the
+    very one that was seen before.
+    """
+    width = table.values.shape[1]
+    found = defaultdict(list)
+    for at in range(width):
+        for far in _far_values(at, table.values[:, at]):
+            found[far.values[0]].append(far)
+    for columns in found.values():
+        # A row that is repeated whole, as in a resample, counts once.
+        rows = np.flatnonzero(np.any([far.cells for far in columns], axis=0))
+        rows = list({table.values[row].tobytes(): row for row in rows}.values())
+        codes = sorted({value for far in columns for value in far.values})
+        log_odds = sum(far.cells[rows].sum() * far.log_odds for far in columns)
+        free = len(codes) * max(far.log_odds for far in columns)
+        if log_odds - free > _LOG_ODDS + math.log(math.comb(width, len(columns))):
+            listed = ",".join(f"{code:.10g}" for code in codes)
+            raise BadInput(
+                f"{table.source} has {listed} in {sum(far.cells.sum() for far in columns):,} cells, "
+                f"far from all other values of {some([table.names[far.column] for far in columns])}"
+                f", first on {table.place(min(rows))}. If that is a code for no value, add it to "
+                f"missing, as in 'missing=[{listed}]'. If it was measured, set {_KEEP}."
+            )
+
+
+def _far_values(at: int, column: Floats) -> list[_FarValues]:
+    distinct, found = np.unique(column[~np.isnan(column)]), []
+    if len(distinct) < 3:
+        return []
+    for outward in (distinct, distinct[::-1]):
+        gaps = np.abs(np.diff(outward))
+        count = int(gaps[1:][::-1][:_CODES].argmax()) + 1
+        gap, far, rest = gaps[-count], outward[-count:], outward[:-count]
+        # Zero is the commonest true value that stands apart.
+        if 3 * gap < np.ptp(rest) or not far.all():
+            continue
+        cells = np.isin(column, far)
+        # The highest of a few doses stands apart too, but is neither rare nor very far.
+        if cells.mean() > 0.15 and gap < 3 * np.ptp(rest):
+            continue
+        if (steps := gap / gaps[:-count].min() / count) > 1.5:
+            values = tuple(far[::-1].tolist())
+            found.append(_FarValues(at, values, cells, math.log(steps)))
+    return found
+
+
+def refuse_deciding_rows(table: Table) -> None:
+    """Refuse up to three rows that hold most of the variance, far beyond the others' own tail."""
+    sample = table.values[:: max(1, len(table.values) // 500)]
+    centre = np.ma.median(np.ma.masked_invalid(sample), axis=0).filled(0)
+    squares = np.array([np.nansum((row - centre) ** 2) for row in table.values])
+    ranked = np.unique(squares[squares > 0])[::-1]
+    # Under a power tail these spacings are independent and exponential, with one mean (Rényi).
+    spacings = -np.diff(np.log(ranked)) * np.arange(1, len(ranked))
+    for count in range(1, min(4, len(ranked) - 2)):
+        far, behind = squares >= ranked[count - 1], spacings[count : count + _TAIL]
+        share = squares[far].sum() / squares.sum()
+        log_odds = len(behind) * math.log1p(spacings[count - 1] / behind.sum())
+        if share < 0.8 or (log_odds < math.log(1000) and share < 0.9999):
+            continue
+        row = int(squares.argmax())
+        column = int(np.nanargmax(np.abs(table.values[row] - centre)))
+        value = f"{table.values[row, column]:.10g}"
+        raise BadInput(
+            f"{table.source}: {share:.0%} of the variation is on "
+            f"{some([table.place(at) for at in np.flatnonzero(far).tolist()])}, as with {value} "
+            f"under {table.names[column]!r}, and that would decide the plan. Correct it, leave it "
+            f"out with {'rows' if table.lines[row] else 'drop'}, or set "
+            f"'missing=[{value}]' if that is a code. If it was measured, set {_KEEP}."
+        )

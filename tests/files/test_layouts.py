@@ -1,0 +1,122 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from simlab.base.errors import BadInput
+from simlab.files.design_files import read_design
+from simlab.files.matrices import as_matrix
+from simlab.files.options import FileOptions
+from simlab.files.tabular import read_table
+
+BODY, VALUES = "1.5,2\n2.5,7\n0.5,4\n", [[1.5, 2], [2.5, 7], [0.5, 4]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(text, encoding="utf-8", keep=(), **keys):
+        (tmp_path / "table.csv").write_text(text, encoding=encoding)
+        return read_table(tmp_path / "table.csv", keep=keep, options=FileOptions(**keys))
+
+    return save_and_read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"# a,b\n{BODY}",
+        f"# made, by hand\na,b\n{BODY}",
+        "# From biom\n#OTU ID\ta\tb\nx\t1.5\t2\ny\t2.5\t7\nz\t0.5\t4\n",
+        "farm,a,b\n#1,1.5,2\nlot 2,2.5,7\n# 9,9,9\n#3,0.5,4\n",
+        '"a" "b" "kind"\n"1" 1.5 2 "oak"\n"2" 2.5 7 "elm"\n"3" 0.5 4 "oak"\n',
+        "a,b\n150%,2\n250 %,7\n50%,4\n",
+        "k,a,b\nKind,First one,Second one\n{0},{1},{2}\nx,1.5,2\ny,2.5,7\nz,0.5,4\n",
+        "Two things in a table\n\na b\n1.5 2\n2.5 7\n0.5 4\n",
+    ],
+)
+def test_names_and_rows_are_found(read, text):
+    table = read(text)
+    assert (table.names, table.values.tolist()) == (("a", "b"), VALUES)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_excel_s_encodings_are_read(read, encoding):
+    table = read(f"blé,maïs\n{BODY}", encoding)
+    assert (table.names, table.values.tolist()) == (("blé", "maïs"), VALUES)
+
+
+def test_a_quotation_mark_loses_no_rows(read, monkeypatch):
+    monkeypatch.setattr("simlab.files.delimited._HEAD", 200)
+    assert read(('# a,"b\n' + 30 * BODY) * 3).values.tolist() == 90 * VALUES
+    with pytest.raises(BadInput, match="line 3: a quotation mark"):
+        read('k,a,b\nx,1.5,2\n",2.5,7\n",0.5,4\nz,1,3\n')
+
+
+@pytest.mark.parametrize("between", ["a,b\n", "c,d\n", "\nSecond\n", "\nSecond,2\nc,d\n"])
+def test_a_second_table_is_refused_until_rows_chooses(read, between):
+    text = f"a,b\n{BODY}{between}{BODY}"
+    with pytest.raises(BadInput, match=r"another table.*rows=1:[46]"):
+        read(text)
+    assert read(text, rows=("1:4",)).values.tolist() == VALUES
+    assert read(text, rows=(":4", f"{5 + between.count(chr(10))}:")).values.tolist() == 2 * VALUES
+
+
+def test_keys_settle_what_is_in_doubt(read):
+    grouped = "a\tb\n987\t1.204\n1.030\t850\n"
+    with pytest.raises(BadInput, match=r"'1.204' on line 2.*decimal=comma"):
+        read(grouped)
+    assert read(grouped, decimal="comma").values.tolist() == [[987, 1204], [1030, 850]]
+    assert read(grouped, decimal="point").values[0, 1] == 1.204
+    assert read(f"10,20\n{BODY}", header=True).names == ("10", "20")
+    assert read("Date,0.25,1\n2020-01,1.5,2\n2020-02,2.5,7\n").names == ("0.25", "1")
+    starred = f"a,b\n{BODY}3.5,***\n"
+    with pytest.raises(BadInput, match=r"line 5.*missing"):
+        read(starred)
+    assert read(starred, keep=["a"]).names == ("a",)
+    assert np.isnan(read(starred, missing=("***", "7")).values[:, 1]).tolist() == [0, 1, 0, 1]
+    for keys, message in [({"rows": ("7",)}, "no range"), ({"sheet": "1"}, "no sheet")]:
+        with pytest.raises(BadInput, match=message):
+            read(starred, **keys)
+
+
+def test_a_short_row_between_spaces_is_refused(read):
+    with pytest.raises(BadInput, match="line 3 has too few cells"):
+        read("a b\n1.5 2\n7\n0.5 4\n2.5 1\n")
+
+
+def test_the_sheet_is_named_or_asked_for(tmp_path):
+    path, data = tmp_path / "book.xlsx", pd.DataFrame(VALUES, columns=["a", "b"])
+
+    def save(first):
+        with pd.ExcelWriter(path) as book:
+            first.to_excel(book, sheet_name="First", index=False)
+            data.to_excel(book, sheet_name="Data", index=False)
+
+    save(pd.DataFrame({"Version": [2]}))
+    assert "lines 2 to 4 of the sheet 'Data'" in read_table(path).notes[0]
+    save(data[:2])
+    with pytest.raises(BadInput, match="sheet=Data"):
+        read_table(path, options=FileOptions())
+    for sheet in ("data", "2"):
+        assert read_table(path, options=FileOptions(sheet=sheet)).values.tolist() == VALUES
+
+
+def test_a_matrix_is_found_as_papers_print_it():
+    rows = np.random.default_rng(0).normal(size=(20, 4))
+    matrix = pd.DataFrame(rows, columns=list("abcd")).corr()
+    lower = np.tri(4, dtype=bool)
+    beside = pd.DataFrame({"M": [2.9, 3.1, 3, 2], "SD": 1.5}, matrix.index).join(matrix)
+    for form in (matrix[::-1], matrix.where(lower), matrix.where(lower.T, 0), beside, beside.T):
+        np.testing.assert_allclose(as_matrix(read_table(form)), matrix)
+    assert as_matrix(read_table(rows[:4])) is None
+    with pytest.raises(BadInput, match="a factor"):
+        as_matrix(read_table(np.linalg.cholesky(matrix)))
+
+
+def test_a_design_has_lists_and_no_doubtful_thousands(tmp_path):
+    path = tmp_path / "design.csv"
+    path.write_text('n,spikes\n50,"[5,3]"\n200,"[1e3, 2.5]"\n')
+    assert [row["spikes"] for row in read_design(path)[0]] == [[5, 3], [1000, 2.5]]
+    for text in ("n\tp\n500\t10\n2.500\t10\n", "n\tp\n1.000\t10\n2.000\t10\n"):
+        path.write_text(text)
+        with pytest.raises(BadInput, match="may group thousands"):
+            read_design(path)
