@@ -20,6 +20,18 @@ columns: null
 transpose: ${default:false}
 # Take the pilot's rows for independent whatever their order, as when sorted.
 independent: ${default:false}
+# Take a pilot's far values for measurements, even if they look like codes or decide the plan.
+keep_outliers: ${default:false}
+# Codes in the file that mean no value, as in [-99,9].
+missing: null
+# The workbook's sheet, by name or by number from 1.
+sheet: null
+# The lines of the file that hold the table and its header, as in 3:40, 3: or [1:9,12:].
+rows: null
+# Whether a first row of numbers names the columns. Unset: refused if in doubt.
+header: ${default:false}
+# The file's decimal mark. Unset: refused if in doubt.
+decimal: null
 # The goal for the risk per direction, E‖P̂ − P‖²/d.
 tolerance: ${default:0.05}
 # A goal for the largest angle, in degrees, in place of tolerance. Unset: none, or 20 with n.

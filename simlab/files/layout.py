@@ -12,8 +12,8 @@ import pandas as pd
 from simlab.base.arrays import Booleans
 from simlab.base.errors import BadInput
 from simlab.files.delimited import Sheet, is_number
-from simlab.files.options import FileOptions
 from simlab.files.names import IDENTIFIER, ROW_NAMES
+from simlab.files.options import FileOptions
 
 _MISSING = re.compile(r"|n/?a|nan|null|none|missing|[-+]?inf(inity)?|[-.?]+|#[A-Z/0]+[!?A]", re.I)
 _DECORATED = re.compile(r"[$€£(<>~'=\"]* ?[-+]?\.?\d[\d.,' ]*(e[-+]?\d+)? ?[^\d\s]{0,4}", re.I)

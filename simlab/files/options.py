@@ -22,7 +22,7 @@ ROWS = Setting.value(
 )
 HEADER = Setting.flag(
     "header",
-    False,
+    None,
     "Whether a first row of numbers names the columns.",
     unset="refused if in doubt",
 )

@@ -88,9 +88,10 @@ def refuse_codes(table: Table) -> None:
         log_odds = sum(far.cells[rows].sum() * far.log_odds for far in columns)
         free = len(codes) * max(far.log_odds for far in columns)
         if log_odds - free > _LOG_ODDS + math.log(math.comb(width, len(columns))):
+            count = sum(far.cells.sum() for far in columns)
             listed = ",".join(f"{code:.10g}" for code in codes)
             raise BadInput(
-                f"{table.source} has {listed} in {sum(far.cells.sum() for far in columns):,} cells, "
+                f"{table.source} has {listed} in {count:,} cells, "
                 f"far from all other values of {some([table.names[far.column] for far in columns])}"
                 f", first on {table.place(min(rows))}. If that is a code for no value, add it to "
                 f"missing, as in 'missing=[{listed}]'. If it was measured, set {_KEEP}."

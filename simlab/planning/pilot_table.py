@@ -10,10 +10,10 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, unknown
-from simlab.files.names import IDENTIFIER
-from simlab.files.tabular import Table, read_table, some
 from simlab.files.matrices import as_matrix
+from simlab.files.names import IDENTIFIER
 from simlab.files.options import FileOptions
+from simlab.files.tabular import Table, read_table, some
 from simlab.planning.pilot_checks import refuse_codes, refuse_deciding_rows, refuse_summaries
 
 MIN_ROWS = 8
@@ -165,7 +165,9 @@ def _labels(table: Table, names: re.Pattern[str]) -> dict[str, str]:
     if not all(len(found) > 1 and _NAMED in found for found in signs.values()):
         axis = ""
         if names is _LABEL and _has_axis(table) and not table.labels:
-            axis = f" If {table.names[0]} names the variables, as wavelengths do, set transpose=true."
+            axis = (
+                f" If {table.names[0]} names the variables, as wavelengths do, set transpose=true."
+            )
         raise BadInput(
             f"{table.source} has columns that may be labels, and not measurements: "
             f"{some([*said.values()])}. Leave labels out, as in 'drop=[{','.join([*said][:8])}]', "

@@ -52,7 +52,14 @@ KEEP_OUTLIERS = Setting.flag(
 CONFIDENCE = Setting.number(
     "confidence", 0.9, "How often a range should cover the truth.", minimum=0.5, maximum=0.99
 )
-OF_PILOT: tuple[Setting[Any], ...] = (STANDARDIZE, DROP, COLUMNS, TRANSPOSE, INDEPENDENT, KEEP_OUTLIERS)
+OF_PILOT: tuple[Setting[Any], ...] = (
+    STANDARDIZE,
+    DROP,
+    COLUMNS,
+    TRANSPOSE,
+    INDEPENDENT,
+    KEEP_OUTLIERS,
+)
 
 _COMPONENTS = 5
 _WIDE = 500

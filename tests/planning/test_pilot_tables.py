@@ -18,7 +18,9 @@ def read(request, tmp_path):
     def save_and_read(frame, drop=(), columns=(), transpose=None, keep_outliers=False, **keys):
         frame.to_csv(tmp_path / "pilot.csv")
         source = frame if request.param == "frame" else tmp_path / "pilot.csv"
-        table, notes = read_pilot(source, drop, columns, transpose, FileOptions(**keys), keep_outliers)
+        table, notes = read_pilot(
+            source, drop, columns, transpose, FileOptions(**keys), keep_outliers
+        )
         return table, " ".join(notes)
 
     return save_and_read
@@ -124,7 +126,7 @@ def test_a_summary_is_known_by_its_numbers_and_the_advice_removes_it(tmp_path, s
 def test_one_value_may_not_decide_the_plan(read):
     frame = FRAME.copy()
     frame.loc[6, "b"] = 9999
-    with pytest.raises(BadInput, match="9999 under 'b'.*keep_outliers"):
+    with pytest.raises(BadInput, match=r"9999 under 'b'.*keep_outliers"):
         read(frame)
     assert read(frame, keep_outliers=True)[0].values.max() == 9999
 
