@@ -29,7 +29,7 @@ sheet: null
 # The lines of the file that hold the table and its header, as in 3:40, 3: or [1:9,12:].
 rows: null
 # Whether a first row of numbers names the columns. Unset: refused if in doubt.
-header: ${default:false}
+header: null
 # The file's decimal mark. Unset: refused if in doubt.
 decimal: null
 # The goal for the risk per direction, E‖P̂ − P‖²/d.
