@@ -105,7 +105,7 @@ def _show(sheet: Sheet, repeated: int = 0, notes: Sequence[str] = ()) -> None:
 
 def _show_caveats(view: View) -> None:
     results, risks = view.results, view.results.risks
-    if not (view.bounds["kind"] == "bound").any():
+    if view.quotable.empty:
         refusals = records(results.bounds.query("reason != ''").drop_duplicates("bound"))
         say_some([f"No {row['bound']} bound: {row['reason']}" for row in refusals], "dim", most=6)
     say_some([f"Note: {note}" for note in results.notes], most=5)

@@ -10,6 +10,7 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.moments import Moments
 from simlab.montecarlo.protocol import METRIC, Columns
 from simlab.montecarlo.schedule import Precision
+from simlab.montecarlo.tails import Tail, Untrusted
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "q95": 0.95}
 QUANTILE_SAMPLE = 2**16
@@ -21,6 +22,10 @@ REPS_TO_BELIEVE_CONSTANT = 10
 UNSEEN = -math.log(0.05)
 # Looking for unseen failures may cost this many times the replicates that `rtol` asks for.
 UNSEEN_PATIENCE = 10
+# Past this multiple of the risk, a limit on unseen failures says only that the risk is small.
+MOST_UNSEEN = 100
+# A tail may look heavy by chance in a short run, so such a run goes on to this many replicates.
+REPS_TO_BELIEVE_TAIL = 2**14
 GAP = " - standard"
 """Ends the name of a mean from which a multiple of the standard estimator's loss is subtracted."""
 # That multiple is fitted anew after each chunk, until there are this many replicates.
@@ -34,6 +39,12 @@ class Mean(NamedTuple):
     se: float
     low: float
     high: float
+
+    def without(self, untrusted: Untrusted) -> "Mean":
+        """With NaN for whatever a heavy tail has spoilt."""
+        if not untrusted:
+            return self
+        return Mean(self.value if untrusted == "error" else math.nan, *[math.nan] * 3)
 
 
 def risk_column(columns: Columns) -> Floats:
@@ -96,6 +107,7 @@ class Tally:
         self.wary, self.standard, self.spare_reps, self.slope = wary, standard, spare_reps, 1.0
         self.count, self.wanted = 0, precision.reps or min(self.min_reps, precision.most)
         self._moments: defaultdict[str, Moments] = defaultdict(Moments)
+        self._tails: defaultdict[str, Tail] = defaultdict(Tail)
         self._cut_losses = Moments()
         self._traits: dict[str, bool] = {}
         self._is_plain = True
@@ -116,6 +128,8 @@ class Tally:
         for name, values in columns.items():
             if name.startswith("is_"):
                 self._traits[name[3:]] = self._traits.get(name[3:], True) and bool(values.all())
+            elif name in ("loss", "estimate", "reference") or name.startswith(METRIC):
+                self._tails[name].add(values)
         if self.count < QUANTILE_SAMPLE:
             self._losses.append(loss[: QUANTILE_SAMPLE - self.count].copy())
         self.count += len(loss)
@@ -123,6 +137,8 @@ class Tally:
             self.wanted = min(
                 self.precision.most, max(self._for_rtol(), self._for_unseen(), self._for_parity())
             )
+            if self.wanted <= self.count < REPS_TO_BELIEVE_TAIL and self._untrusted_risk():
+                self.wanted = min(self.precision.most, 2 * self.count)
 
     def means(self) -> dict[str, Mean]:
         """The mean of each column of `averaged` that was present in every chunk."""
@@ -153,8 +169,32 @@ class Tally:
             "quantiles": {key: float(losses[int(q * len(losses))]) for key, q in QUANTILES.items()},
             "traits": [name for name, held in self._traits.items() if held],
             "evidence": [cut.count, cut.mean, cut.deviation, self.ceiling] if cut.count else None,
-            "unseen": UNSEEN * self.ceiling / self.count if self.wary else math.nan,
+            "unseen": self._unseen(),
+            "untrusted": self._untrusted(),
         }
+
+    def _unseen(self) -> float:
+        """What failures that were never met could add to the risk, or NaN if that says nothing."""
+        unseen = UNSEEN * self.ceiling / self.count
+        informs = self.wary and unseen <= MOST_UNSEEN * self._moments["risk"].mean
+        return unseen if informs else math.nan
+
+    def _untrusted(self) -> dict[str, Untrusted]:
+        """The means that a heavy tail spoils, each with what it spoils."""
+        found = {"risk": self._untrusted_risk()}
+        for name, moments in self._moments.items():
+            if name == "diff":
+                found[name] = max(found["risk"], self._tails["reference"].untrusted(self.ceiling))
+            elif name.startswith(METRIC) and moments.count == self.count:
+                found[name] = self._tails[name].untrusted()
+        return {name: spoilt for name, spoilt in found.items() if spoilt}
+
+    def _untrusted_risk(self) -> Untrusted:
+        """The loss and its `estimate` have one mean, so a light tail in either vouches for it."""
+        of_loss = self._tails["loss"].untrusted(self.ceiling)
+        if of_loss and "estimate" in self._tails:
+            return min(of_loss, self._tails["estimate"].untrusted())
+        return of_loss
 
     def _refit(self, columns: Columns) -> None:
         """Regress the optimal risk on the standard one, and find all the gaps so far again."""

@@ -22,7 +22,8 @@ def answer(view: View) -> list[str]:
     claims = view.results.claims.sort_values("violated", ascending=False, kind="stable")
     claims = claims.assign(bound=shortened(claims["bound"]), above=shortened(claims["above"]))
     finding = _one_cell(view) if len(view.cells) == 1 and view.seeds <= 1 else _sweep(view)
-    said = [*_contradiction(view), *map(_claim, records(claims)), *finding, *_unseen(view)]
+    said = [*_contradiction(view), *map(_claim, records(claims)), *finding]
+    said += [*_heavy_tails(view), *_unseen(view)]
     return said or ["No bound or risk is finished yet."]
 
 
@@ -46,8 +47,10 @@ def _contradiction(view: View) -> Iterator[str]:
 
 
 def _one_cell(view: View) -> Iterator[str]:
-    rows = records(view.competitors.sort_values("risk"))
-    where, clauses = _bound_clause(view, rows[0]["label"] if rows else "optimal")
+    sound = view.competitors.query("untrusted == ''").sort_values("risk")
+    rows = records(sound[sound["other_problem"] == ""])
+    labels = [row["label"] for row in rows] or list(view.competitors["label"]) or ["optimal"]
+    where, clauses = _bound_clause(view, labels[0])
     if len(view.optimal) and not (rows and is_blank(rows[0]["optimal"])):
         clauses.append(_optimal_clause(records(view.optimal)[0], placed=where == _UNDER_PRIOR))
     if clauses:
@@ -57,6 +60,11 @@ def _one_cell(view: View) -> Iterator[str]:
         yield "; ".join([*clauses, *map(_gets, rows[:1])]) + "."
     if rows[1:]:
         yield f"Of the others, {in_words([_gets(row) for row in rows[1:]], MOST_ESTIMATORS)}."
+    for other, own in sound[sound["other_problem"] != ""].groupby("other_problem"):
+        risks = in_words([_gets(row) for row in records(own)], MOST_ESTIMATORS)
+        yield f"On {other}, which is another problem, {risks}."
+    if view.quotable.empty and (view.bounds["kind"] == "bound").any():
+        yield "No lower bound above zero is known here."
 
 
 def _gets(row: Record) -> str:
@@ -65,7 +73,7 @@ def _gets(row: Record) -> str:
 
 def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
     """Where the bound holds, if that is not plain, and the clause that quotes it, if any does."""
-    bounds = view.bounds[(view.bounds["kind"] == "bound") & (view.bounds["flag"] != flags.VIOLATED)]
+    bounds = view.quotable[view.quotable["flag"] != flags.VIOLATED]
     bounds = bounds.sort_values("quoted", ascending=False, kind="stable")
 
     def covering(label: str) -> pd.DataFrame:
@@ -80,7 +88,7 @@ def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
         return "", []
     best = records(quotable[:1])[0]
 
-    highest = bounds["value"][bounds["applies_to"] == "minimax"].max()
+    highest = view.bounds.query("kind == 'bound' and applies_to == 'minimax'")["value"].max()
     local = best["applies_to"] == "bayes" or view.optimal["upper"].notna().any()
     drawn = set(view.results.risks["truth"]) - {""}
     if local and best["quoted"] < (1 - TIGHT) * highest:
@@ -121,8 +129,8 @@ def _sweep(flat: View) -> Iterator[str]:
         yield f"The optimal risk is {span} times the best {bound_kind(optima)} bound{remark}."
 
     rows = view.competitors.query("label != 'bayes' or optimal.isna()")
-    curves = [own for _, own in rows.groupby("name")]
-    curves.sort(key=lambda own: (-len(own), own["risk"].sum()))
+    curves = [own for _, own in rows.groupby(["name", "other_problem"]) if own["se"].notna().any()]
+    curves.sort(key=lambda own: (own["other_problem"].iloc[0], -len(own), own["risk"].sum()))
     yield from (_estimator(own, view) for own in curves[:MOST_ESTIMATORS])
     if len(curves) > MOST_ESTIMATORS:
         yield f"The tables hold {counted(len(curves) - MOST_ESTIMATORS, 'more estimator')}."
@@ -136,6 +144,8 @@ def _sweep(flat: View) -> Iterator[str]:
 def _estimator(rows: pd.DataFrame, view: View) -> str:
     """Its efficiency or, where that is mostly unknown, its ratio to the bound, or else its risk."""
     name = with_winners(rows["name"].iloc[0], rows["won"])
+    if other := rows["other_problem"].iloc[0]:
+        name += f" on {other}"
     known, bounded = rows.dropna(subset="efficiency"), rows[rows["ratio"] > 0]
     if len(known) and 2 * len(known) >= len(bounded):
         noise = known["efficiency"].between(1, 1 + 3 * known["efficiency_se"])
@@ -149,17 +159,23 @@ def _estimator(rows: pd.DataFrame, view: View) -> str:
         remark = _remarks(_share(bounded, rows), worst and f"largest at {worst}")
         kind = bound_kind(view.against_best[view.against_best["name"].isin(rows["name"])])
         return f"The risk of {name} is {span} times the best {kind} bound{remark}."
-    return f"The risk of {name} is {_span(rows, rows['risk'], view)[0]}."
+    sound = rows[rows["untrusted"] == ""]
+    remark = _remarks(_share(sound, rows))
+    return f"The risk of {name} is {_span(sound, sound['risk'], view)[0]}{remark}."
 
 
 def _bounds_alone(view: View) -> Iterator[str]:
-    bounds = view.bounds.query("kind == 'bound'").sort_values("value", ascending=False)
-    for risk, best in bounds.drop_duplicates(["cell", "applies_to"]).groupby("applies_to"):
+    bounds = view.bounds.query("kind == 'bound' and value > 0").sort_values(
+        "value", ascending=False
+    )
+    kind = ["applies_to", "other_prior"]
+    for (applies_to, prior), best in bounds.drop_duplicates(["cell", *kind]).groupby(kind):
+        risk = f"{applies_to} risk".replace("b", "B") + (f" ({prior})" if prior else "")
         wins = [
             f"{name} in {counted(n, 'cell')}" for name, n in best["bound"].value_counts().items()
         ]
         yield (
-            f"The best {bound_kind(best)} bound on the {str(risk).replace('b', 'B')} risk "
+            f"The best {bound_kind(best)} bound on the {risk} "
             f"is {_span(best, best['value'], view)[0]}. It is {in_words(wins)}."
         )
 
@@ -185,8 +201,23 @@ def _claim(claim: Record) -> str:
     return " ".join(filter(None, [f"{name} {outcome}.", limit, claim["advice"]]))
 
 
+def _heavy_tails(view: View) -> Iterator[str]:
+    """What stands in place of the risks that cannot be trusted."""
+    for untrusted, rows in view.competitors.query("untrusted != ''").groupby("untrusted"):
+        names = in_words(list(rows["title"].unique()), most=3)
+        cells = f" in {counted(rows['cell'].nunique(), 'cell')}" if len(view.cells) > 1 else ""
+        effect = "may be infinite, and is not given"
+        if untrusted == "error":
+            effect = "has no standard error, and is not ranked"
+        median = f" The median loss is {rounded(rows['median'].iloc[0])}." if len(rows) == 1 else ""
+        yield (
+            f"The risk of {names}{cells} {effect}: the losses' tail is so heavy that a few of "
+            f"them decide the mean.{median} If the tail ends, more replicates will show it."
+        )
+
+
 def _unseen(view: View) -> Iterator[str]:
-    rows = view.competitors[view.competitors["flag"] == flags.UNSEEN]
+    rows = view.competitors.dropna(subset="unseen")
     if len(rows):
         most = (rows["unseen"] / rows["risk"]).max()
         names = in_words(list(rows["title"].unique()), most=3)

@@ -158,7 +158,7 @@ def _floors(view: View, cells: pd.DataFrame, repeated: bool) -> Iterator[Column]
 def _method(rows: pd.DataFrame, best: pd.DataFrame, earlier: list[Column]) -> list[Column]:
     """An estimator's column and, if its winning values differ, one for those."""
     name, won = rows["name"].dropna().iloc[0], rows["won"]
-    column = sheet.estimates(name, rows["value"], rows["se"], bracketed).marked(rows["flag"])
+    column = sheet.means(name, rows["value"], rows["se"], rows["flag"], bracketed)
     column = replace(column, bold=set(rows.index[among(rows, best, "name")]))
     if won.nunique() == 1:
         return [replace(column, header=with_winners(name, won.dropna()))]
@@ -169,8 +169,12 @@ def _method(rows: pd.DataFrame, best: pd.DataFrame, earlier: list[Column]) -> li
 
 
 def _best(view: View, rows: pd.DataFrame) -> pd.DataFrame:
-    """The `cell` and `name` of each least risk that has rivals, and of those that tie with it."""
-    rows = rows[among(rows, view.competitors, "name")]
+    """The `cell` and `name` of each least risk that has rivals, and of those that tie with it.
+
+    Only risks of the cell's own problem compete, and only those that have an error.
+    """
+    competes = (rows["other_problem"] == "") & (rows["untrusted"] == "")
+    rows = rows[competes & among(rows, view.competitors, "name")]
     means = pooled(rows, "name")
     means = means[means.duplicated("cell", keep=False)]
     least = means.sort_values("value", kind="stable").drop_duplicates("cell")

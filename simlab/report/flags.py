@@ -8,6 +8,12 @@ CERTIFIED = "certified"
 VIOLATED = "violated"
 UNSEEN = "rare failures"
 UNJUDGED = "not judged"
+NO_MEAN = "heavy tail: no reliable mean"
+NO_ERROR = "heavy tail: no reliable error"
+OTHER_PROBLEM = "risk of another problem"
+
+OF_UNTRUSTED = {"": "", "mean": NO_MEAN, "error": NO_ERROR}
+"""The flag for each value of the column `untrusted`."""
 
 FOOTNOTES = {
     UNCONVERGED: "† The optimal risk has not converged, and is known only between its two ends.",
@@ -17,5 +23,8 @@ FOOTNOTES = {
     CERTIFIED: "ᶜ Certified by simulation, not proven.",
     VIOLATED: "ˣ A risk contradicts this bound.",
     UNSEEN: "ᵘ Failures too rare to have been met could add over 10% to this risk.",
+    NO_MEAN: "ʰ A few huge values decide this mean, which may be infinite, so it is not given.",
+    NO_ERROR: "ᵉ The tail is so heavy that this mean has no standard error, and may be far off.",
+    OTHER_PROBLEM: "ᵗ The risk of another problem, such as a truncation: not ranked with the rest.",
 }
 MARKS = {flag: note[0] for flag, note in FOOTNOTES.items()}

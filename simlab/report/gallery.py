@@ -100,6 +100,10 @@ class Gallery:
                 if chart.x in self.view.axes:
                     points = points[points["kind"] != "limit"]
                 points, remark = choice.informative(points, along_axis=bool(chart.x))
+            withheld = chart.placed(self.view.competitors.query("untrusted == 'mean'"))["name"]
+            if len(withheld):
+                names = in_words(list(withheld.unique()))
+                remark += f" Not drawn where a heavy tail leaves no reliable mean: {names}."
             found.append(
                 (chart, points.reset_index(drop=True), self._what_is_bounded(points) + remark)
             )

@@ -23,7 +23,7 @@ def risk_points(view: View) -> pd.DataFrame:
     `key` is the name by which a user asks for a curve. `misleads` marks an optimum or a bound
     that does not bound the risks of its cell, and so may lie above them.
     """
-    risks = pooled(view.competitors, "name")
+    risks = pooled(view.competitors.dropna(subset="risk"), "name")
     ends = {
         end: risks["risk"] + (risks[f"ci_{end}"] - risks["risk"]) / np.sqrt(risks["seeds"])
         for end in ("low", "high")
@@ -43,6 +43,9 @@ def risk_points(view: View) -> pd.DataFrame:
     bounds = as_points(rows, rows["quoted"], name=names, **own)
     # A minimax bound may cover an equivariant estimator, and yet lie above a Bayes risk.
     misleads = _misleads(bounds, view.verdicts, view.verdicts["covered"], "bound")
+    # A bound for the whole problem may well lie above the risks of its truncation.
+    elsewhere = risks[risks["other_problem"] != ""].sort_values("risk").drop_duplicates("cell")
+    misleads |= beside(bounds, elsewhere)["risk"] < bounds["value"]
     bounds["misleads"] = misleads & (kinds == "bound")
     return pd.concat([estimators, optima, bounds], ignore_index=True)
 

@@ -6,12 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from simlab.report.flags import FOOTNOTES, LOWER_END, MARKS
+from simlab.report.flags import FOOTNOTES, LOWER_END, MARKS, NO_ERROR, NO_MEAN
 from simlab.report.frames import Record, is_numeric, records
 from simlab.report.labels import unset_label
 from simlab.report.words import is_blank, number, with_error
 
 MOST_ROWS = 2000
+UNRELIABLE = "unreliable"
+"""Stands in place of a mean that cannot be trusted."""
 
 Notation = Callable[[float, float], str]
 
@@ -73,6 +75,23 @@ def estimates(
     header: str, values: Iterable[float], errors: Iterable[float], notation: Notation = with_error
 ) -> Column:
     return Column(header, list(map(notation, values, errors)), numeric=True)
+
+
+def means(
+    header: str,
+    values: Iterable[float],
+    errors: Iterable[float],
+    flags: Collection[str],
+    notation: Notation = with_error,
+) -> Column:
+    """Estimates with their flags' marks, and with words in place of what a heavy tail spoils."""
+
+    def entry(value: float, se: float, flag: str) -> str:
+        if flag == NO_ERROR:
+            return f"{value:.3g} ± ?"
+        return UNRELIABLE if flag == NO_MEAN else notation(value, se)
+
+    return Column(header, list(map(entry, values, errors, flags)), numeric=True).marked(flags)
 
 
 def parameters(cells: pd.DataFrame) -> list[Column]:

@@ -13,6 +13,7 @@ from simlab.report.sheet import (
     Column,
     Sheet,
     estimates,
+    means,
     numbers,
     optima,
     parameters,
@@ -30,11 +31,15 @@ def all_sheets(view: View) -> dict[str, Sheet]:
 
 
 def ladder(view: View) -> Sheet:
-    """One cell: from the weakest bound, through the optimal risk, to the worst estimator."""
+    """One cell: from the weakest bound, through the optimal risk, to the worst estimator.
+
+    Risks of another problem come last, apart from the others.
+    """
     floors = view.bounds.sort_values("value", kind="stable")
-    rows, best = view.summary.sort_values("risk"), view.optimal
+    rows, best = view.summary.sort_values(["other_problem", "risk"]), view.optimal
     risk, *others, verdict = _risk_columns(view, rows)
-    kinds = [*_roles(floors), *["optimal risk"] * len(best), *["estimator"] * len(rows)]
+    estimators = [f"on {other}" if other else "estimator" for other in rows["other_problem"]]
+    kinds = [*_roles(floors), *["optimal risk"] * len(best), *estimators]
     values = numbers("", floors["value"]).entries + optima(best).entries + risk.entries
     blank = [""] * (len(floors) + len(best))
     against = [name and f" ({name})" for name in rows["bound"]]
@@ -77,7 +82,8 @@ def bounds(view: View) -> Sheet:
     lower = view.bounds[view.bounds["above"] == ""]
     whole = lower[["cell"]].drop_duplicates()
     cells = whole[:MOST_ROWS]
-    roles = _roles(lower).str.removesuffix(" bound").replace("limit, no", "no bound")
+    roles = _roles(lower).str.replace(" bound", "").str.replace("limit, no", "no bound")
+    roles = roles.str.replace(r" \((.*)\)", r", \1", regex=True)
     columns = []
     for (name, role), own in lower.groupby([lower["name"], roles], sort=False):
         plain = role == "minimax" and not (roles == "Bayes").any()
@@ -161,15 +167,16 @@ def _risk_columns(view: View, rows: pd.DataFrame) -> list[Column]:
     references = shortened(rows["reference"][rows["reference"] != ""]).unique()
     rounding = rows["diff"].abs() + rows["diff_se"] < 1e-10 * rows["risk"]
     difference = rows["diff"].mask(rounding, 0).mask(rows["label"] == rows["reference"])
-    unseen = rows["unseen"].where(rows["flag"] == flags.UNSEEN)
+    difference = difference.mask(rows["diff_se"].isna())
+    marked = rows["flag"].replace(flags.UNSEEN, "")  # That has a column of its own.
     efficiency = estimates("efficiency", rows["efficiency"], rows["efficiency_se"], _ratio)
     metrics = {name: beside(rows, own, "label", "seed") for name, own in view.metrics.items()}
     return [
-        estimates("risk", rows["risk"], rows["se"]),
-        numbers("unseen", [float(f"{each:.2g}") for each in unseen]),
+        means("risk", rows["risk"], rows["se"], marked),
+        numbers("unseen", [float(f"{each:.2g}") for each in rows["unseen"]]),
         estimates(f"minus {' or '.join(references)}", difference, rows["diff_se"] * ~rounding),
         efficiency.marked(rows["optimal_flag"]),
-        *(estimates(name, own["value"], own["se"]) for name, own in metrics.items()),
+        *(means(name, own["value"], own["se"], own["flag"]) for name, own in metrics.items()),
         texts("verdict", rows["verdict"].str.replace("_", " ")),
     ]
 
@@ -179,9 +186,12 @@ def _ratio(value: float, se: float) -> str:
 
 
 def _roles(bounds: pd.DataFrame) -> "pd.Series[str]":
+    """What each row of a view's `bounds` is, with its prior if that is not the cell's."""
     roles = bounds["applies_to"].replace("bayes", "Bayes") + " bound"
     roles = roles.mask(bounds["certified"].notna(), "certified " + roles)
     roles = roles.mask(bounds["kind"] == "limit", "limit, no bound")
+    prior = bounds["other_prior"].str.replace("_", " ")
+    roles = roles.mask(prior != "", roles + " (" + prior + ")")
     return roles.mask(bounds["claim"], "claim").mask(bounds["above"] != "", "upper claim")
 
 

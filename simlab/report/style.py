@@ -5,7 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from simlab.report.flags import BRACKETED, LOWER_END, UNCONVERGED, UNJUDGED, VIOLATED
+from simlab.report.flags import (
+    BRACKETED,
+    LOWER_END,
+    NO_ERROR,
+    OTHER_PROBLEM,
+    UNCONVERGED,
+    UNJUDGED,
+    VIOLATED,
+)
 
 Style = dict[str, Any]
 Styles = Mapping[tuple[str, str], Style]
@@ -31,6 +39,8 @@ FLAGS: dict[str, Style] = {
     UNCONVERGED: {"marker": "o", "markersize": 9, "markerfacecolor": "none"},
     BRACKETED: {"marker": "s", "markersize": 6, "markerfacecolor": "none"},
     LOWER_END: {"marker": "^", "markersize": 8, "markerfacecolor": "none"},
+    NO_ERROR: {"marker": "D", "markersize": 7, "markerfacecolor": "none"},
+    OTHER_PROBLEM: {"marker": "v", "markersize": 8, "markerfacecolor": "none"},
     UNJUDGED: {"marker": "o", "markersize": 4.4, "markerfacecolor": "white", "color": "#777777"},
     VIOLATED: {"marker": "x", "markersize": 7, "markeredgewidth": 1.4},
 }

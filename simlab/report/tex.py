@@ -5,7 +5,7 @@ import unicodedata
 from functools import partial
 
 from simlab.report.flags import MARKS
-from simlab.report.sheet import Column, Sheet
+from simlab.report.sheet import UNRELIABLE, Column, Sheet
 
 LINES_ON_A_PAGE = 45
 # Digits of \small type that fit into 6.3 inches, and the same for the gap between two columns.
@@ -55,12 +55,15 @@ def latex_number(entry: str, bold: bool = False) -> str:
     """
     value = entry.rstrip("".join(MARKS.values()))
     marks = unicodedata.normalize("NFKC", entry.removeprefix(value))
+    superscript = marks and rf"\rlap{{\textsuperscript{{{marks}}}}}"
+    if value == UNRELIABLE:
+        return value + superscript
     if bold:
         value = re.sub(r"^[\d.]+", r"\\mathbf{\g<0>}", value)
     value = re.sub(r" ?(\([\d.]+\))", r"\\,{\\scriptstyle\1}", value)
     value = re.sub(r"e([+-]\d+)", lambda power: rf"{{\times}}10^{{{int(power[1])}}}", value)
     value = "".join(_SIGNS.get(sign, sign) for sign in value.replace("inf", "∞"))
-    return (value and f"${value}$") + (marks and rf"\rlap{{\textsuperscript{{{marks}}}}}")
+    return (value and f"${value}$") + superscript
 
 
 def latex_table(sheet: Sheet) -> str:

@@ -6,6 +6,7 @@ in each, so figures and tables need no special case.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,9 @@ from simlab.report.frames import among, beside, pooled
 from simlab.report.labels import short_names, shortened
 from simlab.study.results import Results
 from simlab.study.schema import COLUMNS
+
+# Beyond this multiple of the risk, `unseen` would alarm as much for a sound estimator as for any.
+MOST_UNSEEN_SHOWN = 10
 
 
 class View:
@@ -44,6 +48,7 @@ class View:
     summary
         The risks. `method` is the estimator, `name` its curve, `won` a winner's tuned values, and
         `title` names the row in full. `optimal_flag` and `slack` are those of the cell's optimum.
+        `unseen` is kept only where it informs.
     axes
         The estimators' parameters that are among the cells'.
     """
@@ -79,10 +84,15 @@ class View:
         for axis in self.axes:
             own = rows["row"].map(points[axis])
             rows = rows[own.isna() | (own == rows["cell"].map(cells[axis]))]
+        rows = _without_untrusted(rows, "risk", "label")
         optima, unseen = beside(rows, self.optimal, "seed"), rows["unseen"]
-        matters = (unseen > 2 * rows["se"]) & (unseen > 0.1 * rows["risk"]) & np.isfinite(unseen)
+        informs = (unseen > 2 * rows["se"]) & (unseen / rows["risk"]).between(
+            0.1, MOST_UNSEEN_SHOWN
+        )
+        reasons = [rows["flag"] != "", rows["other_problem"] != "", informs]
         self.summary = rows.assign(
-            flag=np.where(matters, flags.UNSEEN, ""),
+            unseen=unseen.where(informs),
+            flag=np.select(reasons, [rows["flag"], flags.OTHER_PROBLEM, flags.UNSEEN], ""),
             optimal_flag=optima["flag"].fillna(""),
             slack=optima["slack"],
         )
@@ -172,7 +182,10 @@ class View:
 
     @cached_property
     def bounds(self) -> pd.DataFrame:
-        """Those that apply. `kind` is "bound" if proven or certified, "claim" or "limit"."""
+        """Those that apply. `kind` is "bound" if proven or certified, "claim" or "limit".
+
+        `other_prior` names the prior of one that is no minimax bound, if that is not the cell's.
+        """
         rows = self._own("bounds")
         rows = self._spread(rows[rows["reason"] == ""])
         if (upper := rows["above"] != "").any():
@@ -180,12 +193,27 @@ class View:
             rows = rows[~upper | among(rows, self.verdicts, "bound", "value")]
         reasons = [among(rows, self.refuted, "bound"), rows["certified"].notna()]
         flag = np.select(reasons, [flags.VIOLATED, flags.CERTIFIED], "")
-        return rows.assign(name=shortened(rows["bound"]), kind=_kinds(rows), flag=flag)
+        rows = rows.assign(name=shortened(rows["bound"]), kind=_kinds(rows), flag=flag)
+        is_minimax = (rows["applies_to"] == "minimax") & (rows["kind"] != "limit")
+        rows["is_own"] = self._covers_own_truth(rows)
+        first = [covers.partition(",")[0] for covers in rows["covers"]]
+        prior = pd.Series(first, rows.index, dtype=str)
+        return rows.assign(other_prior=prior.mask(rows["is_own"] | is_minimax, ""))
+
+    @cached_property
+    def quotable(self) -> pd.DataFrame:
+        """The bounds that may stand for their cell: proven or certified, and above zero.
+
+        In a cell without risks, one that covers its prior puts aside those that do not.
+        """
+        bounds = self.bounds[(self.bounds["kind"] == "bound") & (self.bounds["quoted"] > 0)]
+        put_aside = ~bounds["is_own"] & among(bounds, bounds[bounds["is_own"]])
+        return bounds[~put_aside | among(bounds, self.verdicts)]
 
     @cached_property
     def floors(self) -> pd.DataFrame:
         """A bound for each cell: the best below all its risks or, with none, the largest."""
-        bounds = self.bounds[self.bounds["kind"] == "bound"]
+        bounds = self.quotable
         least = self.against_best.sort_values("value", kind="stable").drop_duplicates("cell")
         bounds = bounds[among(bounds, least, "bound") | ~among(bounds, self.verdicts)]
         return bounds.sort_values("quoted", ascending=False, kind="stable").drop_duplicates("cell")
@@ -194,7 +222,9 @@ class View:
     def metrics(self) -> dict[str, pd.DataFrame]:
         """The rows of each metric, by its short name."""
         names = short_names(self.results.metrics["metric"].unique())
-        rows = self._of_risks("metrics") if names else self.results.metrics
+        if not names:
+            return {}
+        rows = _without_untrusted(self._of_risks("metrics"), "value", "label", "metric")
         return {brief: rows[rows["metric"] == name] for name, brief in names.items()}
 
     @cached_property
@@ -214,6 +244,22 @@ class View:
         rows = self._spread(self._all_rows[self._all_rows["role"] == "candidate"])
         keys = {name: variants.most_tuned(own) for name, own in rows.groupby("method", sort=False)}
         return [(str(name), self._column(key)) for name, key in keys.items() if key]
+
+    def _covers_own_truth(self, bounds: pd.DataFrame) -> "pd.Series[bool]":
+        """Whether each covers its cell's prior, or a truth of the cell's risks."""
+        tables = self.results.risks, self.results.optimal
+        drawn = pd.concat([table[["cell", "truth"]] for table in tables]).drop_duplicates()
+        truths: defaultdict[str, set[str]] = defaultdict(set)
+        for origin, truth in drawn[drawn["truth"] != ""].to_numpy():
+            truths[origin].add(truth)
+        if "prior" in self.results.cells:
+            for origin, prior in self.results.cells[["cell", "prior"]].dropna().to_numpy():
+                truths[origin].add(prior)
+        own = (
+            origin not in truths or not truths[origin].isdisjoint(covers.split(","))
+            for origin, covers in zip(bounds["origin"], bounds["covers"], strict=True)
+        )
+        return pd.Series(own, bounds.index, bool)
 
     def _column(self, key: str) -> str:
         """An estimator's parameter, as a column of `cells`."""
@@ -241,6 +287,18 @@ def bound_kind(bounds: pd.DataFrame) -> str:
     """What these rows of `bounds` or `verdicts` are: "proven", "certified", or either."""
     kinds = {"proven" if proven else "certified" for proven in bounds["proven"].unique()}
     return " or ".join(sorted(kinds, reverse=True)) or "proven"
+
+
+def _without_untrusted(rows: pd.DataFrame, value: str, *keys: str) -> pd.DataFrame:
+    """The rows, flagged for heavy tails. Seeds share one law, so the worst speaks for them all."""
+    if not any(rows["untrusted"]):
+        return rows.assign(flag="")
+    untrusted = rows.groupby(["cell", *keys])["untrusted"].transform("max")
+    rows = rows.assign(untrusted=untrusted, flag=untrusted.map(flags.OF_UNTRUSTED))
+    derived = ["se", "ci_low", "ci_high", "ratio", "efficiency", "efficiency_se", "diff", "diff_se"]
+    rows.loc[untrusted != "", rows.columns.intersection(derived)] = np.nan
+    rows.loc[untrusted == "mean", value] = np.nan
+    return rows
 
 
 def _kinds(rows: pd.DataFrame) -> Any:

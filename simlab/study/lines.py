@@ -18,6 +18,9 @@ Line = tuple[str, Record]
 Bounds = list[tuple[Bound, Record]]
 """A cell's bounds and claims, each with the columns that all its verdicts share."""
 
+WITH_TAIL = "+tail"
+"""In a truncated cell, this ends the name of a route that simulates the whole problem."""
+
 _encode = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -49,7 +52,8 @@ def lines(cell: StoredCell) -> Iterator[Line]:
         if not row.result:
             yield _unfinished_line(row)
         elif not (easier and is_optimal(row)):
-            yield from _row_lines(row, optima.get(row.record["seed"]), bounds)
+            optimum_of_seed = optima.get(row.record["seed"])
+            yield from _row_lines(row, optimum_of_seed, bounds, _other_problem(row, cell))
             yield from _further_lines(row)
 
 
@@ -109,18 +113,37 @@ def _unfinished_line(row: StoredRow) -> Line:
     return "pending", _who(row) | {"reps": reps, "reps_wanted": wanted}
 
 
-def _row_lines(row: StoredRow, optimum: Bracket | None, bounds: Bounds) -> Iterator[Line]:
+def _other_problem(row: StoredRow, cell: StoredCell) -> str:
+    """The problem that the row's risk belongs to, in a few words, if that is not the cell's own."""
+    if cell.record["truncated"] and not row.plan["route"].endswith(WITH_TAIL):
+        return "a truncation"
+    # The Bayes rule is averaged over its prior, even where the others are placed at some truth.
+    truths = row.plan["truths"]
+    if is_optimal(row) and truths:
+        others = [other for other in cell.rows if other.result and not is_optimal(other)]
+        if any(set(truths).isdisjoint(other.plan["truths"]) for other in others):
+            return "its prior"
+    return ""
+
+
+def _row_lines(
+    row: StoredRow, optimum: Bracket | None, bounds: Bounds, other_problem: str
+) -> Iterator[Line]:
     record, result = row.record, row.result
     risk, found, converged = judged_risk(row), mean(row, "risk"), has_converged(row)
     low = max(found.low, 0.0) if found.value >= 0 else found.low
-    diff = result["means"].get("diff", [0.0 if record["is_reference"] else math.nan] * 2)
+    diff = [0.0 if record["is_reference"] else math.nan] * 2
+    if "diff" in result["means"]:
+        diff = list(row.mean("diff").without(row.untrusted("diff")))
     line = _who(row) | {"risk": found.value, "se": found.se, "ci_low": low, "ci_high": found.high}
     line |= {"diff": diff[0], "diff_se": diff[1], "reference": record["reference"]}
     line |= {"reps": result["reps"], "unseen": result["unseen"], "converged": True}
+    line |= {"untrusted": row.untrusted("risk"), "other_problem": other_problem}
+    line["median"] = result["quantiles"]["median"]
     if optimum and comparable(risk, optimum.risk.truths, optimum.risk.traits):
         best = optimum.middle
         line |= {"optimal": best.value, "optimal_se": best.se, "converged": optimum.converged}
-        if found.value > 0:
+        if found.value > 0 and not line["untrusted"]:
             line["efficiency"], line["efficiency_se"] = optimum.efficiency(row)
     how = {key: result[key] for key in ("precise", "detail", "seconds")} | result["quantiles"]
     how |= {"route": row.plan["route"], "truth": _truth(risk)}
@@ -142,11 +165,13 @@ def _row_lines(row: StoredRow, optimum: Bracket | None, bounds: Bounds) -> Itera
 
 def _further_lines(row: StoredRow) -> Iterator[Line]:
     """A row's metrics, and the risk function that its pilot found."""
-    for name, (value, se, *_) in row.result["means"].items():
+    for name in row.result["means"]:
         if name.startswith(METRIC):
+            value, se, *_ = row.mean(name).without(row.untrusted(name))
             older = row.record["versions"].get(name) != row.store.get("code", name)
             line = {"metric": name.removeprefix(METRIC) + OLDER_CODE * older, "value": value}
-            yield "metrics", _who(row) | line | {"se": se, "reps": row.result["reps"]}
+            line |= {"se": se, "reps": row.result["reps"], "untrusted": row.untrusted(name)}
+            yield "metrics", _who(row) | line
     for point in row.chosen.get("risk_function", ()):
         free = row.record["parameters"] | _without(point, "risk", "se")
         yield "risk_functions", _who(row) | point | {"free": free}
@@ -172,7 +197,8 @@ def _kind(bound: Bound) -> Record:
 
 
 def _verdict(line: Record, risk: Risk | None, bound: Bound, kind: Record) -> Record:
-    ratio = line["risk"] / kind["value"] if kind["value"] > 0 else math.nan
+    has_ratio = kind["value"] > 0 and not math.isnan(line["se"])
+    ratio = line["risk"] / kind["value"] if has_ratio else math.nan
     verdict = "not_comparable"
     if risk:
         verdict = judge(risk, bound, claimed=kind["claim"], above=bool(kind["above"]))

@@ -21,6 +21,8 @@ CHANCE = 4
 
 def mean(row: StoredRow, name: str) -> Mean:
     """A row's `risk`, or its `optimal` risk, or the `lower` or `upper` end of that."""
+    if untrusted := row.untrusted(name):
+        return row.mean(name).without(untrusted)
     terms = _terms(row, name)
     if len(terms) == 1:
         return row.mean(name)
@@ -43,8 +45,10 @@ def judged_risk(row: StoredRow) -> Risk:
     longest = (longer and stored_result(row.store, longer)) or row.result
     traits = (*row.plan["traits"], *longest["traits"])
     evidence = Evidence(*longest["evidence"]) if longest["evidence"] else None
-    sample = {"mean": Mean(*longest["means"]["risk"]), "reps": longest["reps"]}
-    return Risk(found.low, found.high, row.plan["truths"], traits, evidence, **sample)
+    # The evidence is of losses cut at the ceiling, so it holds under any tail. A mean does not.
+    sample = None if "risk" in longest.get("untrusted", ()) else Mean(*longest["means"]["risk"])
+    truths, reps = row.plan["truths"], longest["reps"]
+    return Risk(found.low, found.high, truths, traits, evidence, mean=sample, reps=reps)
 
 
 def covariance(first: StoredRow, first_name: str, second: StoredRow, second_name: str) -> float:
@@ -55,6 +59,8 @@ def covariance(first: StoredRow, first_name: str, second: StoredRow, second_name
 def difference(first: StoredRow, second: StoredRow) -> tuple[float, float]:
     """One risk minus another, and its error: paired on shared draws where that is more precise."""
     a, b = mean(first, "risk"), mean(second, "risk")
+    if first.untrusted("risk") or second.untrusted("risk"):
+        return a.value - b.value, math.nan
     variance = a.se**2 + b.se**2 - 2 * covariance(first, "risk", second, "risk")
     found = [(math.sqrt(max(variance, 0)), a.value - b.value)]
     if first.plan["draws"] == second.plan["draws"]:

@@ -44,7 +44,8 @@ def brackets(cell: StoredCell) -> dict[int, Bracket]:
     """The narrowest bracket on the optimal risk, for each seed that has one."""
     found = defaultdict(list)
     for row in cell.rows:
-        if is_optimal(row) and (cell.older or row.mark in ("", YOURS)):
+        is_current = cell.older or row.mark in ("", YOURS)
+        if is_optimal(row) and is_current and not row.untrusted("risk"):
             found[row.record["seed"]].append(_simulated(row))
     if computed := cell.facts and cell.facts["optimal"]:
         for seed in {row.record["seed"] for row in cell.rows} or cell.record["seeds"]:

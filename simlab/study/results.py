@@ -196,6 +196,7 @@ class Results:
             bounds = self.bounds[self.bounds["reason"] == ""]
             return bounds[[*self.axes, "bound", "value", "applies_to", "proven"]]
         shown = ["label", "risk", "se", "bound", "bound_value", "verdict"]
+        shown += [name for name in ("untrusted", "other_problem") if any(self.summary[name])]
         if self.summary["optimal"].notna().any():
             shown += ["optimal", "converged", "efficiency"]
         seeds = ["seed"] if self.summary["seed"].nunique() > 1 else []

@@ -7,6 +7,7 @@ _WHO |= {"name": str, "role": str, "parameters": str, "tuned": str}
 _RISK = {"risk": float, "se": float, "ci_low": float, "ci_high": float, "reps": int}
 _BESIDE = {"unseen": float, "diff": float, "diff_se": float, "reference": str}
 _BESIDE |= {"efficiency": float, "efficiency_se": float}
+_BESIDE |= {"untrusted": str, "other_problem": str}
 _KIND = {"proven": bool, "certified": float, "claim": bool, "above": str}
 
 COLUMNS: dict[str, dict[str, type]] = {
@@ -31,7 +32,7 @@ COLUMNS: dict[str, dict[str, type]] = {
     "summary": _WHO
     | _RISK
     | {"bound": str, "bound_value": float, "ratio": float, "verdict": str}
-    | {"optimal": float, "optimal_se": float, "converged": bool}
+    | {"optimal": float, "optimal_se": float, "converged": bool, "median": float}
     | _BESIDE,
     "failures": _WHO | {"reason": str, "replay": str},
     "pending": _WHO | {"reps": int, "reps_wanted": int},
@@ -40,7 +41,7 @@ RESERVED = {"cell", "input_version"}.union(*COLUMNS.values())
 """A parameter with one of these names gets a prefix in every table."""
 
 COLUMNS |= {
-    "metrics": _WHO | {"metric": str, "value": float, "se": float, "reps": int},
+    "metrics": _WHO | {"metric": str, "value": float, "se": float, "reps": int, "untrusted": str},
     "priors": {"weight": float},
     "risk_functions": _WHO | {"risk": float, "se": float},
 }

@@ -10,6 +10,7 @@ from simlab.base.digest import digest
 from simlab.montecarlo.protocol import METRIC, Columns
 from simlab.montecarlo.risk import Mean, Tally, averaged
 from simlab.montecarlo.schedule import Precision, Schedule
+from simlab.montecarlo.tails import Untrusted
 from simlab.study.methods import label
 from simlab.study.store import Record, Store
 
@@ -99,11 +100,12 @@ class StoredRow:
 
     @cached_property
     def standard(self) -> "StoredRow | None":
-        """For an optimal row, the standard estimator's row, if finished and on the same truth."""
+        """For an optimal row, the standard estimator's row, if sound and on the same truth."""
         if "standard" not in self.record:
             return None
         row = StoredRow(self.store, self.record["standard"])
-        return row if row.advance() and self.plan["truths"][0] in row.plan["truths"] else None
+        is_sound = row.advance() and not row.untrusted("risk")
+        return row if is_sound and self.plan["truths"][0] in row.plan["truths"] else None
 
     @cached_property
     def _tally(self) -> Tally:
@@ -147,6 +149,11 @@ class StoredRow:
     def mean(self, name: str) -> Mean:
         """One of the result's means, from this row's replicates alone."""
         return Mean(*self.result["means"][name])
+
+    def untrusted(self, name: str) -> Untrusted:
+        """What a heavy tail spoils of that mean."""
+        spoilt: Untrusted = self.result.get("untrusted", {}).get(name, "")
+        return spoilt
 
     @property
     def slope(self) -> float:

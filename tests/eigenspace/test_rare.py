@@ -114,6 +114,20 @@ def test_an_event_too_rare_for_any_run_is_refused(settings):
     assert "once in" in simlab.run(**cell, **settings).risks["reason"].item()
 
 
+@pytest.mark.parametrize("reps", [100, 1000])
+@pytest.mark.parametrize("observed", [0.18, 0.19, 0.2, 0.22])
+def test_rare_samples_that_could_add_little_are_no_reason_to_refuse(observed, reps):
+    problem = simlab.problem(p=10, n=40, height=6, observed=observed)
+    simulation = problem.simulation(simlab.Method("pca"))
+    assert measure(simulation, Precision(reps, None)).reps == reps
+
+
+def test_a_short_run_is_refused_where_rare_samples_carry_the_risk():
+    problem = simlab.problem(spectrum="explicit", values=[1e10, 1], n=3, observed=0.9999)
+    with pytest.raises(Unsupported, match="once in"):
+        measure(problem.simulation(simlab.Method("pca")), Precision(100, None))
+
+
 def test_the_functional_meets_rare_losses_too():
     """With one row its risk falls as 1/√λ, and at λ = 1e4 plain draws still show it."""
 

@@ -29,6 +29,8 @@ _MEANS = ("lower", "upper", "standard", "metric:")
 # If a rare event could make up _SHARE of the risk, a run should expect it _MEETINGS times.
 _MEETINGS, _SHARE = 30, 0.01
 _LONGEST_RUN = 10**6
+# A loss's standard deviation is often about this share of its mean.
+_USUAL_SPREAD = 0.5
 
 
 def needed_tilt(loss: Loss) -> Tilt | None:
@@ -99,7 +101,7 @@ def with_room_for_ruin(simulation: Simulation, loss: Loss) -> Simulation:
         risk = np.median(simulation.run(pilot.chunk("usual loss", size, tuning))["loss"])
         rarest = 1.0
         for chance in sorted(rare, reverse=True):
-            if chance * ceiling > _SHARE * risk:
+            if _matters(chance, ceiling, risk, pilot.reps):
                 # Such a sample costs a twentieth of the ceiling, as a cautious guess.
                 rarest, risk = chance, risk + chance * ceiling / 20
         needed = math.ceil(_MEETINGS / rarest)
@@ -113,3 +115,14 @@ def with_room_for_ruin(simulation: Simulation, loss: Loss) -> Simulation:
         )
 
     return replace(simulation, tune=tune, tunes_to_precision=True)
+
+
+def _matters(chance: float, cost: float, risk: float, reps: int | None) -> bool:
+    """Whether an event of this chance and cost could move the risk by more than its error shows.
+
+    A run that misses it is too low by chance × cost. One that meets it by luck is off by the
+    event's own noise, which is harmless while the usual losses vary more.
+    """
+    spread = _USUAL_SPREAD * risk
+    error = spread / math.sqrt(reps) if reps else 0
+    return chance * cost > max(_SHARE * risk, error) and chance * cost**2 > spread**2

@@ -37,7 +37,7 @@ Family = TypeVar("Family", BoundFamily, SimulatedFamily)
 
 
 def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
-    """Every bound for a loss and its model. Of two with one name, the larger is kept.
+    """Every bound for a loss and its model. Of two with one name, the better is kept.
 
     Garbling cannot make estimation easier, so the bounds for each earlier stage of the observation
     hold too. That stage's limits are kept only if the later stages lose no information.
@@ -59,13 +59,27 @@ def bounds_for(loss: Loss, certify: bool | None = False) -> list[Bound]:
         for bound in found:
             is_limit = not bound.proven and bound.certified is None
             rival = best.get(bound.name)
-            better = rival is None or rival.reason or bound.value > rival.value
+            better = rival is None or rival.reason or _worth(bound, loss) > _worth(rival, loss)
             if better and (whole or not is_limit):
                 best[bound.name] = bound
-    if loss.is_symmetric:
-        return list(best.values())
-    # The Haar prior need not be least favourable here, so these speak only of its Bayes risk.
-    return [replace(bound, applies_to="bayes") for bound in best.values()]
+    return [_labelled(bound, loss) for bound in best.values()]
+
+
+def _labelled(bound: Bound, loss: Loss) -> Bound:
+    """The bound, labelled for the risk that it bounds in this cell.
+
+    A bound under any prior bounds the minimax risk, and only one under the cell's own prior bounds
+    its Bayes risk. Without symmetry the Haar prior need not be least favourable, so a bound under
+    it is best read as one on that Bayes risk.
+    """
+    if bound.covers and loss.model.prior.name not in bound.covers:
+        return replace(bound, applies_to="minimax")
+    return bound if loss.is_symmetric else replace(bound, applies_to="bayes")
+
+
+def _worth(bound: Bound, loss: Loss) -> tuple[bool, float]:
+    """A bound on the cell's own risk is worth more than a larger one on another risk."""
+    return loss.model.prior.name in bound.covers, bound.value
 
 
 def _families(base: Callable[..., Family], loss: Loss) -> list[type[Family]]:
