@@ -266,7 +266,8 @@ class Problem(ABC):
         that problem in a few words, such as "the clean data".
     truncated
         Whether the easier problem is a truncation on which other estimators run too. Bounds and
-        claims are then judged there.
+        claims are then judged there. A route that covers the whole problem has a name that ends
+        in `+tail`, and the risks of the other routes are set apart.
     """
 
     reference: ClassVar[str]

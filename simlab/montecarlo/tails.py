@@ -16,8 +16,6 @@ Untrusted = Literal["", "error", "mean"]
 
 FEWEST, MOST = 10, 1000
 """The range of the number of largest values to which a shape is fitted."""
-# A fitted shape is taken to differ from another if they are this many errors apart.
-_ERRORS = 1.5
 
 
 class Tail:
@@ -42,15 +40,15 @@ class Tail:
             return ""  # A tail that ends near the ceiling has been seen whole.
         if not _is_spread_out(largest):
             return ""
-        shape, margin = _fit(largest)
-        if not shape > 1 / 2 + margin:
+        shape, error = _fit(largest)
+        if not shape > 1 / 2 + 1.5 * error:
             return ""
         # Rare failures look like a heavy tail too, until only they are left in the fit.
         while (size := size // 2) >= FEWEST:
-            further_out, wider_margin = _fit(largest[: size + 1])
-            if not further_out > 1 / 3 - wider_margin:
+            further_out, its_error = _fit(largest[: size + 1])
+            if not further_out > 1 / 2 - 2 * its_error:
                 return ""
-        return "error" if shape < 1 - 2 * margin else "mean"
+        return "error" if shape < 1 - 3 * error else "mean"
 
 
 def _is_spread_out(largest: Floats) -> bool:
@@ -65,7 +63,7 @@ def _is_spread_out(largest: Floats) -> bool:
 
 
 def _fit(largest: Floats) -> tuple[float, float]:
-    """The generalised Pareto shape of descending values over their last, and a margin for chance.
+    """The generalised Pareto shape of descending values over their last, and its standard error.
 
     The estimate is that of Zhang and Stephens, "A new and efficient estimation method for the
     generalized Pareto distribution". It is NaN if nearly all the values are tied.
@@ -82,5 +80,5 @@ def _fit(largest: Floats) -> tuple[float, float]:
     log_likelihoods = count * (np.log(ratios / shapes) - shapes)
     weights = np.exp(log_likelihoods - log_likelihoods.max())
     shape = np.log1p(np.average(ratios, weights=weights) * excesses).mean()
-    # The fit's standard error is (1 + k)/√count, here at k = 1/2.
-    return float(shape), _ERRORS * 1.5 / math.sqrt(count)
+    # The error is (1 + k)/√count, here at the k = 1/2 that is tested.
+    return float(shape), 1.5 / math.sqrt(count)
