@@ -33,8 +33,8 @@ observed: null
 corrupt: null
 # How an estimate P̂ of P is scored.
 loss: ${default:hs}
-# Where U is: drawn from the prior, fixed at identity, sparse or a file's columns, or searched for
-# as the worst.
+# Where U is: drawn from the prior, fixed at identity, sparse or the columns of a file or an array,
+# or searched for as the worst.
 at: ${default:prior}
 # With at=sparse: The number of coordinates of each of the target's vectors. Unset: 4, or fewer to
 # fit.

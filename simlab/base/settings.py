@@ -89,13 +89,21 @@ class Setting(Generic[T]):
 
     @staticmethod
     def value(key: str, default: Any, meaning: str, **more: Any) -> "Setting[Any]":
-        """An unchecked value, such as a path. With `holds_list=True`, a list is not swept."""
+        """An unchecked value, such as a path. With `holds_list=True`, a list is not swept.
+
+        With `holds_matrix=True`, nor is a list of lists of numbers.
+        """
         return Setting(Settings.value, key, default, meaning).but(**more)
 
     @property
     def holds_list(self) -> bool:
         """Whether a list is one value, and not an axis of the sweep."""
         return self.getter is Settings.numbers or self.limits.get("holds_list", False)
+
+    @property
+    def holds_matrix(self) -> bool:
+        """Whether a vector or a matrix of numbers is one value."""
+        return bool(self.limits.get("holds_matrix"))
 
     def but(self, **changes: Any) -> "Setting[T]":
         """The same setting with another default, meaning or limit, as in `N.but(default=10)`."""
@@ -119,6 +127,9 @@ class Settings:
         self.formulas: set[str] = set()
         self._evaluating: set[str] = set()
         self.used: set[str] = set()
+        # The keys that the problem reads for itself, and those that it lends to users' code.
+        self.taken: set[str] = set()
+        self.lent: list[tuple[UserCode, str]] = []
         self.rounded: dict[str, int] = {}
 
     def __contains__(self, key: str | Setting[Any]) -> bool:
@@ -145,7 +156,15 @@ class Settings:
     def get(self, key: str, default: Any = None) -> Any:
         """The value as given, unchecked."""
         self.used.add(key)
+        if not self._evaluating:
+            self.taken.add(key)
         return self._values.get(key, default)
+
+    def lend(self, key: str, code: UserCode) -> Any:
+        """The value as given, for the parameter of this name in users' code."""
+        self.used.add(key)
+        self.lent.append((code, key))
+        return self._values[key]
 
     def number(
         self,
@@ -240,7 +259,7 @@ class Settings:
             raise BadInput(f"{key} must name your code, as module:callable; got {value!r}.")
         raise unknown(key, value, options, "your own as module:callable")
 
-    def value(self, key: str, default: Any = None, *, holds_list: bool = False) -> Any:
+    def value(self, key: str, default: Any = None, **_holds: bool) -> Any:
         """The value as given, which is required unless there is a default."""
         value = self.get(key, default)
         if value is None:

@@ -1,7 +1,6 @@
 """Users' own functions and classes: loading them, sending them to workers, checking outputs."""
 
 import inspect
-import math
 import operator
 import pickle
 import pickletools
@@ -10,12 +9,11 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput, BadOutput
@@ -32,6 +30,10 @@ def is_user_code(value: object) -> bool:
 def _is_runnable(value: object) -> bool:
     """A function, a class, or an instance in scikit-learn's style."""
     return callable(value) or hasattr(value, "fit")
+
+
+def _is_partial(value: object) -> bool:
+    return isinstance(value, partial)
 
 
 @dataclass(frozen=True)
@@ -91,19 +93,38 @@ class UserCode:
 
     @cached_property
     def signature(self) -> inspect.Signature:
+        # A partial that was given its function's name and docstring points to that function too.
+        inner = inspect.unwrap(self.target, stop=_is_partial)
+        if isinstance(inner, partial):
+            return inspect.signature(partial(inner.func, *inner.args, **inner.keywords))
         return inspect.signature(self.target)
 
     @cached_property
+    def fixed(self) -> set[str]:
+        """The keywords that a `functools.partial` has fixed, also under decorators."""
+        keywords: set[str] = set()
+        inner = self.target
+        while isinstance(inner := inspect.unwrap(inner, stop=_is_partial), partial):
+            keywords.update(inner.keywords)
+            inner = inner.func
+        return keywords
+
+    @cached_property
     def names(self) -> list[str]:
-        """Its parameters in order, without `*args` and `**kwargs`."""
+        """Its parameters in order, without `*args`, `**kwargs` and those that are `fixed`."""
         parameters = self.signature.parameters.values()
-        return [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        named = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        return [name for name in named if name not in self.fixed]
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        parameters = [self.signature.parameters[name] for name in self.names]
+        return {p.name: p.default for p in parameters if p.default is not p.empty}
 
     @cached_property
     def required(self) -> list[str]:
         """Those of its parameters that have no default."""
-        parameters = self.signature.parameters
-        return [name for name in self.names if parameters[name].default is inspect.Parameter.empty]
+        return [name for name in self.names if name not in self.defaults]
 
     @property
     def is_object(self) -> bool:
@@ -119,25 +140,6 @@ class UserCode:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
-def checked_array(output: Any, *shapes: tuple[int, ...]) -> np.ndarray[Any, np.dtype[np.float64]]:
-    """Users' output as finite real numbers in one of the shapes, or else `BadOutput`.
-
-    An accepted output with as many entries as the first shape is reshaped to it.
-    """
-    array = np.asarray(output)
-    if array.dtype.kind not in "fiub":
-        found = "complex numbers" if array.dtype.kind == "c" else type(output).__name__
-        raise BadOutput(f"it returned {found}, not real numbers")
-    if array.shape not in shapes:
-        expected = " or ".join(map(str, shapes))
-        raise BadOutput(f"it returned shape {array.shape}, expected {expected}")
-    if np.count_nonzero(np.isfinite(array)) < array.size:
-        raise BadOutput("it returned NaN or infinity")
-    if array.shape != shapes[0] and array.size == math.prod(shapes[0]):
-        array = array.reshape(shapes[0])
-    return array.astype(float)
-
-
 def explained(error: Exception) -> str:
     """What went wrong in users' code, in a few words."""
     return str(error) if isinstance(error, BadOutput) else f"{type(error).__name__}: {error}"
@@ -151,8 +153,12 @@ def _pickle_by_value(function: Callable[..., Any]) -> tuple[bytes, str]:
         for _, word, _ in pickletools.genops(cloudpickle.dumps(function)):
             if isinstance(word, str) and re.fullmatch(r"(?!__)\w+(\.\w+)*", word):
                 sources |= local_sources(word, str(Path.cwd()))
+        by_value = sources.keys() & sys.modules.keys()
+        # A process that multiprocessing spawned knows its script by a name that workers lack.
+        if getattr(sys.modules.get("__mp_main__"), "__name__", "") == "__mp_main__":
+            by_value.add("__mp_main__")
         with ExitStack() as registered:
-            for name in sources.keys() & sys.modules.keys():
+            for name in by_value:
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
             pickled: bytes = cloudpickle.dumps(function)

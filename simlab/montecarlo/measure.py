@@ -9,6 +9,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats, keep_freed_memory
 from simlab.base.errors import BadOutput, ReplicateFailed
+from simlab.base.returned import real_array
 from simlab.montecarlo.protocol import METRIC, Columns, Simulation
 from simlab.montecarlo.risk import Tally
 from simlab.montecarlo.schedule import Precision, Schedule
@@ -97,7 +98,7 @@ def run_pilot(simulation: Simulation, address: Any, precision: Precision) -> Map
 def checked(output: Columns, simulation: Simulation, chunk: Chunk) -> dict[str, Floats]:
     """A chunk's columns as arrays of finite numbers. Only a metric may be missing, as NaN."""
     unused = () if simulation.optimal else ("lower", "upper", "standard")
-    columns = {name: np.asarray(output[name], dtype=float) for name in output if name not in unused}
+    columns = {name: real_array(output[name]) for name in output if name not in unused}
     if "loss" not in columns:
         raise BadOutput(f"the simulation returned {list(columns)}, with no column 'loss'")
     for name, values in columns.items():

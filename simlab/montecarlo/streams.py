@@ -10,6 +10,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import BadOutput, ReplicateFailed, Unsupported
+from simlab.base.returned import real_array
 
 Value = TypeVar("Value")
 
@@ -95,7 +96,7 @@ class Chunk:
 
         A replay skips the other positions, so draw from `rng(purpose, i)` inside.
         """
-        return np.array(self.listed(replicate), dtype=float)
+        return np.array(self.listed(lambda position: real_array(replicate(position))))
 
     def listed(self, replicate: Callable[[int], Value]) -> list[Value]:
         """As `each`, for values of any kind."""

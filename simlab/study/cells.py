@@ -19,6 +19,7 @@ from simlab.study.claims import Claim, evaluate, parse_claims
 from simlab.study.methods import identity, parse_method, parse_methods, with_values
 from simlab.study.options import CELL_KEYS, CERTIFY, MODEL, ROW_KEYS, RUN_KEYS
 from simlab.study.provenance import problem_version
+from simlab.users.arguments import named_settings, require_no_clash
 from simlab.users.measures import require_measure
 
 _WHOLE = ("cells", *ROW_KEYS, *RUN_KEYS)
@@ -193,6 +194,7 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
             methods = [with_values(method, problem.parameters) for method in methods]
             reference = with_values(references[0] if references else standard, problem.parameters)
             inputs, codes = _inputs(model, values, loaded)
+            _require_no_clashes(problem, values.get("loss"), metrics)
             advice = problem.advice() if listed is None and not claims else ()
             yield Cell(
                 id=digest(getattr(model, "name", model), problem.identity())[:16],
@@ -216,7 +218,9 @@ def _problems(
 ) -> Iterator[tuple[Problem, dict[str, Any]]]:
     use.given |= settings
     vector_keys = {*kind.vector_keys, *(s.key for s in kind.declared if s.holds_list)}
-    for point in grid.expand(settings, vector_keys):
+    matrices = {s.key for s in kind.declared if s.holds_matrix}
+    axes = {k: [v] if k in matrices and grid.is_matrix(v) else v for k, v in settings.items()}
+    for point in grid.expand(axes, vector_keys):
         reader = Settings(point | {"model": model})
         try:
             problem = kind(reader)
@@ -225,6 +229,9 @@ def _problems(
                 # A formula must see the whole number that an axis point became, not the point.
                 problem = kind(Settings(point | rounded | {"model": model}))
             point |= rounded
+            for code, key in reader.lent:
+                if key in reader.taken:
+                    require_no_clash(code, key, point[key])
         except InvalidCell as error:
             swept = [f"{key}={point[key]}" for key in point if point[key] is not settings[key]]
             use.skipped.append(f"{' '.join(swept)}: {error}" if swept else str(error))
@@ -248,6 +255,13 @@ def _metrics(sources: Any) -> tuple[UserCode, ...]:
         if codes.setdefault(code.name, code) != code:
             raise BadInput(f"Two different metrics are both called {code.name!r}. Rename one.")
     return tuple(codes[name] for name in sorted(codes))
+
+
+def _require_no_clashes(problem: Problem, loss: Any, metrics: tuple[UserCode, ...]) -> None:
+    """Refuse, before any work, a loss or metric whose default a setting would replace."""
+    for code in [*metrics, *([UserCode.load(loss)] if is_user_code(loss) else [])]:
+        if code.defaults:
+            named_settings(code, code.names[2:], problem.claim_arguments())
 
 
 def _inputs(

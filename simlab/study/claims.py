@@ -54,7 +54,7 @@ def evaluate(
     An upper bound has one for each value of the estimator's parameters that it names.
     """
     assert claim.code is not None
-    versions, names = {claim.shown: claim.code.version}, claim.code.signature.parameters.keys()
+    versions, names = {claim.shown: claim.code.version}, set(claim.code.names)
     own = {key: value for key, value in claim.parameters.items() if key != "above"}
     name, above = label(claim.shown, own), claim.parameters.get("above")
     claim = with_values(replace(claim, parameters=own), problem.parameters)

@@ -62,18 +62,23 @@ def axis(key: str, value: Any, *, holds_list: bool = False) -> Sequence[Any]:
         return [value]
     if not len(value):
         raise BadInput(f"{key}=[] has no values, so there would be no cells. Give at least one.")
-    if holds_list and _is_number(value[0]):
+    if holds_list and _depth(value[0]) == 0:
         return [value]
     values: Sequence[Any] = value.tolist() if isinstance(value, np.ndarray) else value
     return values
 
 
-def _is_number(value: Any) -> bool:
-    """Whether it can be an entry of a list of numbers, unlike a list, a file or a function."""
+def is_matrix(value: Any) -> bool:
+    """Whether it is a vector or a matrix of numbers, and not a list of names or of matrices."""
+    return _depth(value) in (1, 2)
+
+
+def _depth(value: Any) -> int | None:
+    """How deeply its numbers are nested. It is None for a file, a function or a ragged list."""
     try:
-        return np.array(value, dtype=float).ndim == 0
+        return np.array(value, dtype=complex).ndim
     except (TypeError, ValueError):
-        return False
+        return None
 
 
 def expand(settings: Mapping[str, Any], vector_keys: Collection[str]) -> Iterator[dict[str, Any]]:

@@ -174,6 +174,7 @@ class Row(StoredRow):
             "min_reps": max(own.min_reps, cheap),
             # A user's function that draws, such as a generator of data, may have rare draws too.
             "wary": bool(self.method.code) or any("rng" in c.names for c in self.cell.codes),
+            "may_repeat": bool(self.cell.codes),
             "optimal": own.optimal,
             "seconds": _rounded(sum(simulation.seconds for simulation in both)),
             "memory": memory,

@@ -8,6 +8,7 @@ import numpy as np
 
 from simlab.base.digest import digest
 from simlab.montecarlo.protocol import METRIC, Columns
+from simlab.montecarlo.repeats import first_repeat
 from simlab.montecarlo.risk import Mean, Tally, averaged
 from simlab.montecarlo.schedule import Precision, Schedule
 from simlab.montecarlo.tails import Untrusted
@@ -36,10 +37,13 @@ class StoredRow:
         Names its result or failure in the store: a digest of its source and its precision.
     plan
         What is needed to finish it from chunks, or else the `reason` why it cannot run.
+    repeat
+        Set by `advance`, in place of a result: the replicate from which earlier ones recur.
     mark, tuned
         Set by `gather`: its name's suffix, and the tuned parameters if it competes for `(best)`.
     """
 
+    repeat: int | None = None
     mark = ""
     tuned: tuple[str, ...] = ()
 
@@ -120,7 +124,7 @@ class StoredRow:
 
     def advance(self) -> Record:
         """Read the chunks that are ready, and return the result if they are enough."""
-        if self.result or self.tuning is None:
+        if self.result or self.tuning is None or self.repeat is not None:
             return self._result
         store, tally = self.store, self._tally
         while store.has_chunk(self.series, self._chunks):
@@ -128,6 +132,9 @@ class StoredRow:
             tally.add(columns)
             self._chunks, self._seconds = self._chunks + 1, self._seconds + seconds
             if tally.count >= tally.wanted:
+                self.repeat = self._first_repeat()
+                if self.repeat is not None:
+                    break
                 seconds = self._seconds + (store.get("tuning_seconds", self.plan["tuning"]) or 0)
                 where = {"series": self.series, "chunks": self._chunks, "seconds": seconds}
                 detail = str(self.chosen.get("detail", ""))
@@ -135,6 +142,13 @@ class StoredRow:
                 del self._tally  # It holds many losses.
                 break
         return self._result
+
+    def _first_repeat(self) -> int | None:
+        """Users' code may keep a state of its own, of which every worker has the same copy."""
+        if not self.plan.get("may_repeat"):
+            return None
+        chunks = [self.store.chunk(self.series, index)[0] for index in range(self._chunks)]
+        return first_repeat(np.concatenate([chunk["loss"] for chunk in chunks]))
 
     def missing(self) -> Iterator[int]:
         """The chunks worth computing next."""

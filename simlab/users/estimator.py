@@ -1,6 +1,5 @@
 """The one adapter for users' estimators: functions, classes and scikit-learn objects."""
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -9,9 +8,10 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, BadOutput
-from simlab.base.usercode import checked_array
+from simlab.base.returned import checked_array, own_copy
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
+from simlab.users.arguments import named_settings
 from simlab.users.objects import Blueprint
 from simlab.users.seeding import each_replicate, generators
 
@@ -25,8 +25,8 @@ _CHECKED_EVERY = 16
 class UserEstimator:
     """A user's estimator, whose signature is checked once and whose output is checked always.
 
-    It runs on a copy of its data, with NumPy's and Python's global generators seeded if it draws
-    from them. A failure ends the row, and names its replicate.
+    It runs on a copy of its data, with global and module-level generators seeded if it draws from
+    them. A failure ends the row, and names its replicate.
 
     Parameters
     ----------
@@ -68,6 +68,7 @@ class UserEstimator:
         self.code, self.shapes, self.fit = method.code, tuple(shapes), fit
         self.blueprint: Blueprint | None = None
         self.keywords: dict[str, Any] = {}
+        self.named: list[str] = []
         self.wants_rng = False
         usage = (
             f"Write it as a function f({', '.join(data)}) that returns the estimate. "
@@ -82,25 +83,33 @@ class UserEstimator:
             raise BadInput(f"{method.name} is a class, which this problem cannot run. {usage}")
         try:
             names = self.code.names[len(data) :]
-            self.keywords = {name: offered[name] for name in names if name in offered}
-            self.keywords |= method.parameters
+            self.named = [name for name in names if name not in method.parameters]
+            self.keywords = named_settings(self.code, self.named, offered) | dict(method.parameters)
             self.wants_rng = "rng" in names
             self.code.signature.bind(*data, **self.keywords, **dict.fromkeys({"rng"} & {*names}))
+        except BadInput:
+            raise
         except (TypeError, ValueError) as error:
             raise BadInput(f"Cannot call {method.name}: {error}. {usage}") from None
 
     def estimates(self, chunk: Chunk, data: Arguments) -> Floats:
         """Stack the estimates from `data(position)`, the arguments of each replicate."""
-        return np.array(self.outputs(chunk, data)[0], dtype=float)
+        estimates = self.outputs(chunk, data)[0]
+        return chunk.each(estimates.__getitem__)
 
     def outputs(
-        self, chunk: Chunk, data: Arguments, shapes: Sequence[tuple[int, ...]] = ()
+        self,
+        chunk: Chunk,
+        data: Arguments,
+        shapes: Sequence[tuple[int, ...]] = (),
+        offered: Mapping[str, Any] | None = None,
     ) -> tuple[list[Any], list[Extras]]:
         """The estimates, whose shapes may vary, and their extras.
 
-        `data` may have no side effects. `shapes` replaces those that the constructor was given.
+        `data` may have no side effects. `shapes` and `offered` replace, for this chunk, those that
+        the constructor was given.
         """
-        callee, shapes = self._callees(chunk), shapes or self.shapes
+        callee, shapes = self._callees(chunk, offered or {}), shapes or self.shapes
 
         def replicate(position: int) -> tuple[Any, Extras]:
             arguments, watched = _copies(data(position))
@@ -111,35 +120,31 @@ class UserEstimator:
             ):
                 raise BadOutput("it changed its input; make it work on a copy")
             if type(estimate) is tuple and len(estimate) == 2 and isinstance(estimate[1], Mapping):
-                estimate, extras = estimate[0], dict(estimate[1])
-            return checked_array(estimate, *shapes) if shapes else estimate, extras
+                estimate, extras = estimate[0], {k: own_copy(v) for k, v in estimate[1].items()}
+            return checked_array(estimate, *shapes) if shapes else own_copy(estimate), extras
 
         pairs = each_replicate(chunk, self.code, replicate)
         return [estimate for estimate, _ in pairs], [extras for _, extras in pairs]
 
-    def _callees(self, chunk: Chunk) -> Callable[[int], Callable[..., Any]]:
+    def _callees(
+        self, chunk: Chunk, offered: Mapping[str, Any]
+    ) -> Callable[[int], Callable[..., Any]]:
         """For each position, the user's code with all its arguments but the data."""
         blueprint, fit = self.blueprint, self.fit
         if blueprint and fit:
             seeds = chunk.rng("estimator").integers(2**32, size=chunk.size).tolist()
             return lambda position: partial(fit, blueprint.make(seeds[position]))
         function = self.code.target
+        given = self.keywords | {name: offered[name] for name in self.named if name in offered}
         streams = generators(chunk, "estimator") if self.wants_rng else None
 
         def callee(position: int) -> Callable[..., Any]:
-            keywords = {name: own_copy(value) for name, value in self.keywords.items()}
+            keywords = {name: own_copy(value) for name, value in given.items()}
             if streams:
                 keywords["rng"] = streams(position)
             return partial(function, **keywords)
 
         return callee
-
-
-def own_copy(value: Any) -> Any:
-    """A copy for users' code, so that it cannot spoil what other calls share."""
-    if isinstance(value, int | float | str):
-        return value
-    return value.copy() if type(value) is np.ndarray else copy.deepcopy(value)
 
 
 def _copies(data: Sequence[Any]) -> tuple[list[Any], list[tuple[bytearray, memoryview]]]:

@@ -1,18 +1,18 @@
 """A user's function that describes part of a model, and whose further parameters are settings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import BadInput, BadOutput
+from simlab.base.errors import BadInput, BadOutput, ReplicateFailed
+from simlab.base.returned import checked_array, own_copy
 from simlab.base.settings import Settings
-from simlab.base.usercode import UserCode, checked_array, explained
+from simlab.base.usercode import UserCode, explained
 from simlab.montecarlo.protocol import Scalar
 from simlab.montecarlo.streams import Chunk
-from simlab.users.estimator import own_copy
 from simlab.users.seeding import each_replicate, generators
 
 Value = TypeVar("Value")
@@ -41,6 +41,7 @@ class UserFunction:
         *,
         data: Sequence[str] = (),
         readers: Mapping[str, Callable[[], Any]] | None = None,
+        decides: Collection[str] = (),
     ) -> "UserFunction":
         """Load the function, and read the settings that it names.
 
@@ -51,6 +52,8 @@ class UserFunction:
         readers
             For settings that the problem validates or has defaults for, such as `p`: how to read
             each. Any other is passed as the user wrote it.
+        decides
+            Those of the `readers` for which the function's own default holds unless they are set.
         """
         code, readers = UserCode.load(settings.get(key)), readers or {}
         try:
@@ -60,12 +63,15 @@ class UserFunction:
             raise BadInput(f"Cannot call {key}={code.name}: {error}. Write f({usage}).") from None
         arguments = {}
         for name in code.names[len(data) :]:
-            if name in readers:
+            default = code.defaults.get(name)
+            if name in decides and name not in settings and default is not None:
+                arguments[name] = default
+            elif name in readers:
                 arguments[name] = readers[name]()
             elif name == "rng":
                 continue
             elif name in settings:
-                arguments[name] = settings.get(name)
+                arguments[name] = settings.lend(name, code)
             elif name in code.required:
                 raise BadInput(f"{key}={code.name} needs {name}, which is not set. Set {name}.")
         return cls(key, code, arguments)
@@ -89,7 +95,7 @@ class UserFunction:
     def each(self, chunk: Chunk, check: Callable[[Any], Value], *data: Any) -> list[Value]:
         """Call it for each replicate, with its own `rng` and that replicate's entry of the `data`.
 
-        `check` converts an output, or raises `BadOutput`.
+        `check` converts an output to a copy of it, or raises `BadOutput`.
         """
         streams = generators(chunk, self.key)
 
@@ -102,12 +108,19 @@ class UserFunction:
         return each_replicate(chunk, self.code, replicate, self.key)
 
     def vector(self, meaning: str, length: int | None = None) -> Floats:
-        """Call it while planning, for a list of numbers such as "the p eigenvalues"."""
-        try:
-            output = self()
+        """Call it while planning, for a list of numbers such as "the p eigenvalues".
+
+        Its draws follow from its settings alone, so every seed and worker has the same list.
+        """
+
+        def check(output: Any) -> Floats:
             return checked_array(output, (np.size(output) if length is None else length,))
-        except Exception as error:
-            raise BadInput(f"{self._failure(error)}. It must return {meaning}.") from error
+
+        settings = {name: value for name, value in self.columns.items() if name != self.key}
+        try:
+            return self.each(Chunk(settings, 1), check)[0]
+        except ReplicateFailed as error:
+            raise BadInput(f"{error.reason}. It must return {meaning}.") from error
 
     def _failure(self, error: Exception) -> str:
         return f"{self.key}={self.code.name} failed: {explained(error)}"

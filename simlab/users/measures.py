@@ -8,10 +8,12 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, BadOutput, Unsupported
-from simlab.base.usercode import UserCode, checked_array, explained
+from simlab.base.returned import checked_array, own_copy
+from simlab.base.usercode import UserCode, explained
 from simlab.montecarlo.protocol import METRIC
 from simlab.montecarlo.streams import Chunk
-from simlab.users.estimator import Extras, own_copy
+from simlab.users.arguments import named_settings
+from simlab.users.estimator import Extras
 from simlab.users.seeding import each_replicate
 
 Pair = Callable[[int], tuple[Any, Any]]
@@ -69,9 +71,7 @@ def _measured(
     code: UserCode, chunk: Chunk, pair: Pair, offered: Mapping[str, Any], extras: Sequence[Extras]
 ) -> Floats:
     names, required = code.names[2:], set(code.required[2:])
-    # A setting that is not set leaves the function its own default.
-    settings = {name: offered[name] for name in names if name in offered}
-    settings = {k: value for k, value in settings.items() if value is not None or k in required}
+    settings = named_settings(code, names, offered)
 
     def replicate(position: int) -> float:
         known = {**settings, **extras[position]} if extras else settings

@@ -12,20 +12,16 @@ from simlab.base.usercode import UserCode
 class Blueprint:
     """Makes unfitted objects from a class, an instance or a pipeline.
 
-    A pipeline's last step is the estimator, and gets every parameter not named `step__parameter`.
+    The estimator is a pipeline's last step, or the one that a search such as `GridSearchCV` tunes.
+    It gets every parameter that is not named `step__parameter`, nor is the search's own.
     """
 
     def __init__(self, code: UserCode, parameters: Mapping[str, Any]) -> None:
         self.code, self.parameters = code, dict(parameters)
         self.seeds: list[str] = []
         try:
-            if isinstance(steps := getattr(code.target, "steps", None), list):
-                self.parameters = {
-                    key if "__" in key else f"{steps[-1][0]}__{key}": value
-                    for key, value in parameters.items()
-                }
+            self.parameters = {_address(code.target, key): v for key, v in parameters.items()}
             sample = self.make(seed=0)
-            getattr(last_step(sample), "_validate_params", lambda: None)()
             if not hasattr(sample, "fit"):
                 raise TypeError("it has no method fit")
         except Exception as error:
@@ -33,10 +29,12 @@ class Blueprint:
             raise BadInput(
                 f"Cannot set up {code.name}: {error}. It must take {given}, and have a method fit."
             ) from None
+        unset = [key for key, value in _parameters(sample).items() if value is None]
         if inspect.isclass(code.target):
-            unset = list(code.signature.parameters)
-        else:
-            unset = [key for key, value in _parameters(sample).items() if value is None]
+            # XGBoost's classes take `random_state` through **kwargs.
+            kinds = [parameter.kind for parameter in code.signature.parameters.values()]
+            open_ended = inspect.Parameter.VAR_KEYWORD in kinds and hasattr(sample, "get_params")
+            unset = code.names + [key for key in unset if open_ended and key not in code.names]
         self.seeds = [key for key in unset if key.rpartition("__")[2] == "random_state"]
 
     def make(self, seed: int) -> Any:
@@ -57,10 +55,18 @@ class Blueprint:
         return instance
 
 
-def last_step(estimator: Any) -> Any:
-    """A pipeline's last step, or else the object itself."""
-    steps = getattr(estimator, "steps", None)
-    return last_step(steps[-1][1]) if isinstance(steps, list) else estimator
+def steps_of(fitted: Any) -> list[Any]:
+    """What a fitted object applies in turn: a pipeline's steps, or a search's best estimator."""
+    if hasattr(fitted, "best_estimator_"):
+        return steps_of(fitted.best_estimator_)
+    steps = getattr(fitted, "steps", None)
+    if not isinstance(steps, list):
+        return [fitted]
+    return [inner for _, step in steps for inner in steps_of(step)]
+
+
+def last_step(fitted: Any) -> Any:
+    return steps_of(fitted)[-1]
 
 
 def fitted_attribute(estimator: Any, name: str) -> Any:
@@ -69,6 +75,19 @@ def fitted_attribute(estimator: Any, name: str) -> Any:
         return getattr(last_step(estimator), name)
     except AttributeError:
         raise BadOutput(f"its fit did not set {name}") from None
+
+
+def _address(template: Any, key: str) -> str:
+    """The name by which `set_params` reaches a parameter of the estimator inside."""
+    if "__" in key or inspect.isclass(template):
+        return key
+    if isinstance(steps := getattr(template, "steps", None), list):
+        name, step = steps[-1]
+        return f"{name}__{_address(step, key)}"
+    is_search = hasattr(template, "estimator") and hasattr(template, "refit")
+    if is_search and key not in _parameters(template):
+        return f"estimator__{_address(template.estimator, key)}"
+    return key
 
 
 def _parameters(instance: Any) -> Mapping[str, Any]:

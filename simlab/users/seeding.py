@@ -1,8 +1,8 @@
 """Reproducible randomness for users' code, whichever generator it draws from.
 
-Seeding the global generators of NumPy and Python for each replicate is slow, and needs a lock. Most
-code never touches them, so a chunk first runs unseeded. If their state then turns out to have
-moved, the chunk runs again, seeded and alone among the threads.
+Seeding the global generators of NumPy and Python, and those that the code keeps for itself, is slow
+and needs a lock. Most code never touches them, so a chunk first runs unseeded. If their state then
+turns out to have moved, the chunk runs again, seeded and alone among the threads.
 """
 
 import pickle
@@ -17,6 +17,7 @@ import numpy as np
 from simlab.base.errors import ReplicateFailed
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.streams import Chunk
+from simlab.users.own_generators import Generator, generators_of, reseed, restore, state_of
 
 Value = TypeVar("Value")
 
@@ -34,35 +35,41 @@ def each_replicate(
     `replicate` must have no side effects. Each `purpose` gets its own global seeds.
     """
     before, known_as = None, code.name + code.version
+    own = generators_of(code.target)
     if known_as not in _draws_globally and chunk.only is None:
         with _unseeded():
-            before = _state()
+            before = _state(own)
             try:
                 values = chunk.listed(replicate)
-                if _state() == before:
+                if _state(own) == before:
                     return values
             except ReplicateFailed:
-                if _state() == before:
+                if _state(own) == before:
                     raise
     seeds = chunk.rng("global", purpose).integers(2**32, size=chunk.size).tolist()
 
     def seeded(position: int) -> Value:
         np.random.seed(seeds[position])  # noqa: NPY002
         random.seed(seeds[position])
+        for count, generator in enumerate(own, 1):
+            reseed(generator, seeds[position] + count * 2**32)
         if known_as in _draws_globally:
             return replicate(position)
         # Another thread may have moved the state earlier, so check that this code does.
-        fresh, value = _state(), replicate(position)
-        if _state() != fresh:
+        fresh, value = _state(own), replicate(position)
+        if _state(own) != fresh:
             _draws_globally.add(known_as)
         return value
 
     with _alone():
-        before = before or _state()
+        before = before or _state(own)
         try:
             return chunk.listed(seeded)
         finally:
-            np.random.set_state(pickle.loads(before[0]))  # noqa: NPY002
+            numpys, *others = pickle.loads(before[0])
+            for generator, state in zip(own, others, strict=True):
+                restore(generator, state)
+            np.random.set_state(numpys)  # noqa: NPY002
             random.setstate(before[1])
 
 
@@ -74,8 +81,11 @@ def generators(chunk: Chunk, purpose: str) -> Callable[[int], np.random.Generato
     rng = chunk.rng(purpose)
     words = rng.integers(2**64, size=(chunk.size, 4), dtype=np.uint64)
     state: Any = rng.bit_generator.state
+    seeds = _ReplicateSeeds(0)
+    rng = type(rng)(np.random.SFC64(seeds))
 
     def at(position: int) -> np.random.Generator:
+        seeds.words, seeds.parent = words[position], None
         state["state"]["state"] = words[position]
         rng.bit_generator.state = state
         return rng
@@ -83,8 +93,20 @@ def generators(chunk: Chunk, purpose: str) -> Callable[[int], np.random.Generato
     return at
 
 
-def _state() -> tuple[bytes, tuple[Any, ...]]:
-    return pickle.dumps(np.random.get_state(legacy=False)), random.getstate()  # noqa: NPY002
+class _ReplicateSeeds(np.random.SeedSequence):
+    """Spawns from the current replicate's `words`, whatever other replicates have spawned."""
+
+    words: Any = 0
+    parent: np.random.SeedSequence | None = None
+
+    def spawn(self, n_children: int) -> list[np.random.SeedSequence]:
+        self.parent = self.parent or np.random.SeedSequence(self.words)
+        return self.parent.spawn(n_children)
+
+
+def _state(own: list[Generator]) -> tuple[bytes, tuple[Any, ...]]:
+    numpys = np.random.get_state(legacy=False)  # noqa: NPY002
+    return pickle.dumps([numpys, *map(state_of, own)]), random.getstate()
 
 
 @contextmanager

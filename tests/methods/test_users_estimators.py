@@ -148,18 +148,22 @@ def test_bad_output_fails_with_its_replicate(code, message):
 @pytest.mark.parametrize(
     ("code", "parameters", "message"),
     [
-        (lambda X: X, {}, "too many positional"),
+        (lambda: 0, {}, "too many positional"),
         (lambda X, d, k: X, {}, "missing a required argument: 'k'"),
         (svd, {"k": 1}, "unexpected keyword argument 'k'"),
         (Minimal, {"k": 1}, "unexpected keyword argument 'k'"),
         (Minimal, {"n_components": 1}, "Set d instead"),
-        (PCA, {"svd_solver": "quick"}, "svd_solver"),
         (PCA(), {"k": 1}, "parameter 'k'"),
     ],
 )
 def test_a_bad_signature_is_refused_before_running(code, parameters, message):
     with pytest.raises(BadInput, match=message):
         simlab.problem(**CELL).simulation(method(code, **parameters))
+
+
+def test_a_class_checks_its_own_parameters_when_it_is_fitted():
+    with pytest.raises(ReplicateFailed, match=r"replicate 0: .*svd_solver"):
+        columns(PCA, parameters={"svd_solver": "quick"})
 
 
 @pytest.mark.parametrize("code", [svd, Minimal, PCA(svd_solver="randomized")])

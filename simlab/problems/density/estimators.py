@@ -14,6 +14,7 @@ from simlab.problems.density.draws import Sample
 from simlab.problems.density.model import Family
 from simlab.problems.fits import Fit
 from simlab.problems.univariate import sums_by
+from simlab.users.coordinates import fit_in_coordinates
 from simlab.users.estimator import UserEstimator
 
 
@@ -51,5 +52,7 @@ def users(user: UserEstimator, family: Family, chunk: Chunk, sample: Sample, nod
 
 def fit_and_score(estimator: Any, sample: Floats, points: Floats) -> Any:
     """The density from an object such as `KernelDensity`, whose `score_samples` gives its log."""
-    estimator.fit(sample[:, None])
-    return np.exp(estimator.score_samples(points[:, None]))
+    back = fit_in_coordinates(estimator, sample[:, None]).invertible()
+    # A pipeline gives the density of what its last step saw, without the change of variable.
+    stretch = 1.0 if back is None else abs(back.item())
+    return np.exp(estimator.score_samples(points[:, None])) / stretch

@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import ReplicateFailed, Unsupported
+from simlab.base.errors import BadOutput, ReplicateFailed, Unsupported
+from simlab.base.returned import kept_sample, real_array
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import draws, eigen
@@ -175,10 +176,10 @@ class Data:
 
     def _as_rows(self, stage: Observation) -> Floats:
         data = self._after(stage)
-        if isinstance(data, list):
+        if type(data) is not np.ndarray or data.dtype != float:
             data = _stacked(data)
         if data.ndim != 3 or (rows := stage.as_rows(data)).shape[2] != self.model.p:
-            raise Unsupported(f"it needs the data as rows of p = {self.model.p} numbers")
+            raise Unsupported(f"it needs the data as rows of p = {self.model.p} real numbers")
         return rows
 
     def _after(self, stage: Observation) -> Any:
@@ -205,7 +206,9 @@ class Data:
         clean = self.model.observation.clean
         if isinstance(clean, Invariant):
             return clean.turn(self._aligned_draw(), self.frames)
-        return clean.draw(Truth(self.model.spectrum, self.frames), self.chunk.rng("data"))
+        truth = Truth(self.model.spectrum, self.frames)
+        drawn: Floats = kept_sample(clean.draw(truth, self.chunk.rng("data")))
+        return drawn
 
     def _aligned_draw(self) -> Floats:
         """The data for U = Id. They are drawn once, and shared between estimators and priors."""
@@ -273,9 +276,9 @@ def have_one_shape(samples: list[Any]) -> bool:
     return len({getattr(sample, "shape", None) for sample in samples}) == 1
 
 
-def _stacked(samples: list[Any]) -> Floats:
+def _stacked(samples: Any) -> Floats:
     """Stack the samples from users' code, or return an empty array if that is not possible."""
     try:
-        return np.asarray(samples, dtype=float)
-    except (TypeError, ValueError):
+        return np.array([real_array(sample) for sample in samples])
+    except (BadOutput, ValueError):
         return np.empty(0)

@@ -1,5 +1,6 @@
 """`model=module:function`: the user's own generator draws both the data and the true subspace."""
 
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,8 +10,8 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, BadOutput, InvalidCell, ReplicateFailed, Unsupported
+from simlab.base.returned import checked_array, kept_sample
 from simlab.base.settings import Setting, Settings
-from simlab.base.usercode import checked_array
 from simlab.montecarlo.protocol import Bound, Method, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import choices, spectra, targets
@@ -28,6 +29,8 @@ from simlab.problems.eigenspace.spectrum import Spectrum
 from simlab.users.functions import UserFunction
 
 _D = targets.D.but(default=1, unset="")
+# So many equal samples are not the chance repeats of a discrete law.
+_LOOKS = 64
 _USAGE = "It must return the data and a (p, d) basis of the true subspace."
 
 
@@ -65,11 +68,31 @@ class _Generator(Observation, Prior):
             data, basis = output
             basis = np.asarray(basis)[:, None] if np.ndim(basis) == 1 else basis
             try:
-                return data, checked_array(basis, shape or np.shape(basis)[:2])
+                return kept_sample(data), checked_array(basis, shape or np.shape(basis)[:2])
             except BadOutput as error:
                 raise BadOutput(f"{error}. {_USAGE}") from None
 
         return self.function.each(chunk, pair)
+
+    def look(self, address: str) -> tuple[Any, Floats]:
+        """One replicate, drawn while planning."""
+        try:
+            return self.pairs(Chunk(address, 1), None)[0]
+        except ReplicateFailed as error:
+            raise BadInput(error.reason) from error.__cause__
+
+    def require_variety(self, first: Any) -> None:
+        """Refuse a function that returns its `first` sample whatever the replicate."""
+        sample = pickle.dumps(first)
+        for look in range(_LOOKS):
+            data, _ = self.look(f"look {look}")
+            if pickle.dumps(data) != sample:
+                return
+        raise BadInput(
+            f"model={self.function.code.name} returned the same sample {_LOOKS + 1} times, so its "
+            "replicates would not be independent. If it seeds a generator of its own, remove that: "
+            "give it a parameter rng, and draw from it."
+        )
 
 
 class _Generated(Data):
@@ -102,20 +125,19 @@ class Generated(Problem):
     def __init__(self, settings: Settings) -> None:
         shared: tuple[Setting[int], ...] = (N, spectra.P, _D)
         readers = {setting.key: partial(settings.__getitem__, setting) for setting in shared}
-        generator = _Generator(UserFunction.read(settings, "model", readers=readers))
-        arguments = generator.function.arguments
+        function = UserFunction.read(settings, "model", readers=readers, decides=readers)
+        generator = _Generator(function)
+        arguments = function.arguments
         if arguments.get("d", 1) >= arguments.get("p", np.inf):
             raise InvalidCell(f"d={arguments['d']} leaves none of p={arguments['p']} out. Lower d.")
-        try:
-            ((data, basis),) = generator.pairs(Chunk("first look", 1), None)
-        except ReplicateFailed as error:
-            raise BadInput(error.reason) from error.__cause__
+        data, basis = generator.look("first look")
         p, d = basis.shape
         if d >= p or (p, d) != (arguments.get("p", p), arguments.get("d", d)):
             raise BadInput(
                 f"model={generator.function.code.name} returned a basis of shape {basis.shape}. "
                 f"{_USAGE}"
             )
+        generator.require_variety(data)
         shape = getattr(data, "shape", ())
         symmetric = shape == (p, p) and np.array_equal(data, data.T, equal_nan=True)
         n = max(int(np.prod(shape)) // p, 1) if shape else arguments.get("n", 1)

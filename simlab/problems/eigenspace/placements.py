@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,7 +12,8 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.digest import digest
-from simlab.base.errors import BadInput, InvalidCell, unknown
+from simlab.base.errors import BadInput, BadOutput, InvalidCell, unknown
+from simlab.base.returned import real_array
 from simlab.base.settings import Setting, Settings
 from simlab.files.tabular import read_matrix
 from simlab.montecarlo.protocol import Scalar
@@ -25,7 +27,9 @@ AT = Setting.value(
     "at",
     "prior",
     "[Where U is](estimators.md#the-risk-at-one-u-and-the-worst-case): drawn from the `prior`, "
-    "fixed at `identity`, `sparse` or a file's columns, or searched for as the `worst`.",
+    "fixed at `identity`, `sparse` or the columns of a file or an array, or searched for as the "
+    "`worst`.",
+    holds_matrix=True,
 )
 SUPPORT = Setting.integer(
     "support",
@@ -81,15 +85,17 @@ class Placement(Prior):
 
 def placement(settings: Settings, model: Model) -> Placement | None:
     """Read `at`. None means that U is drawn from the prior."""
-    at = settings[AT]
+    at, spikes = settings[AT], model.spectrum.above_bulk
+    count = spikes if has_few_spikes(model.spectrum) and model.depth <= spikes else model.p
     if not isinstance(at, str | Path):
-        raise BadInput(f"at must be a name or a file's path, got {at!r}. Save a basis as .npy.")
+        basis, content = _basis(_given_columns(at), "the array `at`")
+        _check_shape("The array `at`", basis, model)
+        columns: dict[str, Scalar] = {"at": f"array {content[:6]}"}
+        return Placement("file", partial(_completed, model, basis, count), columns, content)
     if at == "prior":
         return None
     if at == "worst":
         return Placement(at, None, {"at": at})
-    spikes = model.spectrum.above_bulk
-    count = spikes if has_few_spikes(model.spectrum) and model.depth <= spikes else model.p
     if at == "identity":
         return Placement(at, partial(np.eye, model.p, count), {"at": at})
     if at == "sparse":
@@ -143,34 +149,46 @@ def _target_first(model: Model) -> Integers:
 
 @functools.lru_cache(maxsize=16)
 def _read_basis(path: Path, modified: int) -> tuple[Floats, str]:
-    """The file's columns, made exactly orthonormal, and a digest of them as they are written."""
-    columns = written = read_matrix(path)
+    return _basis(read_matrix(path), path)
+
+
+def _given_columns(at: Any) -> Floats:
+    with suppress(BadOutput, ValueError):
+        columns = real_array(at)
+        if columns.ndim in (1, 2) and np.isfinite(columns).all():
+            return np.ascontiguousarray(columns.reshape(len(columns), -1))
+    raise BadInput(f"at must be a name, a file, or columns of finite real numbers; got {at!r}.")
+
+
+def _basis(written: Floats, source: str | Path) -> tuple[Floats, str]:
+    """The columns, made exactly orthonormal, and a digest of them as they are written."""
+    columns = written
     if len(columns) < columns.shape[1]:
-        raise BadInput(f"{path} has shape {columns.shape}. Save the vectors as columns.")
+        raise BadInput(f"{source} has shape {columns.shape}. Give the vectors as columns.")
     lengths = np.linalg.norm(columns, axis=0)
     if not lengths.all():
-        raise BadInput(f"Column {lengths.argmin() + 1} of {path} is zero. Give a direction.")
+        raise BadInput(f"Column {lengths.argmin() + 1} of {source} is zero. Give a direction.")
     columns = columns / lengths
     cosines = np.abs(np.triu(columns.T @ columns, 1))
     if cosines.max() > _ROUNDING:
         first, second = np.argwhere(cosines == cosines.max())[0] + 1
         raise BadInput(
-            f"Columns {first} and {second} of {path} have cosine {cosines.max():.2g}, and "
+            f"Columns {first} and {second} of {source} have cosine {cosines.max():.2g}, and "
             "eigenvectors must be orthogonal. Orthogonalise them."
         )
     left, _, right = np.linalg.svd(columns, full_matrices=False)
     return left @ right, digest(written)
 
 
-def _check_shape(path: Path, basis: Floats, model: Model) -> None:
+def _check_shape(source: str | Path, basis: Floats, model: Model) -> None:
     p, d = model.p, model.d
     if basis.shape not in ((p, p), (p, d)):
         raise InvalidCell(
-            f"{path} has shape {basis.shape}, and with p = {p}, d = {d} it must be ({p}, {p}) or "
-            f"({p}, {d}). Change the file, p or d."
+            f"{source} has shape {basis.shape}, and with p = {p}, d = {d} it must be ({p}, {p}) or "
+            f"({p}, {d}). Change it, p or d."
         )
     if basis.shape[1] < p and (~model.in_target).sum() > 1:
         raise InvalidCell(
-            f"{path} gives only the target's {d} columns, but the other eigenvalues differ, so "
+            f"{source} gives only the target's {d} columns, but the other eigenvalues differ, so "
             f"their directions matter too. Give all {p} columns."
         )

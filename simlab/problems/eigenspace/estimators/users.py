@@ -6,15 +6,17 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import ReplicateFailed, Unsupported
+from simlab.base.returned import checked_array, real_array
 from simlab.base.settings import Settings
-from simlab.base.usercode import checked_array
 from simlab.montecarlo.protocol import Method
 from simlab.problems.eigenspace.data import Data
 from simlab.problems.eigenspace.eigen import carries_target, require_precision
 from simlab.problems.eigenspace.estimates import Basis, Estimate, Matrix
 from simlab.problems.eigenspace.estimators.estimator import Estimator, require_leading
 from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.users.estimator import UserEstimator
+from simlab.users.arguments import takes_d_second
+from simlab.users.coordinates import fit_in_coordinates
+from simlab.users.estimator import Extras, UserEstimator
 from simlab.users.objects import fitted_attribute, last_step
 
 # For the tests of symmetry and idempotence. It allows the rounding of single precision.
@@ -31,6 +33,7 @@ class UsersOwn(Estimator):
     name = "module:callable"
     takes_symmetric = True
     equivariant = False
+    after_sample: tuple[int, ...] = ()
 
     def __init__(self, loss: Loss, method: Method, offered: dict[str, Any]) -> None:
         super().__init__(loss, Settings({}))
@@ -49,7 +52,22 @@ class UsersOwn(Estimator):
         """The user's code, with the forms of output that are accepted."""
         p, d, required = self.model.p, self.model.d, {"n_components": self.model.depth}
         shapes = [(p, d), (p, p), *([(p,)] if d == 1 else [])]
-        return UserEstimator(method, ("X", "d"), offered, shapes, fit=self._fit, required=required)
+        spoken_for = {"rng", "sigma", *offered, *method.parameters}
+        second = not self.code.is_object and takes_d_second(self.code, spoken_for)
+        self.after_sample = (d,) if second else ()
+        data, offered = ("X", "d") if second else ("X",), {"d": d} | offered
+        return UserEstimator(method, data, offered, shapes, fit=self._fit, required=required)
+
+    def outputs(self, data: Data) -> tuple[list[Floats], list[Extras]]:
+        """What the user's code returns for each replicate."""
+        samples = data.matrix() if self.needs_matrix else data.observed()
+        # A user's `corrupt` or generator may return any number of rows.
+        has_rows = self.needs_matrix and not self.model.observation.symmetric
+        return self.user.outputs(
+            data.chunk,
+            lambda position: (samples[position], *self.after_sample),
+            offered={"n": data.n} if has_rows else {},
+        )
 
     def check(self) -> None:
         if not self.code.is_object and "indices" not in self.code.names:
@@ -57,8 +75,7 @@ class UsersOwn(Estimator):
         require_precision(self.model, squares=self.needs_matrix)
 
     def estimate(self, data: Data) -> Estimate:
-        samples, d = data.matrix() if self.needs_matrix else data.observed(), self.model.d
-        outputs, extras = self.user.outputs(data.chunk, lambda position: (samples[position], d))
+        outputs, extras = self.outputs(data)
         thin = np.array([output.shape != (self.model.p,) * 2 for output in outputs])
         start = data.chunk.start
         if thin.all():
@@ -67,22 +84,23 @@ class UsersOwn(Estimator):
             outputs[at] = Basis(orthonormal(outputs[at : at + 1], start + int(at))).matrices()[0]
         return Matrix(require_symmetric(np.array(outputs), start), extras=extras)
 
-    def _fit(self, estimator: Any, sample: Any, d: int) -> Floats:
+    def _fit(self, estimator: Any, sample: Any) -> Floats:
         model = self.model
         sample = model.observation.clean.shown([sample])[0]  # A class takes the p coordinates last.
-        estimator.fit(sample)
-        components = checked_array(
-            fitted_attribute(estimator, "components_"), (model.depth, model.p)
-        )
-        if model.depth > d and not any(hasattr(last_step(estimator), key) for key in _RANKINGS):
+        rows, back = fit_in_coordinates(estimator, sample, spans=True)
+        shape = (model.depth, model.p if back is None else len(back))
+        components = checked_array(fitted_attribute(estimator, "components_"), shape)
+        ranked = any(hasattr(last_step(estimator), key) for key in _RANKINGS)
+        if model.depth > model.d and not ranked:
             lengths = np.linalg.norm(components, axis=1)
-            spreads = np.linalg.norm(np.nan_to_num(sample) @ components.T, axis=0) / lengths
-            if (np.diff(spreads) > 0).any():
+            scores = np.nan_to_num(real_array(rows)) @ components.T
+            if (np.diff(np.linalg.norm(scores, axis=0) / lengths) > 0).any():
                 raise Unsupported(
                     "the target is not the leading d directions, and its components_ come in no "
                     "order; if they do, have its fit set explained_variance_"
                 )
-        return components[model.indices].T
+        chosen = components[model.indices]
+        return chosen.T if back is None else back.T @ chosen.T
 
 
 def require_symmetric(matrices: Floats, start: int) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadOutput, Unsupported
-from simlab.base.usercode import checked_array
+from simlab.base.returned import checked_array
 from simlab.montecarlo.protocol import Method
 from simlab.problems.eigenspace.data import Data
 from simlab.problems.eigenspace.eigen import require_precision
@@ -17,6 +17,7 @@ from simlab.problems.eigenspace.estimators.singular_values import as_signal
 from simlab.problems.eigenspace.estimators.users import UsersOwn, require_symmetric
 from simlab.problems.eigenspace.losses.loss import Loss
 from simlab.problems.eigenspace.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
+from simlab.users.coordinates import fit_in_coordinates
 from simlab.users.estimator import UserEstimator
 from simlab.users.objects import last_step
 
@@ -39,19 +40,27 @@ class UsersMatrix(UsersOwn):
             require_precision(self.model, squares=True)
 
     def estimate(self, data: Data) -> Estimate:
-        samples = data.matrix() if self.needs_matrix else data.observed()
-        outputs, extras = self.user.outputs(data.chunk, lambda position: (samples[position],))
+        outputs, extras = self.outputs(data)
         return Matrix(require_symmetric(np.array(outputs), data.chunk.start), extras=extras)
 
     def _fitted(self, estimator: Any, sample: Any) -> Floats:
-        estimator.fit(sample)
-        step = last_step(estimator)
+        coordinates = fit_in_coordinates(estimator, sample)
+        inverse = self.loss.target == INVERSE
+        back = coordinates.invertible() if inverse else coordinates.back
+        matrix = self._matrix(last_step(estimator), self.model.p if back is None else len(back))
+        if back is None:
+            return matrix
+        turn = np.linalg.inv(back) if inverse else back.T
+        return np.asarray(turn @ matrix @ turn.T)
+
+    def _matrix(self, step: Any, size: int) -> Floats:
+        """The fitted step's covariance or precision, whichever is the target."""
         wanted, other = ("covariance", "precision")[:: -1 if self.loss.target == INVERSE else 1]
         if (matrix := _attribute(step, wanted)) is not None:
-            return matrix
+            return checked_array(matrix, (size, size))
         if (matrix := _attribute(step, other)) is None:
             raise BadOutput("its fit set neither covariance_ nor precision_")
-        matrix = checked_array(matrix, (self.model.p,) * 2)
+        matrix = checked_array(matrix, (size, size))
         if np.linalg.cond(matrix) > 1e13:
             raise BadOutput(f"its {other}_ is singular, and has no inverse")
         return np.asarray(np.linalg.inv(matrix), dtype=float)
@@ -71,8 +80,7 @@ class UsersSignal(UsersOwn):
             raise Unsupported("the covariance says nothing of V; give it a parameter X instead")
 
     def estimate(self, data: Data) -> Estimate:
-        samples = data.observed()
-        outputs, extras = self.user.outputs(data.chunk, lambda position: (samples[position],))
+        outputs, extras = self.outputs(data)
         stacked = np.array(outputs)
         rows = stacked.mT if self.loss.target == SIGNAL else stacked
         return replace(as_signal(rows, data), extras=extras)

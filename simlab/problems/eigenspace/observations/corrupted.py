@@ -7,11 +7,13 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadOutput
+from simlab.base.returned import kept_sample
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Scalar
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.parts import Channel, Observation, stages
 from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.users.arguments import require_no_clash
 from simlab.users.functions import UserFunction
 
 CORRUPT = Setting.code(
@@ -41,6 +43,8 @@ class Corrupted(Channel):
         n = max(int(stage.parameters.get("n") or stage.n) for stage in stages(source))
         readers = {"p": lambda: spectrum.p, "n": lambda: n}
         function = UserFunction.read(settings, "corrupt", data=["X"], readers=readers)
+        for name in sorted(readers.keys() & function.arguments.keys()):
+            require_no_clash(function.code, name, function.arguments[name])
         return cls(source, function)
 
     @property
@@ -59,4 +63,4 @@ class Corrupted(Channel):
 def _require_sample(output: Any) -> Any:
     if output is None:
         raise BadOutput("it returned nothing, and must return the sample")
-    return output
+    return kept_sample(output)

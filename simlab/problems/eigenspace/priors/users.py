@@ -7,8 +7,8 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadOutput
+from simlab.base.returned import checked_array
 from simlab.base.settings import Settings
-from simlab.base.usercode import checked_array
 from simlab.montecarlo.protocol import Scalar
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.parts import Prior
