@@ -13,15 +13,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
+from simlab.base import data_files
 from simlab.base.digest import digest
 from simlab.base.folders import is_installed, own_folders, private_name
 
 _imported: dict[tuple[str, str, bool], tuple[ModuleType, str]] = {}
+_files: dict[tuple[str, str, bool], list[Path]] = {}
 _importing = threading.RLock()
 
 
 def import_current(module: str, directory: str, private: bool) -> tuple[ModuleType, str]:
-    """Import a module afresh if any of its files has changed, and give their version.
+    """Import a module afresh if its source or its data has changed, and give the source's version.
 
     With `private`, the directory's modules are kept apart from others of the same name.
     """
@@ -44,11 +46,12 @@ def import_current(module: str, directory: str, private: bool) -> tuple[ModuleTy
             library = importlib.import_module(module.partition(".")[0])
             version = digest(module, str(getattr(library, "__version__", None)))
             _imported[key] = importlib.import_module(module), version
-        elif key not in _imported or _imported[key][1] != version_of(sources):
+        elif _is_outdated(key, sources):
             # Drop cached modules, and bytecode too: Python misses edits made within one second.
             for name, path in sources.items():
                 sys.modules.pop(imported_as(name), None)
                 Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
+            data_files.forget_reads(sources.values())
             path_before, version = list(sys.path), version_of(sources)
             found = importlib.import_module(imported_as(module))
             if private:  # Folders that it added must not hide the working directory's modules.
@@ -57,8 +60,20 @@ def import_current(module: str, directory: str, private: bool) -> tuple[ModuleTy
                 _imported.pop(key, None)
                 return import_current(module, directory, private)
             # Those folders may have brought more files within reach.
-            _imported[key] = found, version_of(local_sources(module, directory))
+            sources = local_sources(module, directory)
+            _imported[key], _files[key] = (found, version_of(sources)), list(sources.values())
         return _imported[key]
+
+
+def _is_outdated(key: tuple[str, str, bool], sources: dict[str, Path]) -> bool:
+    if key not in _imported or _imported[key][1] != version_of(sources):
+        return True
+    return data_files.any_edited(data_files.read_by(sources.values()))
+
+
+def imported_sources(module: str, directory: str, private: bool) -> list[Path]:
+    """The source files of a module that this process has imported."""
+    return _files.get((module, directory, private), [])
 
 
 def import_version(module: str, directory: str, private: bool, version: str) -> ModuleType | None:
@@ -73,6 +88,7 @@ def forget_users_modules() -> None:
     """Have users' files imported again, and so drop whatever data their modules hold."""
     with _importing:
         _imported.clear()
+        data_files.forget_all_reads()
         importlib.invalidate_caches()
         # Asking a lazy module for an attribute would import it.
         files = {
@@ -96,6 +112,7 @@ def version_of(sources: dict[str, Path]) -> str:
 
 def local_sources(module: str, directory: str) -> dict[str, Path]:
     """The files of a module and of all that it imports, leaving out installed libraries."""
+    data_files.watch_data_files()  # All users' code is looked up here before it runs.
     folders = [*own_folders(directory), *(Path(entry).absolute() for entry in sys.path)]
     folders = [folder for folder in dict.fromkeys(folders) if not is_installed(folder)]
     sources: dict[str, Path] = {}

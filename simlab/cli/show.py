@@ -115,14 +115,15 @@ def _show_caveats(view: View) -> None:
     say_some(imprecise_rows(results), "yellow")
     if results.reused:
         checked = (
-            f" Your code still gives the stored values in the {results.rechecked:,} that use it."
+            f" In the {results.rechecked:,} that use your code, its files are unchanged and a few "
+            "replicates came out the same again."
         )
         say(
             f"Reused {counted(results.reused, 'stored row')}.{checked if results.rechecked else ''}"
         )
     if results.recomputed:
         stale = counted(results.recomputed, "stored row")
-        say(f"Set {stale} aside, because your code no longer gives the same values.", "yellow")
+        say(f"Set {stale} aside, because your code's files or values have changed.", "yellow")
 
 
 def _where(results: Results, row: Record) -> str:

@@ -1,6 +1,7 @@
-"""Before stored work of users' code is reused, a few of its replicates are computed again.
+"""Checking stored work of users' code before it is reused.
 
-The code's text may be the same while a data file, a library or the environment has changed.
+The code's text may be the same while a data file, a library or the environment has changed. So the
+files that it opened are compared, and a few of its replicates are computed again.
 """
 
 import uuid
@@ -14,6 +15,7 @@ import numpy as np
 from simlab.montecarlo.protocol import METRIC, Columns
 from simlab.study.asking import ask, outdate
 from simlab.study.cells import Cell
+from simlab.study.opened import Files, edited_columns, require_present, stored_files
 from simlab.study.rows import Row, with_standards
 from simlab.study.scheduler import Scheduler
 from simlab.study.store import Record
@@ -67,10 +69,14 @@ def _planned_again(rows: list[Row]) -> list[Row]:
 
 
 def _recheck_facts(scheduler: Scheduler, cells: Sequence[Cell], trusted: set[str]) -> None:
-    """Compute stored bounds again, unless they are slow and the cell's rows have held."""
+    """Compute stored bounds again, unless they are slow and the cell's rows and files have held."""
     store = scheduler.store
     stored = {cell: facts for cell in cells if (facts := store.get("facts", cell.facts_key))}
-    doubted = [cell for cell, facts in stored.items() if not (facts["slow"] and cell.id in trusted)]
+    doubted = [
+        cell
+        for cell, facts in stored.items()
+        if not (facts["slow"] and cell.id in trusted) or edited_columns(facts["files"])
+    ]
     scheduler.compute_facts(doubted)
     for cell in doubted:
         then = _numbers(stored[cell])
@@ -82,7 +88,9 @@ def _recheck_facts(scheduler: Scheduler, cells: Sequence[Cell], trusted: set[str
 def _recheck_rows(scheduler: Scheduler, rows: Sequence[Row]) -> dict[Row, bool]:
     """For each row with stored work, whether that work still holds. If not, it is set aside."""
     by_key = {row.key: row for row in rows}
-    steps = [step for row in rows if row.can_run and (step := _check(scheduler, row))]
+    files = stored_files(scheduler.store) if rows else {}
+    checks = (_check(scheduler, row, files[row.record["source"]]) for row in rows if row.can_run)
+    steps = [step for step in checks if step]
     memory = max((by_key[step.owner].plan["memory"] for step in steps), default=0)
     done = scheduler.perform("checks", steps, may_crash=True, memory=memory)
     changes = {by_key[key]: changed for key, changed, _ in done}
@@ -97,7 +105,7 @@ def _recheck_rows(scheduler: Scheduler, rows: Sequence[Row]) -> dict[Row, bool]:
     return {row: not changed for row, changed in changes.items()}
 
 
-def _check(scheduler: Scheduler, row: Row) -> Step | None:
+def _check(scheduler: Scheduler, row: Row, files: Files) -> Step | None:
     """The step that compares a row with its first stored chunk, if it has one."""
     # Whatever its precision now, the row is checked by the chunks that it last drew.
     store, index = row.store, row.stripe[0] if row.stripe else 0
@@ -110,24 +118,35 @@ def _check(scheduler: Scheduler, row: Row) -> Step | None:
     whole = not row.method.code or (long and seconds < WHOLE_CHUNK_SECONDS)
     count = 8 if seconds < 0.05 * len(stored["loss"]) else 2
     few = [] if whole else [*range(len(stored["loss"]))[:count], int(stored["loss"].argmax())]
-    call = partial(_changed_columns, row, index, last.tuning, stored, few)
+    call = partial(_changed_columns, row, index, last.tuning, stored, few, files)
     left = scheduler.time_left(row.cell, row.key)
     limit = None if left is None else left + PATIENCE * seconds
     return Step(row.key, call, seconds, limit, (row.plan["draws"], index))
 
 
 def _changed_columns(
-    row: Row, index: int, tuning: Record, stored: Columns, few: list[int], memo: dict[Any, Any]
+    row: Row,
+    index: int,
+    tuning: Record,
+    stored: Columns,
+    few: list[int],
+    files: Files,
+    memo: dict[Any, Any],
 ) -> set[str]:
-    """The columns that differ from the stored chunk. If the `few` replicates agree, none do."""
+    """The columns that differ from the stored chunk, or else those whose files were edited.
+
+    If the `few` replicates agree, the rest of the chunk is taken to.
+    """
+    require_present(files)
 
     def compare(where: int | slice) -> set[str]:
         now = row.simulate(index, tuning, memo, where if isinstance(where, int) else None)
         return _changed(now, stored, where, coarse="" if row.cell.reference.code else "reference")
 
     if few and not any(map(compare, few)):
-        return set()
-    changed = compare(slice(None))
+        return edited_columns(files)
+    if not (changed := compare(slice(None))):
+        return edited_columns(files)
     # Without a reference to compare with, the cell's code may be the cause as well.
     return changed | {"reference"} if "loss" in changed and "reference" not in stored else changed
 

@@ -6,8 +6,18 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from simlab.base.data_files import begin_study
 from simlab.montecarlo.protocol import Problem
 from simlab.study.cells import Cell
+from simlab.study.opened import (
+    Codes,
+    Files,
+    WithFiles,
+    call_noting_files,
+    codes_of,
+    files_opened,
+    store_files,
+)
 from simlab.study.replay import replay_command
 from simlab.study.rows import Row
 from simlab.study.store import Store
@@ -32,6 +42,7 @@ class Scheduler:
     def __init__(
         self, store: Store, workers: Workers, time_limit: float | None, progress: Progress
     ) -> None:
+        begin_study()
         self.store, self._workers = store, workers
         self._time_limit, self._progress = time_limit, progress
         self._spent: defaultdict[str, float] = defaultdict(float)
@@ -54,15 +65,21 @@ class Scheduler:
         by_key = {cell.facts_key: cell for cell in cells}
         # Bounds take a millisecond. But a small study may certify them, so its cells go singly.
         each = max(1e-3, 0.2 / (len(by_key) + 1))
-        steps = [Step(k, c.facts, each, self.time_left(c, k)) for k, c in by_key.items()]
+        steps = [
+            Step(k, _noting({"reference": c.codes}, c.facts), each, self.time_left(c, k))
+            for k, c in by_key.items()
+        ]
         users = any(cell.codes for cell in by_key.values())
         for key, value, seconds in self.perform("bounds", steps, may_crash=users):
             self._spent[by_key[key].id] += seconds
+            value, files = _with_files(value, {"reference": by_key[key].codes})
             if isinstance(value, Failure):
                 self.store.put("failure", key, value._asdict())
                 self.store.put("facts", key, None)
             else:
-                self.store.put("facts", key, value | {"slow": seconds > SLOW_FACTS_SECONDS})
+                self.store.put(
+                    "facts", key, value | {"slow": seconds > SLOW_FACTS_SECONDS, "files": files}
+                )
 
     def simulate(self, rows: Iterable[Row]) -> None:
         """Bring each row to its result or its failure."""
@@ -133,7 +150,7 @@ class Scheduler:
             return
         tuning, (shard, shards) = row.tuning, row.stripe or (0, 1)
         indices = [PILOT] if tuning is None else (i for i in row.missing() if i % shards == shard)
-        left = self.time_left(row.cell, row.key)
+        left, codes = self.time_left(row.cell, row.key), codes_of(row)
         each: float = self._seconds_each.get(row) or row.plan["seconds"]
         for position, index in enumerate(indices):
             # A failure counts only once the row needs that chunk, as it would in a serial run.
@@ -142,18 +159,20 @@ class Scheduler:
                     self._fail(row, index, failure)
                 return
             if tuning is None:
-                yield Step(row.key, row.tune, 128 * each, left)
+                yield Step(row.key, _noting(codes, row.tune), 128 * each, left)
             else:
                 call, seconds = (
                     partial(row.simulate, index, tuning),
                     row.schedule.size(index) * each,
                 )
-                yield Step(row.key, call, seconds, left, (row.plan["draws"], index))
+                yield Step(row.key, _noting(codes, call), seconds, left, (row.plan["draws"], index))
 
     def _absorb(self, row: Row, index: int, value: Any, seconds: float) -> None:
         store, pilot = self.store, row.plan["tuning"]
         self._spent[row.cell.id] += seconds
         self._spent[row.key] += seconds
+        value, files = _with_files(value, codes_of(row))
+        store_files(row, files)  # First, so that no stored work is ever without its files.
         if isinstance(value, Failure):
             self._failures[row][index] = value
         elif index == PILOT:
@@ -180,6 +199,17 @@ class Scheduler:
         if failure.replicate is not None:
             command = replay_command(row, max(failure.replicate, row.schedule.start(index)))
         self.store.put("failure", row.key, failure._asdict() | {"replay": command})
+
+
+def _noting(codes: Codes, call: Callable[..., Any]) -> Callable[..., Any]:
+    return partial(call_noting_files, codes, call) if any(codes.values()) else call
+
+
+def _with_files(value: Any, codes: Codes) -> tuple[Any, Files]:
+    """A step's own value, and the files opened for it: in its worker, or here to build its cell."""
+    if not isinstance(value, WithFiles):
+        return value, []
+    return value.value, sorted({*value.files, *files_opened(codes)})
 
 
 def _index(step: Step) -> int:
