@@ -30,15 +30,10 @@ def _command(arguments: list[str]) -> int:
     # Imported late: help should not wait for them.
     from simlab.cli.hydra_jobs import read_jobs
     from simlab.planning import Accuracy
-    from simlab.planning.planner import VECTOR_KEYS, prepare
+    from simlab.planning.planner import points_of, prepare
     from simlab.report.words import describe
-    from simlab.study import grid
 
-    points = [
-        point
-        for job in read_jobs(arguments, "plan")
-        for point in grid.expand(grid.flatten(job.settings), VECTOR_KEYS)
-    ]
+    points = [point for job in read_jobs(arguments, "plan") for point in points_of(job.settings)]
     keys = dict.fromkeys(key for point in points for key in point)
     swept = [key for key in keys if any(point.get(key) != points[0].get(key) for point in points)]
     works, skipped = [], []

@@ -1,7 +1,7 @@
 """From settings to an answer: a plan, or with `n` the components' accuracy."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -54,7 +54,7 @@ DECLARED: tuple[Setting[Any], ...] = (
     *(DATA, *OF_PILOT, *OF_FILE, TOLERANCE, ANGLE, PROBABILITY, N, OBSERVED, CONFIDENCE),
     *(RTOL, SEED, PATIENT, OUT),
 )
-VECTOR_KEYS = (*PCA.vector_keys, *(s.key for s in (*PCA.declared, *DECLARED) if s.holds_list))
+_VECTOR_KEYS = (*PCA.vector_keys, *(s.key for s in (*PCA.declared, *DECLARED) if s.holds_list))
 
 _FIXED = {
     "gamma": "The planner finds n, or is given it",
@@ -118,6 +118,15 @@ def plan(**settings: Any) -> Plan | Accuracy:
     (True, True)
     """
     return prepare(settings)()
+
+
+def points_of(given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """The plans that a command asks for. A list of columns or codes is one value, and no axis."""
+    values = grid.flatten(given)
+    for key in (setting.key for setting in DECLARED if setting.holds_list):
+        if grid.is_list(values.get(key)) and not any(map(grid.is_list, values[key])):
+            values[key] = [values[key]]
+    return grid.expand(values, _VECTOR_KEYS)
 
 
 def prepare(

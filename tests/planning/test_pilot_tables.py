@@ -6,6 +6,7 @@ from simlab.base.errors import BadInput
 from simlab.files.options import FileOptions
 from simlab.planning import plan
 from simlab.planning.pilot_table import read_pilot
+from simlab.planning.planner import points_of
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.normal(size=(40, 3)) * [3, 2, 1], columns=list("abc"))
@@ -144,6 +145,12 @@ def test_heavy_tails_are_seldom_refused():
             except BadInput:
                 refused += 1
     assert refused < 8
+
+
+def test_a_list_of_names_is_one_plan_and_a_list_of_lists_is_swept():
+    lists = {"columns": ["a", "b"], "missing": ["***", -99], "rows": [":9", "12:"]}
+    points = points_of(lists | {"drop": [["a", "b"], ["c"]]})
+    assert list(points) == [lists | {"drop": ["a", "b"]}, lists | {"drop": ["c"]}]
 
 
 def test_all_columns_means_all(read):
