@@ -21,6 +21,15 @@ simlab.run(**eval(sys.argv[1]))
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 print(json.dumps([time.perf_counter() - start, peak]))
 """
+TWICE = """
+import time, simlab
+def mean(data):
+    return data.mean(axis=0)
+for seed in range(2):
+    start = time.perf_counter()
+    simlab.run(model="gaussian_mean", estimators=[mean], reps=1000, seed=seed, n_jobs=2)
+    print(time.perf_counter() - start)
+"""
 
 
 def in_python(**settings):
@@ -73,6 +82,10 @@ def rows():
         in_python(**long, reps=100)
         one, two = (in_python(**long, reps=20 * CELLS, n_jobs=jobs)[0] for jobs in (1, 2))
         yield f"Two cores against one, on a run of {one:.0f} s", f"{one / two:.2f}×", "1.8×"
+
+        printed = subprocess.check_output([sys.executable, "-c", TWICE])
+        cold, warm = map(float, printed.split())
+        yield "A user's estimator: a first run, then a second", f"{cold:.1f} s, {warm:.2f} s", ""
 
         for name, arguments, target in [
             ("`simlab --help`", ["--help"], "1.5 s"),

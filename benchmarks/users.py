@@ -72,7 +72,7 @@ def script(model, reps, rng):
 
 
 def timed(action, clock=time.thread_time):
-    """By default only this thread counts, since idle BLAS threads spin for a while after a fork."""
+    """By default only this thread counts, since idle BLAS threads spin for a while."""
     start = clock()
     return action(), clock() - start
 

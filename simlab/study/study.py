@@ -108,6 +108,7 @@ class Study:
         ending, counts = "interrupted", (0, 0, 0)
         try:
             with Workers(options.n_jobs, options.backend, options.scheduler, models) as workers:
+                workers.load_everywhere(self._users_code())
                 scheduler = Scheduler(store, workers, options.time_limit, progress)
                 new = [cell for cell in self.cells if not store.has("facts", cell.facts_key)]
                 self.rows, counts = recheck(scheduler, self.cells, self.rows)
@@ -160,6 +161,10 @@ class Study:
         if number != str(replicate):
             row = replace(row, fresh=True)
         return replay_row(row, Settings({"replay": number}).integer("replay", minimum=0))
+
+    def _users_code(self) -> set[UserCode]:
+        estimators = {row.method.code for row in self.rows if row.method.code}
+        return estimators.union(*(cell.codes for cell in self.cells))
 
     def _open_store(self) -> Store:
         try:

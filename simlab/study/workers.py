@@ -3,8 +3,9 @@
 import signal
 import threading
 import uuid
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +15,7 @@ from simlab.base.threads import one_blas_thread
 from simlab.base.usercode import UserCode
 from simlab.study.backends import Backend, Call, Loky, Threads, configured
 from simlab.study.provenance import source_version
-from simlab.study.work import DIED, Backlog, Batch, Outcomes, Step, perform
+from simlab.study.work import DIED, LONGEST_BATCH_SECONDS, Backlog, Batch, Outcomes, Step, perform
 from simlab.study.worker_process import Caller, WorkerDied
 
 BACKENDS = ("auto", "loky", "threading", "dask")
@@ -61,6 +62,15 @@ class Workers:
         self._cleanup.close()
         if self._preemption:
             raise self._preemption from None
+
+    def load_everywhere(self, codes: Collection[UserCode]) -> None:
+        """Have loky's processes import users' code side by side, and not each at its first step.
+
+        A failure is left for the row that needs the code to report.
+        """
+        if codes and self.count > 1 and isinstance(self._backend or Loky(), Loky):
+            step = Step("", partial(_load, codes), LONGEST_BATCH_SECONDS)
+            list(self.run([step] * self.count, may_crash=True))
 
     def run(
         self,
@@ -173,3 +183,8 @@ class Workers:
 
         signal.signal(number, relay)
         self._cleanup.callback(signal.signal, number, handler)
+
+
+def _load(codes: Iterable[UserCode]) -> None:
+    for code in codes:
+        _ = code.target
