@@ -6,3 +6,17 @@ path: null
 # The total variance, for a file of the leading eigenvalues only. Unset: the file is whole, or holds
 # shares.
 total: null
+# The file's column, or labelled row, that gives the spectrum. Unset: refused if in doubt.
+column: null
+# What that column holds. Unset: refused if in doubt.
+holds: null
+# Codes in the file that mean no value, as in [-99,9].
+missing: null
+# The workbook's sheet, by name or by number from 1.
+sheet: null
+# The lines of the file that hold the table and its header, as in 3:40, 3: or [1:9,12:].
+rows: null
+# Whether a first row of numbers names the columns. Unset: refused if in doubt.
+header: null
+# The file's decimal mark. Unset: refused if in doubt.
+decimal: null

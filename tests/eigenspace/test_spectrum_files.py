@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import simlab
+from simlab.base.digest import digest
 from simlab.base.errors import BadInput
 from simlab.problems.eigenspace.spectrum_files import read_spectrum_file
 
@@ -53,6 +55,14 @@ SPSS = table(Total=VALUES, **{"% of Variance": 100 * SHARES, "Cumulative %": 100
         table(percent=100 * SHARES),
         table(eigenvalue=VALUES, cumulative=VALUES.cumsum()),
         table(Eigenvalue=VALUES, Difference=np.r_[-np.diff(VALUES), np.nan], Proportion=SHARES),
+        table(explained_variance=SHARES.cumsum()),
+        table(Kumuliert=100 * SHARES.cumsum()),
+        table(Anteil=SHARES),
+        bare(["kept", 0, *SHARES.cumsum().round(6)]),
+        table(Gesamt=VALUES, **{"% der Varianz": 100 * SHARES, "Kumuliert": 100 * SHARES.cumsum()}),
+        table(Eigenvalue=VALUES, Difference=np.r_[-np.diff(VALUES), 0.1]),
+        table(eigenvalue=VALUES, pvalue=[0.01, 0.3, 0.2, 0.9, 0.5, 0.7]),
+        table(share=[f"{share:.5%}" for share in SHARES]),
         SUMMARY,
         SUMMARY.T,
         "Importance of components:\n" + SUMMARY.T.to_string(),
@@ -77,17 +87,22 @@ def test_every_form_of_a_spectrum_gives_its_eigenvalues(read, content):
         (bare(SHARES[:3]), {}),
         (SUMMARY.T.iloc[:, :3], {}),
         (SPSS[:3], {}),
+        (table(**{"Explained Variance": SHARES})[:3], {}),
+        (table(**{"% of variance": [f"{share:.4%}" for share in SHARES]})[:3], {}),
+        (bare(100 * SHARES[:3]), {"name": "percent.txt"}),
+        (bare(100 * SHARES[:3]), {"holds": "shares"}),
         (bare(VALUES[:3]), {"name": "plink.eigenval", "total": 9}),
         (bare(VALUES[:3] / 100), {"total": 0.09}),
     ],
 )
 def test_leading_values_need_p_and_get_an_even_tail(read, content, settings):
+    reading = {key: value for key, value in settings.items() if key != "total"}
     with pytest.raises(BadInput, match=r"only the 3 leading values.*set p "):
-        read(content, settings.get("name", "file.csv"))
+        read(content, **reading)
     found, notes, *_ = read(content, p=6, **settings)
     np.testing.assert_allclose(9 * found / found.sum(), [4, 2.5, 1.2, *[1.3 / 3] * 3], rtol=1e-4)
     assert "equal parts of the remaining 14.4%" in notes[0]
-    assert len(read(content, settings.get("name", "file.csv"), p=3).eigenvalues) == 3
+    assert len(read(content, p=3, **reading).eigenvalues) == 3
 
 
 @pytest.mark.parametrize(
@@ -103,7 +118,10 @@ def test_leading_values_need_p_and_get_an_even_tail(read, content, settings):
         (bare(SHARES.cumsum()[:4]), {}, "may be cumulative shares"),
         (table(cumulative=VALUES), {}, "do not fall"),
         (table(eigenvalue=VALUES, multiplicity=2.0), {}, "a line for each repeat"),
-        (table(a=VALUES, b=SHARES), {}, "simlab-plan data=FILE"),
+        (table(a=VALUES, b=VALUES + 1), {}, "simlab-plan data=FILE"),
+        (table(a=[8, 3, 8, 1, 0, 0]), {}, "not in order at line 4"),
+        (table(a=VALUES, b=SHARES), {"column": "c"}, "column of numbers"),
+        (table(eigenvalue=[np.nan, *VALUES[1:]], share=SHARES), {}, "line 2.*missing"),
         (table(sd=[3, 2, 1, 1, 1, -1]), {}, "negative eigenvalue"),
         ("a,b,c\n0,1.5,2.5\n1.5,0,1.5\n2.5,1.5,0\n", {}, "negative eigenvalue"),
     ],
@@ -111,6 +129,48 @@ def test_leading_values_need_p_and_get_an_even_tail(read, content, settings):
 def test_doubtful_spectra_are_refused(read, content, settings, message):
     with pytest.raises(BadInput, match=message):
         read(content, **settings)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "keys"),
+    [
+        (table(x=VALUES**0.5), "file.csv", {"holds": "roots"}),
+        (table(Wert=VALUES), "file.csv", {"holds": "eigenvalues"}),
+        (bare(VALUES**0.5), "singular_values.txt", {"holds": "roots"}),
+        (table(eigenvalue=SHARES.cumsum()), "file.csv", {"holds": "cumulative"}),
+        (table(eigenvalue=VALUES, random_eigenvalue=VALUES + 1), "a.csv", {"column": "eigenvalue"}),
+        (
+            table(seen=VALUES, random_eigenvalue=VALUES + 1),
+            "file.csv",
+            {"column": "seen", "holds": "eigenvalues"},
+        ),
+    ],
+)
+def test_a_question_names_the_keys_that_answer_it(read, content, name, keys):
+    with pytest.raises(BadInput, match=".*".join(f"spectrum.{key}" for key in keys)):
+        read(content, name)
+    found = read(content, name, **keys).eigenvalues
+    np.testing.assert_allclose(found / found.sum(), SHARES, rtol=1e-4)
+
+
+def test_shares_of_their_own_sum_can_be_given_the_rest(read):
+    content = table(pve=100 * VALUES / VALUES[:3].sum())[:3]
+    assert "If they are only the leading ones" in read(content).notes[-1]
+    found = read(content, p=6, total=100 * 9 / 7.7).eigenvalues
+    np.testing.assert_allclose(9 * found / found.sum(), [4, 2.5, 1.2, *[1.3 / 3] * 3], rtol=1e-4)
+
+
+def test_the_keys_choose_values_and_are_no_part_of_a_cell_s_identity(tmp_path):
+    table(eigenvalue=VALUES).to_csv(tmp_path / "clean.csv")
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        table(eigenvalue=VALUES + 1).to_excel(book, sheet_name="null")
+        both = table(random=VALUES + 1, seen=VALUES)
+        pd.concat([both, both]).to_excel(book, sheet_name="fit")
+    keys = {"sheet": "fit", "rows": "1:7", "column": "seen", "holds": "eigenvalues"}
+    chosen = simlab.problem(spectrum="file", path=str(tmp_path / "book.xlsx"), **keys)
+    clean = simlab.problem(spectrum="file", path=str(tmp_path / "clean.csv"))
+    assert digest(chosen.identity()) == digest(clean.identity())
+    assert all(words in chosen.notes[0] for words in ("(seen)", "lines 2 to 7", "sheet 'fit'"))
 
 
 def test_single_precision_noise_is_left_out(read):

@@ -33,7 +33,7 @@ _TAIL_NOTE = (
 )
 _INFINITE = Valid(observations=(GaussianSample,), priors=(Haar,))
 # A cell's identity leaves these columns out, since the parts' own identities cover them.
-_SPELLINGS = ("path", "at", "spikes", "height", "variances")
+_SPELLINGS = ("path", "read_as", "at", "spikes", "height", "variances")
 
 
 class Eigenspace(Problem):

@@ -12,6 +12,8 @@ from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.limits import MAX_P, require_memory
 from simlab.base.settings import Setting, Settings
 from simlab.base.usercode import UserCode
+from simlab.files import spectrum_columns
+from simlab.files.options import OF_FILE, FileOptions
 from simlab.montecarlo.protocol import Scalar
 from simlab.problems.eigenspace.eigenvalue_lists import checked_eigenvalues, require_decreasing
 from simlab.problems.eigenspace.spectrum import Spectrum
@@ -58,9 +60,7 @@ ALPHA = Setting.number(
     "alpha", 1, "The rate of decay.", minimum=0, when="spectrum=polynomial,exponential"
 )
 VALUES = Setting.numbers("values", None, "A decreasing list.", when="spectrum=explicit")
-PATH = Setting.value(
-    "path", None, "A [file of eigenvalues](files.md).", when="spectrum=file"
-)
+PATH = Setting.value("path", None, "A [file of eigenvalues](files.md).", when="spectrum=file")
 TOTAL = Setting.number(
     "total",
     None,
@@ -69,7 +69,23 @@ TOTAL = Setting.number(
     unset="the file is whole, or holds shares",
     when="spectrum=file",
 )
-DECLARED = (SPECTRUM, SPIKES, HEIGHT, NOISE, ALPHA, VALUES, PATH, TOTAL, P)
+COLUMN = Setting.value(
+    "column",
+    None,
+    "The file's column, or labelled row, that gives the spectrum.",
+    unset="refused if in doubt",
+    when="spectrum=file",
+)
+HOLDS = Setting.choice(
+    "holds",
+    None,
+    "What that column holds. `roots` are standard deviations or singular values.",
+    options=spectrum_columns.HOLDS,
+    unset="refused if in doubt",
+    when="spectrum=file",
+)
+_OF_FILE = (PATH, TOTAL, COLUMN, HOLDS, *(each.but(when="spectrum=file") for each in OF_FILE))
+DECLARED = (SPECTRUM, SPIKES, HEIGHT, NOISE, ALPHA, VALUES, *_OF_FILE, P)
 _POSITIVE_ALPHA = ALPHA.but(positive=True)
 
 
@@ -223,9 +239,23 @@ def _from_file(settings: Settings, covariance: bool, reach: int | None) -> Readi
         raise BadInput("spectrum=file needs a file of eigenvalues. Set spectrum.path.")
     path, total = str(settings[PATH]), settings.optional(TOTAL)
     p = _dimension(settings) if P in settings else None
-    found = read_spectrum_file(path, p=p, total=total, covariance=covariance, reach=reach)
+    column = str(settings[COLUMN]) if COLUMN in settings else None
+    holds, options = settings.optional(HOLDS), FileOptions.of(settings)
+    found = read_spectrum_file(
+        path,
+        p=p,
+        total=total,
+        covariance=covariance,
+        reach=reach,
+        column=column,
+        holds=holds,
+        options=options,
+    )
     columns: dict[str, Scalar] = {"spectrum": "file", "path": str(Path(path).expanduser())}
     columns |= {"total": total} if total else {}
+    keys = {"column": column, "holds": holds} | options.given
+    if given := [f"{key}={value}" for key, value in keys.items() if value is not None]:
+        columns["read_as"] = " ".join(given)
     spectrum = Spectrum.of(found.eigenvalues, found.identity)
     return Reading(spectrum, columns, 1, list(found.notes), found.zeros)
 

@@ -1,12 +1,7 @@
-"""What the numbers in a spectrum file mean.
-
-Programs save eigenvalues, standard deviations, shares of the variance, cumulative shares or the
-matrix itself, and often only the leading values. `read_spectrum_file` turns each into eigenvalues.
-"""
+"""All p eigenvalues from a file, which may hold a matrix, or only the leading values."""
 
 import functools
 import math
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,27 +11,21 @@ from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.limits import require_memory
-from simlab.files.tabular import Table, read_table, some
+from simlab.files.matrices import as_matrix
+from simlab.files.options import NO_KEYS, FileOptions
+from simlab.files.spectrum_columns import Column, last_digit, spectrum_columns
+from simlab.files.tabular import read_table
 from simlab.problems.eigenspace.eigenvalue_lists import (
     before_cliff,
     checked_eigenvalues,
     require_decreasing,
 )
 
-# The first pattern that a header matches says what its column holds.
-_HEADERS = {
-    "multiplicities": r"^(mult|count|freq|times|repeat)",
-    "cumulative shares": r"\bcum",
-    "shares": r"%|share|\bprop|\bratio|perc|\bpct|\bfrac|\bp[ve][ve]\b",
-    "standard deviations": r"deviation|\bs(t|td)? ?d(ev)?s?\b",
-    "singular values": r"singular",
-    "eigenvalues": r"eig|lambda|λ|\bvar(iance)?s?\b|^total$|ss loadings",
+_KINDS = {
+    "variances": "eigenvalues",
+    "roots": "roots of eigenvalues (squared here)",
+    "cumulative": "cumulative shares",
 }
-_MOST_EXACT_FIRST = (
-    *("eigenvalues", "standard deviations", "singular values"),
-    *("shares", "cumulative shares"),
-)
-_TELLING_FILE_NAME = re.compile(r"sdev|variance.ratio|cumulative|shares$", re.I)
 # Small values are not taken for shares if the remainder would need more directions than this.
 _PLAUSIBLE_TAIL = 5000
 
@@ -56,7 +45,7 @@ class SpectrumFile(NamedTuple):
 
 
 class _Listed(NamedTuple):
-    """The eigenvalues that a file gives, and what they were made from.
+    """A file's eigenvalues, the `kind` of value they were made from, and its `place`.
 
     `total` is the whole variance if the file shows it, and `doubt` says why the values may be
     only the leading ones.
@@ -64,6 +53,7 @@ class _Listed(NamedTuple):
 
     values: Floats
     kind: str
+    place: str
     total: float | None = None
     doubt: str = ""
     identity: str = ""
@@ -76,6 +66,9 @@ def read_spectrum_file(
     total: float | None = None,
     covariance: bool = True,
     reach: int | None = None,
+    column: str | None = None,
+    holds: str | None = None,
+    options: FileOptions = NO_KEYS,
 ) -> SpectrumFile:
     """The spectrum that a file describes.
 
@@ -87,10 +80,13 @@ def read_spectrum_file(
         Whether the eigenvalues must be positive, as a covariance matrix's are.
     reach
         The target's last index, counted from 1.
+    column, holds, options
+        Which column to read, what it holds, and where in the file the table is.
     """
     path = Path(path).expanduser()
     status = path.stat() if path.is_file() else None
-    listed = _read(path, covariance, status and (status.st_ino, status.st_size, status.st_mtime_ns))
+    version = status and (status.st_ino, status.st_size, status.st_mtime_ns)
+    listed, read = _read(path, options, column, holds, covariance, version)
     values, count = listed.values, len(listed.values)
     if p is None and (listed.doubt or total is not None):
         raise BadInput(
@@ -114,143 +110,69 @@ def read_spectrum_file(
         if covariance and (kept := before_cliff(values)) > (reach or 1):
             values = np.where(np.arange(count) < kept, values, 0)
         values, notes = checked_eigenvalues(values, str(path), covariance)
-        note = f"Read {count:,} {listed.kind} from {path}, as the whole spectrum."
-        if (
-            covariance
-            and p is None
-            and len(values) == count
-            and not (listed.total or listed.identity)
-        ):
-            note += " If they are only the leading ones, set p and total."
+        note = f"Read {count:,} {listed.kind} from {listed.place}, as the whole spectrum."
+        if covariance and p is None and len(values) == count and not listed.identity:
+            note += (
+                " If they are only the leading ones, set p, and total to the variance of all p in "
+                f"the units in which these sum to {values.sum():.4g}."
+            )
         notes.append(note)
     zeros = max((p or count) - len(values), 0)
-    return SpectrumFile(values, tuple(notes), listed.identity or digest(values), zeros)
-
-
-def as_symmetric(table: Table) -> Floats | None:
-    """The symmetric matrix that a table holds, whole or as one triangle, or else None."""
-    values = table.values
-    if not len(values) == values.shape[1] > 1:
-        return None
-    if sorted(table.labels) == sorted(table.names):
-        values = values[np.ix_(np.argsort(table.labels), np.argsort(table.names))]
-    whole = np.where(np.isnan(values), values.T, values)
-    symmetric = np.abs(whole - whole.T).max() <= 1e-6 * np.abs(whole).max()
-    return whole if symmetric else None
+    return SpectrumFile(
+        values,
+        (*notes[:-1], " ".join([notes[-1], *read])),
+        listed.identity or digest(values),
+        zeros,
+    )
 
 
 @functools.lru_cache(maxsize=16)
-def _read(path: Path, covariance: bool, version: object) -> _Listed:
-    table = read_table(path)
-    if (matrix := as_symmetric(table)) is not None:
-        return _from_matrix(matrix, covariance)
-    columns = _columns(path, table)
-    kind = next(kind for kind in (*_MOST_EXACT_FIRST, "values") if kind in columns)
-    values = columns[kind].complete().ravel()
-    if kind == "values" and covariance and _rises_ever_more_slowly(values):
-        if values[-1] not in (1, 100):
-            raise BadInput(
-                f"The values in {path} may be cumulative shares, or eigenvalues in increasing "
-                "order. Put the header 'cumulative' or 'eigenvalue' above them."
-            )
-        kind, columns = "cumulative shares", {"cumulative shares": columns[kind]}
-    if kind == "cumulative shares":
-        values = _differences(path, np.sort(values))
-    elif values[0] < values[-1]:
-        values = values[::-1]
-    if kind == "standard deviations" or (kind == "singular values" and covariance):
-        values, kind = values * np.abs(values), f"{kind} (squared here)"
-
-    share, variance = _share_listed(columns, values), math.fsum(values)
-    if share is not None:
-        doubt = f"their shares sum to {share:.1%}" if share < 1 else ""
-        return _Listed(values, kind, variance / share, doubt)
-    if path.suffix.lower() == ".eigenval" or kind == "cumulative shares":
-        doubt = "PLINK saves no others" if kind == "values" else "the last is not 100%"
-        return _Listed(values, kind, None, doubt)
-    if kind == "values" and covariance and 0.02 < 1 - variance < _PLAUSIBLE_TAIL * values[-1]:
-        return _Listed(values, kind, 1.0, f"they sum to {variance:.3g}, as shares would")
-    return _Listed(values, "eigenvalues" if kind == "values" else kind)
+def _read(
+    path: Path,
+    options: FileOptions,
+    column: str | None,
+    holds: str | None,
+    covariance: bool,
+    version: object,
+) -> tuple[_Listed, tuple[str, ...]]:
+    """What the file lists, and notes on the part of it that was read."""
+    table = read_table(path, options=options)
+    if column is None and holds is None and (matrix := as_matrix(table)) is not None:
+        return _from_matrix(path, matrix, covariance), table.notes
+    columns = spectrum_columns(table, column, holds, covariance)
+    return _from_columns(path, columns, covariance), table.notes
 
 
-def _kind(header: str) -> str:
-    words = re.sub(r"[_.]|(?<=[a-z])(?=[A-Z])", " ", header).lower().strip()
-    return next((kind for kind, pattern in _HEADERS.items() if re.search(pattern, words)), "")
+def _from_columns(path: Path, columns: list[Column], covariance: bool) -> _Listed:
+    holds, values = columns[0].holds, columns[0].eigenvalues()
+    listed = _Listed(values, _KINDS.get(holds, holds), f"{path} ({columns[0].name})")
+    variance = math.fsum(values)
+    of_shares = [
+        each for kind in ("cumulative", "shares") for each in columns if each.holds == kind
+    ]
+    share = next(filter(None, (each.share_listed(variance) for each in of_shares)), None)
+    if share == 1:
+        return listed  # They may have been divided by their own sum, so they show no total.
+    if share:
+        return listed._replace(total=variance / share, doubt=f"their shares sum to {share:.1%}")
+    if path.suffix.lower() == ".eigenval":
+        return listed._replace(doubt="PLINK saves no others")
+    if holds == "cumulative":
+        return listed._replace(doubt="the last is not 100%")
+    if holds == "variances" and covariance and 0.02 < 1 - variance < _PLAUSIBLE_TAIL * values[-1]:
+        return listed._replace(total=1.0, doubt=f"they sum to {variance:.3g}, as shares would")
+    return listed
 
 
-def _columns(path: Path, table: Table) -> dict[str, Table]:
-    """The table's columns, by what they hold. A lone column that does not say holds "values"."""
-    # R's summary has a column for each component, and "Variance 1" may name one too.
-    by_rows = set(map(_kind, table.labels)) - {""}
-    if len(table.values) == 1 or (by_rows and len(by_rows) >= len(table.labels) / 2):
-        table = table.transposed()
-    kinds = list(map(_kind, table.names))
-    if kinds == [""]:
-        kinds = [(_TELLING_FILE_NAME.search(path.stem) and _kind(path.stem)) or "values"]
-    repeated = kinds.count("eigenvalues") > 1 and not {"shares", "cumulative shares"} & {*kinds}
-    if "multiplicities" in kinds or repeated or not any(kinds):
-        raise BadInput(
-            f"{path} has {len(kinds)} columns of numbers ({some(table.names)}) and is no complete "
-            "symmetric matrix, so the spectrum is unclear. Keep one column, headed 'eigenvalue', "
-            "with a line for each repeat of a value. For observations, use simlab-plan data=FILE."
-        )
-    places = np.arange(len(kinds))
-    return {kind: table.only(places == kinds.index(kind)) for kind in kinds if kind}
-
-
-def _from_matrix(matrix: Floats, covariance: bool) -> _Listed:
+def _from_matrix(path: Path, matrix: Floats, covariance: bool) -> _Listed:
     values: Floats = np.asarray(np.linalg.eigvalsh(matrix), dtype=np.float64)[::-1]
     size = np.abs(values).max() or 1.0
     # Rounding restores ties, such as those of equal correlations.
     values = values.round(11 - math.floor(math.log10(size)))
-    noise = min(_last_digit(matrix) * math.sqrt(len(matrix)), 1e-2 * size)
+    noise = min(last_digit(matrix) * math.sqrt(len(matrix)), 1e-2 * size)
     if covariance and -noise <= values[-1] < 0:
         values = np.where(values <= -2 * values[-1], 0, values)
-    return _Listed(values, "eigenvalues of the matrix", identity=digest(matrix))
-
-
-def _last_digit(values: Floats) -> float:
-    """The place of the last decimal that was saved, down to single precision."""
-    return next((10.0**-k for k in range(7) if np.array_equal(values, values.round(k))), 1e-7)
-
-
-def _rises_ever_more_slowly(values: Floats) -> bool:
-    steps, slack = np.diff(values, prepend=0), min(_last_digit(values), 1e-3 * values[-1])
-    slowing = len(values) > 2 and steps[0] > 1.5 * steps[-1] and np.diff(steps).max() <= 2 * slack
-    return bool(slowing and steps.min() >= 0 and values[1] > values[0] and values[-1] <= 100)
-
-
-def _differences(path: Path, cumulative: Floats) -> Floats:
-    steps = np.diff(cumulative[cumulative > 0], prepend=0).round(14)
-    if not len(steps) or (np.diff(steps) > 2.1 * _last_digit(cumulative)).any():
-        raise BadInput(
-            f"The steps between the cumulative values in {path} do not fall, as eigenvalues "
-            "would. Correct the values, or their header."
-        )
-    return np.sort(steps)[::-1]
-
-
-def _share_listed(columns: dict[str, Table], values: Floats) -> float | None:
-    """The share of the total variance that the file lists, or None. Nearly 1 is rounded to 1."""
-    for kind in ("cumulative shares", "shares"):
-        if kind not in columns:
-            continue
-        shares = columns[kind].complete().ravel()
-        listed = math.fsum(shares) if kind == "shares" else shares.max()
-        slack = _last_digit(shares) * (math.sqrt(len(shares)) if kind == "shares" else 0.5)
-        header = columns[kind].names[0].lower()
-        says_share = kind == "shares" or _kind(header.replace("cum", "")) == "shares"
-        is_percent = listed > 1.02 or (re.search("%|perc|pct", header) and listed < 0.98)
-        whole = 100 if is_percent else 1
-        if abs(listed - whole) <= min(max(slack, 1e-5 * whole), 0.02 * whole):
-            return 1.0
-        # "Cumulative" may also be the running sum of the eigenvalues themselves.
-        running_sum = (
-            not says_share and listed > 1 and math.isclose(listed, values.sum(), rel_tol=1e-3)
-        )
-        if 0 < listed < whole and not running_sum:
-            return float(listed / whole)
-    return None
+    return _Listed(values, "eigenvalues of the matrix", str(path), identity=digest(matrix))
 
 
 def _with_tail(
@@ -265,7 +187,8 @@ def _with_tail(
     if (total := total or listed.total) is None:
         raise InvalidCell(
             f"{path} holds {count} values and p={p}, so the rest must be filled in. Set total to "
-            "the total variance, which is p for standardised variables, or remove p."
+            f"the variance of all p, in the units in which these sum to {values.sum():.4g}. For "
+            "the eigenvalues of standardised variables, that is p. Or else remove p."
         )
     rest = total - math.fsum(values)
     if rest <= 1e-9 * total or values[-1] <= 0:
@@ -286,8 +209,8 @@ def _with_tail(
             "below the target is unknown. Lower d, or save more values."
         )
     note = (
-        f"Read the {count:,} leading {listed.kind} from {path}. The other {p - count:,} directions "
-        f"of p = {p:,} were given equal parts of the remaining {rest / total:.1%} of the variance. "
-        "An uneven tail would be somewhat harder."
+        f"Read the {count:,} leading {listed.kind} from {listed.place}. The other {p - count:,} "
+        f"directions of p = {p:,} were given equal parts of the remaining {rest / total:.1%} of "
+        "the variance. An uneven tail would be somewhat harder."
     )
     return np.append(values, np.full(p - count, min(level, values[-1]))), [note]

@@ -83,7 +83,8 @@ class Functional(Problem):
         }
 
     def identity(self) -> Any:
-        columns = {key: value for key, value in self.parameters.items() if key != "path"}
+        spellings = ("path", "read_as")  # The spectrum's own identity covers them.
+        columns = {key: value for key, value in self.parameters.items() if key not in spellings}
         return [columns, self.model.rows.spectrum.identity, self.model.direction]
 
     def claim_arguments(self) -> Mapping[str, Any]:
