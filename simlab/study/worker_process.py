@@ -1,5 +1,6 @@
 """What happens in a worker process, which may outlive the study that started it."""
 
+import atexit
 import gc
 import multiprocessing
 import os
@@ -117,6 +118,7 @@ def prepare() -> None:
     one_blas_thread()
     import_module("simlab.study.rows")
     gc.freeze()  # What imports made stays alive, so collections need not visit it.
+    atexit.register(gc.freeze)  # The caller waits at its exit for the last, longest collection.
 
 
 def _follow(caller: Caller) -> None:
