@@ -43,10 +43,11 @@ class Tail:
         shape, error = _fit(largest)
         if not shape > 1 / 2 + 1.5 * error:
             return ""
-        # Rare failures look like a heavy tail too, until only they are left in the fit.
+        # Rare failures look like a heavy tail too, until only they are left in the fit. A true
+        # power law keeps its shape however far out it is fitted.
         while (size := size // 2) >= FEWEST:
             further_out, its_error = _fit(largest[: size + 1])
-            if not further_out > 1 / 2 - 2 * its_error:
+            if not further_out > max(shape, 1) / 2 - 2 * its_error:
                 return ""
         return "error" if shape < 1 - 3 * error else "mean"
 

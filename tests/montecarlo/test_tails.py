@@ -63,6 +63,10 @@ def test_failures_that_were_met_often_are_no_heavy_tail():
     assert not judged(np.append(rng.chisquare(1, 20_000), rng.uniform(500, 1000, 100)))
 
 
+def test_losses_over_many_decades_with_a_light_end_are_no_heavy_tail():
+    assert not judged(stream("decades").gamma(2e-3, size=50_000) ** 2)
+
+
 def test_a_tail_that_ends_at_the_ceiling_is_trusted():
     losses = pareto(1)
     assert judged(losses, ceiling=2 * losses.max()) == ""
