@@ -18,6 +18,8 @@ def real_array(output: Any) -> Floats:
     [1.0, nan]
     """
     array = np.asarray(output.toarray() if hasattr(output, "toarray") else output)
+    if array.dtype == object and hasattr(output, "isna"):
+        array = np.where(output.isna(), np.nan, array)  # A DataFrame's nullable columns hold pd.NA.
     if array.dtype.kind not in "fiub" and not _holds_real_objects(array):
         found = "complex numbers" if array.dtype.kind == "c" else type(output).__name__
         raise BadOutput(f"it returned {found}, not real numbers")

@@ -32,8 +32,19 @@ def _is_runnable(value: object) -> bool:
     return callable(value) or hasattr(value, "fit")
 
 
-def _is_partial(value: object) -> bool:
-    return isinstance(value, partial)
+def _undecorated(function: Any) -> Any:
+    """The function or the partial under any decorators, with `functools.wraps` or without."""
+    if not inspect.isfunction(function) or hasattr(function, "__signature__"):
+        return function
+    if hasattr(function, "__wrapped__"):
+        return _undecorated(function.__wrapped__)
+    code = function.__code__
+    if code.co_argcount or code.co_kwonlyargcount or not code.co_flags & inspect.CO_VARKEYWORDS:
+        return function
+    # A bare wrapper(*args, **kwargs) passes them on to the one function that it encloses.
+    enclosed = inspect.getclosurevars(function).nonlocals.values()
+    inner = [each for each in enclosed if callable(each) and each is not function]
+    return _undecorated(inner[0]) if len(inner) == 1 else function
 
 
 @dataclass(frozen=True)
@@ -93,18 +104,17 @@ class UserCode:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        # A partial that was given its function's name and docstring points to that function too.
-        inner = inspect.unwrap(self.target, stop=_is_partial)
+        inner = _undecorated(self.target)
         if isinstance(inner, partial):
-            return inspect.signature(partial(inner.func, *inner.args, **inner.keywords))
-        return inspect.signature(self.target)
+            inner = partial(_undecorated(inner.func), *inner.args, **inner.keywords)
+        return inspect.signature(inner)
 
     @cached_property
     def fixed(self) -> set[str]:
         """The keywords that a `functools.partial` has fixed, also under decorators."""
         keywords: set[str] = set()
         inner = self.target
-        while isinstance(inner := inspect.unwrap(inner, stop=_is_partial), partial):
+        while isinstance(inner := _undecorated(inner), partial):
             keywords.update(inner.keywords)
             inner = inner.func
         return keywords

@@ -131,6 +131,13 @@ class Scheduler:
         if result := row.advance():
             self.store.put("result", row.key, result)
             return 1
+        if row.repeat is not None:
+            reason = (
+                f"from replicate {row.repeat} its losses repeat earlier ones, so its error would "
+                "be too small. Some code draws from a generator or seed of its own: give it a "
+                "parameter rng, and draw only from that"
+            )
+            self._fail(row, 0, Failure(reason))
         reps, wanted = row.progress
         return reps / max(wanted, 1)
 

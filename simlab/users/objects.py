@@ -91,5 +91,6 @@ def _address(template: Any, key: str) -> str:
 
 
 def _parameters(instance: Any) -> Mapping[str, Any]:
-    found: Mapping[str, Any] = getattr(instance, "get_params", lambda: vars(instance))()
+    attributes = getattr(instance, "__dict__", {})
+    found: Mapping[str, Any] = getattr(instance, "get_params", lambda: attributes)()
     return found

@@ -12,7 +12,7 @@ import numpy as np
 
 Generator = np.random.Generator | np.random.RandomState | random.Random
 
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 # A longer list or dictionary holds data, and looking through it for each chunk would be slow.
 _MOST_ENTRIES = 64
 
@@ -70,14 +70,16 @@ def _reached_from(value: Any) -> Iterable[Any]:
         return _used_by(value)
     if inspect.isclass(value):
         return () if _is_library(value) else [*vars(value).values(), *value.__bases__]
-    if inspect.ismodule(value) or _is_library(type(value)):
+    if inspect.ismodule(value):
         return ()
-    return [type(value), *getattr(value, "__dict__", {}).values()]
+    if _is_library(type(value)):
+        return [_attribute(value, "random_state")]  # As SciPy's distributions have.
+    return [type(value), *(_attribute(value, "__dict__") or {}).values()]
 
 
 def _used_by(function: Any) -> Iterator[Any]:
-    yield getattr(function, "__wrapped__", None)
-    if function.__code__.co_filename.startswith(_LIBRARIES):
+    yield vars(function)  # With what a decorator has wrapped.
+    if _is_installed(function.__code__.co_filename):
         return
     yield from (function.__defaults__, function.__kwdefaults__)
     for cell in function.__closure__ or ():
@@ -106,4 +108,16 @@ def _is_library(kind: Any) -> bool:
     if module is None or module.__name__ == "__main__":
         return False
     file = getattr(module, "__file__", None)
-    return file is None or bool(file.startswith(_LIBRARIES))
+    return file is None or _is_installed(file)
+
+
+def _is_installed(file: str) -> bool:
+    return file.startswith(_STANDARD_LIBRARY) or "site-packages" in file or "dist-packages" in file
+
+
+def _attribute(value: Any, name: str) -> Any:
+    """An attribute or None, without asking a `__getattr__`, which could do anything."""
+    try:
+        return object.__getattribute__(value, name)
+    except AttributeError:
+        return None

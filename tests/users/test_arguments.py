@@ -70,8 +70,15 @@ def logged(function):
     return wrapper
 
 
+def bare(function):
+    def wrapper(*arguments, **keywords):
+        return function(*arguments, **keywords)
+
+    return wrapper
+
+
 @pytest.mark.parametrize(
-    "dress", [lambda f: f, logged, lambda f: functools.update_wrapper(f, f.func)]
+    "dress", [lambda f: f, logged, bare, lambda f: functools.update_wrapper(f, f.func)]
 )
 def test_a_partials_keywords_win(dress):
     def reported(X, rng, p):
@@ -111,6 +118,13 @@ def test_a_generator_keeps_its_defaults_unless_they_are_set():
     assert [parameters[key] for key in "npd"] == [12, 6, 2]
 
 
+def test_a_spectrum_keeps_its_dimension_unless_it_is_set():
+    def spectrum(p=7):
+        return 1 / np.arange(1, p + 1)
+
+    assert [simlab.problem(spectrum=spectrum, p=p).parameters["p"] for p in (None, 4)] == [7, 4]
+
+
 def without_signature(*arguments):
     return pca(*arguments)
 
@@ -126,6 +140,8 @@ FORMS = [
     lambda covariance, n: pca(covariance + (n != 30), 2),
     partial(pca, d=2),
     without_signature,
+    bare(lambda X, power=1: pca(X**power, 2)),
+    partial(bare(logged(lambda X, power, d: pca(X**power, d))), power=1),
 ]
 
 

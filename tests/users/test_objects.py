@@ -44,6 +44,11 @@ class OwnPCA(BaseEstimator):
         return self
 
 
+class Slotted:
+    __slots__ = ("components_", "n_components")
+    __init__, fit = OwnPCA.__init__, OwnPCA.fit
+
+
 class OwnMean(RegressorMixin, BaseEstimator):
     def fit(self, X, y):
         self.mean_ = y.mean()
@@ -58,6 +63,7 @@ class OwnMean(RegressorMixin, BaseEstimator):
     [
         (OwnPCA, axes),
         (OwnPCA(), axes),
+        (Slotted, axes),
         (make_pipeline(StandardScaler(), PCA()), of_correlations),
         (
             make_pipeline(StandardScaler().set_output(transform="pandas"), PCA(3), OwnPCA()),

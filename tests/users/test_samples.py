@@ -52,6 +52,7 @@ def masked(X):
         into_buffer,
         lambda X: into_buffer(X)[::-1],
         lambda X: pd.DataFrame(into_buffer(X), copy=False),
+        lambda X: pd.DataFrame(X).astype("Float64"),
         np.asarray,
         np.ndarray.tolist,
         sparse.csr_array,

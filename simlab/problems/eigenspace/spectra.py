@@ -263,7 +263,7 @@ def _from_file(settings: Settings, covariance: bool, reach: int | None) -> Readi
 def _from_code(settings: Settings, covariance: bool) -> Reading:
     whole = {key: partial(settings.integer, key) for key in ("n", "d") if key in settings}
     function = UserFunction.read(
-        settings, "spectrum", readers=whole | {"p": partial(_dimension, settings)}
+        settings, "spectrum", readers=whole | {"p": partial(_dimension, settings)}, decides=["p"]
     )
     listed = function.vector("the p eigenvalues", function.arguments.get("p"))
     values, notes = checked_eigenvalues(listed, f"spectrum={function.code.name}", covariance)
