@@ -13,10 +13,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow
+from bs4.dammit import UnicodeDammit
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput, unknown
@@ -122,11 +122,9 @@ def _sheet_name(path: Path, texts: dict[str, Any], options: FileOptions) -> str:
 
 def _read_text(path: Path, options: FileOptions) -> Sheet:
     with pyarrow.input_stream(path) as stream:
-        encodings = ["utf_8", "utf_16", "cp1252"]
-        found = charset_normalizer.from_bytes(
-            stream.read(_HEAD), cp_isolation=encodings, threshold=9
-        )
-    encoding, spans, comments = (found.best() or found[0]).encoding, options.spans(), {}
+        # This goes by a byte-order mark, and then by this order. A guess could take − for âˆ’.
+        found = UnicodeDammit(stream.read(_HEAD), user_encodings=["utf-8", "cp1252"])
+    encoding, spans, comments = found.original_encoding or "utf-8", options.spans(), {}
 
     def cleaned(number: int, line: str) -> str:
         """Lines are emptied, not removed, so that the others keep their numbers."""
@@ -150,7 +148,7 @@ def _read_text(path: Path, options: FileOptions) -> Sheet:
         _restore_header(head, comments, separator)
         sheet, mark = _parse_head(path, head, separator, options)
         if size > _HEAD:
-            sheet = _with_rest(sheet, lines, len(head), separator, mark)
+            sheet = _with_rest(path, sheet, lines, len(head), separator, mark)
     return replace(sheet, spaced=separator == " ", comments=tuple(comments))
 
 
@@ -163,14 +161,14 @@ def _split(lines: Iterable[str], separator: str) -> Any:
 def _restore_header(head: list[str], comments: dict[int, str], separator: str) -> None:
     """If a table starts with numbers, its header is the last comment with a name for each."""
     first = next((at for at, line in enumerate(head) if line.strip()), 0)
-    cells = next(_split(head[first : first + 1], separator), [])
+    cells: list[str] = next(_split(head[first : first + 1], separator), [])
     if not any(is_number(cell.strip()) for cell in cells):
         return
     for number in sorted((number for number in comments if number <= first), reverse=True):
         line = comments[number].lstrip("# ")
         if not comments[number].startswith("#") or line.count('"') % 2:
             continue
-        names = next(_split([line], separator), [])
+        names: list[str] = next(_split([line], separator), [])
         worded = len(names) == len(cells) and not is_number(names[0])
         if worded and (len(set(names)) > 1 or not re.search(r"\d", line)):
             head[number - 1] = line + "\n"
@@ -183,12 +181,7 @@ def _parse_head(
     """The first lines' cells, and their decimal mark."""
     reader, rows, ends = _split(head, separator), [], [0]
     for row in reader:
-        for cell in row:
-            if "\n" in cell and sum(map(is_number, re.split(f"[\n{separator}]", cell))) > 1:
-                raise BadInput(
-                    f"{path}, line {ends[-1] + 1}: a quotation mark opens here, and takes in the "
-                    "rows below. Close or remove it."
-                )
+        _refuse_open_quote(path, ends[-1] + 1, row, separator)
         rows.append(row)
         ends.append(reader.line_num)
     lines, widths = np.array(ends[:-1], dtype=int) + 1, np.array(list(map(len, rows)), dtype=int)
@@ -199,7 +192,20 @@ def _parse_head(
     return Sheet(lines, text, _numbers(text, mark), widths), mark
 
 
-def _with_rest(head: Sheet, lines: Iterable[str], done: int, separator: str, mark: str) -> Sheet:
+def _refuse_open_quote(path: Path, line: int, row: Iterable[Any], separator: str) -> None:
+    """A cell may span lines, but not lines of numbers."""
+    for cell in row:
+        spans_lines = isinstance(cell, str) and "\n" in cell
+        if spans_lines and sum(map(is_number, re.split(f"[\n{separator}]", cell))) > 1:
+            raise BadInput(
+                f"{path}, line {line}: a quotation mark opens here, and takes in the rows below. "
+                "Close or remove it."
+            )
+
+
+def _with_rest(
+    path: Path, head: Sheet, lines: Iterable[str], done: int, separator: str, mark: str
+) -> Sheet:
     """The sheet of a long file, of which `done` lines are in `head`."""
     with tempfile.TemporaryFile("w+", encoding="utf-8") as file:
         file.writelines(lines)
@@ -215,6 +221,8 @@ def _with_rest(head: Sheet, lines: Iterable[str], done: int, separator: str, mar
             low_memory=False,
         )
     worded = np.array([dtype.kind not in "fiu" for dtype in rest.dtypes])
+    for line, row in enumerate(rest.loc[:, worded].to_numpy(object), start=done + 1):
+        _refuse_open_quote(path, line, row, separator)
     words, values = np.full(rest.shape, "", dtype="O"), np.empty(rest.shape)
     words[:, worded] = _tidy(rest.loc[:, worded])
     values[:, worded], values[:, ~worded] = _numbers(words[:, worded], mark), rest.loc[:, ~worded]

@@ -18,6 +18,8 @@ from simlab.files.options import FileOptions
 _MISSING = re.compile(r"|n/?a|nan|null|none|missing|[-+]?inf(inity)?|[-.?]+|#[A-Z/0]+[!?A]", re.I)
 _DECORATED = re.compile(r"[$€£(<>~'=\"]* ?[-+]?\.?\d[\d.,' ]*(e[-+]?\d+)? ?[^\d\s]{0,4}", re.I)
 _MISTYPED = re.compile(r"^\W*\d\S*( \S{1,3})?$|^\D{0,8}\d+[.,．]\d+\D{0,8}$")
+# Under a header, a word and a number such as "about 6" is a value, and no second header.
+_HEDGED = re.compile(r"[a-z.]{1,8} \d+")
 _UNIT = re.compile(r"|[(\[].*[)\]]|%|-|units?|[kmcµ][gms]", re.I)
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 # A short list's numbers cannot show that its last is a total, so this one word is known.
@@ -85,6 +87,7 @@ def _header_and_body(
     def holds_data(row: int) -> bool:
         cells = list(filter(None, sheet.text[row, numeric]))
         mistyped = not several and any(map(_MISTYPED.search, cells))  # This is no header.
+        mistyped |= not several and row > 0 and any(map(_HEDGED.fullmatch, cells))
         # A row without values is known by a label like the others', as PC1 above PC2.
         labelled = bool(cells) or _shape(sheet.text[row, 0]) == numbered_label
         return bool(counts[row] or mistyped or (labelled and all(map(_MISSING.fullmatch, cells))))
@@ -126,7 +129,9 @@ def _one_table(
     after_a_gap = np.diff(body.lines, prepend=body.lines[0]) > 1
     labels = [_shape(label) for label in body.text[:200, 0]]
     repeats = np.zeros(len(counts), dtype=bool)
-    for row in np.flatnonzero((2 * counts < counts.max()) | (body.text[:, 0] == header[0])):
+    longest = max(header, key=len)
+    like_header = (body.text[:, header.index(longest)] == longest) & bool(longest)
+    for row in np.flatnonzero((2 * counts < counts.max()) | like_header):
         cells = body.text[row].tolist()
         repeats[row] = any(header) and list(filter(None, cells)) == list(filter(None, header))
         words = not all(map(_MISSING.fullmatch, body.text[row, numeric]))

@@ -195,7 +195,7 @@ def _without_codes(table: Table, missing: Sequence[str]) -> Table:
     if not codes:
         return table
     coded = np.isin(table.values, [*codes, *np.array(codes, dtype="f4").tolist()])
-    names = some(list(compress(table.names, coded.any(axis=0)))) or "no column"
+    names = some(list(compress(table.names, np.asarray(coded.any(axis=0))))) or "no column"
     note = f"Taken as missing: {coded.sum():,} cells with {' or '.join(missing)}, in {names}."
     return replace(table, values=np.where(coded, np.nan, table.values), notes=(*table.notes, note))
 

@@ -82,7 +82,7 @@ def refuse_codes(table: Table) -> None:
             found[far.values[0]].append(far)
     for columns in found.values():
         # A row that is repeated whole, as in a resample, counts once.
-        rows = np.flatnonzero(np.any([far.cells for far in columns], axis=0))
+        rows = np.flatnonzero(np.any([far.cells for far in columns], axis=0)).tolist()
         rows = list({table.values[row].tobytes(): row for row in rows}.values())
         codes = sorted({value for far in columns for value in far.values})
         log_odds = sum(far.cells[rows].sum() * far.log_odds for far in columns)
@@ -122,8 +122,9 @@ def _far_values(at: int, column: Floats) -> list[_FarValues]:
 def refuse_deciding_rows(table: Table) -> None:
     """Refuse up to three rows that hold most of the variance, far beyond the others' own tail."""
     sample = table.values[:: max(1, len(table.values) // 500)]
-    centre = np.ma.median(np.ma.masked_invalid(sample), axis=0).filled(0)
-    squares = np.array([np.nansum((row - centre) ** 2) for row in table.values])
+    centre = np.nanmedian(np.where(np.isnan(sample).all(axis=0), 0, sample), axis=0)
+    blocks = np.array_split(table.values, 20)  # To copy little at a time.
+    squares = np.concatenate([np.nansum((block - centre) ** 2, axis=1) for block in blocks])
     ranked = np.unique(squares[squares > 0])[::-1]
     # Under a power tail these spacings are independent and exponential, with one mean (Rényi).
     spacings = -np.diff(np.log(ranked)) * np.arange(1, len(ranked))

@@ -47,8 +47,9 @@ def test_excel_s_encodings_are_read(read, encoding):
 def test_a_quotation_mark_loses_no_rows(read, monkeypatch):
     monkeypatch.setattr("simlab.files.delimited._HEAD", 200)
     assert read(('# a,"b\n' + 30 * BODY) * 3).values.tolist() == 90 * VALUES
-    with pytest.raises(BadInput, match="line 3: a quotation mark"):
-        read('k,a,b\nx,1.5,2\n",2.5,7\n",0.5,4\nz,1,3\n')
+    for before in (1, 50):
+        with pytest.raises(BadInput, match=f"line {before + 2}: a quotation mark"):
+            read("k,a,b\n" + before * "x,1.5,2\n" + '",2.5,7\n",0.5,4\nz,1,3\n')
 
 
 @pytest.mark.parametrize("between", ["a,b\n", "c,d\n", "\nSecond\n", "\nSecond,2\nc,d\n"])

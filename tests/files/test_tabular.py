@@ -47,6 +47,7 @@ def test_a_column_reads_the_same_however_it_was_saved(saved, text):
     ("text", "values"),
     [
         ("1\n2\n3\n", [1, 2, 3]),
+        ("−7\n1\n", [-7, 1]),
         ("0\n0\n0.5\n", [0, 0, 0.5]),
         ("k,value\n1,5\n2,3\n3,2\n", [5, 3, 2]),
         ("PC 1,5\nPC 2,3\n", [5, 3]),
@@ -66,6 +67,7 @@ def test_whole_numbers_are_not_taken_for_an_index_or_a_decimal(saved, text, valu
         ("pc,value\nPC1,\nPC2,2.5\nPC3,1.5\n", "line 2: .* is missing"),
         ("eigenvalue\n", "no column of numbers"),
         ("3.O\n2\n1\n", "line 1: '3.O' is not a plain number"),
+        ("value\nabout 6\n2\n1\n", "line 2, column 'value': 'about 6' is not a plain"),
         ("NaN\n2\n1\n", "line 1: .* is missing"),
         ("value\n3\n#DIV/0!\n1\n", "line 3: the value under 'value' is missing"),
         ("3,5\n2,1\n", "'3,5' may be two values"),
