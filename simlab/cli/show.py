@@ -10,7 +10,7 @@ from simlab.report import sheets
 from simlab.report.answer import answer, imprecise_rows
 from simlab.report.frames import Record, records, varying
 from simlab.report.sheet import Sheet
-from simlab.report.view import View
+from simlab.report.view import View, standing
 from simlab.report.words import counted, describe, number, with_error
 from simlab.study.results import Results
 
@@ -44,9 +44,9 @@ def show_troubles(results: Results) -> None:
     violations = [
         f"{row['verdict'].upper()}: {_where(results, row)}{row['label']} has risk "
         f"{with_error(row['risk'], row['se'])}, below the "
-        f"{'proven' if row['proven'] else 'certified'} bound {row['bound']} = "
+        f"{kind} bound {row['bound']} = "
         f"{number(row['value'])}."
-        for row in records(results.violations)
+        for row, kind in zip(records(results.violations), standing(results.violations), strict=True)
     ]
     say_some(violations, "bold red", error=True)
     failures = [

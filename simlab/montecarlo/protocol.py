@@ -46,6 +46,9 @@ class Bound:
     certified
         For a bound found by simulation, the probability that it is wrong. `proven` is then false,
         and verdicts use it like a proven one.
+    numerical
+        Whether it is a quadrature of users' code, less an estimate of the error. `proven` is then
+        false, and verdicts use it like a proven one.
 
     Examples
     --------
@@ -64,15 +67,16 @@ class Bound:
     reason: str = ""
     judged: float | None = None
     certified: float | None = None
+    numerical: bool = False
 
     def __post_init__(self) -> None:
-        if self.certified is not None:
+        if self.certified is not None or self.numerical:
             object.__setattr__(self, "proven", False)
 
     @property
     def established(self) -> bool:
-        """Whether it applies, and is proven or certified."""
-        return (self.proven or self.certified is not None) and not self.reason
+        """Whether it applies, and is proven, numerical or certified."""
+        return (self.proven or self.numerical or self.certified is not None) and not self.reason
 
     @classmethod
     def refused(
@@ -94,6 +98,9 @@ class Optimal:
         If the ends were measured by simulation, their standard error and the replicates.
     built_from
         The bounds that share its formula. They are not judged against it, which would test nothing.
+    found_by
+        What the ends rest on beyond closed forms, finite sums and draws: "quadrature", whose
+        estimated error they include, "search", or "quadrature and search".
     """
 
     lower: float
@@ -103,6 +110,7 @@ class Optimal:
     se: float = 0.0
     reps: int = 0
     built_from: tuple[str, ...] = ()
+    found_by: str = ""
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
         where = "" if drawn <= set(best["covers"].split(",")) else "in the worst case, "
     who = best["needs"].replace(",", " ") or "method"
     chance = f"certified, and wrong with probability at most {number(best['certified'])}"
-    kind = "proven" if best["proven"] else chance
+    kind = "proven" if best["proven"] else "by quadrature" if best["numerical"] else chance
     return where, [f"no {who} can beat {number(best['quoted'])} ({kind})"]
 
 
@@ -108,10 +108,13 @@ def _optimal_clause(optimum: Record, placed: bool) -> str:
         least = value if optimum["converged"] else lower
         return f"the best possible is at least {least} (a lower end, from {optimum['lower_end']})"
     best = "the best possible" + ("" if optimum["minimax"] or placed else " under this prior")
+    how = optimum["found_by"] and f"found by {optimum['found_by']}"
     if optimum["converged"]:
-        return f"{best} is {value}"
-    remark = " (not converged)" if optimum["flag"] == flags.UNCONVERGED else ""
-    return f"{best} lies between {lower} and {upper}{remark}"
+        if how and not optimum["se"]:
+            how += f", to within {(optimum['upper'] - optimum['lower']) / 2:.2g}"
+        return f"{best} is {value}{_remarks(how)}"
+    doubt = "not converged" if optimum["flag"] == flags.UNCONVERGED else ""
+    return f"{best} lies between {lower} and {upper}{_remarks(how, doubt)}"
 
 
 def _sweep(flat: View) -> Iterator[str]:
@@ -127,6 +130,10 @@ def _sweep(flat: View) -> Iterator[str]:
         span, _, widest = _span(optima, optima["ratio"].mask(noise, 1), view)
         remark = _remarks(widest and f"largest at {widest}")
         yield f"The optimal risk is {span} times the best {bound_kind(optima)} bound{remark}."
+
+    ways = flat.optimal[flat.optimal["found_by"] != ""].groupby("found_by")["cell"].nunique()
+    for way, count in ways.items():
+        yield f"In {counted(count, 'cell')} the optimal risk is found by {way}."
 
     rows = view.competitors.query("label != 'bayes' or optimal.isna()")
     curves = [own for _, own in rows.groupby(["name", "other_problem"]) if own["se"].notna().any()]

@@ -5,6 +5,7 @@ BRACKETED = "optimal risk known only within its band"
 LOWER_END = "only a lower end for the optimal risk"
 UNCOVERED = "not covered"
 CERTIFIED = "certified"
+NUMERICAL = "numerical"
 VIOLATED = "violated"
 UNSEEN = "rare failures"
 UNJUDGED = "not judged"
@@ -17,10 +18,11 @@ OF_UNTRUSTED = {"": "", "mean": NO_MEAN, "error": NO_ERROR}
 
 FOOTNOTES = {
     UNCONVERGED: "† The optimal risk has not converged, and is known only between its two ends.",
-    BRACKETED: "‡ The optimal risk is known only between two proven ends.",
+    BRACKETED: "‡ The optimal risk is known only between two computed ends.",
     LOWER_END: "§ The optimum is that of an easier problem, and so only a lower end.",
     UNCOVERED: "¶ Neither the bound nor the optimum applies to this risk.",
     CERTIFIED: "ᶜ Certified by simulation, not proven.",
+    NUMERICAL: "ⁿ By quadrature, less its estimated error; not proven.",
     VIOLATED: "ˣ A risk contradicts this bound.",
     UNSEEN: "ᵘ Failures too rare to have been met could add over 10% to this risk.",
     NO_MEAN: "ʰ A few huge values decide this mean, which may be infinite, so it is not given.",

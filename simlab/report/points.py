@@ -40,6 +40,7 @@ def risk_points(view: View) -> pd.DataFrame:
     names = rows["name"].mask(kinds == "claim", claims)
     names = names.mask(kinds == "limit", names.map(limit_label))
     own = {"key": rows["name"], "bound": rows["bound"], "proven": rows["proven"]}
+    own["numerical"] = rows["numerical"]
     bounds = as_points(rows, rows["quoted"], name=names, **own)
     # A minimax bound may cover an equivariant estimator, and yet lie above a Bayes risk.
     misleads = _misleads(bounds, view.verdicts, view.verdicts["covered"], "bound")
@@ -74,7 +75,8 @@ def overview_points(view: View) -> pd.DataFrame:
     """Every seed's risk over its best bound, with that bound as `x`."""
     rows = view.against_best.query("ratio > 0")
     kinds = np.where(rows["label"] == "optimal", "optimal", "estimator")
-    return as_points(rows, rows["ratio"], kind=kinds, x=rows["value"], proven=rows["proven"])
+    own = {name: rows[name] for name in ("proven", "numerical")}
+    return as_points(rows, rows["ratio"], kind=kinds, x=rows["value"], **own)
 
 
 def metric_points(view: View, metric: str) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from simlab.report.sheet import (
     parameters,
     texts,
 )
-from simlab.report.view import View
+from simlab.report.view import View, standing
 
 VERDICTS = ("holds", "tight", "inconclusive", "contradicted", "violated", "not_comparable")
 
@@ -57,8 +57,10 @@ def risks(view: View, candidates: bool = True) -> Sheet:
     whole = view.summary if candidates else view.summary.query("role != 'candidate'")
     rows = whole[:MOST_ROWS]
     certified = among(rows, view.bounds.dropna(subset="certified"), "bound")
+    numerical = among(rows, view.bounds.query("numerical"), "bound")
+    marks = np.select([certified, numerical], [flags.CERTIFIED, flags.NUMERICAL], "")
     columns = [
-        numbers("best bound", rows["bound_value"]).marked(np.where(certified, flags.CERTIFIED, "")),
+        numbers("best bound", rows["bound_value"]).marked(marks),
         texts("from", rows["bound"]),
         optima(beside(rows.dropna(subset="optimal"), view.optimal, "seed").reindex(rows.index)),
         texts("estimator", rows["title"]),
@@ -73,7 +75,8 @@ def optimal(view: View) -> Sheet:
         optima(rows),
         *(estimates(f"{end} end", rows[end], rows[f"{end}_se"]) for end in ("lower", "upper")),
         texts("kind", _under(rows)),
-        numbers("replicates", rows["reps"].mask(rows["exact"])),
+        texts("found by", rows["found_by"]),
+        numbers("replicates", rows["reps"].mask(rows["exact"] | (rows["reps"] == 0))),
     ]
     return _by_cell(view, "The optimal risk", view.optimal, columns)
 
@@ -189,6 +192,7 @@ def _roles(bounds: pd.DataFrame) -> "pd.Series[str]":
     """What each row of a view's `bounds` is, with its prior if that is not the cell's."""
     roles = bounds["applies_to"].replace("bayes", "Bayes") + " bound"
     roles = roles.mask(bounds["certified"].notna(), "certified " + roles)
+    roles = roles.mask(bounds["numerical"], "numerical " + roles)
     roles = roles.mask(bounds["kind"] == "limit", "limit, no bound")
     prior = bounds["other_prior"].str.replace("_", " ")
     roles = roles.mask(prior != "", roles + " (" + prior + ")")
@@ -203,8 +207,7 @@ def _under(optimal: pd.DataFrame) -> "pd.Series[str]":
 
 
 def _status(rows: pd.DataFrame) -> "pd.Series[str]":
-    kinds = np.select([rows["claim"], rows["proven"]], ["claim", "proven"], "certified")
-    return pd.Series(kinds, rows.index, name="status")
+    return standing(rows).mask(rows["claim"], "claim").rename("status")
 
 
 def _by_cell(view: View, title: str, rows: pd.DataFrame, own: list[Column]) -> Sheet:

@@ -1,5 +1,6 @@
 """How figures look. No two curves differ in colour alone, and no text is read as mathtext."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +19,11 @@ from simlab.report.flags import (
 Style = dict[str, Any]
 Styles = Mapping[tuple[str, str], Style]
 
-BEST_BOUNDS = [f"best {kind} bound" for kind in ("proven", "certified", "proven or certified")]
+BEST_BOUNDS = [
+    f"best {' or '.join(kinds)} bound"
+    for count in (1, 2, 3)
+    for kinds in itertools.combinations(("proven", "numerical", "certified"), count)
+]
 LOWER_END_CURVE = "lower end for the optimal risk"
 
 # Okabe and Ito's palette for estimators, and Paul Tol's for the rest.

@@ -126,7 +126,8 @@ class View:
         """An unconverged optimal risk may be off by the share `slack`, beyond its error."""
         rows = self._spread(self._own("optimal"))
         unsettled = ~rows["converged"]
-        reasons = [rows["upper"].isna(), unsettled & ~rows["exact"], unsettled]
+        computed = rows["exact"] | ((rows["found_by"] != "") & (rows["se"] == 0))
+        reasons = [rows["upper"].isna(), unsettled & ~computed, unsettled]
         return rows.assign(
             flag=np.select(reasons, [flags.LOWER_END, flags.UNCONVERGED, flags.BRACKETED], ""),
             slack=(1 - rows["lower"] / rows["risk"]).where(unsettled, 0),
@@ -171,7 +172,7 @@ class View:
 
     @cached_property
     def judged(self) -> pd.DataFrame:
-        """The verdicts on a proven or certified bound and a risk that it bounds."""
+        """The verdicts on an established bound and a risk that it bounds."""
         return self.verdicts[(self.verdicts["kind"] == "bound") & self.verdicts["covered"]]
 
     @cached_property
@@ -182,7 +183,7 @@ class View:
 
     @cached_property
     def bounds(self) -> pd.DataFrame:
-        """Those that apply. `kind` is "bound" if proven or certified, "claim" or "limit".
+        """Those that apply. `kind` is "bound" if it is established, "claim" or "limit".
 
         `other_prior` names the prior of one that is no minimax bound, if that is not the cell's.
         """
@@ -191,8 +192,8 @@ class View:
         if (upper := rows["above"] != "").any():
             # An upper claim may name the estimator's parameters, and has a value for each of them.
             rows = rows[~upper | among(rows, self.verdicts, "bound", "value")]
-        reasons = [among(rows, self.refuted, "bound"), rows["certified"].notna()]
-        flag = np.select(reasons, [flags.VIOLATED, flags.CERTIFIED], "")
+        reasons = [among(rows, self.refuted, "bound"), rows["certified"].notna(), rows["numerical"]]
+        flag = np.select(reasons, [flags.VIOLATED, flags.CERTIFIED, flags.NUMERICAL], "")
         rows = rows.assign(name=shortened(rows["bound"]), kind=_kinds(rows), flag=flag)
         is_minimax = (rows["applies_to"] == "minimax") & (rows["kind"] != "limit")
         rows["is_own"] = self._covers_own_truth(rows)
@@ -202,7 +203,7 @@ class View:
 
     @cached_property
     def quotable(self) -> pd.DataFrame:
-        """The bounds that may stand for their cell: proven or certified, and above zero.
+        """The bounds that may stand for their cell: established, and above zero.
 
         In a cell without risks, one that covers its prior puts aside those that do not.
         """
@@ -283,10 +284,17 @@ class View:
         return risks.merge(self._own(table).drop(columns=names, errors="ignore"), on=on)
 
 
+def standing(bounds: pd.DataFrame) -> "pd.Series[str]":
+    """What each established bound is, in rows of `bounds` or `verdicts`."""
+    kinds = np.where(
+        bounds["proven"], "proven", np.where(bounds["numerical"], "numerical", "certified")
+    )
+    return pd.Series(kinds, bounds.index)
+
+
 def bound_kind(bounds: pd.DataFrame) -> str:
-    """What these rows of `bounds` or `verdicts` are: "proven", "certified", or either."""
-    kinds = {"proven" if proven else "certified" for proven in bounds["proven"].unique()}
-    return " or ".join(sorted(kinds, reverse=True)) or "proven"
+    """What these bounds are, such as "proven" or "proven or certified"."""
+    return " or ".join(sorted(set(standing(bounds)), reverse=True)) or "proven"
 
 
 def _without_untrusted(rows: pd.DataFrame, value: str, *keys: str) -> pd.DataFrame:
@@ -302,7 +310,7 @@ def _without_untrusted(rows: pd.DataFrame, value: str, *keys: str) -> pd.DataFra
 
 
 def _kinds(rows: pd.DataFrame) -> Any:
-    established = rows["proven"] | rows["certified"].notna()
+    established = rows["proven"] | rows["numerical"] | rows["certified"].notna()
     return np.select([rows["claim"], established], ["claim", "bound"], "limit")
 
 

@@ -95,7 +95,7 @@ def _bound(claim: Method, name: str, problem: Problem, further: Mapping[str, Sca
     if value is None:
         value = Bound.refused(name, "no claim is made here")
     if isinstance(value, Bound):
-        return replace(value, name=name, proven=False, certified=None)
+        return replace(value, name=name, proven=False, numerical=False, certified=None)
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise BadInput(
             f"The claim {name} returned {value!r} at {problem.parameters}. Return a finite "

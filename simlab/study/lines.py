@@ -70,7 +70,8 @@ def _optimal_lines(
         "lower": lower.value,
         "lower_se": lower.se,
         **({} if cell["lower_end"] else {"upper": upper.value, "upper_se": upper.se}),
-        "exact": risk.certain,
+        "exact": risk.certain and not optimum.found_by,
+        "found_by": optimum.found_by,
         "truth": _truth(risk),
         "minimax": cell["least_favourable"] in risk.truths and not cell["lower_end"],
         "lower_end": cell["lower_end"],
@@ -188,6 +189,7 @@ def _kind(bound: Bound) -> Record:
     return {
         "bound": bound.name,
         "proven": bound.proven and not bound.reason,
+        "numerical": bound.numerical and not bound.reason,
         "certified": bound.certified if bound.established else None,
         "claim": isinstance(bound, Claim),
         "above": getattr(bound, "above", ""),

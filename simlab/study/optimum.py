@@ -27,6 +27,7 @@ class Bracket:
     converged: bool
     row: StoredRow | None = None
     built_from: tuple[str, ...] = ()
+    found_by: str = ""
 
     def efficiency(self, row: StoredRow) -> tuple[float, float]:
         """The optimal risk over a row's, and its error by the delta method."""
@@ -84,4 +85,5 @@ def _computed(optimal: Optimal) -> Bracket:
     truths, traits, reps = optimal.truths, optimal.traits, optimal.reps
     risk = Risk(lower.low, upper.high, truths, traits, certain=not se, mean=upper, reps=reps)
     converged = math.isclose(*ends, rel_tol=TIGHT if se else NEGLIGIBLE)
-    return Bracket(middle, lower, upper, risk, reps, converged, built_from=optimal.built_from)
+    origin = optimal.built_from, optimal.found_by
+    return Bracket(middle, lower, upper, risk, reps, converged, None, *origin)

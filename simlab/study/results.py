@@ -111,9 +111,9 @@ class Results:
 
     @property
     def violations(self) -> pd.DataFrame:
-        """The verdicts against a proven or certified bound. There should be none."""
+        """The verdicts against a proven, numerical or certified bound. There should be none."""
         verdicts = self.verdicts
-        established = verdicts["proven"] | verdicts["certified"].notna()
+        established = verdicts["proven"] | verdicts["numerical"] | verdicts["certified"].notna()
         return verdicts[established & verdicts["verdict"].isin(REFUTED)]
 
     def losses(self, estimator: str, cell: str | None = None, seed: int | None = None) -> Floats:

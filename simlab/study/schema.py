@@ -8,7 +8,7 @@ _RISK = {"risk": float, "se": float, "ci_low": float, "ci_high": float, "reps": 
 _BESIDE = {"unseen": float, "diff": float, "diff_se": float, "reference": str}
 _BESIDE |= {"efficiency": float, "efficiency_se": float}
 _BESIDE |= {"untrusted": str, "other_problem": str}
-_KIND = {"proven": bool, "certified": float, "claim": bool, "above": str}
+_KIND = {"proven": bool, "numerical": bool, "certified": float, "claim": bool, "above": str}
 
 COLUMNS: dict[str, dict[str, type]] = {
     "cells": {"notes": str},
@@ -24,7 +24,8 @@ COLUMNS: dict[str, dict[str, type]] = {
     "optimal": {"seed": int}
     | _RISK
     | {"lower": float, "lower_se": float, "upper": float, "upper_se": float}
-    | {"converged": bool, "exact": bool, "truth": str, "minimax": bool, "lower_end": str},
+    | {"converged": bool, "exact": bool, "found_by": str}
+    | {"truth": str, "minimax": bool, "lower_end": str},
     "verdicts": {"estimator": str, "label": str, "seed": int}
     | {"bound": str, "value": float, "risk": float, "se": float, "ratio": float, "verdict": str}
     | _KIND
