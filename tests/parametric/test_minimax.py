@@ -46,7 +46,8 @@ def test_reference_values_on_an_interval(space, law, low, high):
     problem = cell(space, law)
     assert_brackets(problem, low, high)
     assert 0.5 * low < max(values(problem).values()) <= high
-    assert all(bound.proven for bound in problem.bounds() if not bound.reason)
+    summed = isinstance(law(space.high[0]).dist, stats.rv_discrete)
+    assert all(b.proven == summed != b.numerical for b in problem.bounds() if not b.reason)
 
 
 def test_reference_values_in_two_dimensions():
@@ -202,9 +203,10 @@ def test_the_grid_is_refined_where_the_likelihood_changes_fastest():
 
 @pytest.mark.parametrize("copies", [1, 2])
 def test_a_risk_too_small_to_measure_gets_a_wide_bracket(copies):
-    """Mistakes have a probability of about Φ(−10), which neither sums nor draws can see."""
+    """Mistakes have a probability of about Φ(−10), less than panels or draws leave out."""
     ends = cell(Finite([0, 20 / copies**0.5]), lambda t: stats.norm([t] * copies)).optimal()
-    assert ends.lower < 1e-23 < 1e-19 < ends.upper < 0.1
+    risk = 2.3884e-21  # 100·exp(−50)·E sech(10X), for a standard normal X.
+    assert ends.lower < risk < 1e-19 < ends.upper < 0.1
 
 
 def test_a_space_too_large_keeps_its_bounds_and_gets_no_bracket():

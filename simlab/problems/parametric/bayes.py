@@ -4,12 +4,24 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Optimal
+from simlab.problems.parametric import features, panels
+from simlab.problems.parametric.batches import blocks
 from simlab.problems.parametric.estimation import PRIOR, Estimation, rng_for
-from simlab.problems.parametric.outcomes import listed, outcomes_of
+from simlab.problems.parametric.expectations import expect
+from simlab.problems.parametric.outcomes import (
+    MAX_ENTRIES,
+    Outcomes,
+    line_of,
+    listed,
+    outcomes_of,
+    panel_edges,
+)
 from simlab.problems.parametric.priors import Prior
-from simlab.problems.parametric.rule import Optimum, Rule, risks_of
+from simlab.problems.parametric.rule import Optimum, Rule, found_by, risks_of
 
 _AGREEMENT = 3e-4
+_RTOL = 1e-5
+_MOST_ATOMS = 4096
 _RARE = 1e-9
 _HEAVY_TAILS = (
     "part of the risk lies so far in the prior's tails that a simulation would miss it, and it may "
@@ -19,44 +31,128 @@ _HEAVY_TAILS = (
 
 
 def solve(estimation: Estimation, prior: Prior) -> Optimum:
-    """The Bayes rule if sums over θ give it, and the Bayes risk if sums over the data do too.
+    """The Bayes rule if sums over θ give it, and the Bayes risk if sums over the data do too."""
+    if line := line_of(prior.product):
+        with np.errstate(all="ignore"):
+            return _by_quadrature(
+                estimation, prior, _resolved(estimation, prior, panel_edges(line))
+            )
+    with np.errstate(all="ignore"):
+        rule = _rule(estimation, prior, outcomes_of(prior.product, _MOST_ATOMS))
+    if not (rule and (outcomes := listed(estimation.likelihood, rule.atoms, estimation.probes))):
+        return Optimum(rule)
+    shares = _shares(estimation, rule, outcomes)
+    return _optimum(estimation, rule, outcomes, shares, float(shares[rule.weights < _RARE].sum()))
 
-    A quadrature over θ is trusted only if one with twice the nodes agrees with it.
-    """
+
+def _by_quadrature(estimation: Estimation, prior: Prior, edges: Floats) -> Optimum:
+    """Halve the panels of θ until the Bayes risk stays as it is."""
     likelihood, rng = estimation.likelihood, rng_for("bayes")
     size = int(np.clip(2e4 / likelihood.cost, 16, 256))
     pilot = likelihood.draw(prior.random(size, rng), np.arange(size), rng)
     previous: Floats | float = np.inf
-    for fineness in (1, 2, 4):
-        if (rule := _rule(estimation, prior, fineness)) is None:
+    finer = edges
+    for parts in (1, 2, 4, 8):
+        nodes = Outcomes.between(panels.joined(panels.divided(edges, parts), finer))
+        if (rule := _rule(estimation, prior, nodes)) is None:
             break
-        if outcomes := listed(likelihood, rule.atoms, estimation.probes):
-            table = outcomes.probabilities(likelihood, rule.atoms)
-            losses, least = rule.on_table(table)
-            shares = rule.weights * risks_of(table, losses(rule.decider.targets))
-            lower, upper = float(least.sum()), float(shares.sum())
-            if shares[rule.weights < _RARE].sum() > _AGREEMENT * upper:
-                return Optimum(refusal=_HEAVY_TAILS.format(lower))
-            change = 0.0 if prior.discrete else abs(upper - float(np.mean(previous)))
-            if prior.discrete or (upper > 0 and change <= _AGREEMENT * upper):
-                margin = change + outcomes.error * upper
-                return Optimum(rule, Optimal(lower - margin, upper + margin, (PRIOR,)), outcomes)
-            previous = upper
-        else:
+        if not (outcomes := listed(likelihood, rule.atoms, estimation.probes)):
             risks = rule.posterior_risks(pilot)[1]
             # Large changes for single data sets may cancel in their mean by chance.
             change = max(abs(np.mean(risks - previous)), np.mean(abs(risks - previous)) / 10)
-            if prior.discrete or change < 10 * _AGREEMENT * risks.mean():
+            if change < 10 * _AGREEMENT * risks.mean():
                 return Optimum(rule)
             previous = risks
+            continue
+        shares = _shares(estimation, rule, outcomes)
+        risk, error = float(shares.sum()), 0.0
+        outer = np.minimum(rule.weights.cumsum(), rule.weights[::-1].cumsum()[::-1]) < 10 * _RARE
+        if (tails := float(shares[outer].sum())) > _AGREEMENT * risk:
+            return Optimum(refusal=_HEAVY_TAILS.format(risk))
+        if outcomes.way != "quadrature":
+            # On discrete data the risk function has a kink at each estimate, under absolute error.
+            own = _risk_under(estimation, prior, rule, outcomes, nodes.edges)
+            error, finer = float(abs(own.values[0] - risk) + own.errors[0]), own.edges
+        change = abs(risk - float(np.mean(previous)))
+        if risk > 0 and change + error <= _AGREEMENT * risk:
+            margin = 1.5 * change + error + _RTOL * risk
+            return _optimum(estimation, rule, outcomes, shares, tails, margin)
+        previous = risk
     return Optimum()
 
 
-def _rule(estimation: Estimation, prior: Prior, fineness: int) -> Rule | None:
-    with np.errstate(all="ignore"):
-        if (nodes := outcomes_of(prior.product, 4096, fineness=fineness)) is None:
-            return None
-        weights = np.exp(prior.log_density(nodes.data) + nodes.log_weights)
+def _resolved(estimation: Estimation, prior: Prior, edges: Floats) -> Floats:
+    """The edges, with more on the jumps and narrow features of the prior, target and law."""
+    stride = features.SCAN // len(edges)
+    ticks = panels.divided(edges, stride)[1:-1]
+    edges = panels.joined(edges, features.along(estimation, lambda at: at[:, None], ticks, stride))
+    centre = np.median(estimation.targets(estimation.probes), axis=0)
+
+    def moments(places: Floats) -> Floats:
+        density = np.exp(prior.log_density(places[:, None]))
+        spread = np.zeros(len(places))
+        if (possible := density > 0).any():
+            spread[possible] = ((estimation.targets(places[possible, None]) - centre) ** 2).sum(
+                axis=1
+            )
+        return np.array([density, density * spread])
+
+    return panels.integrate(moments, edges, _RTOL).edges
+
+
+def _risk_under(
+    estimation: Estimation, prior: Prior, rule: Rule, outcomes: Outcomes, edges: Floats
+) -> panels.Integral:
+    """The rule's risk under the prior itself, and not under its atoms."""
+    likelihood, losses = estimation.likelihood, rule.on_data(outcomes.data)
+
+    def weighted(places: Floats) -> Floats:
+        points = places[:, None]
+        terms = np.exp(prior.log_density(points))
+        for block in blocks(len(points), MAX_ENTRIES // 16 // len(outcomes.data)):
+            table = np.exp(likelihood.crossed(points[block], outcomes.data) + outcomes.log_weights)
+            terms[block] *= risks_of(table, losses(estimation.targets(points[block])))
+        return terms[None]
+
+    return panels.integrate(weighted, edges, 3 * _RTOL)
+
+
+def _shares(estimation: Estimation, rule: Rule, outcomes: Outcomes) -> Floats:
+    """Each atom's part of the rule's risk."""
+    table = outcomes.probabilities(estimation.likelihood, rule.atoms)
+    return rule.weights * risks_of(table, rule.on_table(table)[0](rule.decider.targets))
+
+
+def _optimum(
+    estimation: Estimation,
+    rule: Rule,
+    outcomes: Outcomes,
+    shares: Floats,
+    tails: float,
+    margin: float = 0.0,
+) -> Optimum:
+    """The bracket, given the risk in the prior's far tails and the error of the sum over θ."""
+    if tails > _AGREEMENT * shares.sum():
+        return Optimum(refusal=_HEAVY_TAILS.format(shares.sum()))
+    if not (found := expect(estimation, rule.atoms, rule.averages, _RTOL)):
+        return Optimum(rule)
+    # Data beyond the outcomes cost about the loss between two draws from the prior.
+    targets = rule.decider.targets
+    unseen = (
+        4 * found.lost * rule.weights @ estimation.loss.between(targets, rule.weights @ targets)
+    )
+    lower, upper = found.least[0] - margin, found.most[1] + margin + tails + unseen
+    integrated = estimation.continuous or outcomes.way == "quadrature"
+    how = found_by(estimation, integrated=integrated, searched=False)
+    return Optimum(
+        rule, Optimal(max(float(lower), 0), float(upper), (PRIOR,), found_by=how), outcomes
+    )
+
+
+def _rule(estimation: Estimation, prior: Prior, nodes: Outcomes | None) -> Rule | None:
+    if nodes is None or len(nodes.data) > _MOST_ATOMS:
+        return None
+    weights = np.exp(prior.log_density(nodes.data) + nodes.log_weights)
     if abs(weights.sum() - 1) > 1e-5:
         return None
     return Rule.of(estimation, nodes.data[weights > 0], weights[weights > 0] / weights.sum())

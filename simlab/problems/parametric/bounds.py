@@ -1,6 +1,7 @@
 """Every bound of a user's model, with the truths that it covers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,10 @@ _TESTING = ("chapman_robbins", "le_cam", "fano", "assouad")
 def bayes_bounds(estimation: Estimation) -> list[Bound]:
     def find() -> Found:
         van_trees.require_regular(estimation)
-        return van_trees.certified(estimation, estimation.probes[0])
+        found = van_trees.certified(estimation, estimation.probes[0])
+        if not found.value > 0:
+            raise Inapplicable("the target's mean slope is too small to tell from zero")
+        return found
 
     reason = "it bounds the minimax risk over a space, and this model has a prior"
     return [
@@ -57,7 +61,8 @@ def minimax_bounds(estimation: Estimation, optimum: Optimum) -> list[Bound]:
             covers += (LEAST_FAVOURABLE,)
         exact = summed if name == "van_trees" else outcomes is not None
         certified = None if exact else FALSE_CERTIFICATE
-        return Bound(name, float(value), "minimax", covers, detail=detail, certified=certified)
+        bound = Bound(name, float(value), "minimax", covers, detail=detail, certified=certified)
+        return replace(bound, numerical=exact and _integrated(optimum))
 
     finders = {"van_trees": by_scores} | {name: getattr(hypotheses, name) for name in _TESTING}
     return [
@@ -83,4 +88,9 @@ def _bayes_risk(estimation: Estimation, optimum: Optimum) -> Bound:
     if not value > 0:
         raise Inapplicable("it is too small to tell from zero")
     covers, detail = (MINIMAX, WORST, LEAST_FAVOURABLE), "the prior in the table priors"
-    return Bound(LEAST_FAVOURABLE, value, "minimax", covers, detail=detail, certified=certified)
+    bound = Bound(LEAST_FAVOURABLE, value, "minimax", covers, detail=detail, certified=certified)
+    return replace(bound, numerical=_integrated(optimum))
+
+
+def _integrated(optimum: Optimum) -> bool:
+    return optimum.outcomes is not None and optimum.outcomes.way == "quadrature"

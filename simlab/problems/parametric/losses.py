@@ -234,9 +234,23 @@ class PosteriorMedian(SoftChoice):
         self.costs = [abs(a[:, None] - t) for a, t in zip(self.actions, targets.T, strict=True)]
 
     def decide(self, posterior: Floats) -> Floats:
+        if not self.softness:
+            return (
+                self._quantiles(posterior, 0.5 - 1e-12) + self._quantiles(posterior, 0.5 + 1e-12)
+            ) / 2
         parts = zip(self.actions, self.costs, strict=True)
         return np.column_stack([acts @ self.chances(posterior, costs) for acts, costs in parts])
 
     def least(self, posterior: Floats) -> Floats:
-        least: Floats = np.sum([(costs @ posterior).min(axis=0) for costs in self.costs], axis=0)
+        losses = self.losses(self._quantiles(posterior, 0.5), self.targets)
+        least: Floats = (posterior * losses).sum(axis=0)
         return least
+
+    def _quantiles(self, posterior: Floats, level: float) -> Floats:
+        """(outcomes, coordinates)."""
+        columns = []
+        for column in self.targets.T:
+            order = np.argsort(column, kind="stable")
+            below = (posterior[order[:-1]].cumsum(axis=0) < level).sum(axis=0)
+            columns.append(column[order[below]])
+        return np.column_stack(columns)

@@ -5,12 +5,14 @@ peaks of the risk between them become further atoms, and so on until the two end
 """
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Optimal
+from simlab.problems.parametric import features, panels
 from simlab.problems.parametric.estimation import (
     LEAST_FAVOURABLE,
     MAX_GRID,
@@ -19,8 +21,15 @@ from simlab.problems.parametric.estimation import (
     Estimation,
     rng_for,
 )
-from simlab.problems.parametric.outcomes import TAIL, Outcomes, listed, simulated, simulated_table
-from simlab.problems.parametric.rule import Losses, Optimum, Rule, risk_function, risks_of
+from simlab.problems.parametric.expectations import Expected, expect
+from simlab.problems.parametric.outcomes import (
+    MAX_ENTRIES,
+    Outcomes,
+    listed,
+    simulated,
+    simulated_table,
+)
+from simlab.problems.parametric.rule import Losses, Optimum, Rule, found_by, risk_function, risks_of
 from simlab.problems.parametric.search import ascend, local_maxima
 
 _WORK = 1.5e8
@@ -30,34 +39,101 @@ _FITTING_WORK = 5e9
 _RELATIVE_ERROR = 1e-3
 
 
-def _bracket(lower: float, upper: float, se: float = 0.0, reps: int = 0) -> Optimal:
+_REFITS = 3
+_DRIFT = 4e-4
+"""A rule is fitted again if the check moves its largest risk by more than this share."""
+
+
+class _Fitted(NamedTuple):
+    """A rule, with its Bayes risk and its risks at some points, on the outcomes that it was fit to.
+
+    The last of the points are the `peaks` of the risk.
+    """
+
+    rule: Rule
+    lower: float
+    points: Floats
+    risks: Floats
+    peaks: Floats
+
+
+def _bracket(lower: float, upper: float, how: str, se: float = 0.0, reps: int = 0) -> Optimal:
     truths = (LEAST_FAVOURABLE, WORST, MINIMAX)
-    return Optimal(max(lower, 0), upper, truths, (), se, reps, built_from=(LEAST_FAVOURABLE,))
+    return Optimal(max(lower, 0), upper, truths, (), se, reps, (LEAST_FAVOURABLE,), how)
 
 
 def solve(estimation: Estimation) -> Optimum:
     """By sums or quadrature if they serve, and otherwise by simulation."""
     line = len(estimation.axes) == 1
     most = MAX_GRID if line or estimation.loss.effort == 1 else 200
-    grid, between = estimation.grids(128 if line else 12, most, 1024)
+    narrow = features.in_space(estimation)
+    grid, between = _with(narrow, *estimation.grids(128 if line else 12, most, 1024))
     outcomes = listed(estimation.likelihood, np.vstack([grid, between]), estimation.probes)
-    if outcomes:
-        rule, bracket, _ = _exchange(
-            estimation, grid, between, outcomes, estimation.loss.tolerance, 12
-        )
-        return Optimum(rule, bracket, outcomes)
-    return _by_simulation(estimation, most if line else min(most, 300))
+    if outcomes and (optimum := _by_sums(estimation, grid, between, outcomes)):
+        return optimum
+    grids = estimation.grids(32 if line else 8, most if line else min(most, 300), 256)
+    return _by_simulation(estimation, *_with(narrow, *grids))
 
 
-def _by_simulation(estimation: Estimation, most: int) -> Optimum:
-    """On a grid of at most `most` points."""
+def _with(narrow: Floats, grid: Floats, between: Floats) -> tuple[Floats, Floats]:
+    """The grid, with the points on narrow features among its own."""
+    return np.unique(np.vstack([grid, narrow]), axis=0) if len(narrow) else grid, between
+
+
+def _by_sums(
+    estimation: Estimation, grid: Floats, between: Floats, outcomes: Outcomes
+) -> Optimum | None:
+    """Fit a rule and check it. If it was fitted to a quadrature's error, fit it on finer panels."""
+    tolerance, integrated = estimation.loss.tolerance, outcomes.way == "quadrature"
+    how = found_by(estimation, integrated=integrated, searched=estimation.continuous)
+    best, least_width = None, np.inf
+    for _ in range(1 + _REFITS):
+        fitted = _exchange(estimation, grid, between, outcomes, tolerance, 12)
+        if not (checked := _checked(estimation, fitted)):
+            break
+        found, highest = checked
+        tails = found.lost * _ceiling(estimation, estimation.targets(fitted.points))
+        # The search stops a little short of each peak.
+        lower, upper = float(found.least[0]), highest * (1 + tolerance * estimation.continuous)
+        if upper + tails - lower < least_width:
+            best = Optimum(fitted.rule, _bracket(lower, upper + tails, how), outcomes)
+            least_width = upper + tails - lower
+        if found.edges is None or abs(highest - fitted.risks.max()) <= _DRIFT * highest:
+            break
+        outcomes = Outcomes.between(panels.joined(outcomes.edges, found.edges))
+        work = len(grid) ** 2 * len(outcomes.data) * estimation.loss.effort
+        if work > _FITTING_WORK or len(fitted.points) * len(outcomes.data) > MAX_ENTRIES:
+            break
+    return best
+
+
+def _checked(estimation: Estimation, fitted: _Fitted) -> tuple[Expected, float] | None:
+    """The Bayes risk and some risks, found afresh, and a ceiling on the risk at every point."""
+    rule, watched = fitted.rule, np.arange(len(fitted.points))
+    if estimation.continuous:
+        # Along a continuum, the errors at a few points stand for those of their neighbours.
+        order = np.argsort(-fitted.risks, kind="stable")
+        high = np.flatnonzero(fitted.risks >= 0.8 * fitted.risks.max())
+        watched = np.union1d(order[:16], high[:: 1 + len(high) // 32])
+    points = fitted.points[watched]
+    integrand = partial(rule.parts, targets=estimation.targets(points))
+    found = expect(
+        estimation, np.vstack([rule.atoms, points]), integrand, estimation.loss.tolerance / 10
+    )
+    if not found:
+        return None
+    drift = float(abs(found.values[1:] - fitted.risks[watched]).max())
+    others = np.delete(fitted.risks, watched).max(initial=-np.inf) + 1.5 * drift
+    return found, float(max(found.most[1:].max(), others))
+
+
+def _by_simulation(estimation: Estimation, grid: Floats, between: Floats) -> Optimum:
     likelihood, line = estimation.likelihood, len(estimation.axes) == 1
-    grid, between = estimation.grids(32 if line else 8, most, 256)
     points, rng = np.vstack([grid, between]), rng_for("minimax")
     affordable = _WORK / 8 / len(points) / likelihood.cost
     size = int(np.clip(affordable, 2048, 2**23 // max(len(points), 512)))
     outcomes, _ = simulated_table(likelihood, points, estimation.probes, size, rng)
-    rule, _, peaks = _exchange(estimation, grid, between, outcomes, 2e-3, rounds=1)
+    rule, *_, peaks = _exchange(estimation, grid, between, outcomes, 2e-3, rounds=1)
 
     # Those weights have also fitted the noise of a small sample. A large sample measures that
     # noise, the weights are fitted again without it, and a third sample gives the two ends.
@@ -82,10 +158,10 @@ def _exchange(
     outcomes: Outcomes,
     tolerance: float,
     rounds: int,
-) -> tuple[Rule, Optimal, Floats]:
+) -> _Fitted:
     """Fit the weights, add the risk's peaks as atoms, and repeat.
 
-    It returns the rule with the narrowest bracket, that bracket and the peaks, highest first.
+    It returns the rule whose largest risk is nearest to its Bayes risk.
     """
     likelihood = estimation.likelihood
     points = np.vstack([atoms, between])
@@ -99,11 +175,8 @@ def _exchange(
         lower, risks = float(shares.sum()), risks_of(table, losses(targets))
         peaks, heights = _peaks(estimation, losses, outcomes, points, risks, tolerance)
         upper = float(max(risks.max(), heights.max(initial=0)))
-        # The search stops a little short of each peak.
-        margin = outcomes.error + tolerance * estimation.continuous
-        tails = 2 * TAIL * _ceiling(estimation, targets[used])
-        ends = _bracket(lower * (1 - outcomes.error) - tails, upper * (1 + margin) + tails)
-        found.append((rule, ends, peaks))
+        every = np.vstack([points, peaks]), np.concatenate([risks, heights])
+        found.append(_Fitted(rule, lower, *every, peaks))
 
         # The peaks that rise above every atom become atoms, as do the highest points between.
         level = max(risks[used].max(), lower * (1 + tolerance / 2))
@@ -116,7 +189,7 @@ def _exchange(
         used = np.concatenate([used, above, len(points) + np.arange(len(new))])
         points, targets = np.vstack([points, new]), np.vstack([targets, estimation.targets(new)])
         table = np.vstack([table, outcomes.probabilities(likelihood, new)])
-    return min(found, key=lambda one: one[1].upper - one[1].lower)
+    return min(found, key=lambda one: one.risks.max() - one.lower)
 
 
 def _peaks(
@@ -174,7 +247,8 @@ def _measure(
         # The risk lies in draws so rare that others, never met, may carry more of it.
         upper += 6 * ceiling * len(points) / sums.draws
     ends = float(lower - 2 * lower_se), float(upper)
-    return np.array(risks), _bracket(*ends, float(se), int(sums.draws))
+    how = found_by(estimation, integrated=False, searched=estimation.continuous)
+    return np.array(risks), _bracket(*ends, how, float(se), int(sums.draws))
 
 
 class _ControlledSums:

@@ -1,21 +1,24 @@
 """Expectations over the data as finite sums: by listing, by quadrature or by simulation.
 
 Each way gives data sets x_j and weights w_j with E_θ f(X) ≈ Σ_j w_j·p_θ(x_j)·f(x_j), at many θ at
-once. Nothing after this file needs to know which way it was.
+once. They serve searches and fits. A number that is reported comes from `expectations`.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Floats, Integers
+from simlab.problems.parametric import panels
 from simlab.problems.parametric.batches import blocks
 from simlab.problems.parametric.factors import Factor, Multinomial, Univariate
 from simlab.problems.parametric.likelihood import FromLaw, Likelihood, Product
+from simlab.problems.parametric.merging import condensed, merge_draws, same_ratios
 from simlab.problems.parametric.spaces import compositions
 from simlab.problems.univariate import quadrature
 
@@ -37,11 +40,14 @@ class Outcomes:
     ----------
     way
         `merged` is a sum in which one data set stands for all that have the same likelihood
-        ratios. That loses nothing for rules that see only the likelihood.
+        ratios at the points for which they were listed. There that loses nothing for rules that
+        see only the likelihood.
     counts
         For a simulation, how many draws each data set stands for.
     lost
         The most by which the probabilities missed 1 at the points for which they were listed.
+    edges
+        Those of a quadrature's panels.
     """
 
     data: Floats
@@ -49,6 +55,7 @@ class Outcomes:
     way: Literal["sum", "merged", "quadrature", "simulation"]
     counts: Floats = field(default_factory=lambda: np.ones(1))
     lost: float = 0.0
+    edges: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
     def exact(self) -> bool:
@@ -56,8 +63,14 @@ class Outcomes:
 
     @property
     def error(self) -> float:
-        """A margin for the relative error of an exact expectation."""
-        return max(2 * self.lost, 1e-5 if self.way == "quadrature" else 1e-9)
+        """A margin for the relative error of a sum. That of a quadrature depends on the summand."""
+        return max(2 * self.lost, 1e-6 if self.way == "merged" else 1e-9)
+
+    @classmethod
+    def between(cls, edges: Floats) -> "Outcomes":
+        """The nodes of a quadrature on these panels."""
+        nodes, weights = quadrature(edges, panels.ORDER)
+        return cls(nodes[:, None], np.log(weights), "quadrature", edges=edges)
 
     def probabilities(self, likelihood: Likelihood, points: Floats) -> Floats:
         """(points, outcomes). An exact row is NaN where the outcomes do not serve for its θ."""
@@ -71,7 +84,8 @@ class Outcomes:
 def listed(likelihood: Likelihood, points: Floats, probes: Floats) -> Outcomes | None:
     """Outcomes that give exact expectations at all the points, if there are few enough.
 
-    `probes` are parameters in general position, at which likelihood ratios are compared.
+    Likelihood ratios are compared at the points and at `probes`, which are in general position,
+    so that merged outcomes are likely to serve a search between the points.
     """
     widest = max(math.prod(shape) for shape, _ in likelihood.parts)
     if not isinstance(likelihood, FromLaw) or widest > _MAX_PIECES:
@@ -79,45 +93,72 @@ def listed(likelihood: Likelihood, points: Floats, probes: Floats) -> Outcomes |
     most = min(MAX_OUTCOMES, MAX_ENTRIES // len(points))
     with np.errstate(all="ignore"):
         product = likelihood.product(points)
-        for fineness in (1, 4):
-            outcomes = outcomes_of(product, most, likelihood.product(probes), fineness)
-            if outcomes is None:
+        line = line_of(product)
+        compared = None if line else likelihood.product(np.vstack([probes, points]))
+        outcomes = outcomes_of(product, most, compared)
+        for _ in range(4):
+            if outcomes is None or len(outcomes.data) > most:
                 break
             table = np.exp(product.crossed(outcomes.data) + outcomes.log_weights)
-            if (lost := float(abs(table.sum(axis=1) - 1).max())) <= LOST_MASS / 2:
-                return replace(outcomes, lost=lost)
+            missed = np.nan_to_num(abs(table.sum(axis=1) - 1), nan=1)
+            if missed.max() <= LOST_MASS / 2:
+                return replace(outcomes, lost=float(missed.max()))
+            if not line:
+                break
+            worst = likelihood.product(points[np.argsort(-missed, kind="stable")[:32]])
+            edges = panels.integrate(partial(densities, worst), outcomes.edges, LOST_MASS).edges
+            outcomes = Outcomes.between(edges)
     return None
 
 
-def outcomes_of(
-    product: Product, most: int, probes: Product | None = None, fineness: int = 1
-) -> Outcomes | None:
-    """Quadrature nodes for one continuous number, or the values of discrete data."""
+def densities(product: Product, places: Floats) -> Floats:
+    """(points, places), for data of one number. A node that lands on a pole counts for nothing."""
+    with np.errstate(all="ignore"):
+        table = np.exp(product.crossed(places[:, None]))
+    return np.where(np.isfinite(table), table, 0)
+
+
+def line_of(product: Product) -> Univariate | None:
+    """The law's only factor, if the data are one continuous number."""
     first, *others = product.factors
     if not others and isinstance(first, Univariate) and first.width == 1 and not first.discrete:
-        nodes, weights = quadrature(_panel_edges(first, fineness), 3)
-        return (
-            Outcomes(nodes[:, None], np.log(weights), "quadrature") if len(nodes) <= most else None
-        )
+        return first
+    return None
+
+
+def outcomes_of(product: Product, most: int, compared: Product | None = None) -> Outcomes | None:
+    """Quadrature nodes for one continuous number, or the values of discrete data.
+
+    Values are merged if their likelihood ratios agree at every θ of `compared`.
+    """
+    if line := line_of(product):
+        nodes = Outcomes.between(panel_edges(line))
+        return nodes if 0 < len(nodes.data) <= most else None
 
     pieces = []
-    for factor, probe in zip(product.factors, (probes or product).factors, strict=True):
+    for factor, probe in zip(product.factors, (compared or product).factors, strict=True):
         if not (found := _pieces(factor, probe, most)):
             return None
         pieces += found
-    count = math.prod(len(values) for values, _ in pieces)
-    merging = count > 2048 and probes is not None and all(np.isfinite(p[1]).all() for p in pieces)
+    count, logs_of = math.prod(len(values) for values, _ in pieces), [logs for _, logs in pieces]
+    merging = (
+        count > 2048 and compared is not None and all(np.isfinite(p[0]).all() for p in logs_of)
+    )
+    if merging:
+        logs_of = condensed(logs_of)
 
     # Add one independent piece at a time. Merging keeps 100 coin flips down to 101 outcomes.
-    data, log_weights, logs = np.empty((1, 0)), np.zeros(1), np.zeros((len(pieces[0][1]), 1))
-    for values, piece_logs in pieces:
+    data, log_weights, logs = np.empty((1, 0)), np.zeros(1), np.zeros((len(logs_of[0]), 1))
+    for (values, _), piece_logs in zip(pieces, logs_of, strict=True):
         if len(data) * len(values) > (10 * most if merging else most) or data.size > 2**21:
             return None
         old, new = np.divmod(np.arange(len(data) * len(values)), len(values))
         log_weights = log_weights[old]
         if merging:
+            if len(logs) * len(old) > MAX_ENTRIES:
+                return None
             logs = logs[:, old] + piece_logs[:, new]
-            kept, which = _same_ratios(logs)
+            kept, which = same_ratios(logs)
             levels = log_weights + logs[0]
             totals = np.bincount(which, np.exp(levels - levels[kept][which]))
             log_weights = log_weights[kept] + np.log(totals)
@@ -141,7 +182,9 @@ def simulated(
     the same likelihood ratios are merged.
     """
     picks = np.repeat(np.arange(len(points)), sizes)
-    data, counts = _merge_draws(likelihood, points, probes, likelihood.draw(points, picks, rng))
+    data, counts = merge_draws(
+        likelihood, points, picks, probes, likelihood.draw(points, picks, rng)
+    )
     for block in blocks(len(data), 2**20 // len(points)):
         logs = likelihood.crossed(points, data[block])
         peaks = logs.max(axis=0)
@@ -164,40 +207,6 @@ def simulated_table(
     data = np.vstack([part.data for part in parts])
     log_weights = np.concatenate([part.log_weights for part in parts])
     return Outcomes(data, log_weights, "simulation"), np.hstack(tables)
-
-
-def _merge_draws(
-    likelihood: Likelihood, points: Floats, probes: Floats | None, data: Floats
-) -> tuple[Floats, Floats]:
-    """One data set for each class of draws with the same likelihood ratios, and its count."""
-    unmerged = data, np.ones(len(data))
-    if probes is None:
-        return unmerged
-    few = probes[:4]
-    logs = likelihood.crossed(few, data[:: max(len(data) // 4096, 1)])
-    if not np.isfinite(logs).all() or len(_same_ratios(logs)[0]) > 0.9 * logs.shape[1]:
-        return unmerged
-    if not np.isfinite(logs := likelihood.crossed(few, data)).all():
-        return unmerged
-    kept, which = _same_ratios(logs)
-    # Ratios that agree at a few parameters need not agree at all, so try some at every point.
-    tried = np.arange(0, len(data), max(len(data) // 1024, 1))
-    own, merged = (
-        special.softmax(likelihood.crossed(points, data[rows]), axis=0)
-        for rows in (tried, kept[which[tried]])
-    )
-    if not np.allclose(own, merged, rtol=1e-6, atol=1e-12):
-        return unmerged
-    return data[kept], np.bincount(which).astype(float)
-
-
-def _same_ratios(logs: Floats) -> tuple[Integers, Integers]:
-    """The classes of columns that differ by a constant: a member of each, and each one's class."""
-    mixing = np.exp(1j * np.arange(1, len(logs)) ** 2)
-    ratios = logs[1:] - logs[0]
-    signatures = mixing @ ratios / max(float(abs(ratios).max(initial=0)), 1e-300)
-    _, kept, which = np.unique(signatures.round(9), return_index=True, return_inverse=True)
-    return kept, which
 
 
 def _pieces(factor: Factor, probe: Factor, most: int) -> list[tuple[Floats, Floats]]:
@@ -227,21 +236,15 @@ def _pieces(factor: Factor, probe: Factor, most: int) -> list[tuple[Floats, Floa
     return [(values[keep, None], logs[:, keep, column]) for column, keep in enumerate(within)]
 
 
-def _panel_edges(factor: Univariate, fineness: int) -> Floats:
+def panel_edges(factor: Univariate, most: int = 400) -> Floats:
     """Quantiles pooled over θ, and the medians and supports' ends, where kinks and jumps lie."""
     ends = factor.support()
     count = ends.shape[1]
-    tails = special.expit(np.linspace(math.log(TAIL), 0, 72 * fineness + 1))
+    tails = special.expit(np.linspace(math.log(TAIL), 0, 73))
     if not factor.stacked:  # Each of its quantiles may need a search for a root.
-        factor = Univariate(factor.laws[:: max(count // (8 * fineness), 1)])
+        factor = Univariate(factor.laws[:: max(count // 8, 1)])
     quantiles = np.hstack([factor.at("ppf", tails), factor.at("isf", tails[:-1])])
     pooled = np.unique(quantiles[np.isfinite(quantiles)])
-    thinned = pooled[:: max(len(pooled) // max(400 * fineness, count // 2), 1)]
+    thinned = pooled[:: max(len(pooled) // max(most, count // 2), 1)]
     medians = np.unique(quantiles[:, len(tails) - 1])
-    special_points = np.concatenate(
-        [medians[:: 1 + len(medians) // 600], ends.ravel(), pooled[-1:]]
-    )
-    edges = np.union1d(thinned, special_points[np.isfinite(special_points)])
-    # A panel as narrow as rounding would put a node on its edge.
-    wide: Floats = edges[np.diff(edges, prepend=-np.inf) > 1e-13 * abs(edges)]
-    return wide
+    return panels.joined(thinned, medians[:: 1 + len(medians) // 600], ends.ravel(), pooled[-1:])

@@ -5,6 +5,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.search import worst_of
 from simlab.montecarlo.streams import Chunk, Pilot
+from simlab.problems.parametric import panels
 from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.estimators import Estimator
 from simlab.problems.parametric.outcomes import Outcomes, listed, simulated_table
@@ -13,12 +14,14 @@ from simlab.problems.parametric.search import ascend
 
 
 class RiskFunction:
-    """The risk at some points: exact if the outcomes can be listed, and otherwise simulated.
+    """The risk at some points: by a sum or a quadrature if they serve, and otherwise simulated.
 
     Attributes
     ----------
+    errors
+        A simulation's standard errors, a quadrature's estimated errors, or zeros for a sum.
     squares
-        If it is exact, the mean squared loss at each point.
+        Unless it is simulated, the mean squared loss at each point.
     """
 
     def __init__(
@@ -42,6 +45,18 @@ class RiskFunction:
         self.risks, self.squares = terms.sum(axis=1), (terms * values).sum(axis=1)
         variances = np.maximum((terms**2).sum(axis=1) - self.risks**2 / terms.shape[1], 0)
         self.errors = np.sqrt(variances) * (not outcomes.exact)
+        if outcomes.way == "quadrature":
+            # The estimate may jump between two nodes.
+            most = len(outcomes.edges) + 400
+            self.risks, self.errors, _ = panels.integrate(self._parts, outcomes.edges, 1e-3, most)
+
+    def _parts(self, places: Floats) -> Floats:
+        """The density times the loss, for data of one number: (points, places)."""
+        data, rule, estimation = places[:, None], self.estimator.rule, self.estimation
+        losses = rule.on_data(data) if rule else self._losses(data, "outcomes")
+        table = np.exp(estimation.likelihood.crossed(self.points, data))
+        parts: Floats = table * losses(estimation.targets(self.points))
+        return parts
 
     def worst(self) -> Floats:
         """The θ with the largest risk that a search finds."""

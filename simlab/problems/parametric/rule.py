@@ -15,6 +15,7 @@ from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.likelihood import Likelihood
 from simlab.problems.parametric.losses import Decider, posterior_of
 from simlab.problems.parametric.outcomes import Outcomes
+from simlab.problems.parametric.users_loss import UsersLoss
 
 Losses = Callable[[Floats], Floats]
 """From targets to an estimator's loss at each of them, on each outcome: (targets, outcomes)."""
@@ -40,6 +41,19 @@ class Rule:
         return partial(decider.losses, decider.decide(posterior)), marginal * decider.least(
             posterior
         )
+
+    def parts(self, table: Floats, targets: Floats) -> Floats:
+        """Each outcome's part of the Bayes risk, and then of the rule's risk at further points.
+
+        The table has the atoms' rows and then those of the points, whose targets are given.
+        """
+        losses, least = self.on_table(table[: len(self.atoms)])
+        return np.vstack([least, table[len(self.atoms) :] * losses(targets)])
+
+    def averages(self, table: Floats) -> Floats:
+        """Each outcome's part of the Bayes risk, and of this rule's risk under the prior."""
+        posterior, marginal = posterior_of(self.weights, table)
+        return marginal * np.array([self.decider.least(posterior), self.decider.own(posterior)])
 
     def on_data(self, data: Floats) -> Losses:
         decisions = [self.decider.decide(each) for each in self._posteriors(data)]
@@ -71,7 +85,7 @@ class Optimum(NamedTuple):
     Attributes
     ----------
     outcomes
-        Those that gave the risk, if they are exact.
+        Those on which the rule was fitted, unless they were simulated.
     refusal
         Why a simulation cannot measure risks under this prior either, if that is known.
     """
@@ -80,6 +94,12 @@ class Optimum(NamedTuple):
     bracket: Optimal | None = None
     outcomes: Outcomes | None = None
     refusal: str = ""
+
+
+def found_by(estimation: Estimation, *, integrated: bool, searched: bool) -> str:
+    """What a bracket rests on. The best estimate under a user's loss is always searched for."""
+    searched = searched or isinstance(estimation.loss, UsersLoss)
+    return " and ".join(["quadrature"] * integrated + ["search"] * searched)
 
 
 def risks_of(table: Floats, losses: Floats) -> Floats:

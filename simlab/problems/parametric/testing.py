@@ -1,7 +1,7 @@
 """Bounds on the minimax risk from finitely many hypotheses, under a uniform prior on them.
 
-Each needs the mean of a nonnegative function of the posterior. That mean is a finite sum where
-the outcomes are listed. Otherwise the hypotheses are chosen on pilot draws, and the mean is
+Each needs the mean of a nonnegative function of the posterior. That mean is a sum or a quadrature
+where the outcomes are listed. Otherwise the hypotheses are chosen on pilot draws, and the mean is
 replaced by a lower confidence limit from fresh ones.
 """
 
@@ -18,13 +18,16 @@ from simlab.base.arrays import Floats, Integers
 from simlab.inequalities.optimiser import optimise
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.montecarlo.certify import lower_limit
+from simlab.problems.parametric import features
 from simlab.problems.parametric.batches import show
 from simlab.problems.parametric.estimation import Estimation, rng_for
+from simlab.problems.parametric.expectations import expect
 from simlab.problems.parametric.losses import Squared
 from simlab.problems.parametric.model import defines
 from simlab.problems.parametric.outcomes import TAIL, simulated_table
 from simlab.problems.parametric.rule import Optimum
 from simlab.problems.parametric.spaces import Box
+from simlab.problems.parametric.twins import twins
 
 Summand = Callable[[Floats], Floats]
 """From a posterior (hypotheses, outcomes) to a nonnegative number for each outcome."""
@@ -196,13 +199,16 @@ class Hypotheses:
         return np.array(chosen)
 
     def _at_least(self, points: Floats, summand: Summand, pilot: bool = False) -> float:
-        """A summand's exact mean, or a lower limit for it. With `pilot`, an estimate will do."""
+        """A lower limit for a summand's mean. With `pilot`, an estimate will do."""
         likelihood = self.estimation.likelihood
-        if self.outcomes:
+        if self.outcomes and pilot:
             table = self.outcomes.probabilities(likelihood, points)
-            # Quadrature is less accurate at the kink of a minimum.
-            mean = float(np.nan_to_num(_mean(table, summand)))
-            return mean * (1 - 10 * self.outcomes.error) * (mean > 1e6 * TAIL)
+            return float(np.nan_to_num(_mean(table, summand)))
+        if self.outcomes:
+            found = expect(self.estimation, points, lambda table: _parts(table, summand)[None])
+            least = float(found.least[0]) if found else 0.0
+            # A smaller mean would be rounded away in 1 − TV.
+            return least * (1 - 1e-8) * (least > 1e6 * TAIL)
         rng = rng_for("pilot" if pilot else "certificate")
         most = 1024 if pilot else min(2**17, 2**22 // max(likelihood.width, len(points)))
         size = int(np.clip(2e7 / len(points) / likelihood.cost, min(most, 1024), most))
@@ -211,17 +217,27 @@ class Hypotheses:
         return float(terms.mean()) if pilot else lower_limit(terms)
 
 
-def _mean(table: Floats, summand: Summand) -> float:
+def _parts(table: Floats, summand: Summand) -> Floats:
+    """Each outcome's part of the summand's mean."""
     total = table.sum(axis=0)
-    return float(total @ summand(table / np.maximum(total, 1e-300))) / len(table)
+    parts: Floats = total * summand(table / np.maximum(total, 1e-300)) / len(table)
+    return parts
+
+
+def _mean(table: Floats, summand: Summand) -> float:
+    return float(_parts(table, summand).sum())
 
 
 def _clouds(estimation: Estimation) -> Floats:
-    """In a space too large for a grid, points within a few standard errors of several centres."""
+    """In a space too large for a grid, points within a few standard errors of several centres.
+
+    Hard pairs may also lie far apart, or on the two sides of a jump.
+    """
     space, steps, rng = estimation.space, estimation.steps, rng_for("clouds")
     if not estimation.continuous:
         return estimation.cover
     centres = np.vstack([space.project((space.low + space.high) / 2), estimation.probes[:4]])
     moves = rng.standard_normal((len(centres), 48, len(steps))) @ steps
     points = space.project(centres[:, None] + 2 / math.sqrt(len(steps)) * moves)
-    return points.reshape(-1, centres.shape[1])
+    others = np.vstack([twins(estimation), features.in_space(estimation)[:96]])
+    return np.vstack([points.reshape(-1, centres.shape[1]), np.unique(others, axis=0)])

@@ -7,6 +7,7 @@ Weinstein observed. That is exact for any h, and tends to van Trees's bound as h
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -17,6 +18,7 @@ from simlab.montecarlo.certify import FALSE_CERTIFICATE, lower_limit
 from simlab.problems.parametric import geometry
 from simlab.problems.parametric.batches import show
 from simlab.problems.parametric.estimation import Estimation, rng_for
+from simlab.problems.parametric.expectations import expect
 from simlab.problems.parametric.losses import Squared
 from simlab.problems.parametric.outcomes import MAX_ENTRIES, Outcomes
 from simlab.problems.parametric.priors import Prior
@@ -47,11 +49,16 @@ def can_sum(estimation: Estimation, outcomes: Outcomes | None) -> bool:
 
 
 def summed(estimation: Estimation, outcomes: Outcomes, centre: Floats) -> Found:
-    """The best bound among priors on lattices. Every expectation is then a finite sum."""
-    return max(
-        Found(_on_lattice(estimation, outcomes, prior) * (1 - outcomes.error), detail)
-        for prior, detail in _priors(estimation, centre)
-    )
+    """The best bound among priors on lattices. Every expectation over θ is then a finite sum."""
+    lattices = [
+        (_Lattice(estimation, prior), detail) for prior, detail in _priors(estimation, centre)
+    ]
+    tried = [(*lattice.best_score(outcomes), lattice, detail) for lattice, detail in lattices]
+    guess, mixing, lattice, detail = max(tried, key=lambda one: one[0])
+    found = guess and expect(estimation, lattice.points, partial(lattice.parts, mixing), 1e-4)
+    if not found:
+        return Found(0.0, detail)
+    return Found(float(max(found.least[0], 0) ** 2 / found.most[1]), detail)
 
 
 def certified(estimation: Estimation, centre: Floats) -> Found:
@@ -111,34 +118,53 @@ def _priors(estimation: Estimation, centre: Floats) -> Iterator[tuple[Prior, str
         yield prior, f"cos² prior from {show(middle - half)} to {show(middle + half)}"
 
 
-def _on_lattice(estimation: Estimation, outcomes: Outcomes, prior: Prior) -> float:
-    """tr(D·G⁻¹·Dᵀ), for G the Gram matrix of the differences along the lattice's axes."""
-    dimension, low, high = len(estimation.spread), prior.support.low, prior.support.high
-    if dimension < len(low):
-        draws = prior.random(1024, rng_for("lattice"))
-        low, high = draws.min(axis=0), draws.max(axis=0)
-    ticks = np.linspace(low, high, _TICKS[dimension])[:, :dimension]
-    points = np.array(list(itertools.product(*ticks[1:-1].T)))
-    if dimension < len(low):
-        points = np.column_stack([points, 1 - points.sum(axis=1)])
-    weights = np.exp((logs := prior.log_density(points)) - logs.max())
-    inside = weights > 0
+class _Lattice:
+    """A prior on a lattice, whose scores are the differences along the lattice's axes."""
 
-    roots = np.zeros((len(points), len(outcomes.data)))
-    table = outcomes.probabilities(estimation.likelihood, points[inside])
-    roots[inside] = np.sqrt(table * (weights[inside, None] / weights.sum()))
-    if np.isnan(roots).any():
-        return 0.0
-    shape, differences = (len(ticks) - 2,) * dimension, []
-    for axis in range(dimension):
-        line = np.moveaxis(roots.reshape(*shape, -1), axis, 0)
-        padded = np.pad(line, [(1, 1)] + [(0, 0)] * dimension)
-        differences.append(np.moveaxis(padded[2:] - padded[:-2], 0, axis).reshape(roots.shape))
-    scores = np.array(differences)[:, inside]
-    targets = estimation.targets(points[inside])
-    slopes = np.einsum("igj,gj->ig", scores, roots[inside]) @ (targets - targets.mean(axis=0))
-    scores = scores.reshape(dimension, -1)
-    return float(np.sum(slopes * (np.linalg.pinv(scores @ scores.T, 1e-10) @ slopes)))
+    def __init__(self, estimation: Estimation, prior: Prior) -> None:
+        dimension, low, high = len(estimation.spread), prior.support.low, prior.support.high
+        if dimension < len(low):
+            draws = prior.random(1024, rng_for("lattice"))
+            low, high = draws.min(axis=0), draws.max(axis=0)
+        ticks = np.linspace(low, high, _TICKS[dimension])[:, :dimension]
+        points = np.array(list(itertools.product(*ticks[1:-1].T)))
+        if dimension < len(low):
+            points = np.column_stack([points, 1 - points.sum(axis=1)])
+        weights = np.exp((logs := prior.log_density(points)) - logs.max())
+        self.likelihood, self.shape = estimation.likelihood, (len(ticks) - 2,) * dimension
+        self.inside = weights > 0
+        self.points, self.weights = points[self.inside], weights[self.inside] / weights.sum()
+        targets = estimation.targets(self.points)
+        self.targets = targets - targets.mean(axis=0)
+
+    def best_score(self, outcomes: Outcomes) -> tuple[float, Floats]:
+        """About the best bound, tr(D·G⁻¹·Dᵀ) for G the scores' Gram matrix, and G⁻¹·Dᵀ.
+
+        That matrix mixes the axes' scores into one for each coordinate of the target.
+        """
+        table = outcomes.probabilities(self.likelihood, self.points)
+        roots, scores = self._scores(np.nan_to_num(table))
+        slopes = np.einsum("igj,gj->ig", scores, roots) @ self.targets
+        scores = scores.reshape(len(self.shape), -1)
+        mixing = np.linalg.pinv(scores @ scores.T, 1e-10) @ slopes
+        return float(np.sum(slopes * mixing)), mixing
+
+    def parts(self, mixing: Floats, table: Floats) -> Floats:
+        """Each outcome's parts of E ψ·s and of E s², for the mixed scores s."""
+        roots, scores = self._scores(table)
+        slopes = np.einsum("igj,gj,gi->j", scores, roots, self.targets @ mixing.T)
+        gram = np.einsum("igj,kgj->ikj", scores, scores)
+        return np.array([slopes, np.tensordot(mixing @ mixing.T, gram)])
+
+    def _scores(self, table: Floats) -> tuple[Floats, Floats]:
+        """√f, (points, outcomes), and its differences along each axis."""
+        roots, differences = np.zeros((len(self.inside), table.shape[1])), []
+        roots[self.inside] = np.sqrt(table * self.weights[:, None])
+        for axis in range(len(self.shape)):
+            line = np.moveaxis(roots.reshape(*self.shape, -1), axis, 0)
+            padded = np.pad(line, [(1, 1)] + [(0, 0)] * len(self.shape))
+            differences.append(np.moveaxis(padded[2:] - padded[:-2], 0, axis).reshape(roots.shape))
+        return roots[self.inside], np.array(differences)[:, self.inside]
 
 
 def _plan(estimation: Estimation, prior: Prior) -> tuple[Floats, Floats]:
