@@ -16,8 +16,8 @@ from simlab.montecarlo.streams import stream
 
 _ROUNDS = 4
 _STEPS, _TOLERANCE = 50, 1e-3
-# These keep the fit to seconds: the most factors, and the most multiplications in one step.
-_MOST_FACTORS, _WORK_A_STEP = 40, 1e9
+# These keep the fit to seconds: the multiplications in one step limit the number of factors.
+_WORK_A_STEP, _FACTOR_LIMITS = 1e9, (6, 40)
 
 
 class _Factors(NamedTuple):
@@ -59,6 +59,12 @@ def completions(table: Table, count: int) -> Iterator[Floats]:
         yield completed
 
 
+def affordable_factors(n: int, p: int) -> int:
+    """The most factors that are fitted. The draws blur any components after those."""
+    by_work = np.sqrt(_WORK_A_STEP / (max(n, 100) * max(p, 100)))
+    return int(np.clip(by_work, *_FACTOR_LIMITS))
+
+
 def _require_values(table: Table, seen: Booleans, fewest: int) -> None:
     sparse = [table.names[at] for at in np.flatnonzero(seen.sum(axis=0) < fewest)]
     if sparse:
@@ -76,8 +82,7 @@ def _fit(rows: Floats, rng: np.random.Generator) -> _Factors:
     factors = _Factors(np.zeros(p), np.empty((0, p)), 1.0)
     if p < 2:
         return factors
-    affordable = np.sqrt(_WORK_A_STEP / (max(n, 100) * max(p, 100)))
-    most = int(min(_MOST_FACTORS, affordable, p - 1, np.median(seen.sum(axis=0)) / 4))
+    most = int(min(affordable_factors(n, p), p - 1, np.median(seen.sum(axis=0)) / 4))
     for _ in range(_ROUNDS):
         factors = _above_noise(factors.complete(rows, rng), most)
         if len(factors.loadings):

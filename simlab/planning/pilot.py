@@ -12,7 +12,7 @@ from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
 from simlab.files.tabular import Table, some
 from simlab.montecarlo.streams import stream
-from simlab.planning.completion import completions
+from simlab.planning.completion import affordable_factors, completions
 from simlab.planning.dependence import Dependence, block_variances, find_dependence
 from simlab.planning.spectrum_range import (
     SpectrumRange,
@@ -164,7 +164,10 @@ class Components:
     def usable(self) -> int:
         """How many leading directions can be judged."""
         rank = len(self.values)
-        return rank if rank == self.p else rank // 2
+        usable = rank if rank == self.p else rank // 2
+        if self.seen < 0.99:
+            return min(usable, affordable_factors(len(self.scores), len(self.vectors)) - 1)
+        return usable
 
     @cached_property
     def rows(self) -> Floats:

@@ -58,6 +58,24 @@ def test_a_constant_column_stays_constant_and_a_nearly_empty_one_is_refused():
         components(rows)
 
 
+def test_a_target_past_the_fitted_factors_is_refused():
+    rows = with_gaps(np.random.default_rng(0).normal(size=(200, 60)), 0.1)
+    with pytest.raises(BadInput, match="can judge only 39"):
+        plan(data=rows, d=40)
+
+
+def test_a_pilot_without_a_complete_row_plans_nearly_as_its_complete_twin():
+    rows = np.random.default_rng(0).normal(size=(100, 50)) * np.sqrt([40, 20] + [1] * 48)
+    rows = rows @ ortho_group.rvs(50, random_state=0)
+    whole = plan(data=rows, d=2)
+    rows[np.arange(100), np.arange(100) % 50] = np.nan
+    answer = plan(data=rows, d=2)
+    assert answer.pca.n == pytest.approx(whole.pca.n, rel=0.08)
+    assert "Read 100 observations" in str(answer)
+    assert "Sizes count complete rows" in str(answer)
+    assert "observed=0.98" in str(answer)
+
+
 def pairwise_losses(n, observed, axes, reps):
     """The risk per direction of PCA of the pairwise covariances, for d = 2."""
     rows = with_gaps(gaussian([reps, n], 2, axes), 1 - observed)

@@ -84,8 +84,11 @@ HOLDS = Setting.choice(
     unset="refused if in doubt",
     when="spectrum=file",
 )
-_OF_FILE = (PATH, TOTAL, COLUMN, HOLDS, *(each.but(when="spectrum=file") for each in OF_FILE))
-DECLARED = (SPECTRUM, SPIKES, HEIGHT, NOISE, ALPHA, VALUES, *_OF_FILE, P)
+DECLARED: tuple[Setting[Any], ...] = (
+    *(SPECTRUM, SPIKES, HEIGHT, NOISE, ALPHA, VALUES, PATH, TOTAL, COLUMN, HOLDS),
+    *(setting.but(when="spectrum=file") for setting in OF_FILE),
+    P,
+)
 _POSITIVE_ALPHA = ALPHA.but(positive=True)
 
 
