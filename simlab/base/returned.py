@@ -62,7 +62,7 @@ def kept_sample(sample: Any) -> Any:
         return sample.copy(order="K")
     if isinstance(sample, np.ma.MaskedArray) and sample.dtype.kind in "fiubc":
         wide = sample if sample.dtype.kind in "fc" else sample.astype(float)
-        return np.ma.array(wide.filled(np.nan), mask=np.ma.getmaskarray(sample), copy=True)
+        return np.ma.array(np.ma.filled(wide, np.nan), mask=np.ma.getmaskarray(sample), copy=True)
     return own_copy(sample)
 
 

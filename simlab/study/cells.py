@@ -91,7 +91,8 @@ class Cell:
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle only the attributes that a worker needs."""
-        return {key: vars(self)[key] for key in ("problem", "standard", "reference", "certify")}
+        needed = ("model", "problem", "standard", "reference", "certify")
+        return {key: vars(self)[key] for key in needed}
 
 
 @dataclass

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import InvalidCell, ReplicateFailed, Unsupported
 from simlab.base.limits import require_memory
+from simlab.base.usercode import UserCode
 from simlab.montecarlo.measure import checked, run_pilot
 from simlab.montecarlo.protocol import METRIC, Columns, Method, Simulation
 from simlab.montecarlo.risk import risk_column
@@ -19,6 +21,7 @@ from simlab.study.cells import Cell
 from simlab.study.methods import identity, label, row_name
 from simlab.study.store import Record, Store
 from simlab.study.stored import StoredRow
+from simlab.users.seeding import whole_chunk
 
 # Only more replicates reveal rare large losses, so draw them wherever they cost next to nothing.
 CHEAP_REPS = 4096
@@ -139,19 +142,25 @@ class Row(StoredRow):
         own, paired = self.simulations["own"], self.simulations.get("reference")
         size, start = schedule.size(index), schedule.start(index)
         chunk = Chunk(address, size, tuning.get("own", {}), start, only, memo)
-        columns = checked(own.run(chunk), own, chunk)
+        columns = self._run(own, chunk)
         if paired is None or (only is not None and not self.cell.reference.code):
             return columns
         chunk = replace(chunk, tuning=tuning.get("reference", {}))
         # If the reference fails, this row only loses its `diff`. The reference's row reports it.
         with suppress(ReplicateFailed, Unsupported):
-            other = checked(paired.run(chunk), paired, chunk)
+            other = self._run(paired, chunk)
             columns["reference"] = other.get("paired", other["loss"])
             if own.optimal and identity(self.cell.reference) == identity(self.cell.standard):
                 # This has the standard estimator's mean, and differs from the risk by the `diff`.
                 diff = columns.get("paired", columns["loss"]) - columns["reference"]
                 columns.setdefault("standard", risk_column(columns) - diff)
         return columns
+
+    def _run(self, simulation: Simulation, chunk: Chunk) -> dict[str, Floats]:
+        model = self.cell.model
+        if isinstance(model, UserCode) and model.is_object:
+            return checked(whole_chunk(chunk, model, simulation.run), simulation, chunk)
+        return checked(simulation.run(chunk), simulation, chunk)
 
     def _plan(self) -> Record:
         try:

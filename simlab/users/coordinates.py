@@ -50,7 +50,7 @@ def fit_in_coordinates(estimator: Any, sample: Any, *, spans: bool = False) -> C
         images = _transformed(step, rows)
         linear = _linear_part(step, rows)
         if _agree((rows - rows[0]) @ linear, images - images[0]):
-            undo = np.linalg.pinv(linear)
+            undo = np.asarray(np.linalg.pinv(linear), dtype=float)
             back = undo if back is None else undo @ back
         elif not (spans and _rescales_rows(rows, images)):
             raise Unsupported(

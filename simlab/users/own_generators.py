@@ -3,16 +3,17 @@
 import functools
 import inspect
 import random
-import sysconfig
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
+from simlab.base.folders import is_installed
+
 Generator = np.random.Generator | np.random.RandomState | random.Random
 
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 # A longer list or dictionary holds data, and looking through it for each chunk would be slow.
 _MOST_ENTRIES = 64
 
@@ -111,8 +112,9 @@ def _is_library(kind: Any) -> bool:
     return file is None or _is_installed(file)
 
 
+@functools.cache
 def _is_installed(file: str) -> bool:
-    return file.startswith(_STANDARD_LIBRARY) or "site-packages" in file or "dist-packages" in file
+    return is_installed(Path(file))
 
 
 def _attribute(value: Any, name: str) -> Any:

@@ -34,13 +34,37 @@ def each_replicate(
     As in `Chunk.each`, a failure is reported with its replicate. A position may run twice, so
     `replicate` must have no side effects. Each `purpose` gets its own global seeds.
     """
+    return _reproducibly(chunk, code, replicate, purpose, chunk.listed)
+
+
+def whole_chunk(chunk: Chunk, code: UserCode, run: Callable[[Chunk], Value]) -> Value:
+    """`run(chunk)`, for a user's class that draws all the chunk's replicates at once."""
+    tried = False
+
+    def attempt(_: int) -> Value:
+        nonlocal tried
+        if tried:
+            chunk.memo.clear()  # It holds the unseeded draws.
+        tried = True
+        return run(chunk)
+
+    return _reproducibly(Chunk(chunk.address, 1), code, attempt, "model", lambda f: [f(0)])[0]
+
+
+def _reproducibly(
+    chunk: Chunk,
+    code: UserCode,
+    replicate: Callable[[int], Value],
+    purpose: str,
+    listed: Callable[[Callable[[int], Value]], list[Value]],
+) -> list[Value]:
     before, known_as = None, code.name + code.version
     own = generators_of(code.target)
     if known_as not in _draws_globally and chunk.only is None:
         with _unseeded():
             before = _state(own)
             try:
-                values = chunk.listed(replicate)
+                values = listed(replicate)
                 if _state(own) == before:
                     return values
             except ReplicateFailed:
@@ -64,7 +88,7 @@ def each_replicate(
     with _alone():
         before = before or _state(own)
         try:
-            return chunk.listed(seeded)
+            return listed(seeded)
         finally:
             numpys, *others = pickle.loads(before[0])
             for generator, state in zip(own, others, strict=True):
@@ -99,7 +123,7 @@ class _ReplicateSeeds(np.random.SeedSequence):
     words: Any = 0
     parent: np.random.SeedSequence | None = None
 
-    def spawn(self, n_children: int) -> list[np.random.SeedSequence]:
+    def spawn(self, n_children: int) -> list[Any]:
         self.parent = self.parent or np.random.SeedSequence(self.words)
         return self.parent.spawn(n_children)
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import simlab
 from simlab.base.errors import BadInput
@@ -60,6 +61,25 @@ def blur(X, rng, h=0.1):
 def test_a_setting_never_replaces_a_default(clash, settings):
     with pytest.raises(BadInput, match=f"own default {clash}.*rename the parameter"):
         simlab.run(**{"out": None, "reps": 8} | settings)
+
+
+class Coin(simlab.Model):
+    n: int = 10
+
+    def space(self):
+        return simlab.Finite([0.2, 0.8])
+
+    def law(self, theta):
+        return stats.binom(self.n, theta)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"estimators": [lambda data, n=3: 0]}, {"loss": scaled_loss}, {"metrics": [scaled_loss]}],
+)
+def test_a_models_field_never_replaces_a_default(settings):
+    with pytest.raises(BadInput, match="own default n=3"):
+        simlab.run(model=Coin, out=None, **settings)
 
 
 def logged(function):

@@ -3,7 +3,7 @@
 import itertools
 import pickle
 import random
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -74,6 +74,26 @@ def sample(rng):
 def test_a_module_level_generator_gives_independent_replicates():
     results = simlab.run(model=lambda: sample(RNG), reps=300, out=None)
     assert len(set(results.losses("pca"))) == 300
+
+
+@pytest.mark.parametrize("normal", [RNG.standard_normal, np.random.standard_normal])
+def test_an_observation_draws_the_same_whatever_its_generator_has_drawn(normal):
+    @dataclass(frozen=True)
+    class Rows(simlab.Observation):
+        n: int = 10
+
+        def draw(self, truth, rng):
+            return truth.frames.turn(normal((truth.size, self.n, truth.p)) * truth.spectrum.roots)
+
+    class Mine(simlab.Eigenspace):
+        observation = Rows
+
+    settings = {"model": Mine, "p": 3, "estimators": ["pca"], "reps": 100, "n_jobs": 1, "out": None}
+    first = simlab.run(**settings).losses("pca")
+    normal()
+    assert simlab.run(**settings).losses("pca").tolist() == first.tolist()
+    assert len(set(first.round(9))) == 100
+    assert simlab.replay(replay=70, **settings) == first[70]
 
 
 def test_a_fixed_seed_is_refused():

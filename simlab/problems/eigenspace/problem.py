@@ -54,6 +54,8 @@ class Eigenspace(Problem):
     observation: ClassVar[type[Observation]]
 
     def __init_subclass__(cls) -> None:
+        if not hasattr(cls, "observation"):
+            return  # A worker rebuilds a notebook's class empty, and then fills it in.
         priors = [setting for kind in choices.PRIORS.values() for setting in kind.declared]
         channels = [setting for kind in choices.CHANNELS for setting in kind.declared]
         cls.declared = (
