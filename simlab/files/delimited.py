@@ -50,7 +50,7 @@ class Sheet:
         `values` is NaN where a cell is no number, and `text` says what it is instead. Far down a
         long file, numbers have no text.
     widths
-        How many cells each row was written with, empty ones included.
+        How many cells each row was written with, empty ones included near the top.
     name
         The sheet's name, in a workbook.
     spaced
@@ -219,6 +219,9 @@ def _with_rest(
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
+            # Between spaces, NA stays a word, to tell it from a cell that is not there.
+            keep_default_na=separator != " ",
+            na_values=[""],
         )
     worded = np.array([dtype.kind not in "fiu" for dtype in rest.dtypes])
     for line, row in enumerate(rest.loc[:, worded].to_numpy(object), start=done + 1):
@@ -230,7 +233,7 @@ def _with_rest(
         np.append(head.lines, done + 1 + np.arange(len(rest))),
         np.vstack([head.text, words]),
         np.vstack([head.values, values]),
-        np.append(head.widths, np.full(len(rest), head.widths.max())),
+        np.append(head.widths, rest.notna().sum(axis=1)),
     )
 
 

@@ -79,9 +79,11 @@ def test_keys_settle_what_is_in_doubt(read):
             read(starred, **keys)
 
 
-def test_a_short_row_between_spaces_is_refused(read):
-    with pytest.raises(BadInput, match="line 3 has too few cells"):
-        read("a b\n1.5 2\n7\n0.5 4\n2.5 1\n")
+@pytest.mark.parametrize("before", [1, 50])
+def test_a_short_row_between_spaces_is_refused(read, monkeypatch, before):
+    monkeypatch.setattr("simlab.files.delimited._HEAD", 200)
+    with pytest.raises(BadInput, match=f"line {before + 3} has too few cells"):
+        read("a b\n" + before * "1.5 2\n" + "3.5 NA\n7\n0.5 4\n2.5 1\n")
 
 
 def test_the_sheet_is_named_or_asked_for(tmp_path):
