@@ -160,6 +160,24 @@ def a_few_points_under_a_prior(rng, loss, shift, scale):
     return problem, risk * (1 - 1e-4), risk * (1 + 1e-6), f"{name} {n=} {chance=} {move=}"
 
 
+def a_location_past_a_cut(rng, loss, shift, scale):
+    """Under a flat prior, each side's joint density is a difference of distribution functions."""
+    law, name = family(rng)
+    width = (law().ppf(0.75) - law().ppf(0.25)) * rng.uniform(0.5, 4)
+    cut, levels = width * rng.uniform(0.1, 0.9), special.expit(np.linspace(-22, 22, 20_001))
+    x = np.unique(law().ppf(levels) + np.linspace(0, width, 5)[:, None])
+    x = np.union1d(x, law().ppf(levels) + cut)
+    a, b = -np.diff(law().cdf(x - np.array([[0], [cut], [width]])), axis=0).clip(max=0) / width
+    risk = np.trapezoid(np.minimum(a, b) if loss == "absolute" else a * b / (a + b + 1e-300), x)
+    problem = cell(
+        stats.uniform(shift, width * scale),
+        lambda t: law(t, scale),
+        {"loss": loss},
+        target=lambda t: float(t > shift + cut * scale),
+    )
+    return problem, *between(risk, risk, 2e-6), f"{name} {width=} {cut=}"
+
+
 def a_jump_in_a_box(rng, loss, shift, scale):
     """No data tell the two sides of a jump apart, so the minimax estimate is its middle."""
     n, low = int(rng.integers(1, 12)), rng.uniform(0.05, 0.85)
@@ -180,7 +198,11 @@ def a_short_interval(rng, loss, shift, scale):
     mean = integrate.quad(lambda x: np.exp(-x * x / 2) / np.cosh(radius * x), -40, 40)[0]
     risk = (radius * scale) ** 2 * np.exp(-(radius**2) / 2) * mean / np.sqrt(2 * np.pi)
     space = Box(shift - radius * scale, shift + radius * scale)
-    return cell(space, lambda t: stats.norm(t, scale)), *between(risk, risk, 1e-7), f"{radius=}"
+    return (
+        cell(space, lambda t: stats.norm(t, scale)),
+        *between(risk, risk, 1e-7),
+        f"{radius=}, always squared",
+    )
 
 
 def power(loss):
@@ -189,6 +211,7 @@ def power(loss):
 
 KINDS = [two_points] * 5 + [a_few_points_under_a_prior, a_jump_under_a_prior] * 2
 KINDS += [a_rate_under_a_prior, a_normal_mean_under_a_prior, a_jump_in_a_box, a_short_interval]
+KINDS += [a_location_past_a_cut]
 
 
 def known(seed):

@@ -53,10 +53,12 @@ def expect(
     likelihood = estimation.likelihood
     if not isinstance(likelihood, FromLaw):
         return None
+    size = 2**19 // max(len(points), 256)
     if (line := line_of(product := likelihood.product(points))) is None:
         if not (outcomes := listed(likelihood, points, estimation.probes)):
             return None
-        parts = integrand(outcomes.probabilities(likelihood, points))
+        table = outcomes.probabilities(likelihood, points)
+        parts = np.hstack([integrand(table[:, block]) for block in blocks(table.shape[1], size)])
         errors = outcomes.error * abs(parts).sum(axis=1)
         return Expected(parts.sum(axis=1), errors, max(outcomes.lost, 2 * TAIL))
 
@@ -65,7 +67,7 @@ def expect(
 
     def at(places: Floats) -> Floats:
         columns = []
-        for block in blocks(len(places), 2**19 // max(len(points), 256)):
+        for block in blocks(len(places), size):
             table = densities(product, places[block])
             columns.append(np.vstack([integrand(table), table[weighed]]))
         return np.hstack(columns)

@@ -38,17 +38,15 @@ def along(estimation: Estimation, place: Values, ticks: Floats, stride: int) -> 
 
     `place` gives the θ at any places on the line. A jump gets one on either side.
     """
-    likelihood, points = estimation.likelihood, place(ticks)
-    targets = estimation.targets(points)
+    likelihood, targets = estimation.likelihood, estimation.targets(place(ticks))
     # Changes of the target count in hundredths of its mean change over a stride.
     unit = np.ptp(targets, axis=0).max() * stride / len(ticks) / 100 or 1.0
     found = _rough(lambda at: estimation.targets(place(at)) / unit, ticks, targets / unit, stride)
 
     thinning = max(int(likelihood.cost // 20), 1) if likelihood.quick else 16
-    ticks, points = ticks[::thinning], points[::thinning]
-    picks = np.linspace(0, len(points), _DATA_SETS + 2).astype(int)[1:-1]
-    data = likelihood.draw(points, picks, rng_for("features"))
-    own = likelihood.paired(points[picks], data)
+    ticks, sources = ticks[::thinning], estimation.probes[:_DATA_SETS]
+    data = likelihood.draw(sources, np.arange(_DATA_SETS), rng_for("features"))
+    own = likelihood.paired(sources, data)
 
     def law(places: Floats) -> Floats:
         ratios = likelihood.crossed(place(places), data) - own

@@ -5,7 +5,6 @@ peaks of the risk between them become further atoms, and so on until the two end
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Optimal
 from simlab.problems.parametric import features, panels
+from simlab.problems.parametric.batches import distinct
 from simlab.problems.parametric.estimation import (
     LEAST_FAVOURABLE,
     MAX_GRID,
@@ -115,11 +115,11 @@ def _checked(estimation: Estimation, fitted: _Fitted) -> tuple[Expected, float] 
         order = np.argsort(-fitted.risks, kind="stable")
         high = np.flatnonzero(fitted.risks >= 0.8 * fitted.risks.max())
         watched = np.union1d(order[:16], high[:: 1 + len(high) // 32])
-    points = fitted.points[watched]
-    integrand = partial(rule.parts, targets=estimation.targets(points))
-    found = expect(
-        estimation, np.vstack([rule.atoms, points]), integrand, estimation.loss.tolerance / 10
-    )
+    targets = estimation.targets(fitted.points[watched])
+    every = np.vstack([rule.atoms, fitted.points[watched]])
+    first, rows = distinct(every)
+    rtol = estimation.loss.tolerance / 10
+    found = expect(estimation, every[first], lambda table: rule.parts(table[rows], targets), rtol)
     if not found:
         return None
     drift = float(abs(found.values[1:] - fitted.risks[watched]).max())
