@@ -135,3 +135,8 @@ def test_the_tables_and_the_answer_say_how_a_number_was_found(space, law, found_
     sentence = answer(View(results, flat=True))[0]
     assert f"({bound})" in sentence
     assert (f"(found by {found_by}, to within " in sentence) == bool(found_by)
+
+
+def test_a_complex_loss_is_refused():
+    with pytest.raises(simlab.BadInput, match="complex"):
+        cell(Box(0, 1), binomial(3), {"loss": lambda a, b: (a - b) ** 2 * (1 + 1j)}).optimal()

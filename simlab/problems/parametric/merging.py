@@ -18,8 +18,7 @@ def condensed(pieces: list[Floats]) -> list[Floats]:
     finite = np.isfinite(logs).all(axis=1)
     ratios = logs[finite] - logs[0]
     ratios /= np.maximum(abs(ratios).max(axis=1, keepdims=True), 1)
-    mixing = _mixing(len(ratios))
-    mixtures = logs[0] + np.array([mixing.real, mixing.imag]) @ ratios
+    mixtures = logs[0] + _mixing(len(ratios)) @ ratios
     rows = np.vstack([logs[0], mixtures, np.unique(logs[~finite], axis=0)])
     return np.split(rows, np.cumsum([piece.shape[1] for piece in pieces])[:-1], axis=1)
 
@@ -34,8 +33,8 @@ def same_ratios(logs: Floats) -> tuple[Integers, Integers]:
     ratios[~possible] = 0
     ratios /= np.maximum(abs(ratios).max(axis=1, keepdims=True), 1)
     ratios[~possible] = np.pi
-    mixing = _mixing(len(ratios))
-    signatures = mixing.real @ ratios + 1j * (mixing.imag @ ratios)
+    first, second = _mixing(len(ratios)) @ ratios
+    signatures = first + 1j * second
     _, kept, which = np.unique(signatures.round(11), return_index=True, return_inverse=True)
     return kept, which
 
@@ -71,5 +70,7 @@ def merge_draws(
     return data[kept], np.bincount(which).astype(float)
 
 
-def _mixing(count: int) -> np.ndarray:
-    return np.exp(1j * np.arange(1, count + 1) ** 2)
+def _mixing(count: int) -> Floats:
+    """Two rows of weights, among which there is no simple relation."""
+    angles = np.arange(1, count + 1) ** 2
+    return np.array([np.cos(angles), np.sin(angles)])

@@ -53,7 +53,8 @@ class Rule:
     def averages(self, table: Floats) -> Floats:
         """Each outcome's part of the Bayes risk, and of this rule's risk under the prior."""
         posterior, marginal = posterior_of(self.weights, table)
-        return marginal * np.array([self.decider.least(posterior), self.decider.own(posterior)])
+        least, own = self.decider.least(posterior), self.decider.own(posterior)
+        return np.array([marginal * least, marginal * own])
 
     def on_data(self, data: Floats) -> Losses:
         decisions = [self.decider.decide(each) for each in self._posteriors(data)]

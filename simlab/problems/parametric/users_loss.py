@@ -9,6 +9,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
+from simlab.base.returned import real_array
 from simlab.base.usercode import UserCode, explained
 from simlab.problems.parametric.losses import Decider, Loss, SoftChoice
 from simlab.problems.parametric.search import ascend
@@ -66,7 +67,7 @@ class UsersLoss(Loss):
         try:
             with np.errstate(all="ignore"):
                 losses = list(map(self.function, estimates, targets))
-            return np.array(losses, dtype=float).reshape(len(estimates))
+            return real_array(losses).reshape(len(estimates))
         except Exception as error:
             raise BadInput(
                 f"The loss {self.name} fails: {explained(error)}. Write it as "
@@ -77,7 +78,7 @@ class UsersLoss(Loss):
         """Most losses of numbers work on whole arrays. Believe that only after a spot check."""
         try:
             with np.errstate(all="ignore"):
-                losses = np.asarray(self.function(estimates.copy(), targets.copy()), dtype=float)
+                losses = real_array(self.function(estimates.copy(), targets.copy()))
         except Exception:
             return None
         spots = np.random.default_rng(0).integers(len(estimates), size=32)
