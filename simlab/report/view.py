@@ -289,7 +289,7 @@ def standing(bounds: pd.DataFrame) -> "pd.Series[str]":
     kinds = np.where(
         bounds["proven"], "proven", np.where(bounds["numerical"], "numerical", "certified")
     )
-    return pd.Series(kinds, bounds.index)
+    return pd.Series(kinds, bounds.index).astype(str)
 
 
 def bound_kind(bounds: pd.DataFrame) -> str:
