@@ -221,7 +221,8 @@ class Simulation:
         Chooses on pilot draws what `run` finds in `chunk.tuning`, as JSON values: chain lengths,
         control-variate coefficients, a worst case. A key `min_reps` raises that field, a key
         `detail` is shown in the tables, and a key `risk_function` lists records for the table
-        `risk_functions`.
+        `risk_functions`. A key `untrusted` maps `loss` or a metric's column to `"mean"` if that
+        is known to be infinite, or to `"error"` if its variance is.
     tunes_to_precision
         Whether `tune` is told the `rtol` or `reps`, and so runs again when they change.
     min_reps

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ UNSEEN_PATIENCE = 10
 MOST_UNSEEN = 100
 # A tail may look heavy by chance in a short run, so such a run goes on to this many replicates.
 REPS_TO_BELIEVE_TAIL = 2**14
+# A risk that is known to be infinite never gets precise. This many replicates give its quantiles.
+REPS_FOR_QUANTILES = 1024
 GAP = " - standard"
 """Ends the name of a mean from which a multiple of the standard estimator's loss is subtracted."""
 # That multiple is fitted anew after each chunk, until there are this many replicates.
@@ -85,6 +88,8 @@ class Tally:
         once its gap to that risk is.
     spare_reps
         So many replicates may go on making an optimal risk as precise as the standard one.
+    spoilt
+        What is known to be untrusted in some columns, whatever their replicates look like.
 
     Attributes
     ----------
@@ -102,12 +107,14 @@ class Tally:
         wary: bool = False,
         standard: Mean | None = None,
         spare_reps: int = 0,
+        spoilt: Mapping[str, Untrusted] | None = None,
     ) -> None:
         self.precision, self.ceiling, self.min_reps = precision, ceiling, max(min_reps, 2)
         self.wary, self.standard, self.spare_reps, self.slope = wary, standard, spare_reps, 1.0
         self.count, self.wanted = 0, precision.reps or min(self.min_reps, precision.most)
         self._moments: defaultdict[str, Moments] = defaultdict(Moments)
         self._tails: defaultdict[str, Tail] = defaultdict(Tail)
+        self._spoilt = spoilt or {}
         self._cut_losses = Moments()
         self._traits: dict[str, bool] = {}
         self._is_plain = True
@@ -134,11 +141,15 @@ class Tally:
             self._losses.append(loss[: QUANTILE_SAMPLE - self.count].copy())
         self.count += len(loss)
         if self.precision.reps is None and self.count >= self.min_reps:
-            self.wanted = min(
-                self.precision.most, max(self._for_rtol(), self._for_unseen(), self._for_parity())
-            )
-            if self.wanted <= self.count < REPS_TO_BELIEVE_TAIL and self._untrusted_risk():
-                self.wanted = min(self.precision.most, 2 * self.count)
+            self.wanted = min(self.precision.most, self._wanted())
+
+    def _wanted(self) -> int:
+        if self._spoilt.get("loss") == "mean":
+            return REPS_FOR_QUANTILES
+        wanted = max(self._for_rtol(), self._for_unseen(), self._for_parity())
+        if wanted <= self.count < REPS_TO_BELIEVE_TAIL and self._untrusted_risk():
+            return 2 * self.count
+        return wanted
 
     def means(self) -> dict[str, Mean]:
         """The mean of each column of `averaged` that was present in every chunk."""
@@ -160,7 +171,7 @@ class Tally:
     def summary(self) -> dict[str, Any]:
         """The finished simulation's numbers, as JSON values."""
         losses, cut = np.sort(np.concatenate(self._losses)), self._cut_losses
-        fixed = self.precision.reps is not None
+        fixed = self.precision.reps is not None or self._spoilt.get("loss") == "mean"
         return {
             "means": self.means(),
             "reps": self.count,
@@ -184,17 +195,20 @@ class Tally:
         found = {"risk": self._untrusted_risk()}
         for name, moments in self._moments.items():
             if name == "diff":
-                found[name] = max(found["risk"], self._tails["reference"].untrusted(self.ceiling))
+                found[name] = max(found["risk"], self._judged("reference", self.ceiling))
             elif name.startswith(METRIC) and moments.count == self.count:
-                found[name] = self._tails[name].untrusted()
+                found[name] = self._judged(name)
         return {name: spoilt for name, spoilt in found.items() if spoilt}
 
     def _untrusted_risk(self) -> Untrusted:
         """The loss and its `estimate` have one mean, so a light tail in either vouches for it."""
-        of_loss = self._tails["loss"].untrusted(self.ceiling)
-        if of_loss and "estimate" in self._tails:
-            return min(of_loss, self._tails["estimate"].untrusted())
+        of_loss = self._judged("loss", self.ceiling)
+        if of_loss and "estimate" in self._tails and "loss" not in self._spoilt:
+            return min(of_loss, self._judged("estimate"))
         return of_loss
+
+    def _judged(self, column: str, ceiling: float = math.inf) -> Untrusted:
+        return max(self._spoilt.get(column, ""), self._tails[column].untrusted(ceiling))
 
     def _refit(self, columns: Columns) -> None:
         """Regress the optimal risk on the standard one, and find all the gaps so far again."""

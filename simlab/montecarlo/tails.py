@@ -18,6 +18,13 @@ FEWEST, MOST = 10, 1000
 """The range of the number of largest values to which a shape is fitted."""
 
 
+def spoilt_by(shape: float) -> Untrusted:
+    """What a tail spoils whose shape is known, and not fitted."""
+    if shape >= 1:
+        return "mean"
+    return "error" if shape >= 1 / 2 else ""
+
+
 class Tail:
     """The largest absolute values of a column of replicates, in constant memory."""
 
@@ -38,7 +45,7 @@ class Tail:
         largest = np.sort(self._largest)[::-1][: size + 1]
         if size < FEWEST or ceiling / 4 <= largest[0] <= ceiling * (1 + 1e-9):
             return ""  # A tail that ends near the ceiling has been seen whole.
-        if not _is_spread_out(largest):
+        if not _is_spread_out(largest) or _has_flat_top(largest):
             return ""
         shape, error = _fit(largest)
         if not shape > 1 / 2 + 1.5 * error:
@@ -61,6 +68,17 @@ def _is_spread_out(largest: Floats) -> bool:
         return False
     gaps = -np.diff(np.log(largest)) * np.arange(1, len(largest))
     return bool(np.median(gaps) > 0.15)
+
+
+def _has_flat_top(largest: Floats) -> bool:
+    """Whether the few largest are too alike for a heavy tail, as failures of one size are.
+
+    Under the shape 1, the j largest values all lie within a factor 1/s of the next with the
+    chance (1 − s)^j.
+    """
+    excesses = largest[: FEWEST + 1] - largest[-1]
+    chances = (1 - excesses[1:] / excesses[0]) ** np.arange(1, FEWEST + 1)
+    return bool(chances.min() < 0.002)
 
 
 def _fit(largest: Floats) -> tuple[float, float]:

@@ -219,7 +219,7 @@ def _heavy_tails(view: View) -> Iterator[str]:
         median = f" The median loss is {rounded(rows['median'].iloc[0])}." if len(rows) == 1 else ""
         yield (
             f"The risk of {names}{cells} {effect}: the losses' tail is so heavy that a few of "
-            f"them decide the mean.{median} If the tail ends, more replicates will show it."
+            f"them decide the mean.{median} More replicates help only if the tail ends."
         )
 
 

@@ -113,6 +113,7 @@ class StoredRow:
 
     @cached_property
     def _tally(self) -> Tally:
+        reference = (self.tuning or {}).get("reference", {}).get("untrusted", {})
         return Tally(
             Precision(**self.record["precision"]),
             self.plan["ceiling"],
@@ -120,6 +121,7 @@ class StoredRow:
             self.plan["wary"],
             self.standard.mean("risk") if self.standard else None,
             int(SPARE_SECONDS / self.plan["seconds"]),
+            self.chosen.get("untrusted", {}) | {"reference": reference.get("loss", "")},
         )
 
     def advance(self) -> Record:

@@ -63,6 +63,20 @@ def test_failures_that_were_met_often_are_no_heavy_tail():
     assert not judged(np.append(rng.chisquare(1, 20_000), rng.uniform(500, 1000, 100)))
 
 
+def test_a_few_failures_of_one_size_are_no_heavy_tail():
+    rng = stream("swaps")
+    for _ in range(20):
+        assert not judged(np.append(rng.chisquare(10, 500) / 1000, rng.uniform(1.8, 2, 6)), 10)
+
+
+def test_what_is_known_of_a_tail_outweighs_its_looks():
+    tally = Tally(Precision(None, 1e-6, 10**6), spoilt={"loss": "mean", "metric:a": "error"})
+    light = pareto(0.1, 2000)
+    tally.add({"loss": light, "estimate": light, "metric:a": light, "metric:b": light})
+    assert tally.summary()["untrusted"] == {"risk": "mean", "metric:a": "error"}
+    assert tally.wanted <= tally.count
+
+
 def test_losses_over_many_decades_with_a_light_end_are_no_heavy_tail():
     assert not judged(stream("decades").gamma(2e-3, size=50_000) ** 2)
 

@@ -10,7 +10,7 @@ from simlab.base.arrays import Floats
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.problems.eigenspace import draws, worst_case
+from simlab.problems.eigenspace import draws, extremes, worst_case
 from simlab.problems.eigenspace.data import Data, entries
 from simlab.problems.eigenspace.estimates import Basis, Estimate
 from simlab.problems.eigenspace.estimators.estimator import Estimator
@@ -108,11 +108,18 @@ class Trial:
             # The U that a search finds need not be the worst, so no minimax bound covers it.
             truths = ("searched" if searches else self.prior.name,)
         trial = replace(self, prior=model.prior) if searches else self
+        # Built-in estimators refuse the cells in which extreme samples would decide their risk.
+        extreme = extremes.extreme_for(loss) if isinstance(estimator, UsersOwn) else None
 
         def tune(pilot: Pilot) -> dict[str, Any]:
-            if self.has_one_risk or not searches:
-                return {"detail": estimator.detail}
-            return self._search(pilot, seconds, own.largest_chunk)
+            tuning: dict[str, Any] = {"detail": estimator.detail}
+            if searches and not self.has_one_risk:
+                tuning = self._search(pilot, seconds, own.largest_chunk)
+            if extreme and (spoilt := extremes.spoilt_columns(extreme, loss, self._score, pilot)):
+                tuning["untrusted"] = spoilt
+                if "loss" in spoilt:
+                    tuning["detail"] = extreme.explanation(spoilt["loss"])
+            return tuning
 
         return Simulation(
             route or own,
@@ -123,7 +130,9 @@ class Trial:
             ceiling=loss.ceiling,
             traits=estimator.traits,
             min_reps=estimator.min_reps,
-            tune=tune if estimator.detail or (searches and not self.has_one_risk) else None,
+            tune=tune
+            if estimator.detail or extreme or (searches and not self.has_one_risk)
+            else None,
         )
 
     def _search(self, pilot: Pilot, seconds: float, largest_chunk: int) -> dict[str, Any]:
