@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import ortho_group
 
 import simlab
-from simlab.base.errors import Unsupported
+from simlab.base.errors import BadInput, Unsupported
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
 from tests.support import SIGMAS, assert_close, mean_and_se, simulate
@@ -83,6 +83,30 @@ def test_noise_may_be_zero_where_something_is_left_to_estimate():
 )
 def test_zeros_are_left_out_only_where_no_coordinate_matters(settings, p):
     assert simlab.problem(**LISTED, **settings).parameters["p"] == p
+
+
+def largest_variance(X):
+    return np.eye(len(VALUES))[np.argmax((X**2).sum(axis=0))]
+
+
+def test_other_estimators_than_pca_see_all_the_listed_dimensions():
+    rng = np.random.default_rng(2)
+    frames = ortho_group.rvs(len(VALUES), size=20_000, random_state=rng)
+    rows = rng.standard_normal((len(frames), 10, len(VALUES))) * np.sqrt(VALUES) @ frames.mT
+    chosen = (rows**2).sum(axis=1).argmax(axis=1)
+    right = mean_and_se(2 - 2 * frames[np.arange(len(frames)), chosen, 0] ** 2)
+    estimators = ["pca", "prior_mean", largest_variance]
+    results = simlab.run(**LISTED, n=10, estimators=estimators, reps=4000, n_jobs=1, certify=False)
+    risks = results.summary.set_index("name")
+    own = risks.loc["largest_variance"]
+    assert_close(own["risk"], own["se"], *right)
+    assert own["diff"] == pytest.approx(right[0] - risks.loc["pca", "risk"], rel=0.1)
+    assert risks.loc["prior_mean", "risk"] == pytest.approx(1 - 1 / len(VALUES))
+
+
+def test_listed_zeros_leave_no_inverse():
+    with pytest.raises(BadInput, match="does not exist"):
+        simlab.problem(spectrum="explicit", values=VALUES, target="inverse")
 
 
 def test_the_optimum_within_a_span_that_the_rows_do_not_reveal_is_a_lower_end():

@@ -1,12 +1,13 @@
 """An eigenspace problem, assembled from its parts."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar
 
-from simlab.base.arrays import Integers
 from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode
@@ -52,6 +53,8 @@ class Eigenspace(Problem):
 
     reference = "pca"
     observation: ClassVar[type[Observation]]
+    _whole: "Eigenspace | None" = None
+    """If this is posed within the span of the rows, the problem in all the listed dimensions."""
 
     def __init_subclass__(cls) -> None:
         if not hasattr(cls, "observation"):
@@ -66,9 +69,18 @@ class Eigenspace(Problem):
     def __init__(self, settings: Settings) -> None:
         covariance, reach = self.observation.has_covariance, targets.last_index(settings)
         reading = spectra.read_spectrum(settings, covariance=covariance, reach=reach)
+        if reading.zeros and self._can_leave_out_zeros(settings, reading):
+            whole = copy.copy(self)
+            whole._assemble(settings, reading.with_zeros())
+            self._assemble(settings, reading.without_zeros())
+            self._whole = whole
+            if not self.lower_end and zeros.free_rows(self.model) < self.model.p:
+                self.lower_end = "a known span"  # So few rows do not reveal it.
+        else:
+            self._assemble(settings, reading.with_zeros())
+
+    def _assemble(self, settings: Settings, reading: spectra.Reading) -> None:
         indices, target_columns = targets.read_target(settings, reading.default_d)
-        within_span = reading.zeros > 0 and self._can_leave_out_zeros(settings, reading, indices)
-        reading = reading.without_zeros() if within_span else reading.with_zeros()
         spectrum, self.truncation = reading.spectrum, None
         if isinstance(spectrum, spectra.Decay):
             self.truncation = hilbert.truncate(spectrum, int(indices[-1]) + 1)
@@ -106,17 +118,14 @@ class Eigenspace(Problem):
         solved = self.solver.loss.model.observation if self.solver else observation
         if solved is not observation and solved is not observation.sufficient:
             self.lower_end = "the clean data" if solved is observation.clean else "cleaner data"
-        elif within_span and zeros.free_rows(self.model) < spectrum.p:
-            self.lower_end = "a known span"  # So few rows do not reveal it.
 
     def _observation(self, settings: Settings, spectrum: Spectrum) -> Observation:
         return choices.behind_channels(
             self.observation.read(settings, spectrum), settings, spectrum
         )
 
-    def _can_leave_out_zeros(
-        self, settings: Settings, reading: spectra.Reading, indices: Integers
-    ) -> bool:
+    def _can_leave_out_zeros(self, settings: Settings, reading: spectra.Reading) -> bool:
+        indices, _ = targets.read_target(settings, reading.default_d)
         positive, whole = reading.spectrum, reading.with_zeros().spectrum
         assert isinstance(positive, Spectrum)
         assert isinstance(whole, Spectrum)
@@ -178,8 +187,17 @@ class Eigenspace(Problem):
         built_in = None if method.code else method.name
         if built_in in solver.NAMES:
             return self._bayes(method, route)
+        if self._whole is None:
+            return self._estimated(method, route)
+        # Only PCA is known to fare the same within the span, and it can join the draws of either.
+        if built_in == "pca" and not method.metrics:
+            with suppress(Unsupported):
+                return self._estimated(method, route)
+        return self._whole.simulation(method, route)
+
+    def _estimated(self, method: Method, route: Route | None) -> Simulation:
         estimator = choices.estimator_for(method, self.loss, self.known)
-        if built_in == "pca" and (quick := self._quick_pca(method, route)):
+        if not method.code and method.name == "pca" and (quick := self._quick_pca(method, route)):
             return quick
         prior = self.at or self.model.prior
         trial = Trial(estimator, prior, metrics=method.metrics, offered=self.offered)

@@ -156,7 +156,8 @@ class Reading:
         assert isinstance(self.spectrum, Spectrum)
         note = (
             f"Left out {self.zeros} of the eigenvalues, which are zero or rounding noise: those "
-            f"directions carry no data. p is {self.spectrum.p}."
+            f"directions carry no data. p is {self.spectrum.p}. Estimators other than pca and "
+            f"the Bayes rule see all {self.spectrum.p + self.zeros} coordinates."
         )
         return Reading(self.spectrum, self.parameters, self.default_d, [*self.notes, note])
 

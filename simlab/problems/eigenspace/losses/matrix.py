@@ -26,7 +26,7 @@ class WholeMatrix(Loss):
         if self.is_inverse and ((spectrum.values == 0) & np.isinf(spectrum.logs)).any():
             raise InvalidCell(
                 "The spectrum holds a zero, so the matrix is singular and target=inverse does not "
-                "exist. Raise noise above 0, or choose target=matrix."
+                "exist. Raise noise above 0, list no zeros, or choose target=matrix."
             )
         if not 1 / _LARGEST < (largest := np.abs(self.levels).max()) < _LARGEST:
             raise InvalidCell(
