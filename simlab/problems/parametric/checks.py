@@ -1,18 +1,18 @@
 """Checks of a user's model, made before any work."""
 
+import warnings
+
 import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.problems.parametric.batches import show
+from simlab.problems.parametric.densities import REMEDY, SIGMAS, disagreement
 from simlab.problems.parametric.estimation import Estimation, rng_for
-from simlab.problems.parametric.likelihood import Likelihood
-from simlab.problems.parametric.samplers import FromSampler
+from simlab.problems.parametric.factors import Factor
+from simlab.problems.parametric.likelihood import FromLaw, Likelihood
 from simlab.problems.parametric.spaces import Finite
-
-# Each comparison raises a false alarm less than once in 10⁹ times.
-_SIGMAS = 6.5
 
 
 def fingerprint(estimation: Estimation) -> list[Floats]:
@@ -25,8 +25,12 @@ def fingerprint(estimation: Estimation) -> list[Floats]:
 
 
 def check(estimation: Estimation) -> None:
-    """Raise `BadInput` for a NaN, a wrong shape, or a sampler that its likelihood contradicts."""
+    """Raise `BadInput` for a NaN, a wrong shape, or draws that their density contradicts."""
     likelihood, name = estimation.likelihood, type(estimation.model).__name__
+    if estimation.prior and (fault := disagreement(estimation.prior.product, rng_for("prior"))):
+        raise BadInput(f"The prior of {name} cannot be used: {fault}. {REMEDY}.")
+    if isinstance(likelihood, FromLaw):
+        _check_law(likelihood, estimation.probes[:3])
     cover = estimation.cover if isinstance(estimation.space, Finite) else _extremes(estimation)
     points = np.vstack([estimation.probes, cover[:: max(len(cover) // 32, 1)]])
     picks = np.repeat(np.arange(len(points)), 5)
@@ -44,9 +48,32 @@ def check(estimation: Estimation) -> None:
             "it gives the likelihood 0. Make the sampler and the likelihood agree."
         )
     estimation.targets(points)
-    if isinstance(likelihood, FromSampler):
-        for first, second in _close_pairs(estimation):
-            _check_sampler(likelihood, np.array([first, second]))
+    if not isinstance(likelihood, FromLaw):
+        pairs = _close_pairs(estimation)
+    else:  # The laws of vectors, which `disagreement` cannot test, are treated as samplers.
+        factors = likelihood.product(points[:1]).factors
+        pairs = _close_pairs(estimation)[:2] if Factor in map(type, factors) else []
+    for first, second in pairs:
+        _check_sampler(likelihood, np.array([first, second]))
+
+
+def _check_law(likelihood: FromLaw, points: Floats) -> None:
+    """Each θ's law must be the same alone as among others, and draw what its density says."""
+    name, rng = type(likelihood.model).__name__, rng_for("law")
+    data = likelihood.draw(points, np.arange(len(points)), rng)
+    for point, among_others in zip(points, likelihood.crossed(points, data), strict=True):
+        with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+            alone = likelihood.product(point[None])
+        if fault := disagreement(alone, rng):
+            raise BadInput(
+                f"{name}.law cannot be used at θ = {show(point)}: {fault}. {REMEDY}, or write "
+                "sample and log_likelihood."
+            )
+        if not np.allclose(likelihood.crossed(point[None], data)[0], among_others, rtol=1e-6):
+            raise BadInput(
+                f"{name}.law gives another law at θ = {show(point)} once it has been called again. "
+                "Make it depend on θ and the fields alone."
+            )
 
 
 def _extremes(estimation: Estimation) -> Floats:
@@ -78,16 +105,19 @@ def _check_sampler(likelihood: Likelihood, pair: Floats) -> None:
     With w = q/(p + q), E_p[w·φ(w)] = E_q[(1 − w)·φ(w)] for any φ. This is the identity
     E_p[q/p] = 1 in a form whose terms are bounded, and which holds if the support moves.
     """
-    size = int(np.clip(2e5 / likelihood.width, 256, 2**15))
+    size = int(np.clip(2e5 / likelihood.width, 256, 2**15 if likelihood.quick else 2**10))
     data = likelihood.draw(pair, np.repeat([0, 1], size), rng_for("sampler"))
     with np.errstate(invalid="ignore"):
         shares = special.expit(np.diff(likelihood.crossed(pair, data), axis=0)).reshape(2, size)
+    sides_named = ".sample disagrees with its log_likelihood"
+    if isinstance(likelihood, FromLaw):
+        sides_named = ".law draws what its density contradicts"
     for power in range(3):
         sides = np.array([shares[0], 1 - shares[1]]) * (2 * shares - 1) ** power
         gap, se = abs(np.subtract(*sides.mean(axis=1))), np.sqrt(sides.var(axis=1).sum() / size)
-        if not gap <= _SIGMAS * se + 20 / size:
+        if not gap <= SIGMAS * se + 20 / size:
             raise BadInput(
-                f"{type(likelihood.model).__name__}.sample disagrees with its log_likelihood: the "
+                f"{type(likelihood.model).__name__}{sides_named}: the "
                 f"likelihood ratios between θ = {show(pair[0])} and {show(pair[1])} do not average "
                 "to one over its draws. Check that both use the same scale and sample size, and "
                 "that no term with θ is left out."

@@ -18,6 +18,7 @@ from simlab.problems.parametric.losses import Absolute, Loss, Squared
 from simlab.problems.parametric.model import Model, defines
 from simlab.problems.parametric.outcomes import MAX_ENTRIES, outcomes_of
 from simlab.problems.parametric.priors import Prior
+from simlab.problems.parametric.reals import from_rows
 from simlab.problems.parametric.samplers import FromSampler
 from simlab.problems.parametric.spaces import Box, Finite, Space
 from simlab.problems.parametric.users_loss import UsersLoss
@@ -103,9 +104,19 @@ class Estimation:
         self.probes = self.domain.random(16, rng_for("probes"))
         self.likelihood = likelihood_of(model, self.domain.scalar, self.probes)
         self.targets = self.likelihood.targets
-        self.target_shape = self.likelihood.target_shape(self.probes[0])
+        self.target_shape = self.likelihood.read_target(self.probes)
+        if self.likelihood.complex_target and loss != "squared":
+            raise BadInput(
+                f"The target of {type(model).__name__} is complex, which needs loss=squared. For "
+                "another loss, return its real and imaginary parts as a vector."
+            )
         scalar = self.target_shape == ()
         self.loss = LOSSES[loss] if isinstance(loss, str) else UsersLoss(loss, fields or {}, scalar)
+
+    def present(self, targets: Floats) -> Any:
+        """Targets or estimates, one to a row, as users' code has them."""
+        kind = complex if self.likelihood.complex_target else float
+        return from_rows(targets, self.target_shape, kind)
 
     @property
     def continuous(self) -> bool:

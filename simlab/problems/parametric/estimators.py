@@ -37,6 +37,11 @@ class Estimator:
         self.solved, estimation = solved, solved.estimation
         self.name = built_in_name(method, ("mle", "bayes"))
         self.user = None if self.name else UserEstimator(method, ["data"], fields)
+        if self.user and estimation.likelihood.complex_target:
+            raise Unsupported(
+                "your own estimators must give real numbers, and the target is complex; make both "
+                "return the real and imaginary parts as a vector"
+            )
         if self.name == "mle":
             method.settings()
         if self.name == "bayes":
@@ -52,21 +57,19 @@ class Estimator:
         return self.solved.rule if self.name == "bayes" else None
 
     def __call__(self, data: Floats, chunk: Chunk, truths: Floats | None = None) -> Fit:
-        """The estimates, one to a row. The `truths` only help `mle` to find the highest peak."""
+        """The estimates, one to a row. The `truths` only check the searches for peaks."""
         estimation = self.solved.estimation
         if self.user:
             shown = estimation.likelihood.one_by_one(data)
             fit = Fit.by_user(self.user, chunk, lambda at: [shown[at]], *estimation.target_shape)
             return fit._replace(values=fit.values.reshape(len(data), -1))
         if self.name == "mle":
-            first, which = distinct(data)
-            near = None if truths is None else truths[first]
-            modes = peaks.most_likely(estimation, data[first], near)
-            return Fit(estimation.targets(modes)[which])
+            modes = peaks.most_likely(estimation, data, truths)
+            first, which = distinct(modes)
+            return Fit(estimation.targets(modes[first])[which])
         rng = chunk.rng("estimator")
         if self.rule:
             return Fit(self.rule.estimates(data, rng))
-        if not peaks.survey(estimation, estimation.prior).enough:
-            raise Unsupported("the posterior has too many peaks for Markov chains to visit")
+        peaks.check_posteriors(estimation, data, truths)
         (draws,) = chains.posterior_draws(estimation, data, chunk.tuning or _FOR_ONE, rng)
         return Fit(estimation.loss.best(draws))

@@ -11,11 +11,17 @@ from scipy import special, stats
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadOutput
 from simlab.problems.parametric.batches import blocks, groups
+from simlab.problems.parametric.families import Shifted
 from simlab.problems.parametric.freezing import Deferred
+from simlab.problems.parametric.reals import reals
 
 _BLOCK = 2**17
 # The names in SciPy's newer classes, such as `stats.Normal`.
-_NEWER_NAMES = {"ppf": "icdf", "isf": "iccdf"}
+_NEWER_NAMES = {"ppf": "icdf", "isf": "iccdf", "sf": "ccdf"}
+SINGULAR = (
+    "the covariance is singular. Leave out the coordinates that the others determine, and keep "
+    "variances above 0 and correlations inside ±1; allow_singular=True needs one rank at every θ"
+)
 
 
 def factor_of(laws: Sequence[Any]) -> "Factor":
@@ -33,16 +39,19 @@ def factor_of(laws: Sequence[Any]) -> "Factor":
         return Stacked(laws) if alike else Univariate(laws)
     if alike and family is stats.multinomial:
         trials, shares = _arguments(laws, "n", "p")
-        if np.ndim(trials[0]) == 0 and np.ndim(shares[0]) == 1:
-            return Multinomial(np.array(trials), np.array(shares, dtype=float))
+        single = np.ndim(trials[0]) == 0 and np.ndim(shares[0]) == 1
+        return (Multinomial if single else Multinomials)(np.array(trials), reals(shares))
     if alike and family is stats.multivariate_normal:
         means, covariances = _arguments(laws, "mean", "cov")
         if np.ndim(means[0]) == 1 and np.ndim(covariances[0]) == 2:
-            with suppress(np.linalg.LinAlgError):  # SciPy explains a singular covariance.
-                return MultivariateNormal(np.array(means, float), np.array(covariances, float))
-    if not hasattr(first, "rvs"):
+            with suppress(np.linalg.LinAlgError):
+                return MultivariateNormal(reals(means), reals(covariances))
+    if not (hasattr(first, "rvs") and (hasattr(first, "logpdf") or hasattr(first, "logpmf"))):
         raise BadOutput(f"it returned {first!r}, not a SciPy distribution or a tuple of them")
-    return Factor(laws)
+    try:
+        return Factor(laws)
+    except np.linalg.LinAlgError:
+        raise BadOutput(SINGULAR) from None
 
 
 class Factor:
@@ -58,9 +67,13 @@ class Factor:
         The rough work of one log-density among many, in units of 50 ns.
     stacked
         Whether a further θ costs microseconds rather than a call to SciPy.
+    flat
+        In how many directions a singular law does not vary. Densities compare only if they agree
+        on this.
     """
 
     stacked = False
+    flat = 0
 
     def __init__(self, laws: Sequence[Any]) -> None:
         self.laws = laws
@@ -68,6 +81,11 @@ class Factor:
         self.shape: tuple[int, ...] = example.shape[1:]
         self.dtype = example.dtype
         self.discrete = example.dtype.kind in "iub"
+        if hasattr(laws[0], "cov_object"):
+            ranks = {int(law.cov_object.rank) for law in laws}
+            if len(ranks) > 1:
+                raise BadOutput(SINGULAR)
+            self.flat = self.width - ranks.pop()
 
     @property
     def width(self) -> int:
@@ -117,8 +135,15 @@ class Univariate(Factor):
             kind.__name__ in ("rv_discrete", "DiscreteDistribution")
             for kind in type(family).__mro__
         )
-        listed = np.concatenate([getattr(law, "xk", [0]) for law in laws])
+        shifts = [law.shift.ravel() for law in laws if isinstance(law, Shifted)]
+        listed = np.concatenate([*shifts, *(getattr(law, "xk", [0]) for law in laws)])
         self.dtype = np.dtype(int if self.discrete and (listed % 1 == 0).all() else float)
+
+    def each(self, data: Floats) -> Floats:
+        """The log-density of each number under the first θ: (rows, width)."""
+        method = "logpmf" if self.discrete else "logpdf"
+        logs = self._ask(self.laws[0], method, data.reshape(-1, *self.shape))
+        return np.reshape(logs, data.shape)
 
     def at(self, method: str, values: Floats) -> Floats:
         """A method such as `ppf` at each value, for each θ and coordinate: (θ, values, width)."""
@@ -168,6 +193,9 @@ class Stacked(Univariate):
             return 2 + self.width / 10
         return self.width / 50 if self.family is stats.norm and self.width > 1 else self.width
 
+    def each(self, data: Floats) -> Floats:
+        return np.asarray(self._call(self.density, np.s_[:1], data))
+
     def at(self, method: str, values: Floats) -> Floats:
         found = self._call(method, np.s_[:, None], values[:, None])
         return np.broadcast_to(found, (self.count, len(values), self.width))
@@ -191,7 +219,7 @@ class Stacked(Univariate):
                     logs += np.ascontiguousarray(table[:, :, column].T)[rows]
                 return logs.T
         logs = np.empty((self.count, len(data)))
-        for block in blocks(self.count, _BLOCK // data.size):
+        for block in blocks(self.count, _BLOCK // max(data.size, 1)):
             logs[block] = self._call(self.density, (block, None), data).sum(axis=-1)
         return logs
 
@@ -223,7 +251,9 @@ class Multinomial(Factor):
     def __init__(self, trials: Integers, shares: Floats) -> None:
         if (shares < -1e-12).any() or (abs(shares.sum(axis=1) - 1) > 1e-9).any():
             raise BadOutput("the multinomial's probabilities are negative, or do not add up to 1")
-        self.trials, self.shares = trials, np.clip(shares, 0, 1)
+        if (trials < 0).any() or (trials % 1).any():
+            raise BadOutput("the multinomial's n is negative, or not a whole number")
+        self.trials, self.shares = trials.astype(int), np.clip(shares, 0, 1)
         self.shape, self.dtype = shares.shape[1:], np.dtype(int)
 
     @property
@@ -248,6 +278,32 @@ class Multinomial(Factor):
         return special.gammaln(data.sum(axis=1) + 1) - special.gammaln(data + 1).sum(axis=1)
 
 
+class Multinomials(Factor):
+    """Independent multinomials, one for each entry of an array n or each row of probabilities."""
+
+    stacked = discrete = True
+
+    def __init__(self, trials: Integers, shares: Floats) -> None:
+        rows = np.broadcast_shapes(trials.shape[1:], shares.shape[1:-1])
+        self.shape, self.dtype = (*rows, shares.shape[-1]), np.dtype(int)
+        sizes = np.array([np.broadcast_to(each, rows).ravel() for each in trials])
+        chances = np.array([np.broadcast_to(each, self.shape) for each in shares])
+        chances = chances.reshape(*sizes.shape, -1)
+        self.rows = [Multinomial(sizes[:, at], chances[:, at]) for at in range(sizes.shape[1])]
+
+    def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:
+        return np.hstack([row.draw(picks, rng) for row in self.rows])
+
+    def crossed(self, data: Floats) -> Floats:
+        return np.asarray(sum(row.crossed(part) for row, part in self._split(data)))
+
+    def paired(self, picks: Integers, data: Floats) -> Floats:
+        return np.asarray(sum(row.paired(picks, part) for row, part in self._split(data)))
+
+    def _split(self, data: Floats) -> list[tuple[Multinomial, Floats]]:
+        return list(zip(self.rows, np.split(data, len(self.rows), axis=1), strict=True))
+
+
 class MultivariateNormal(Factor):
     """A covariance that is the same at every θ is factored once."""
 
@@ -257,8 +313,10 @@ class MultivariateNormal(Factor):
         self.means, self.shape, self.dtype = means, means.shape[1:], np.dtype(float)
         self.shared = bool((covariances == covariances[0]).all())
         self.roots: Any = np.linalg.cholesky(covariances[:1] if self.shared else covariances)
-        self.inverses: Any = np.linalg.inv(self.roots)
         diagonals = np.diagonal(self.roots, axis1=1, axis2=2)
+        if (diagonals < 1e-7 * np.linalg.norm(self.roots, axis=2)).any():
+            raise np.linalg.LinAlgError("The covariance is singular but for rounding.")
+        self.inverses: Any = np.linalg.inv(self.roots)
         self.constants = np.log(math.sqrt(2 * math.pi) * diagonals).sum(axis=1)
 
     def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:

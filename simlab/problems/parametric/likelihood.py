@@ -1,20 +1,24 @@
 """A user's model, written for one θ at a time, as functions of many θ and many data sets."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
-from simlab.base.errors import BadInput, InvalidCell
+from simlab.base.errors import BadInput, BadOutput, InvalidCell
 from simlab.base.usercode import explained
 from simlab.problems.parametric.batches import blocks, distinct, show
-from simlab.problems.parametric.factors import Factor, factor_of
+from simlab.problems.parametric.factors import SINGULAR, Factor, factor_of
+from simlab.problems.parametric.families import as_drawn
 from simlab.problems.parametric.freezing import deferred
 from simlab.problems.parametric.model import Model, defines
+from simlab.problems.parametric.reals import as_rows, from_rows
 
 
 class Product:
@@ -52,19 +56,27 @@ class Likelihood(ABC):
         The rough work of one log-likelihood among many at the same θ, in units of 50 ns.
     quick
         Whether a further θ costs microseconds rather than a call to SciPy.
+    complex_target
+        Whether `targets` gives each coordinate as its real and its imaginary part.
     """
 
     parts: list[tuple[tuple[int, ...], Any]]
     several: bool
     cost: float
     quick = True
+    complex_target = False
 
     def __init__(self, model: Model, scalar: bool) -> None:
         self.model, self.scalar = model, scalar
 
     @cached_property
+    def widths(self) -> list[int]:
+        """How many floats each part takes."""
+        return [math.prod(shape) * (1 + (dtype.kind == "c")) for shape, dtype in self.parts]
+
+    @cached_property
     def width(self) -> int:
-        return sum(math.prod(shape) for shape, _ in self.parts)
+        return sum(self.widths)
 
     @abstractmethod
     def draw(self, points: Floats, picks: Integers, rng: np.random.Generator) -> Floats:
@@ -102,30 +114,39 @@ class Likelihood(ABC):
     def targets(self, points: Floats) -> Floats:
         if not defines(self.model, "target"):
             return points
-        values = self._each("target", points, self.model.target)
+        values = self._target_values(points)
         try:
-            targets = np.array(values, dtype=float)
+            targets = as_rows(values, self.complex_target)
+        except BadOutput as error:
+            at = int(np.argmax([np.iscomplex(value).any() for value in values]))
+            raise self._fault("target", points[at], error) from None
         except (TypeError, ValueError):
-            targets = np.full((len(points), 1, 1), np.nan)
-        finite = np.isfinite(targets.reshape(len(points), -1)).all(axis=1)
-        if targets.ndim > 2 or not targets.size or not finite.all():
+            targets = np.full((len(points), 1), np.nan)
+        finite = np.isfinite(targets).all(axis=1)
+        if not finite.all() or not targets.size or np.ndim(values[0]) > 1:
             at = int(finite.argmin())
             raise self._fault(
                 "target", points[at], f"it returned {values[at]!r}, not a finite number or vector"
             )
-        return targets.reshape(len(points), -1)
+        return targets
 
-    def target_shape(self, point: Floats) -> tuple[int, ...]:
-        """That of the target as users' code has it: () for a float."""
-        self.targets(point[None])
-        return tuple(np.shape(self._each("target", point[None], self.model.target)[0]))
+    def read_target(self, examples: Floats) -> tuple[int, ...]:
+        """Find whether the target is complex, and give its shape in users' code: () for a float."""
+        values = self._target_values(examples)
+        with suppress(ValueError):  # `targets` explains a ragged one.
+            self.complex_target = any(map(np.iscomplexobj, values))
+        self.targets(examples)
+        return tuple(np.shape(values[0]))
+
+    def _target_values(self, points: Floats) -> list[Any]:
+        # The user may fill the same array again for the next θ.
+        return self._each("target", points, lambda theta: copy.copy(self.model.target(theta)))
 
     def present(self, data: Floats) -> Any:
         """Data sets as the model makes them: along the first axis of one array, or of several."""
-        ends = np.cumsum([math.prod(shape) for shape, _ in self.parts])[:-1]
+        pieces = np.split(data, np.cumsum(self.widths)[:-1], axis=1)
         arrays = tuple(
-            part.reshape(len(data), *shape).astype(dtype)
-            for part, (shape, dtype) in zip(np.split(data, ends, axis=1), self.parts, strict=True)
+            from_rows(rows, *part) for rows, part in zip(pieces, self.parts, strict=True)
         )
         return arrays if self.several else arrays[0]
 
@@ -141,16 +162,20 @@ class Likelihood(ABC):
     def flatten(self, data: Any) -> Floats:
         """A user's own data set as a row."""
         shapes = [shape for shape, _ in self.parts]
-        try:
-            arrays = [np.array(part, dtype=float) for part in (data if self.several else [data])]
-        except (TypeError, ValueError):
-            arrays = []
-        if [array.shape for array in arrays] != shapes:
-            raise BadInput(
-                f"The data must be one data set of {type(self.model).__name__}: numbers of shape "
-                f"{' and '.join(map(str, shapes))}. Got {data!r}."
-            )
-        return np.concatenate([array.ravel() for array in arrays])[None]
+        with suppress(BadOutput, TypeError, ValueError):
+            arrays = [np.asanyarray(part)[None] for part in (data if self.several else [data])]
+            if [array.shape[1:] for array in arrays] == shapes:
+                return self.rows(arrays)
+        kind = "" if any(dtype.kind == "c" for _, dtype in self.parts) else "real "
+        raise BadInput(
+            f"The data must be one data set of {type(self.model).__name__}: {kind}numbers of shape "
+            f"{' and '.join(map(str, shapes))}. Got {data!r}."
+        )
+
+    def rows(self, arrays: Sequence[Any]) -> Floats:
+        """The reverse of `present`."""
+        pairs = zip(arrays, self.parts, strict=True)
+        return np.hstack([as_rows(array, dtype.kind == "c") for array, (_, dtype) in pairs])
 
     def _each(self, method: str, points: Floats, call: Callable[[Any], Any]) -> list[Any]:
         """One of the model's methods at each point."""
@@ -176,22 +201,28 @@ class FromLaw(Likelihood):
     def __init__(self, model: Model, scalar: bool, example: Floats) -> None:
         super().__init__(model, scalar)
         self.parts = []
+        self.flats: list[int] = []
         product = self.product(example)
         self.parts = [(factor.shape, factor.dtype) for factor in product.factors]
+        self.flats = [factor.flat for factor in product.factors]
         self.several = product.several
         self.cost = 0.5 + sum(factor.cost for factor in product.factors)
         self.quick = all(factor.stacked for factor in product.factors)
 
     def product(self, points: Floats) -> Product:
         with deferred():
-            laws = self._each("law", points, self.model.law)
+            laws = self._each("law", points, lambda theta: as_drawn(self.model.law(theta)))
         try:
             product = Product(laws)
         except Exception as error:
+            for point in points if len(points) > 1 else ():
+                self.product(point[None])  # This finds the θ at fault.
             raise self._fault("law", points[0], error) from error
         shapes = [factor.shape for factor in product.factors]
         if self.parts and shapes != [shape for shape, _ in self.parts]:
             raise self._fault("law", points[0], "the data's shape must not change with θ")
+        if self.flats and self.flats != [factor.flat for factor in product.factors]:
+            raise self._fault("law", points[0], SINGULAR)
         return product
 
     def draw(self, points: Floats, picks: Integers, rng: np.random.Generator) -> Floats:

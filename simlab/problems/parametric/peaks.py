@@ -1,7 +1,7 @@
 """The peaks of a likelihood or a posterior, and what a far one does to a risk.
 
 One search, from the best point of the cover, is enough for most models. A pilot looks for further
-peaks. If it finds any, every data set gets several searches.
+peaks. If it finds any, every data set gets several searches. In a simulation the true θ checks them.
 """
 
 import functools
@@ -12,15 +12,20 @@ from scipy import special
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.base.errors import Unsupported
-from simlab.problems.parametric.batches import blocks
+from simlab.problems.parametric.batches import blocks, distinct
 from simlab.problems.parametric.estimation import Estimation, rng_for
+from simlab.problems.parametric.newton import maximise
 from simlab.problems.parametric.priors import Prior
 from simlab.problems.parametric.search import ascend, local_maxima
+from simlab.problems.parametric.spaces import Box
 
-_FEW, _MANY = 8, 64
+_FEW, _MANY, _MOST = 8, 64, 256
 """The numbers of searches that a model with several peaks may get."""
 _HIGHER = 0.05
 """Peaks whose log-likelihoods differ by less than this count as equally high."""
+_NEARLY_ALWAYS = 0.97
+_SELDOM = 0.005
+"""If at most this share of the data sets miss their truth's peak, they alone get more searches."""
 
 
 class Peaks:
@@ -43,15 +48,15 @@ class Peaks:
         truths: Floats | None = None,
     ) -> None:
         self.estimation, self.data, self.prior = estimation, data, prior
-        parts = blocks(len(data), 2**21 // len(estimation.cover))
-        starts = np.vstack([self._starts(data[part], count) for part in parts])
+        starts = np.empty((len(data), 0, len(estimation.space.low)))
+        if count:
+            cover = estimation.cover if prior else _starting_points(estimation, count)
+            parts = blocks(len(data), 2**21 // len(cover))
+            starts = np.vstack([self._starts(cover, data[part], count) for part in parts])
         if truths is not None:
             starts = np.concatenate([starts, truths[:, None]], axis=1)
-        self.count, frames = starts.shape[1], estimation.search_frames
-        tolerance, project = 1e-2 if prior else 1e-5, estimation.space.project
-        points, heights = ascend(
-            self._height, np.concatenate(starts), frames, project, tolerance=tolerance
-        )
+        self.count = starts.shape[1]
+        points, heights = self._search(np.concatenate(starts))
         self.points, self.heights = points.reshape(starts.shape), heights.reshape(len(data), -1)
 
     def highest(self, heights: Floats | None = None) -> Floats:
@@ -68,6 +73,15 @@ class Peaks:
         own = self.estimation.log_posterior(points, self.data, self.prior)
         return valleys < np.minimum(self.heights, own[:, None]) - depth
 
+    def _search(self, starts: Floats) -> tuple[Floats, Floats]:
+        """A prior or a simplex sets the peaks' scale. In a box each search must find its own."""
+        estimation, space = self.estimation, self.estimation.space
+        # A singular prior fills only a part of its box, and has fewer axes.
+        if not self.prior and isinstance(space, Box) and len(estimation.axes) == len(space.low):
+            return maximise(self._height, starts, space, abs(estimation.steps).max(axis=0))
+        frames, tolerance = estimation.search_frames, 1e-2 if self.prior else 1e-5
+        return ascend(self._height, starts, frames, space.project, tolerance=tolerance)
+
     def _height(self, searches: Integers, points: Floats) -> Floats:
         log_posterior, rows = self.estimation.log_posterior, searches // self.count
         parts = blocks(len(rows), 2**22 // self.data.shape[1])
@@ -75,9 +89,8 @@ class Peaks:
             [log_posterior(points[at], self.data[rows[at]], self.prior) for at in parts]
         )
 
-    def _starts(self, data: Floats, count: int) -> Floats:
+    def _starts(self, cover: Floats, data: Floats, count: int) -> Floats:
         """The best points of the cover for half the searches, then the best of its local maxima."""
-        cover = self.estimation.cover
         logs = self.estimation.likelihood.crossed(cover, data)
         if self.prior:
             logs = logs + self.prior.log_density(cover)[:, None]
@@ -89,6 +102,19 @@ class Peaks:
         preferred[: count // 2] = True
         order = np.take_along_axis(order, np.argsort(~preferred, axis=0, kind="stable"), axis=0)
         return np.asarray(cover[order[np.arange(count) % len(cover)].T])
+
+
+@functools.lru_cache(maxsize=128)
+def _starting_points(estimation: Estimation, count: int) -> Floats:
+    """The cover, and more for many searches. A generous box adds points of every magnitude."""
+    space, rng, points = estimation.space, rng_for("starts"), [estimation.cover]
+    if not estimation.continuous:
+        return estimation.cover
+    if count >= _MANY:
+        points.append(estimation.domain.random(32 * count, rng))
+    if not estimation.prior and isinstance(space, Box) and (estimation.too_large or count > 1):
+        points.append(space.of_every_magnitude(max(16 * count, 256), rng))
+    return np.unique(np.vstack(points), axis=0)
 
 
 class Survey(NamedTuple):
@@ -112,6 +138,9 @@ def survey(estimation: Estimation, prior: Prior | None) -> Survey:
         coarse and few.apart_from(top).any()
     ):
         return Survey(1)
+    reached = few.heights[:, :_FEW] >= few.heights.max(axis=1, keepdims=True) - _HIGHER
+    if not prior and (reached.sum(axis=1) > 1).mean() > 0.9:  # The top is easy to find.
+        return Survey(_FEW)
     many = Peaks(estimation, data, prior, _MANY, truths)
     for count, peaks in ((_FEW, few), (_MANY, many)):
         if prior:
@@ -120,7 +149,7 @@ def survey(estimation: Estimation, prior: Prior | None) -> Survey:
             )
         else:
             found = peaks.heights >= many.heights.max(axis=1, keepdims=True) - _HIGHER
-        if found[:, :count].any(axis=1).mean() > 0.97:
+        if found[:, :count].any(axis=1).mean() > _NEARLY_ALWAYS:
             return Survey(count)
     return Survey(_FEW, enough=False)
 
@@ -128,16 +157,74 @@ def survey(estimation: Estimation, prior: Prior | None) -> Survey:
 def most_likely(estimation: Estimation, data: Floats, truths: Floats | None = None) -> Floats:
     """Where in the space each data set's likelihood is largest.
 
-    That depends on the data alone, but among several peaks the `truths` help to find it: the peak
-    near a truth is taken if it is clearly higher than all that were found without it.
+    No search for an estimate starts at the `truths`, which would flatter it. They only show that a
+    peak was missed, and then more searches are made or `Unsupported` is raised.
     """
     count, enough = survey(estimation, None)
     if not enough:
         raise Unsupported("the likelihood has too many peaks for a search to find the highest")
-    peaks = Peaks(estimation, data, None, count, truths if count > 1 else None)
-    if peaks.heights.max(axis=1).min() == -np.inf:
-        raise Unsupported("the search found no θ at which the data are possible")
-    return peaks.highest(peaks.heights - _HIGHER * (np.arange(peaks.count) == count))
+    first, which = distinct(data)
+    floors = np.full(len(first), np.finfo(float).min)
+    if truths is not None:
+        np.maximum.at(floors, which, _near_truths(estimation, data, truths, count) - _HIGHER)
+    data = data[first]
+    if truths is None and len(data) == 1:  # A single data set can afford more.
+        count = _MANY if count > 1 else _FEW
+
+    peaks = Peaks(estimation, data, None, count)
+    points, heights = peaks.highest(), peaks.heights.max(axis=1)
+    for more in (_FEW, _MANY, _MOST):
+        missed = np.flatnonzero(heights < floors)
+        if more <= count or not len(missed):
+            continue
+        rows = missed
+        if len(missed) > _SELDOM * len(data):
+            some = missed[:16]
+            if (
+                np.mean(Peaks(estimation, data[some], None, more).heights.max(1) < floors[some])
+                > 0.5
+            ):
+                continue
+            # Peaks far from the truth are missed as often, unseen, so every data set gets more.
+            rows = np.arange(len(data))
+        peaks = Peaks(estimation, data[rows], None, more)
+        higher = peaks.heights.max(axis=1) > heights[rows]
+        points[rows[higher]] = peaks.highest()[higher]
+        heights[rows[higher]] = peaks.heights.max(axis=1)[higher]
+    if heights.min() == -np.inf:
+        raise Unsupported("the search found no θ at which the data are possible; shrink the space")
+    if (heights < floors).any():
+        raise Unsupported(
+            "the search cannot find the highest peak of the likelihood, which is higher near the "
+            "true θ than at the estimate; shrink the space, or write an estimator of your own"
+        )
+    return points[which]
+
+
+def _near_truths(estimation: Estimation, data: Floats, truths: Floats, count: int) -> Floats:
+    """A log-likelihood that each estimate must reach: that at the true θ, or at the top of its peak.
+
+    Where one search is thought to be enough, only the first few of these peaks are climbed.
+    """
+    heights = estimation.likelihood.paired(truths, data)
+    climbed = np.s_[: len(data) if count > 1 else min(1 + 1024 // truths.shape[1] ** 2, 32)]
+    heights[climbed] = Peaks(estimation, data[climbed], None, 0, truths[climbed]).heights[:, 0]
+    return heights
+
+
+def check_posteriors(estimation: Estimation, data: Floats, truths: Floats | None) -> None:
+    """Raise `Unsupported` if Markov chains would not be told of the posteriors' highest peaks."""
+    count, enough = survey(estimation, estimation.prior)
+    if enough and truths is not None:
+        peaks = Peaks(estimation, data, estimation.prior, count, truths)
+        heights = peaks.heights
+        higher = heights[:, -1] > heights[:, :-1].max(axis=1) + 1
+        found = peaks.highest(heights[:, :-1])
+        enough = (higher & peaks.apart_from(found)[:, -1]).mean() <= 1 - _NEARLY_ALWAYS
+    if not enough:
+        raise Unsupported(
+            "the posterior has too many peaks, or too narrow a one, for Markov chains to visit"
+        )
 
 
 def rarity(estimation: Estimation, theta: Floats | None) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, BadOutput
 from simlab.problems.parametric.factors import Factor, Univariate
+from simlab.problems.parametric.families import as_drawn
 from simlab.problems.parametric.likelihood import Product
 from simlab.problems.parametric.spaces import Box, Simplex, Space
 
@@ -22,7 +23,7 @@ class Prior:
 
     def __init__(self, law: Any) -> None:
         try:
-            self.product = Product([law])
+            self.product = Product([as_drawn(law)])
             self.random(2, np.random.default_rng(0))
         except (BadOutput, TypeError, ValueError) as error:
             raise BadInput(f"The model's prior cannot be used: {error}.") from None

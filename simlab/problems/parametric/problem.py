@@ -177,7 +177,7 @@ class Parametric(Problem):
             raise BadInput(f"The data {show(row[0])} are impossible in {self.model.name}.")
         try:
             rule = Estimator(self._solved, Method(estimator), self.fields)
-            (estimate,) = rule(row, Chunk(["estimate", seed], 1)).values
+            (estimate,) = estimation.present(rule(row, Chunk(["estimate", seed], 1)).values)
         except Unsupported as error:
             raise BadInput(f"There is no rule {estimator}: {error}.") from None
         return estimate if estimation.target_shape else estimate.item()

@@ -10,6 +10,7 @@ from simlab.base.errors import BadOutput
 from simlab.problems.parametric.batches import groups
 from simlab.problems.parametric.likelihood import Likelihood
 from simlab.problems.parametric.model import Model
+from simlab.problems.parametric.reals import reals
 
 
 class FromSampler(Likelihood):
@@ -38,7 +39,7 @@ class FromSampler(Likelihood):
         def fill(theta: Any) -> None:
             rows = next(waiting)
             drawn = self.model.sample(theta, len(rows), rng)
-            arrays = [np.asarray(part) for part in (drawn if self.several else [drawn])]
+            arrays = [np.asanyarray(part) for part in (drawn if self.several else [drawn])]
             if len(rows) == 1:  # SciPy's samplers drop an axis of length 1.
                 arrays = [
                     a.reshape(1, *shape) for a, (shape, _) in zip(arrays, self.parts, strict=True)
@@ -48,7 +49,7 @@ class FromSampler(Likelihood):
                     f"it returned shape {arrays[0].shape} for size={len(rows)}. Put `size` data "
                     "sets along the first axis, with one shape at every θ"
                 )
-            data[rows] = np.hstack([array.reshape(len(rows), -1) for array in arrays])
+            data[rows] = self.rows(arrays)
 
         self._each("sample", points[list(used)], fill)
         if not (finite := np.isfinite(data).all(axis=1)).all():
@@ -101,7 +102,7 @@ class FromSampler(Likelihood):
 
     def _logs(self, theta: Any, data: Any) -> Floats:
         size = len(data[0] if self.several else data)
-        logs = np.array(self.model.log_likelihood(theta, data), dtype=float, ndmin=1)
+        logs = np.atleast_1d(reals(self.model.log_likelihood(theta, data)))
         if logs.shape != (size,):
             raise BadOutput(
                 f"it returned shape {logs.shape} for {size} data sets, not ({size},). Sum over "

@@ -10,7 +10,7 @@ from simlab.base.errors import ReplicateFailed, Unsupported
 from simlab.montecarlo.protocol import Columns
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.fits import Fit, Scorer, reps_to_meet
-from simlab.problems.parametric import chains, peaks
+from simlab.problems.parametric import chains, peaks, rare
 from simlab.problems.parametric.batches import distinct, records, show
 from simlab.problems.parametric.estimation import LEAST_FAVOURABLE, PRIOR, WORST
 from simlab.problems.parametric.estimators import Estimator
@@ -50,10 +50,10 @@ class Trial:
         elif estimator.name == "mle":
             fit = chunk.shared((*key, "mle"), lambda: estimator(data, chunk, thetas))
         else:
-            fit = estimator(data, chunk)
-        loss, shape = estimation.loss.between(fit.values, targets), (-1, *estimation.target_shape)
-        shown = fit._replace(values=fit.values.reshape(shape))
-        return self.scorer.columns(chunk, shown, targets.reshape(shape), loss) | ends
+            fit = estimator(data, chunk, thetas)
+        loss = estimation.loss.between(fit.values, targets)
+        shown = fit._replace(values=estimation.present(fit.values))
+        return self.scorer.columns(chunk, shown, estimation.present(targets), loss) | ends
 
     def tune(self, pilot: Pilot) -> dict[str, Any]:
         """Find how many replicates meet the rare draws, and whatever else the truth needs."""
@@ -69,9 +69,24 @@ class Trial:
         elif self.truth != PRIOR or self._sums_are_quick:
             tuning = self._from_risk_function(pilot)
         if "min_reps" not in tuning and self.truth != LEAST_FAVOURABLE:
-            rarity = peaks.rarity(estimation, tuning.get("theta", self.theta))
-            tuning["min_reps"] = reps_to_meet(rarity, "those data point to a far, wrong θ")
+            tuning["min_reps"] = self._reps_for_rare_draws(pilot, tuning)
         return tuning
+
+    def _reps_for_rare_draws(self, pilot: Pilot, tuning: dict[str, Any]) -> int:
+        """Without sums to tell, look for a seldom met peak and for seldom met data."""
+        estimation, theta = self.solved.estimation, tuning.get("theta", self.theta)
+
+        def estimate(data: Floats) -> Floats:
+            return self.estimator(data, pilot.chunk("rare", len(data), tuning)).values
+
+        try:
+            rarity = rare.rarity(estimation, theta, estimate)
+        except (ReplicateFailed, Unsupported):
+            rarity = 1.0  # The data at fault may never arise under this row's truth.
+        return max(
+            reps_to_meet(peaks.rarity(estimation, theta), "those data point to a far, wrong θ"),
+            reps_to_meet(rarity, "nearly all the other draws give the same counts"),
+        )
 
     @property
     def _sums_are_quick(self) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlab.base.arrays import Booleans, Floats, Integers
-from simlab.base.errors import BadInput, InvalidCell
+from simlab.base.errors import BadInput, BadOutput, InvalidCell
+from simlab.problems.parametric.reals import reals
 
 MAX_POINTS = 2048
 
@@ -51,7 +52,8 @@ class Space(ABC):
     def lattice_size(self, intervals: Integers, split: int = 1) -> int: ...
 
     def contains(self, points: Floats) -> Booleans:
-        return np.asarray(np.isclose(self.project(points), points, rtol=1e-12, atol=0).all(axis=-1))
+        slack = 1e-12 * np.minimum(abs(points), self.high - self.low) + np.spacing(abs(points))
+        return np.asarray((abs(self.project(points) - points) <= slack).all(axis=-1))
 
 
 class Box(Space):
@@ -70,12 +72,13 @@ class Box(Space):
 
     def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         try:
-            ends = np.array(np.broadcast_arrays(low, high), dtype=float)
-        except (TypeError, ValueError):
+            ends = reals(np.array(np.broadcast_arrays(low, high)) * 1.0)
+        except (BadOutput, TypeError, ValueError):
             ends = np.array([])
         if ends.ndim > 2 or not ends.size or np.isnan(ends).any():
             raise BadInput(
-                f"Box({low!r}, {high!r}) is no box. Give two numbers, or two vectors of one length."
+                f"Box({low!r}, {high!r}) is no box. Give two real numbers, or two vectors of one "
+                "length."
             )
         self.scalar = ends.ndim == 1
         self.low, self.high = ends.reshape(2, -1)
@@ -104,6 +107,13 @@ class Box(Space):
 
     def lattice_size(self, intervals: Integers, split: int = 1) -> int:
         return math.prod((len(ticks) - 1) * split + 1 for ticks in self._ticks(intervals))
+
+    def of_every_magnitude(self, size: int, rng: np.random.Generator) -> Floats:
+        """Points whose distances from 0, or from the end nearest to it, are uniform in the log."""
+        origin, widths = self.project(np.zeros_like(self.low)), self.high - self.low
+        least = np.minimum(1e-3 * widths, np.where(origin == 0, 1e-2, abs(origin)))
+        distances = np.exp(rng.uniform(np.log(least), np.log(widths), (size, len(origin))))
+        return self.project(origin + np.sign(self.random(size, rng) - origin) * distances)
 
     def with_ticks(self, shares: list[Floats]) -> "Box":
         """The same box, whose grids also have lines at these shares of each axis."""
@@ -177,11 +187,14 @@ class Finite(Space):
 
     def __init__(self, points: Iterable[Any]) -> None:
         try:
-            given = np.array(list(points), dtype=float)
-        except (TypeError, ValueError):
+            given = reals(list(points))
+        except (BadOutput, TypeError, ValueError):
             given = np.array(np.nan)
         if given.ndim not in (1, 2) or not np.isfinite(given).all():
-            raise BadInput("Finite(points) needs a list of numbers, or of vectors of one length.")
+            raise BadInput(
+                "Finite(points) needs a list of numbers, or of vectors of one length. Give a "
+                "complex number as the vector of its two parts."
+            )
         self.scalar = given.ndim == 1
         self.points = np.unique(given[:, None] if self.scalar else given, axis=0)
         if not 2 <= len(self.points) <= MAX_POINTS:
