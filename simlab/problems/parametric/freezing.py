@@ -21,9 +21,9 @@ class Deferred:
 
     def __init__(self, freeze: Callable[..., Any], dist: Any, *args: Any, **kwds: Any) -> None:
         self.freeze, self.dist, self.args, self.kwds = freeze, dist, args, kwds
-        # The user may fill the same array again for the next θ.
+        # The user may fill the same array or list again for the next θ.
         self.values = [
-            value.copy() if isinstance(value, np.ndarray) else value
+            np.array(value) if isinstance(value, np.ndarray | list | tuple) else value
             for value in (*args, *kwds.values())
         ]
 

@@ -246,7 +246,7 @@ class _Searches:
         return np.exp2(np.round(np.log2(kept)))
 
     def _along(self, live: Integers, moves: Floats, promised: Floats, arrived: Booleans) -> None:
-        """Make each move: shortened until it gains, or lengthened if it gains more than promised."""
+        """Make each move: shortened until it gains, or lengthened if it beats its promise."""
         origins, before = self.points[live], self.heights[live]
 
         def gains(rows: Integers, length: float) -> Booleans:
@@ -273,7 +273,7 @@ class _Searches:
     def _kinked(
         self, live: Integers, local: _Quadratic, points: Floats, heights: Floats, far: Floats
     ) -> Booleans:
-        """Whether the quadratic fails 16 steps away. A kink looks like a bend at one length only."""
+        """Whether the quadratic fails 16 steps away. A kink looks like a bend at one length."""
         rises = self._rises(live, points, heights, far[:, :, None] * np.eye(far.shape[1]))
         linear, bent = 16 * np.sign(far) * local.slopes, 128 * local.diagonal
         inside = self.box.project(points + far) == points + far

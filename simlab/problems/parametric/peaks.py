@@ -1,7 +1,7 @@
 """The peaks of a likelihood or a posterior, and what a far one does to a risk.
 
 One search, from the best point of the cover, is enough for most models. A pilot looks for further
-peaks. If it finds any, every data set gets several searches. In a simulation the true θ checks them.
+peaks. If it finds any, every data set gets several searches. A simulation's true θ checks them.
 """
 
 import functools
@@ -202,7 +202,7 @@ def most_likely(estimation: Estimation, data: Floats, truths: Floats | None = No
 
 
 def _near_truths(estimation: Estimation, data: Floats, truths: Floats, count: int) -> Floats:
-    """A log-likelihood that each estimate must reach: that at the true θ, or at the top of its peak.
+    """A log-likelihood that each estimate must reach: that at the true θ, or atop its peak.
 
     Where one search is thought to be enough, only the first few of these peaks are climbed.
     """
