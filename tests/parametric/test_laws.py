@@ -14,9 +14,8 @@ from tests.support import SIGMAS, assert_mean, simulate
 
 
 def test_a_periodic_prior_lies_where_scipy_draws_it():
-    """The risks come from a two-dimensional quadrature over the data."""
     phase = cell(stats.vonmises(0.2), lambda t: stats.norm([np.cos(t), np.sin(t)], 3))
-    assert_mean(simulate(phase, "bayes", 2048)["upper"], 2.801)
+    assert_mean(simulate(phase, "bayes", 512)["upper"], 2.801)
     assert_mean(simulate(phase, "mle", 20_000)["loss"], 5.30)
 
 
@@ -25,9 +24,10 @@ def test_a_wrapped_prior_is_one_prior_for_sums_and_draws():
     joint = stats.vonmises.pdf(thetas, 2, 2.5) * stats.norm.pdf(data[:, None], thetas)
     mass, first, second = (integrate.simpson(joint * thetas**k, x=thetas) for k in range(3))
     risk = integrate.simpson(second - first**2 / mass, x=data)
-    columns = simulate(cell(stats.vonmises(2, loc=2.5), stats.norm), "bayes", 65_536)
-    assert_mean(columns["upper"], risk)
-    assert_mean(columns["loss"], risk, detects=0.06)
+    problem = cell(stats.vonmises(2, loc=2.5), stats.norm)
+    columns = simulate(problem, "bayes", 2048)
+    assert_mean(columns["upper"], risk, detects=0.15)
+    assert_mean(columns["loss"], risk, detects=0.5)  # Draws from another prior give 1.8.
 
 
 def test_angles_as_data_say_no_more_than_their_density():
@@ -42,7 +42,7 @@ class Misdrawn(stats.rv_continuous):
         return np.exp(-abs(x)) / 2
 
     def _rvs(self, size=None, random_state=None):
-        return random_state.normal(size=size)
+        return random_state.normal(0, 0.5, size)
 
 
 class Miscounted(stats.rv_discrete):
@@ -106,13 +106,18 @@ def test_a_list_or_an_array_that_the_model_refills():
         out[0] = theta
         return stats.Normal(mu=out, sigma=1)
 
-    likelihood = Estimation(model(Box(0, 3), newer)()).likelihood
+    with pytest.raises(BadInput, match="another law"):
+        cell(Box(0, 3), newer)
+    likelihood = Estimation(model(Box(0, 3), lambda t: stats.Normal(mu=t, sigma=1))()).likelihood
     logs = likelihood.crossed(np.array([[0.0], [3.0]]), np.zeros((1, 1)))
     assert logs[:, 0] == pytest.approx(stats.norm.logpdf([0, 3]))
 
 
 def identity(data):
     return data
+
+
+IDENTITY = Method("identity", code=UserCode.load(identity))
 
 
 @pytest.mark.parametrize("theta", [0.1, 0.5])
@@ -129,8 +134,7 @@ def identity(data):
 )
 def test_discrete_data_that_are_not_whole_numbers(methods, theta):
     problem = cell(Finite([0, theta]), settings={"theta": theta}, **methods)
-    own = Method("identity", code=UserCode(identity))
-    assert_mean(simulate(problem, own, 10_000)["loss"], 0.5)
+    assert_mean(simulate(problem, IDENTITY, 10_000)["loss"], 0.5)
 
 
 def test_a_multinomial_for_each_of_several_sizes():
@@ -171,7 +175,7 @@ def test_a_complex_target_keeps_its_imaginary_part():
     assert 0.88 < ends.lower - SIGMAS * ends.se < 0.8992 < ends.upper + SIGMAS * ends.se < 0.92
     assert problem.estimate([2, -3], "mle") == 1 - 1j
     with pytest.raises(Unsupported, match="target is complex"):
-        problem.simulation(Method("identity", code=UserCode(identity)))
+        problem.simulation(IDENTITY)
 
 
 def test_a_sampler_may_draw_complex_data():

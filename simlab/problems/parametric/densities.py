@@ -4,9 +4,10 @@ Simulations use the draws, and sums and bounds the density, so the two must be o
 """
 
 import numpy as np
+from scipy import stats
 
 from simlab.base.arrays import Floats
-from simlab.problems.parametric.factors import Univariate
+from simlab.problems.parametric.factors import Stacked, Univariate
 from simlab.problems.parametric.likelihood import Product
 
 # Each comparison raises a false alarm less than once in 10⁹ times.
@@ -17,7 +18,7 @@ REMEDY = "Leave out its loc and scale, or take another family"
 def disagreement(product: Product, rng: np.random.Generator) -> str:
     """What is wrong with the independent numbers of a law at one θ, or "" if nothing is."""
     for factor in product.factors[:: 1 + len(product.factors) // 16]:
-        if not isinstance(factor, Univariate) or factor.width > 2**10:
+        if not isinstance(factor, Univariate) or factor.width > 2**10 or _inverts(factor):
             continue
         size = int(np.clip(2**15 // factor.width, 2**8, 2**12))
         draws = np.sort(factor.draw(np.zeros(size, dtype=int), rng), axis=0)
@@ -33,6 +34,16 @@ def disagreement(product: Product, rng: np.random.Generator) -> str:
             if not factor.discrete and _mass_beyond(factor, draws, low, high) > 0.25:
                 return "its density has mass where it never draws"
     return ""
+
+
+def _inverts(factor: Univariate) -> bool:
+    """Whether each draw is a search for a root of the law's own cdf, too slow for thousands."""
+    family = factor.family if isinstance(factor, Stacked) else getattr(factor.laws[0], "dist", None)
+    # These are the methods that SciPy documents for subclasses to override.
+    return all(
+        getattr(type(family), name, None) is getattr(stats.rv_continuous, name)
+        for name in ("_rvs", "_ppf")
+    )
 
 
 def _frequencies_fit(factor: Univariate, draws: Floats) -> bool:

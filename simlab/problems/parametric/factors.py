@@ -48,10 +48,7 @@ def factor_of(laws: Sequence[Any]) -> "Factor":
                 return MultivariateNormal(reals(means), reals(covariances))
     if not (hasattr(first, "rvs") and (hasattr(first, "logpdf") or hasattr(first, "logpmf"))):
         raise BadOutput(f"it returned {first!r}, not a SciPy distribution or a tuple of them")
-    try:
-        return Factor(laws)
-    except np.linalg.LinAlgError:
-        raise BadOutput(SINGULAR) from None
+    return Factor(laws)
 
 
 class Factor:

@@ -14,7 +14,8 @@ def as_drawn(law: Any) -> Any:
     """A distribution, or a tuple of them, that stays as it is when users refill its arguments."""
     if isinstance(law, tuple | list):
         return tuple(map(as_drawn, law))
-    if not isinstance(law, Deferred):
+    # SciPy's newer classes have no `rvs`, and must not be copied: a `Normal` would become standard.
+    if not isinstance(law, Deferred) and hasattr(law, "rvs") and "scipy" in type(law).__module__:
         law = copy.deepcopy(law)
     if (family := getattr(law, "dist", None)) is None:
         return law
@@ -28,11 +29,11 @@ def as_drawn(law: Any) -> Any:
             named = dict(law.kwds)
             shift = np.array(named.pop("loc", sum(law.args[family.numargs :])))
             if (shift % 1).any() or hasattr(family, "xk"):
-                return Shifted(family(*law.args[: family.numargs], **named), shift)
+                return Shifted(Deferred(family, *law.args[: family.numargs], **named), shift)
     elif getattr(family, "name", "") == "vonmises":
         given = dict(zip(("kappa", "loc", "scale"), law.args, strict=False)) | law.kwds
         if np.all(given.get("scale", 1) == 1):
-            return _ANGLES(given["kappa"], given.get("loc", 0))
+            return Deferred(_ANGLES, given["kappa"], given.get("loc", 0))
     return law
 
 

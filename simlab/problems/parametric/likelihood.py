@@ -16,7 +16,7 @@ from simlab.base.usercode import explained
 from simlab.problems.parametric.batches import blocks, distinct, show
 from simlab.problems.parametric.factors import SINGULAR, Factor, factor_of
 from simlab.problems.parametric.families import as_drawn
-from simlab.problems.parametric.freezing import deferred
+from simlab.problems.parametric.freezing import deferring
 from simlab.problems.parametric.model import Model, defines
 from simlab.problems.parametric.reals import as_rows, from_rows
 
@@ -210,14 +210,15 @@ class FromLaw(Likelihood):
         self.quick = all(factor.stacked for factor in product.factors)
 
     def product(self, points: Floats) -> Product:
-        with deferred():
-            laws = self._each("law", points, lambda theta: as_drawn(self.model.law(theta)))
+        law = deferring(self.model.law)
+        laws = self._each("law", points, lambda theta: as_drawn(law(theta)))
         try:
             product = Product(laws)
         except Exception as error:
             for point in points if len(points) > 1 else ():
                 self.product(point[None])  # This finds the θ at fault.
-            raise self._fault("law", points[0], error) from error
+            why = SINGULAR if isinstance(error, np.linalg.LinAlgError) else error
+            raise self._fault("law", points[0], why) from error
         shapes = [factor.shape for factor in product.factors]
         if self.parts and shapes != [shape for shape, _ in self.parts]:
             raise self._fault("law", points[0], "the data's shape must not change with θ")
