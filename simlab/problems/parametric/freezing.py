@@ -70,7 +70,7 @@ def _stackable(law: Any) -> Any:
     if isinstance(law, tuple | list):
         return tuple(map(_stackable, law))
     if type(law) is not Deferred and isinstance(own := getattr(law, "dist", None), _UNIVARIATE):
-        family = getattr(stats, own.name, None)
+        family: Any = getattr(stats, own.name, None)
         if type(family) is type(own) and (family.a, family.b) == (own.a, own.b):
             return Deferred(family, *law.args, **law.kwds)
     return law
