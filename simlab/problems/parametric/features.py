@@ -43,6 +43,10 @@ def along(estimation: Estimation, place: Values, ticks: Floats, stride: int) -> 
     unit = np.ptp(targets, axis=0).max() * stride / len(ticks) / 100 or 1.0
     found = _rough(lambda at: estimation.targets(place(at)) / unit, ticks, targets / unit, stride)
 
+    # Over strides of many standard errors, every likelihood's own peak would pass for a feature.
+    strides = np.linalg.norm(np.diff(place(ticks[::stride]), axis=0), axis=1)
+    if strides.min() > 16 * np.linalg.norm(estimation.steps, axis=1).max():
+        return found
     thinning = max(int(likelihood.cost // 20), 1) if likelihood.quick else 16
     ticks, sources = ticks[::thinning], estimation.probes[:_DATA_SETS]
     data = likelihood.draw(sources, np.arange(_DATA_SETS), rng_for("features"))
