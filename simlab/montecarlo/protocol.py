@@ -42,7 +42,7 @@ class Bound:
     detail
         The free parameters that attain it, in a few words.
     judged
-        Where a truncation is simulated, the bound for that truncation. Verdicts use it.
+        Where a truncation is simulated, the bound for it, against which its risks are judged.
     certified
         For a bound found by simulation, the probability that it is wrong. `proven` is then false,
         and verdicts use it like a proven one.
@@ -274,9 +274,9 @@ class Problem(ABC):
         If the optimal risk is that of an easier problem, and so only a lower end for this one,
         that problem in a few words, such as "the clean data".
     truncated
-        Whether the easier problem is a truncation on which other estimators run too. Bounds and
-        claims are then judged there. A route that covers the whole problem has a name that ends
-        in `+tail`, and the risks of the other routes are set apart.
+        Whether the easier problem is a truncation on which other estimators run too. Their risks
+        are set apart, and are judged against its bounds. A route that covers the whole problem has
+        a name that ends in `+tail`.
     """
 
     reference: ClassVar[str]

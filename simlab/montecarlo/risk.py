@@ -195,19 +195,19 @@ class Tally:
         found = {"risk": self._untrusted_risk()}
         for name, moments in self._moments.items():
             if name == "diff":
-                found[name] = max(found["risk"], self._judged("reference", self.ceiling))
+                found[name] = max(found["risk"], self._untrusted_column("reference", self.ceiling))
             elif name.startswith(METRIC) and moments.count == self.count:
-                found[name] = self._judged(name)
+                found[name] = self._untrusted_column(name)
         return {name: spoilt for name, spoilt in found.items() if spoilt}
 
     def _untrusted_risk(self) -> Untrusted:
         """The loss and its `estimate` have one mean, so a light tail in either vouches for it."""
-        of_loss = self._judged("loss", self.ceiling)
+        of_loss = self._untrusted_column("loss", self.ceiling)
         if of_loss and "estimate" in self._tails and "loss" not in self._spoilt:
-            return min(of_loss, self._judged("estimate"))
+            return min(of_loss, self._untrusted_column("estimate"))
         return of_loss
 
-    def _judged(self, column: str, ceiling: float = math.inf) -> Untrusted:
+    def _untrusted_column(self, column: str, ceiling: float = math.inf) -> Untrusted:
         return max(self._spoilt.get(column, ""), self._tails[column].untrusted(ceiling))
 
     def _refit(self, columns: Columns) -> None:

@@ -63,7 +63,8 @@ def _one_cell(view: View) -> Iterator[str]:
     for other, own in sound[sound["other_problem"] != ""].groupby("other_problem"):
         risks = in_words([_gets(row) for row in records(own)], MOST_ESTIMATORS)
         yield f"On {other}, which is another problem, {risks}."
-    if view.quotable.empty and (view.bounds["kind"] == "bound").any():
+    bounds = view.results.bounds
+    if view.quotable.empty and ((view.bounds["kind"] == "bound").any() or any(bounds["reason"])):
         yield "No lower bound above zero is known here."
 
 

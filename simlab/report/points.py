@@ -53,14 +53,14 @@ def risk_points(view: View) -> pd.DataFrame:
 
 def efficiency_points(view: View) -> pd.DataFrame:
     """The optimal risk over each estimator's."""
-    rows = view.mean_risks(view.competitors.dropna(subset="efficiency"))
+    rows = view.mean_risks(_of_one_problem(view).dropna(subset="efficiency"))
     margin = Z * rows["efficiency_se"] + rows["slack"] * rows["efficiency"]
     return as_points(rows, rows["efficiency"], margin, flag=rows["optimal_flag"])
 
 
 def guaranteed_points(view: View) -> pd.DataFrame:
     """The best bound over each estimator's risk: its efficiency is at least that."""
-    return _bound_over_risk(view.competitors[view.competitors["ratio"] > 0])
+    return _bound_over_risk(_of_one_problem(view).query("ratio > 0"))
 
 
 def tightness_points(view: View) -> pd.DataFrame:
@@ -90,6 +90,13 @@ def as_points(rows: pd.DataFrame, value: Any, margin: Any = 0.0, **columns: Any)
     points = {name: rows.get(name, default) for name, default in defaults.items()}
     points |= {"value": value, "low": value - margin, "high": value + margin}
     return pd.DataFrame(points | columns)
+
+
+def _of_one_problem(view: View) -> pd.DataFrame:
+    """The competitors, less those of another problem in a cell that has risks of its own."""
+    rows = view.competitors
+    is_own = rows["other_problem"] == ""
+    return rows[is_own | ~is_own.groupby(rows["cell"]).transform("any")]
 
 
 def _bound_over_risk(rows: pd.DataFrame) -> pd.DataFrame:

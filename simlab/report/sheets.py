@@ -1,5 +1,6 @@
 """A study's long tables, with a row for each risk, bound, claim or failure. The view is flat."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -103,7 +104,6 @@ def claims(view: View) -> Sheet:
     constants = estimates("best constant", rows["constant"], rows["constant_se"])
     # Without the optimal risk in every cell, a lower bound's constant is only limited from above.
     signs = np.where((rows["with_optimal"] < rows["cells"]) & ~upper, "≤ ", "")
-    entries = [entry and sign + entry for sign, entry in zip(signs, constants.entries, strict=True)]
     columns = [
         texts("claim", shortened(rows["bound"])),
         texts("above", shortened(rows["above"])),
@@ -111,7 +111,7 @@ def claims(view: View) -> Sheet:
         numbers("refuted", rows["violated"]),
         numbers("undecided", rows["inconclusive"]),
         numbers("with the optimal risk", rows["with_optimal"].mask(upper)),
-        replace(constants, entries=entries),
+        _signed(constants, signs),
     ]
     return Sheet("Claims", columns, len(rows))
 
@@ -173,6 +173,8 @@ def _risk_columns(view: View, rows: pd.DataFrame) -> list[Column]:
     difference = difference.mask(rows["diff_se"].isna())
     marked = rows["flag"].replace(flags.UNSEEN, "")  # That has a column of its own.
     efficiency = estimates("efficiency", rows["efficiency"], rows["efficiency_se"], _ratio)
+    at_least = (rows["optimal_flag"] == flags.LOWER_END) & (rows["other_problem"] == "")
+    efficiency = _signed(efficiency, np.where(at_least, "≥ ", ""))
     metrics = {name: beside(rows, own, "label", "seed") for name, own in view.metrics.items()}
     return [
         means("risk", rows["risk"], rows["se"], marked),
@@ -182,6 +184,12 @@ def _risk_columns(view: View, rows: pd.DataFrame) -> list[Column]:
         *(means(name, own["value"], own["se"], own["flag"]) for name, own in metrics.items()),
         texts("verdict", rows["verdict"].str.replace("_", " ")),
     ]
+
+
+def _signed(column: Column, signs: Iterable[str]) -> Column:
+    """With a sign such as "≥ " before each entry that is not blank."""
+    pairs = zip(signs, column.entries, strict=True)
+    return replace(column, entries=[entry and sign + entry for sign, entry in pairs])
 
 
 def _ratio(value: float, se: float) -> str:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from simlab.montecarlo.protocol import METRIC, Bound
 from simlab.montecarlo.verdicts import Risk, comparable, judge, judged_value
@@ -48,12 +49,16 @@ def lines(cell: StoredCell) -> Iterator[Line]:
     easier = bool(record["lower_end"]) and not record["truncated"]
     for seed, optimum in optima.items():
         yield from _optimal_lines(record, seed, optimum, bounds, easier)
+    # A risk that covers the whole of a truncated problem meets the whole problem's bounds.
+    untruncated = [replace(bound, judged=None) for bound in cell.bounds if record["truncated"]]
+    whole = [(bound, _kind(bound)) for bound in (*untruncated, *claims)]
     for row in cell.rows:
         if not row.result:
             yield _unfinished_line(row)
         elif not (easier and is_optimal(row)):
-            optimum_of_seed = optima.get(row.record["seed"])
-            yield from _row_lines(row, optimum_of_seed, bounds, _other_problem(row, cell))
+            optimum_of_seed, other = optima.get(row.record["seed"]), _other_problem(row, cell)
+            against = whole if record["truncated"] and not other else bounds
+            yield from _row_lines(row, optimum_of_seed, against, other)
             yield from _further_lines(row)
 
 

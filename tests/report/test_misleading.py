@@ -5,7 +5,7 @@ import pytest
 from sklearn.covariance import EmpiricalCovariance
 
 import simlab
-from simlab.report import sheets
+from simlab.report import points, sheets
 from simlab.report.answer import answer
 from simlab.report.view import View
 from tests import toy
@@ -96,6 +96,27 @@ def test_a_truncations_risks_are_not_set_beside_the_whole_problems(study):
     entries = simlab.table(results).iloc[0]
     assert entries["plain"].endswith("ᵗ")
     assert "*" not in "".join(entries)
+    assert points.guaranteed_points(View(results))["name"].tolist() == ["pca"]
+
+
+def test_each_risk_meets_the_bounds_of_its_own_problem(study):
+    cell = {"model": "pca", "spectrum": "polynomial", "alpha": 0.1, "p": "inf", "d": 1, "n": 300}
+    results = study(**cell, estimators=["pca", plain], reps=8)
+    met = results.summary.set_index("other_problem")["bound_value"]
+    assert met[""] == results.bounds.query("proven")["value"].max()
+    assert met["a truncation"] < 0.9 * met[""]
+
+
+def test_an_efficiency_against_a_lower_end_is_a_least_one(study):
+    results = study(model="pca", p=3, n=20, prior="trace", h=20, observed=0.5, reps=32)
+    sheet = sheets.risks(View(results, flat=True))
+    (efficiency,) = (column for column in sheet.columns if column.header == "efficiency")
+    assert efficiency.entries[0].startswith("≥ 0.")
+
+
+def test_a_cell_to_which_no_bound_applies_says_so(study):
+    results = study(model="pca", p=3, noise=0, observed=0.6, n=20, reps=32)
+    assert "No lower bound above zero is known" in said(results)
 
 
 @pytest.mark.parametrize("garbling", [{}, {"observed": 0.5}])
