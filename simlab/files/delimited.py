@@ -123,8 +123,10 @@ def _sheet_name(path: Path, texts: dict[str, Any], options: FileOptions) -> str:
 def _read_text(path: Path, options: FileOptions) -> Sheet:
     with pyarrow.input_stream(path) as stream:
         # This goes by a byte-order mark, and then by this order. A guess could take − for âˆ’.
-        found = UnicodeDammit(stream.read(_HEAD), user_encodings=["utf-8", "cp1252"])
-    encoding, spans, comments = found.original_encoding or "utf-8", options.spans(), {}
+        encoding = UnicodeDammit(
+            stream.read(), user_encodings=["utf-8", "cp1252"]
+        ).original_encoding
+    spans, comments = options.spans(), {}
 
     def cleaned(number: int, line: str) -> str:
         """Lines are emptied, not removed, so that the others keep their numbers."""
@@ -169,8 +171,10 @@ def _restore_header(head: list[str], comments: dict[int, str], separator: str) -
         if not comments[number].startswith("#") or line.count('"') % 2:
             continue
         names: list[str] = next(_split([line], separator), [])
-        worded = len(names) == len(cells) and not is_number(names[0])
-        if worded and (len(set(names)) > 1 or not re.search(r"\d", line)):
+        # Numbers may name columns beside one of labels. Otherwise they mark a remark.
+        is_remark = any(map(is_number, names if is_number(cells[0]) else names[:1]))
+        distinct = len(set(names)) > 1 or not re.search(r"\d", line)
+        if len(names) == len(cells) and distinct and not is_remark:
             head[number - 1] = line + "\n"
             return
 
@@ -263,10 +267,16 @@ def _separator(path: Path, lines: list[str]) -> str:
                 "decimal points, or put a header above that names each column."
             )
         return "\t" if header and "," not in header else ","
+    sample = [line[:1000] for line in lines[len(lines) // 2 :][:30]]
+    # Commas and spaces occur inside numbers, as in 1 234,5, so these two come first.
+    for separator in "\t;":
+        cells = [cell.strip(' "') for line in sample for cell in line.split(separator)]
+        mostly_numbers = 2 * sum(map(is_number, cells)) > len(cells)
+        if mostly_numbers and all(separator in line for line in sample):
+            return separator
     from clevercsv import Detector
 
-    sample = "\n".join(line[:1000] for line in lines[len(lines) // 2 :][:30])
-    dialect = Detector().detect(re.sub(" +", " ", sample), delimiters=list("\t;|, "))
+    dialect = Detector().detect(re.sub(" +", " ", "\n".join(sample)), delimiters=list("\t;|, "))
     return (dialect and dialect.delimiter) or "\t"
 
 
