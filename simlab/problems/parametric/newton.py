@@ -175,7 +175,7 @@ class _Searches:
         self.ridges[live[ridge]] = (steps[:, :, None] * directions)[ridge]
         if points.shape[1] > 1 and arrived.any():  # On a line, the top of a kink is the peak.
             far = 16 * inward * steps
-            near = _Quadratic(*(part[arrived] for part in local))
+            near = _Quadratic(local.slopes[arrived], local.bends[arrived], local.cliffs[arrived])
             self.rough[live[arrived]] |= self._kinked(
                 live[arrived], near, points[arrived], heights[arrived], far[arrived]
             )
@@ -243,7 +243,7 @@ class _Searches:
         """The nearest steps that rounding does not swallow, and that fit in the box."""
         widest = np.minimum((self.box.high - self.box.low) / 64, 1e300)
         kept = np.maximum(np.minimum(steps, widest), 4 * np.spacing(abs(points)) + 1e-300)
-        return np.exp2(np.round(np.log2(kept)))
+        return np.asarray(np.exp2(np.round(np.log2(kept))))
 
     def _along(self, live: Integers, moves: Floats, promised: Floats, arrived: Booleans) -> None:
         """Make each move: shortened until it gains, or lengthened if it beats its promise."""
