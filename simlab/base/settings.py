@@ -91,7 +91,8 @@ class Setting(Generic[T]):
     def value(key: str, default: Any, meaning: str, **more: Any) -> "Setting[Any]":
         """An unchecked value, such as a path. With `holds_list=True`, a list is not swept.
 
-        With `holds_matrix=True`, nor is a list of lists of numbers.
+        With `holds_matrix=True`, nor is a list of lists of numbers. With `holds_words=True`, nor
+        is a list of names or codes.
         """
         return Setting(Settings.value, key, default, meaning).but(**more)
 
@@ -104,6 +105,11 @@ class Setting(Generic[T]):
     def holds_matrix(self) -> bool:
         """Whether a vector or a matrix of numbers is one value."""
         return bool(self.limits.get("holds_matrix"))
+
+    @property
+    def holds_words(self) -> bool:
+        """Whether any flat list is one value. Otherwise words, such as files' names, are swept."""
+        return bool(self.limits.get("holds_words"))
 
     def but(self, **changes: Any) -> "Setting[T]":
         """The same setting with another default, meaning or limit, as in `N.but(default=10)`."""

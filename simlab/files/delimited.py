@@ -1,7 +1,7 @@
 """A text file or a workbook as a grid of cells, and which of those cells are numbers.
 
-CleverCSV finds the separator. The decimal mark is chosen here, from a cell that can be read in
-only one way.
+The separator is the one that parts most numbers, or else CleverCSV's choice. The decimal mark is
+chosen from a cell that can be read in only one way.
 """
 
 import csv
@@ -122,7 +122,8 @@ def _sheet_name(path: Path, texts: dict[str, Any], options: FileOptions) -> str:
 
 def _read_text(path: Path, options: FileOptions) -> Sheet:
     with pyarrow.input_stream(path) as stream:
-        # This goes by a byte-order mark, and then by this order. A guess could take − for âˆ’.
+        # This goes by a byte-order mark, and then by this order. Libraries that guess, such as
+        # charset-normalizer, take − for âˆ’ in a short file.
         encoding = UnicodeDammit(
             stream.read(), user_encodings=["utf-8", "cp1252"]
         ).original_encoding
@@ -257,6 +258,8 @@ def _separator(path: Path, lines: list[str]) -> str:
     """Find the separator, or a tab for one column. Raise if lines such as `3,5` are ambiguous."""
     first = next((at for at, line in enumerate(lines) if is_number(line)), len(lines))
     header, body = "".join(lines[:first][-1:]), lines[first:]
+    if body and all(re.fullmatch(r"[1-9]\d*( [1-9]\d*){2,}", line) for line in body):
+        return " "  # 120 345 678 could be one number, but hardly on every line.
     if body and all(map(is_number, body)):
         counts = all(line.startswith(f"{k},") for k, line in enumerate(body, body[0][0] == "1"))
         if any("," not in line or re.search(r",0[0-9]", line) for line in body):
@@ -268,8 +271,8 @@ def _separator(path: Path, lines: list[str]) -> str:
             )
         return "\t" if header and "," not in header else ","
     sample = [line[:1000] for line in lines[len(lines) // 2 :][:30]]
-    # Commas and spaces occur inside numbers, as in 1 234,5, so these two come first.
-    for separator in "\t;":
+    # CleverCSV goes by regularity, which misleads it on 1 234,5 and on labels such as a;b;c.
+    for separator in "\t" if all("\t" in line for line in sample) else ";|,":
         cells = [cell.strip(' "') for line in sample for cell in line.split(separator)]
         mostly_numbers = 2 * sum(map(is_number, cells)) > len(cells)
         if mostly_numbers and all(separator in line for line in sample):

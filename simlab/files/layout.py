@@ -1,6 +1,7 @@
 """The layout of a sheet: its titles, header, columns of numbers and columns of labels."""
 
 import re
+import shlex
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
@@ -108,7 +109,7 @@ def _header_and_body(
             header, body = body.text[0].tolist(), body.rows(slice(1, None))
         elif 2 * sum(map(bool, header)) <= width:
             header = [""] * len(header)
-    body = _one_table(path, body, header, numeric, options, sheet.lines[0])
+    body = _one_table(path, body, header, numeric, options)
     if width > 1 and body.text[0, 0] and not header[0] and all(header[1:width]):
         header[0] = ROW_NAMES
     last = np.flatnonzero(numeric)[-1]
@@ -122,7 +123,7 @@ def _header_and_body(
 
 
 def _one_table(
-    path: Path, body: Sheet, header: list[str], numeric: Booleans, options: FileOptions, top: int
+    path: Path, body: Sheet, header: list[str], numeric: Booleans, options: FileOptions
 ) -> Sheet:
     """Refuse a second title or header. Where `rows` spans them, repeats of the header are cut."""
     counts = (~np.isnan(body.values[:, numeric])).sum(axis=1)
@@ -143,7 +144,8 @@ def _one_table(
         if options.rows and repeats[row]:
             continue
         if row and (repeats[row] or is_header or (is_title and after_a_gap[row])):
-            key = f"rows={top}:{body.lines[row - 1]} for the first, or a list of ranges to join"
+            key = f"{options.rows_without(body.lines[row - 1] + 1)} for the first"
+            key += ", or a list of ranges to join"
             raise BadInput(
                 f"{path}, line {body.lines[row]}: {max(cells, key=len)[:60]!r} seems to begin "
                 "another table. " + options.advice("Keep one table", key)
@@ -236,13 +238,15 @@ def _holds_numbers(
     words = [row for row in np.flatnonzero(np.isnan(values)) if not _MISSING.fullmatch(text[row])]
     for row in words[-5:]:
         if _SUMMARY.fullmatch(text[row]) and (text == text[row]).sum() == 1:
-            advice = options.advice("Remove that line", f"rows=:{body.lines[row] - 1}")
+            advice = options.advice("Remove that line", options.rows_without(body.lines[row]))
             raise refuse(row, f"marks a summary of the other rows. {advice}")
     if not (name or words) and 0 < count <= min(len(text) / 4, 3):
         raise refuse(np.isfinite(values).argmax(), "is outside the table. Remove it.")
     nearly = sum(is_number(cell) or bool(_DECORATED.fullmatch(cell)) for cell in text[words])
     labels = count + 2 * nearly < len(words) or name == ROW_NAMES or IDENTIFIER.fullmatch(name)
     if matters and words and not labels and not all(map(_DATE.fullmatch, text[words])):
-        advice = options.advice("Correct it", "missing to it if it means no value")
-        raise refuse(words[0], f"is not a plain number. {advice}")
+        key = f"{shlex.quote(f'missing=[{text[words[0]]}]')} if it means no value"
+        if words == [0] and not name:
+            key = "header=true if that line names the columns"
+        raise refuse(words[0], f"is not a plain number. {options.advice('Correct it', key)}")
     return bool(count and not words)

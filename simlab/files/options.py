@@ -11,14 +11,14 @@ from simlab.base.errors import BadInput
 from simlab.base.settings import Setting, Settings
 
 MISSING = Setting.value(
-    "missing", None, "Codes in the file that mean no value, as in `[-99,9]`.", holds_list=True
+    "missing", None, "Codes in the file that mean no value, as in `[-99,9]`.", holds_words=True
 )
 SHEET = Setting.value("sheet", None, "The workbook's sheet, by name or by number from 1.")
 ROWS = Setting.value(
     "rows",
     None,
     "The lines of the file that hold the table and its header, as in `3:40`, `3:` or `[1:9,12:]`.",
-    holds_list=True,
+    holds_words=True,
 )
 HEADER = Setting.flag(
     "header",
@@ -81,6 +81,13 @@ class FileOptions:
     def chooses(self, lines: Any) -> Any:
         """Which of these lines `rows` includes."""
         return np.any([(first <= lines) & (lines <= last) for first, last in self.spans()], axis=0)
+
+    def rows_without(self, first: int, last: float = math.inf) -> str:
+        """The key `rows` as it should be typed to leave out these lines too."""
+        spans = [(start, min(end, first - 1)) for start, end in self.spans() if start < first]
+        spans += [(max(start, int(last) + 1), end) for start, end in self.spans() if end > last]
+        texts = [f"{start}:{'' if end == math.inf else end}" for start, end in spans]
+        return f"rows={texts[0]}" if len(texts) == 1 else f"'rows=[{','.join(texts)}]'"
 
     def advice(self, edit: str, key: str) -> str:
         """A refusal's remedy: to change the file or, where it can be set, a key."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from simlab.base.arrays import Booleans, Floats
 from simlab.base.errors import BadInput
+from simlab.files.options import FileOptions
 from simlab.files.tabular import Table, some
 
 _LOG_ODDS = math.log(3000)
@@ -24,8 +25,8 @@ _TAIL = 12
 _KEEP = "keep_outliers=true"
 
 
-def refuse_summaries(table: Table) -> None:
-    """Refuse a row that is the sum or the mean of those above it, or a first one of all below."""
+def refuse_summaries(table: Table, options: FileOptions) -> None:
+    """Refuse a row that is a statistic of those above it, or a first one of all below."""
     values = table.values[:, :200]
     count = len(values)
     last = range(max(count - _LAST_ROWS, 3), count)
@@ -37,15 +38,34 @@ def refuse_summaries(table: Table) -> None:
         summaries = {"sum": total}
         if row == 0 or row in last:
             summaries["mean"] = total / seen
+            summaries["standard deviation"] = spread * np.sqrt(seen / np.maximum(seen - 1, 1))
+            summaries |= _order_statistics(values[row], others)
         for name, summary in summaries.items():
             if _agrees(values[row], summary, spread):
                 line = table.lines[row]
-                key = f"rows=:{line - 1}" if row else f"rows=[:{line - 1},{line + 1}:]"
+                key = options.rows_without(line, math.inf if row else line)
                 raise BadInput(
                     f"{table.source}, {table.place(row)} holds the {name} of the observations "
                     f"{'before' if row else 'after'} it, so it is a summary. Remove it, or leave "
-                    f"it out with {repr(key) if line else 'drop'}."
+                    f"it out with {key if line else 'drop'}."
                 )
+
+
+def _order_statistics(row: Floats, others: Floats) -> dict[str, Floats]:
+    """The others' medians and extremes, but NaN where an honest row could easily agree."""
+    equal = others == row
+    # An observation may be repeated, as in a resample or at the end of a slow drift.
+    if 2 * equal.sum(axis=1).max() > len(row):
+        return {}
+    ranked, seen = np.sort(others, axis=0), (~np.isnan(others)).sum(axis=0)
+    ranks = np.array([np.zeros_like(seen), (seen - 1) // 2, seen // 2, seen - 1])
+    least, below, above, most = np.take_along_axis(ranked, ranks, axis=0)
+    copies = equal.sum(axis=0)
+    return {
+        "median": np.where(copies <= 1, (below + above) / 2, np.nan),
+        "minimum": np.where((copies == 1) & (least == row), least, np.nan),
+        "maximum": np.where((copies == 1) & (most == row), most, np.nan),
+    }
 
 
 def _agrees(row: Floats, summary: Floats, spread: Floats) -> bool:

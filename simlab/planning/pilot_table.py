@@ -56,7 +56,8 @@ def read_pilot(
     """
     # Once transposed, `columns` names the file's rows, so all of its columns matter.
     keep = () if transpose and list(columns) != ["all"] else columns
-    table = read_table(source, drop, keep, options or FileOptions())
+    options = options or FileOptions()
+    table = read_table(source, drop, keep, options)
     if len(table.values) > 2 and as_matrix(table) is not None:
         raise IsCovariance(
             f"{table.source} is a symmetric matrix, such as a covariance, and not a table of "
@@ -98,7 +99,7 @@ def read_pilot(
             f"least {MIN_ROWS}, with one observation a row, or set transpose=true if the "
             f"observations are the columns. {' '.join(table.notes)}".strip()
         )
-    refuse_summaries(table)
+    refuse_summaries(table, options)
     if not keep_outliers:
         refuse_codes(table)
         refuse_deciding_rows(table)

@@ -54,7 +54,6 @@ DECLARED: tuple[Setting[Any], ...] = (
     *(DATA, *OF_PILOT, *OF_FILE, TOLERANCE, ANGLE, PROBABILITY, N, OBSERVED, CONFIDENCE),
     *(RTOL, SEED, PATIENT, OUT),
 )
-_VECTOR_KEYS = (*PCA.vector_keys, *(s.key for s in (*PCA.declared, *DECLARED) if s.holds_list))
 
 _FIXED = {
     "gamma": "The planner finds n, or is given it",
@@ -122,11 +121,7 @@ def plan(**settings: Any) -> Plan | Accuracy:
 
 def points_of(given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """The plans that a command asks for. A list of columns or codes is one value, and no axis."""
-    values = grid.flatten(given)
-    for key in (setting.key for setting in DECLARED if setting.holds_list):
-        if grid.is_list(values.get(key)) and not any(map(grid.is_list, values[key])):
-            values[key] = [values[key]]
-    return grid.expand(values, _VECTOR_KEYS)
+    return grid.expand(grid.flatten(given), PCA.vector_keys, (*PCA.declared, *DECLARED))
 
 
 def prepare(

@@ -28,13 +28,13 @@ DATA = Setting.value(
     "sizes include a row for that.",
 )
 STANDARDIZE = Setting.flag("standardize", False, "Scale the pilot's variables to unit variance.")
-DROP = Setting.value("drop", None, "The pilot's columns to leave out.", holds_list=True)
+DROP = Setting.value("drop", None, "The pilot's columns to leave out.", holds_words=True)
 COLUMNS = Setting.value(
     "columns",
     None,
     "The pilot's columns to use. `all` takes labels and identifiers for measurements too.",
     unset="all but labels",
-    holds_list=True,
+    holds_words=True,
 )
 TRANSPOSE = Setting.flag(
     "transpose", False, "Whether the pilot has its variables in rows.", unset="refused if in doubt"

@@ -218,10 +218,7 @@ def _problems(
     kind: type[Problem], model: str | UserCode, settings: dict[str, Any], use: KeyUse
 ) -> Iterator[tuple[Problem, dict[str, Any]]]:
     use.given |= settings
-    vector_keys = {*kind.vector_keys, *(s.key for s in kind.declared if s.holds_list)}
-    matrices = {s.key for s in kind.declared if s.holds_matrix}
-    axes = {k: [v] if k in matrices and grid.is_matrix(v) else v for k, v in settings.items()}
-    for point in grid.expand(axes, vector_keys):
+    for point in grid.expand(settings, kind.vector_keys, kind.declared):
         reader = Settings(point | {"model": model})
         try:
             problem = kind(reader)

@@ -13,7 +13,7 @@ import numpy as np
 from simlab.base.catalogue import GROUPS
 from simlab.base.errors import BadInput
 from simlab.base.limits import MAX_CELLS
-from simlab.base.settings import AxisPoint, Settings
+from simlab.base.settings import AxisPoint, Setting, Settings
 
 
 def flatten(settings: Mapping[str, Any], typed: Collection[str] = ()) -> dict[str, Any]:
@@ -68,9 +68,11 @@ def axis(key: str, value: Any, *, holds_list: bool = False) -> Sequence[Any]:
     return values
 
 
-def is_matrix(value: Any) -> bool:
-    """Whether it is a vector or a matrix of numbers, and not a list of names or of matrices."""
-    return _depth(value) in (1, 2)
+def _is_one_value(setting: Setting[Any], value: Any) -> bool:
+    """Whether a matrix or a list of words is the setting's value, and not an axis of values."""
+    if setting.holds_words:
+        return is_list(value) and not any(map(is_list, value))
+    return setting.holds_matrix and _depth(value) in (1, 2)
 
 
 def _depth(value: Any) -> int | None:
@@ -81,9 +83,18 @@ def _depth(value: Any) -> int | None:
         return None
 
 
-def expand(settings: Mapping[str, Any], vector_keys: Collection[str]) -> Iterator[dict[str, Any]]:
+def expand(
+    settings: Mapping[str, Any],
+    vector_keys: Collection[str],
+    declared: Collection[Setting[Any]] = (),
+) -> Iterator[dict[str, Any]]:
     """Every combination of the settings' axes."""
-    axes = [axis(key, value, holds_list=key in vector_keys) for key, value in settings.items()]
+    lists = {*vector_keys, *(setting.key for setting in declared if setting.holds_list)}
+    whole = {each.key for each in declared if _is_one_value(each, settings.get(each.key))}
+    axes = [
+        [value] if key in whole else axis(key, value, holds_list=key in lists)
+        for key, value in settings.items()
+    ]
     require_few_cells(math.prod(map(len, axes)))
     return (dict(zip(settings, point, strict=True)) for point in itertools.product(*axes))
 

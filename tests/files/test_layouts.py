@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import simlab
 from simlab.base.errors import BadInput
 from simlab.files.design_files import read_design
 from simlab.files.matrices import as_matrix
@@ -24,10 +25,12 @@ def read(tmp_path):
     "text",
     [
         f"# a,b\n{BODY}",
+        f"# a,b\n# seed,5\n{BODY}",
         f"# made, by hand\na,b\n{BODY}",
         "# From biom\n#OTU ID\ta\tb\nx\t1.5\t2\ny\t2.5\t7\nz\t0.5\t4\n",
         "farm,a,b\n#1,1.5,2\nlot 2,2.5,7\n# 9,9,9\n#3,0.5,4\n",
         '"a" "b" "kind"\n"1" 1.5 2 "oak"\n"2" 2.5 7 "elm"\n"3" 0.5 4 "oak"\n',
+        "a,b,taxon\n" + BODY.replace("\n", ",k__B;p__F;c__C;o__X;f__Y;g__;s__\n"),
         "a,b\n150%,2\n250 %,7\n50%,4\n",
         "k,a,b\nKind,First one,Second one\n{0},{1},{2}\nx,1.5,2\ny,2.5,7\nz,0.5,4\n",
         "Two things in a table\n\na b\n1.5 2\n2.5 7\n0.5 4\n",
@@ -42,6 +45,42 @@ def test_names_and_rows_are_found(read, text):
 def test_excel_s_encodings_are_read(read, encoding):
     table = read(f"blé,maïs\n{BODY}", encoding)
     assert (table.names, table.values.tolist()) == (("blé", "maïs"), VALUES)
+
+
+@pytest.mark.parametrize("separator", [";", "\t", "|"])
+def test_french_numbers_are_not_split_at_their_commas(read, separator):
+    values = np.random.default_rng(0).uniform(500, 4000, (40, 5)).round(1)
+    text = "\n".join(separator.join(f"{value:,}" for value in row) for row in values)
+    text = text.translate(str.maketrans(",.", "\u00a0,"))
+    np.testing.assert_array_equal(read(text, "cp1252").values, values)
+
+
+@pytest.mark.parametrize("head", range(200, 203))
+def test_a_long_file_s_encoding_does_not_depend_on_where_its_head_ends(read, monkeypatch, head):
+    monkeypatch.setattr("simlab.files.delimited._HEAD", head)
+    table = read("名,a,b\n" + 50 * (30 * "名" + ",−1.5,2\n"))
+    assert table.values.tolist() == 50 * [[-1.5, 2]]
+
+
+def test_hundreds_between_spaces_are_columns(read):
+    assert read("120 345 678\n230 456 789\n").values.tolist() == [[120, 345, 678], [230, 456, 789]]
+    assert read("120 345 678\n2 056 789\n").values.tolist() == [[120345678], [2056789]]
+
+
+def test_the_advice_on_a_word_gives_the_key_to_type(read):
+    with pytest.raises(BadInput, match=r"'missing=\[#NV\]'"):
+        read(f"a,b\n{BODY}3.5,#NV\n")
+    counted = "3,2,oak\n1.5,2,0\n2.5,7,0\n0.5,4,1\n"
+    with pytest.raises(BadInput, match="header=true"):
+        read(counted)
+    assert read(counted, header=True).values[:, :2].tolist() == VALUES
+
+
+def test_a_study_joins_a_list_of_ranges_and_sweeps_a_list_of_lists(tmp_path):
+    (tmp_path / "a.csv").write_text("eigenvalue\n5\n3\n2.5\n2\n0.5\n")
+    study = {"spectrum": "file", "path": tmp_path / "a.csv", "n": 50, "d": 1, "estimators": []}
+    assert simlab.run(rows=[":3", "5:"], **study).cells["p"].tolist() == [4]
+    assert sorted(simlab.run(rows=[[":3", "5:"], [":4"]], **study).cells["p"]) == [3, 4]
 
 
 def test_a_quotation_mark_loses_no_rows(read, monkeypatch):

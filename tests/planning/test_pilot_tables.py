@@ -112,16 +112,24 @@ def test_codes_are_refused_until_they_are_named_or_kept(read, codes):
     np.testing.assert_allclose(read(frame, keep_outliers=True)[0].values, frame)
 
 
-@pytest.mark.parametrize("summary", ["sum", "mean"])
+@pytest.mark.parametrize("summary", ["sum", "mean", "std", "median", "min", "max"])
 @pytest.mark.parametrize("label", ["Summe", ""])
 def test_a_summary_is_known_by_its_numbers_and_the_advice_removes_it(tmp_path, summary, label):
     frame = (100 * FRAME).round().rename(index="farm {}".format)
     last = frame.agg(summary).round(1).to_frame(label).T
     pd.concat([frame, last]).to_csv(tmp_path / "a.csv")
-    with pytest.raises(BadInput, match=f"line 42 holds the {summary}.*rows=:41"):
+    with pytest.raises(BadInput, match=f"line 42 holds the {summary[:2]}.*rows=1:41"):
         read_pilot(tmp_path / "a.csv", (), (), None)
     table, _ = read_pilot(tmp_path / "a.csv", (), (), None, FileOptions(rows=(":41",)))
     np.testing.assert_array_equal(table.values, frame)
+
+
+def test_the_advice_on_a_summary_keeps_the_lines_that_were_chosen(tmp_path):
+    rows = (100 * FRAME).round()
+    second = pd.concat([rows, rows.sum().to_frame().T])
+    (tmp_path / "a.csv").write_text(FRAME.to_csv(index=False) + second.to_csv(index=False))
+    with pytest.raises(BadInput, match=r"line 83 holds the sum.*rows=42:82"):
+        read_pilot(tmp_path / "a.csv", (), (), None, FileOptions(rows=("42:",)))
 
 
 def test_one_value_may_not_decide_the_plan(read):
