@@ -13,6 +13,7 @@ from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode, explained
 from simlab.montecarlo.protocol import Scalar
 from simlab.montecarlo.streams import Chunk
+from simlab.users.fixed_seeds import FIXED_SEED, has_fixed_seed
 from simlab.users.seeding import each_replicate, generators
 
 Value = TypeVar("Value")
@@ -32,6 +33,7 @@ class UserFunction:
     key: str
     code: UserCode
     arguments: Mapping[str, Any]
+    _varies = False  # True once the function is known to have no fixed seed.
 
     @classmethod
     def read(
@@ -97,6 +99,15 @@ class UserFunction:
 
         `check` converts an output to a copy of it, or raises `BadOutput`.
         """
+        values = self._each(chunk, check, *data)
+        if not self._varies:
+            first = [batch[0] for batch in data]
+            if has_fixed_seed(self.code.target, lambda rng: self(*first, rng=rng)):
+                raise ReplicateFailed(chunk.start, f"{self.key}={self.code.name} {FIXED_SEED}")
+            vars(self)["_varies"] = True
+        return values
+
+    def _each(self, chunk: Chunk, check: Callable[[Any], Value], *data: Any) -> list[Value]:
         streams = generators(chunk, self.key)
 
         def replicate(position: int) -> Value:
@@ -118,7 +129,7 @@ class UserFunction:
 
         settings = {name: value for name, value in self.columns.items() if name != self.key}
         try:
-            return self.each(Chunk(settings, 1), check)[0]
+            return self._each(Chunk(settings, 1), check)[0]
         except ReplicateFailed as error:
             raise BadInput(f"{error.reason}. It must return {meaning}.") from error
 

@@ -20,6 +20,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.users.own_generators import Generator, generators_of, reseed, restore, state_of
 
 Value = TypeVar("Value")
+_State = tuple[bytes, tuple[Any, ...]]
 
 _turn = threading.Condition()
 _unseeded_threads: set[int] = set()
@@ -73,10 +74,7 @@ def _reproducibly(
     seeds = chunk.rng("global", purpose).integers(2**32, size=chunk.size).tolist()
 
     def seeded(position: int) -> Value:
-        np.random.seed(seeds[position])  # noqa: NPY002
-        random.seed(seeds[position])
-        for count, generator in enumerate(own, 1):
-            reseed(generator, seeds[position] + count * 2**32)
+        seed(seeds[position])
         if known_as in _draws_globally:
             return replicate(position)
         # Another thread may have moved the state earlier, so check that this code does.
@@ -85,10 +83,24 @@ def _reproducibly(
             _draws_globally.add(known_as)
         return value
 
+    with seeding(own, before) as seed:
+        return listed(seeded)
+
+
+@contextmanager
+def seeding(own: list[Generator], before: _State | None = None) -> Iterator[Callable[[int], None]]:
+    """Give a function that seeds the global generators and these, and put them back afterwards."""
+
+    def seed(value: int) -> None:
+        np.random.seed(value)  # noqa: NPY002
+        random.seed(value)
+        for count, generator in enumerate(own, 1):
+            reseed(generator, value + count * 2**32)
+
     with _alone():
         before = before or _state(own)
         try:
-            return listed(seeded)
+            yield seed
         finally:
             numpys, *others = pickle.loads(before[0])
             for generator, state in zip(own, others, strict=True):
@@ -128,7 +140,7 @@ class _ReplicateSeeds(np.random.SeedSequence):
         return self.parent.spawn(n_children)
 
 
-def _state(own: list[Generator]) -> tuple[bytes, tuple[Any, ...]]:
+def _state(own: list[Generator]) -> _State:
     numpys = np.random.get_state(legacy=False)  # noqa: NPY002
     return pickle.dumps([numpys, *map(state_of, own)]), random.getstate()
 

@@ -97,7 +97,7 @@ def test_an_observation_draws_the_same_whatever_its_generator_has_drawn(normal):
 
 
 def test_a_fixed_seed_is_refused():
-    with pytest.raises(BadInput, match=r"same sample.*parameter rng"):
+    with pytest.raises(BadInput, match=r"fixed seed.*parameter rng"):
         simlab.problem(model=lambda seed=0: sample(np.random.default_rng(seed)))
 
 
