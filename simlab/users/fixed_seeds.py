@@ -12,10 +12,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from simlab.montecarlo.streams import stream
+from simlab.base.errors import ReplicateFailed
+from simlab.montecarlo.streams import Chunk, stream
 from simlab.users.own_generators import Generator, generators_of, state_of
 from simlab.users.seeding import seeding
 
@@ -31,8 +33,20 @@ _LOOKS = 64
 _MOST_SEARCHES = 4
 _SOURCES = Generator | np.random.BitGenerator | np.random.SeedSequence
 
+_cleared: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
-def has_fixed_seed(target: Any, draw: Callable[[np.random.Generator], Any]) -> bool:
+Draw = Callable[[np.random.Generator], Any]
+
+
+def require_no_fixed_seed(chunk: Chunk, part: Any, name: str, target: Any, draw: Draw) -> None:
+    """Fail the chunk if a part of a model has a fixed seed. Each `part` is watched only once."""
+    if id(part) not in _cleared:
+        if has_fixed_seed(target, draw):
+            raise ReplicateFailed(chunk.start, f"{name} {FIXED_SEED}")
+        _cleared[id(part)] = part
+
+
+def has_fixed_seed(target: Any, draw: Draw) -> bool:
     """Whether `draw(rng)`, which calls the user's `target`, has a generator that ignores `rng`.
 
     >>> def fixed(rng):
@@ -63,7 +77,7 @@ class _Watcher:
         self.seen: dict[int, Any] = {}
         self.searches = 0
 
-    def made_by(self, draw: Callable[[Any], Any], rng: np.random.Generator) -> list[Any]:
+    def made_by(self, draw: Draw, rng: np.random.Generator) -> list[Any]:
         """Those of this call that no earlier call had."""
         earlier, debugger, self.searches = len(self.seen), sys.gettrace(), 0
         sys.settrace(self._trace)

@@ -13,7 +13,7 @@ from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode, explained
 from simlab.montecarlo.protocol import Scalar
 from simlab.montecarlo.streams import Chunk
-from simlab.users.fixed_seeds import FIXED_SEED, has_fixed_seed
+from simlab.users.fixed_seeds import require_no_fixed_seed
 from simlab.users.seeding import each_replicate, generators
 
 Value = TypeVar("Value")
@@ -33,7 +33,6 @@ class UserFunction:
     key: str
     code: UserCode
     arguments: Mapping[str, Any]
-    _varies = False  # True once the function is known to have no fixed seed.
 
     @classmethod
     def read(
@@ -100,11 +99,9 @@ class UserFunction:
         `check` converts an output to a copy of it, or raises `BadOutput`.
         """
         values = self._each(chunk, check, *data)
-        if not self._varies:
-            first = [batch[0] for batch in data]
-            if has_fixed_seed(self.code.target, lambda rng: self(*first, rng=rng)):
-                raise ReplicateFailed(chunk.start, f"{self.key}={self.code.name} {FIXED_SEED}")
-            vars(self)["_varies"] = True
+        name, first = f"{self.key}={self.code.name}", [batch[0] for batch in data]
+        target = self.code.target
+        require_no_fixed_seed(chunk, self, name, target, lambda rng: self(*first, rng=rng))
         return values
 
     def _each(self, chunk: Chunk, check: Callable[[Any], Value], *data: Any) -> list[Value]:
@@ -121,7 +118,8 @@ class UserFunction:
     def vector(self, meaning: str, length: int | None = None) -> Floats:
         """Call it while planning, for a list of numbers such as "the p eigenvalues".
 
-        Its draws follow from its settings alone, so every seed and worker has the same list.
+        Its draws follow from its settings alone, so every seed and worker has the same list. It
+        may therefore fix a seed of its own.
         """
 
         def check(output: Any) -> Floats:

@@ -1,6 +1,8 @@
 """Users' losses and metrics: functions `f(estimate, truth)` that return a number."""
 
+import functools
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +20,11 @@ from simlab.users.seeding import each_replicate
 
 Pair = Callable[[int], tuple[Any, Any]]
 """From a replicate's position in its chunk to its estimate and its truth."""
+
+_TRUTH = re.compile(r"(.*_)?(true|truth|actual)(_.*)?", re.IGNORECASE)
+_ESTIMATE = re.compile(
+    r"(.*_)?(est|estimated?|pred|predicted|prediction|.*hat)(_.*)?", re.IGNORECASE
+)
 
 
 def user_losses(
@@ -67,11 +74,30 @@ def require_measure(code: UserCode, role: str) -> UserCode:
     return code
 
 
+def estimate_first(code: UserCode) -> Callable[..., Any]:
+    """The function as `f(estimate, truth)`, even if its names say that it takes the truth first.
+
+    >>> forms = [lambda a, b: a, lambda y_true, y_pred: y_pred, lambda theta, estimate: estimate]
+    >>> {estimate_first(UserCode.load(form))("estimate", "truth") for form in forms}
+    {'estimate'}
+    """
+    first, second, *_ = (
+        bool(_TRUTH.fullmatch(name)) - bool(_ESTIMATE.fullmatch(name))
+        for name in [*code.names, "", ""]
+    )
+    function: Callable[..., Any] = code.target
+    return functools.partial(_truth_first, function) if first > second else function
+
+
+def _truth_first(function: Callable[..., Any], estimate: Any, truth: Any, /, **named: Any) -> Any:
+    return function(truth, estimate, **named)
+
+
 def _measured(
     code: UserCode, chunk: Chunk, pair: Pair, offered: Mapping[str, Any], extras: Sequence[Extras]
 ) -> Floats:
     names, required = code.names[2:], set(code.required[2:])
-    settings = named_settings(code, names, offered)
+    function, settings = estimate_first(code), named_settings(code, names, offered)
 
     def replicate(position: int) -> float:
         known = {**settings, **extras[position]} if extras else settings
@@ -80,7 +106,7 @@ def _measured(
         keywords = {name: own_copy(known[name]) for name in names if name in known}
         estimate, truth = pair(position)
         try:
-            output = code.target(own_copy(estimate), own_copy(truth), **keywords)
+            output = function(own_copy(estimate), own_copy(truth), **keywords)
             return float(checked_array(output, (), (1,)))
         except Exception as error:
             raise BadOutput(f"{code.name} failed: {explained(error)}") from error

@@ -10,6 +10,8 @@ from scipy import stats
 
 import simlab
 from simlab.base.errors import BadInput
+from simlab.base.usercode import UserCode
+from simlab.problems.parametric.users_loss import UsersLoss
 
 SMALL = {"height": 6, "p": 5, "n": 30, "reps": 24, "out": None, "n_jobs": 1}
 
@@ -199,3 +201,28 @@ def test_at_sweeps_over_arrays_and_refuses_complex_ones():
     np.testing.assert_allclose(sorted(risks["risk"]), [0, 1.6, 2], atol=1e-12)
     with pytest.raises(BadInput, match="finite real numbers"):
         simlab.problem(p=2, at=np.array([1, 1j]))
+
+
+@pytest.mark.parametrize(
+    "signed",
+    [
+        lambda a, b: a - b,
+        lambda theta, truth: theta - truth,
+        lambda theta_hat, theta: theta_hat - theta,
+        lambda truth, estimate: estimate - truth,
+        lambda y_true, y_pred, sigma: (y_pred - y_true) / sigma,
+        lambda mu, muhat: muhat - mu,
+    ],
+)
+def test_a_metric_gets_the_truth_where_its_names_ask_for_it(signed):
+    settings = {"model": "gaussian_mean", "theta": 1, "reps": 10, "n_jobs": 1, "out": None}
+    results = simlab.run(estimators=[lambda X: 4.0], metrics=[signed], **settings)
+    assert results.metrics["value"].item() == pytest.approx(3)
+
+
+def test_a_models_loss_may_take_the_truth_first():
+    def overshoot(theta, estimate):
+        return np.maximum(estimate - theta, 0)
+
+    loss = UsersLoss(UserCode.load(overshoot), {}, scalar=True)
+    assert loss.between(np.array([[4.0], [0.0]]), np.array([[1.0]])).tolist() == [3, 0]

@@ -2,6 +2,7 @@
 
 import functools
 import random
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -75,9 +76,23 @@ def fixed_noise(*shape):
     return np.random.default_rng(0).standard_normal(shape)
 
 
+@dataclass(frozen=True)
+class FixedRows(simlab.Observation):
+    declared = (simlab.Setting.integer("n", 10, "The number of rows."),)
+    n: int
+
+    def draw(self, truth, rng):
+        return truth.frames.turn(fixed_noise(truth.size, self.n, truth.p) * truth.spectrum.roots)
+
+
+class FixedRowsPCA(simlab.Eigenspace):
+    observation = FixedRows
+
+
 @pytest.mark.parametrize(
     "part",
     [
+        {"model": FixedRowsPCA},
         {"corrupt": lambda X: X + fixed_noise(*X.shape)},
         {"corrupt": lambda X, rng: X + fixed_noise(*X.shape) * (rng.random(X.shape) < 0.1)},
         {"prior": lambda p, k: fixed_noise(p, k)},
@@ -100,6 +115,21 @@ def test_a_generator_may_fix_only_what_it_makes_once():
     assert len(set(results.losses("pca"))) == 50
 
 
+def test_a_sampler_with_a_fixed_seed_is_refused():
+    class Shift(simlab.Model):
+        def space(self):
+            return simlab.Box(-1, 1)
+
+        def sample(self, theta, size, rng):
+            return theta + fixed_noise(size)
+
+        def log_likelihood(self, theta, data):
+            return -((data - theta) ** 2) / 2
+
+    with pytest.raises(BadInput, match=r"Shift.sample uses a fixed seed"):
+        simlab.problem(model=Shift)
+
+
 def test_estimators_and_spectra_may_fix_their_seeds():
     results = simlab.run(
         spectrum=lambda p: np.sort(fixed_noise(p) ** 2)[::-1],
@@ -110,4 +140,5 @@ def test_estimators_and_spectra_may_fix_their_seeds():
         n_jobs=1,
         out=None,
     )
-    assert len(results.risks) == 1 and results.failures.empty
+    assert len(results.risks) == 1
+    assert results.failures.empty

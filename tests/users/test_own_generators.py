@@ -101,6 +101,12 @@ def test_a_fixed_seed_is_refused():
         simlab.problem(model=lambda seed=0: sample(np.random.default_rng(seed)))
 
 
+def test_a_generator_that_draws_nothing_is_refused():
+    saved = sample(np.random.default_rng(0))
+    with pytest.raises(BadInput, match=r"same sample.*parameter rng"):
+        simlab.problem(model=lambda: saved)
+
+
 def test_samples_that_come_round_again_are_refused(tmp_path):
     seeds = itertools.cycle(range(100))
     results = simlab.run(

@@ -19,6 +19,7 @@ from simlab.problems.eigenspace.model import Model
 from simlab.problems.eigenspace.observations.sample import Sample
 from simlab.problems.eigenspace.parts import Channel, Invariant, Observation, Prior, Value
 from simlab.problems.eigenspace.priors.haar import Haar, has_few_spikes
+from simlab.users.fixed_seeds import require_no_fixed_seed
 
 # A block's data fit in the processor's cache, unless one replicate is larger.
 _BLOCK_ENTRIES = 2**21
@@ -208,6 +209,9 @@ class Data:
             return clean.turn(self._aligned_draw(), self.frames)
         truth = Truth(self.model.spectrum, self.frames)
         drawn: Floats = kept_sample(clean.draw(truth, self.chunk.rng("data")))
+        if not type(clean).__module__.startswith("simlab."):
+            name, draw = f"{type(clean).__name__}.draw", functools.partial(clean.draw, truth)
+            require_no_fixed_seed(self.chunk, clean, name, clean, draw)
         return drawn
 
     def _aligned_draw(self) -> Floats:

@@ -1,6 +1,7 @@
 """Checks of a user's model, made before any work."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -13,6 +14,7 @@ from simlab.problems.parametric.estimation import Estimation, rng_for
 from simlab.problems.parametric.factors import Factor
 from simlab.problems.parametric.likelihood import FromLaw, Likelihood
 from simlab.problems.parametric.spaces import Finite
+from simlab.users.fixed_seeds import FIXED_SEED, has_fixed_seed
 
 
 def fingerprint(estimation: Estimation) -> list[Floats]:
@@ -31,6 +33,10 @@ def check(estimation: Estimation) -> None:
         raise BadInput(f"The prior of {name} cannot be used: {fault}. {REMEDY}.")
     if isinstance(likelihood, FromLaw):
         _check_law(likelihood, estimation.probes[:3])
+    elif has_fixed_seed(
+        estimation.model, partial(likelihood.draw, estimation.probes, np.arange(1))
+    ):
+        raise BadInput(f"{name}.sample {FIXED_SEED}.")
     cover = estimation.cover if isinstance(estimation.space, Finite) else _extremes(estimation)
     points = np.vstack([estimation.probes, cover[:: max(len(cover) // 32, 1)]])
     picks = np.repeat(np.arange(len(points)), 5)

@@ -13,7 +13,7 @@ from simlab.base.returned import real_array
 from simlab.base.usercode import UserCode, explained
 from simlab.problems.parametric.losses import Decider, Loss, SoftChoice
 from simlab.problems.parametric.search import ascend
-from simlab.users.measures import require_measure
+from simlab.users.measures import estimate_first, require_measure
 
 _TICKS = {1: 769, 2: 31, 3: 10}
 """The estimates that are tried along each axis, by the number of the target's coordinates."""
@@ -27,7 +27,7 @@ class UsersLoss(Loss):
     def __init__(self, code: UserCode, fields: Mapping[str, Any], scalar: bool) -> None:
         self.name, self.scalar = require_measure(code, "loss").name, scalar
         named = {name: fields[name] for name in code.names[2:] if name in fields}
-        self.function = functools.partial(code.target, **named)
+        self.function = functools.partial(estimate_first(code), **named)
 
     def between(self, estimates: Floats, targets: Floats) -> Floats:
         estimates, targets = np.broadcast_arrays(estimates, targets)
