@@ -6,6 +6,7 @@ What neither settles is a question for the user.
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +20,11 @@ from simlab.files.tabular import Table, some
 HOLDS = ("eigenvalues", "roots", "shares", "cumulative")
 # The first pattern that a header matches counts. "Variances" may be eigenvalues or their shares.
 _WORDS = {
+    "": r"\blog|\bln\b|sqrt|squared|root|[√²^]",  # A function of the values is not understood.
     "cumulative": r"\bcum",
     "shares": r"%|share|\bprop|\bratio|perc|\bpct|\bfrac|\bp[ve][ve]\b",
     "roots": r"deviation|\bs(t|td)? ?d(ev)?s?\b|singular",
-    "eigenvalues": r"eig|lambda|λ|ss loadings",
+    "eigenvalues": r"\beig(?!enf)|eigenv|lambda|λ|ss loadings",
     "variances": r"\bvar(iance)?s?\b|^total$",
 }
 _NO_HEADER = re.compile(r"(column|row) \d+")
@@ -31,7 +33,10 @@ _AGREEMENT = 0.03
 
 
 class Column(NamedTuple):
-    """`holds` is one of `HOLDS`, or "variances", or empty if unknown."""
+    """`holds` is one of `HOLDS`, or "variances", or empty if unknown.
+
+    `in_percent` says that the header speaks of percentages, and the cells have no percent signs.
+    """
 
     name: str
     values: Floats
@@ -54,6 +59,13 @@ class Column(NamedTuple):
             pairs.append((self.values[:-1], -np.diff(eigenvalues)))
         return any(_is_multiple(*pair) for pair in pairs)
 
+    def rescales(self, other: "Column") -> bool:
+        """Whether it restates eigenvalues in other units under a vague header, as shares do."""
+        if self.holds not in ("", "variances") or other.holds not in ("eigenvalues", "roots"):
+            return False
+        own, eigenvalues = np.sort(self.values), np.sort(other.eigenvalues())
+        return _is_multiple(own, eigenvalues) and not np.isclose(own[-1], eigenvalues[-1], 0.01, 0)
+
     def share_listed(self, variance: float) -> float | None:
         """The share of the total that these shares make up, or None. Nearly 1 is rounded to 1."""
         are_steps = self.holds == "shares"
@@ -75,10 +87,9 @@ def spectrum_columns(
 
     `name` and `holds` are the user's word. A signal, which is no `covariance`, has no shares.
     """
-    # R's summary has a column for each component, and "Variance 1" may name one too.
-    by_rows = set(map(_said_by, table.labels)) - {""}
-    if len(table.values) == 1 or name in table.labels or 2 * len(by_rows) >= len(table.labels) > 0:
-        table = table if name in table.names and len(table.values) > 1 else table.transposed()
+    if _lies_in_rows(table, name):
+        table = table.transposed()
+    _require_components(table)
     if name is not None and name not in table.names:
         raise unknown(f"column of numbers in {table.source}", name, table.names[:30])
     columns = [_column(table, at, covariance) for at in range(len(table.names))]
@@ -94,12 +105,15 @@ def spectrum_columns(
     if holds is None:
         _require_clear(table, chosen, covariance)
     chosen = chosen._replace(holds=holds or chosen.holds)
-    if chosen.holds == "cumulative":
-        _require_falling_steps(table, chosen)
+    if chosen.holds == "cumulative" and not _has_falling_steps(np.sort(chosen.values)):
+        raise BadInput(
+            f"The steps between the cumulative values in {table.source} ({chosen.name}) do not "
+            "fall, as eigenvalues would. Correct the values, or set spectrum.holds."
+        )
     agreeing, rivals = [chosen], []
     for each in others:
         if each.follows_from(chosen.eigenvalues()):
-            agreeing.append(each)
+            agreeing.append(each._replace(holds="shares") if each.rescales(chosen) else each)
         elif each.holds or _is_ordered(each.values) or not (each.values % 1).any():
             rivals.append(each)  # Whole numbers may say how often each value is repeated.
     if rivals and name is None:
@@ -117,6 +131,34 @@ def _said_by(header: str) -> str:
     return next((holds for holds, pattern in _WORDS.items() if re.search(pattern, words)), "")
 
 
+def _stems(names: Sequence[str]) -> set[str]:
+    """The names without their numbers: PC1, PC2, … have one stem."""
+    return {re.sub(r"[\d\W_]", "", name).lower() for name in names}
+
+
+def _lies_in_rows(table: Table, name: str | None) -> bool:
+    """Whether each component has a column, as in R's summary."""
+    if len(table.values) == 1 or name in (*table.names, *table.labels):
+        return len(table.values) == 1 or name not in table.names
+    if len(_stems(table.names)) == 1 < len(_stems(table.labels)):
+        return len(table.names) >= len(table.labels)
+    # "Variance 1", "Variance 2", … name components, so the labels must say different things.
+    return 2 * len(set(map(_said_by, table.labels)) - {""}) >= len(table.labels) > 0
+
+
+def _require_components(table: Table) -> None:
+    """Refuse an end row whose label is unlike the others', as that of a total or the rest is."""
+    labels = table.labels
+    if len(labels) > 3 and len(stem := _stems(labels[1:-1])) == 1:
+        for row in (0, -1):
+            if _stems([labels[row]]) != stem:
+                raise BadInput(
+                    f"{table.source}, {table.place(row)}: {labels[row]!r} seems to be a total or "
+                    f"a remainder, and no component like {labels[1]!r}. Leave it out with "
+                    "spectrum.rows, or label it as the others are."
+                )
+
+
 def _column(table: Table, at: int, covariance: bool) -> Column:
     name, values = table.names[at], table.values[:, at]
     holds = _said_by(name)
@@ -128,8 +170,9 @@ def _column(table: Table, at: int, covariance: bool) -> Column:
         # A file's name is weak evidence. Roots change a plan most, so they are asked about.
         named = _said_by(Path(table.source).stem) if covariance else ""
         holds = {"shares": "shares", "roots": ""}.get(named, "variances")
-    rising = covariance and holds != "eigenvalues" and _rises_ever_more_slowly(values)
-    if rising and (_is_whole(values[-1]) or len(table.names) > 1):
+    rising = covariance and holds != "eigenvalues" and _could_be_cumulative(values)
+    beside_others, to_whole = len(table.names) > 1, len(values) > 2 and _is_whole(values[-1])
+    if rising and _has_falling_steps(values) and (to_whole or beside_others):
         holds = "cumulative"
     elif covariance and not holds and _is_whole(values.sum()):
         holds = "shares"
@@ -139,7 +182,7 @@ def _column(table: Table, at: int, covariance: bool) -> Column:
 
 def _require_clear(table: Table, column: Column, covariance: bool) -> None:
     where = f"The values in {table.source} ({column.name})"
-    rising = covariance and column.holds != "cumulative" and _rises_ever_more_slowly(column.values)
+    rising = covariance and column.holds != "cumulative" and _could_be_cumulative(column.values)
     if rising and (_is_whole(column.values[-1]) or column.holds not in ("eigenvalues", "roots")):
         raise BadInput(
             f"{where} may be cumulative shares, or eigenvalues in increasing order. Set "
@@ -150,21 +193,12 @@ def _require_clear(table: Table, column: Column, covariance: bool) -> None:
         turn = np.argmax(directions == -directions[directions != 0][0]) + 1
         raise BadInput(
             f"{where} are not in order at {table.place(int(turn))}, as a spectrum's would be. Set "
-            "rows to the lines that hold the spectrum. For observations, use simlab-plan data=FILE."
+            "spectrum.rows to the lines that hold it. For observations, use simlab-plan data=FILE."
         )
     if not column.holds:
         raise BadInput(
             f"{where} may be eigenvalues, or their roots, as standard deviations and singular "
             f"values are. Set spectrum.holds to one of {', '.join(HOLDS)}."
-        )
-
-
-def _require_falling_steps(table: Table, column: Column) -> None:
-    steps = _steps(np.sort(column.values))
-    if not len(steps) or (np.diff(steps) > 2.1 * last_digit(column.values)).any():
-        raise BadInput(
-            f"The steps between the cumulative values in {table.source} ({column.name}) do not "
-            "fall, as eigenvalues would. Correct the values, or set spectrum.holds."
         )
 
 
@@ -181,13 +215,24 @@ def _steps(cumulative: Floats) -> Floats:
     return np.diff(cumulative[cumulative > 0], prepend=0).round(14)
 
 
-def _rises_ever_more_slowly(values: Floats) -> bool:
+def _could_be_cumulative(values: Floats) -> bool:
+    """Running sums of falling shares rise to 100 at most, and bulge above a straight line.
+
+    That survives rounding, and eigenvalues in increasing order nearly always sag below the line.
+    """
     values = values[1:] if values[0] == 0 else values
-    if len(values) < 3 or not values[0] < values[1] <= values[-1] < 100.5:
+    if len(values) < 2 or not 0 < values[0] < values[-1] < 100.5 or np.diff(values).min() < 0:
         return False
-    steps, slack = np.diff(values, prepend=0), min(last_digit(values), 1e-3 * values[-1])
-    slowing = steps[0] > 1.5 * steps[-1] and np.diff(steps).max() <= 2.1 * slack
-    return bool(slowing and steps.min() >= 0)
+    line = values[-1] * np.arange(1, len(values) + 1) / len(values)
+    return bool(values[0] > 1.02 * line[0] and (values >= 0.99 * line).all())
+
+
+def _has_falling_steps(cumulative: Floats) -> bool:
+    """Rounding can make a step exceed an earlier one by one in the last digit."""
+    if not len(steps := _steps(cumulative)):
+        return False
+    slack = last_digit(cumulative) + 1e-4 * cumulative[-1]
+    return bool((steps - np.minimum.accumulate(steps)).max() <= slack)
 
 
 def _is_whole(share: float) -> bool:

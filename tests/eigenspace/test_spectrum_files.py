@@ -65,6 +65,8 @@ SPSS = table(Total=VALUES, **{"% of Variance": 100 * SHARES, "Cumulative %": 100
         table(share=[f"{share:.5%}" for share in SHARES]),
         SUMMARY,
         SUMMARY.T,
+        table(Standardabweichung=VALUES**0.5, Anteil=SHARES, Kumuliert=SHARES.cumsum()).T,
+        table(eigenvalue=VALUES, Varianz=VALUES, Anteil=SHARES),
         "Importance of components:\n" + SUMMARY.T.to_string(),
         SPSS,
         covariance(),
@@ -87,6 +89,9 @@ def test_every_form_of_a_spectrum_gives_its_eigenvalues(read, content):
         (bare(SHARES[:3]), {}),
         (SUMMARY.T.iloc[:, :3], {}),
         (SPSS[:3], {}),
+        (table(Eigenwert=VALUES, Anteil=SHARES)[:3], {}),
+        (table(sd=VALUES**0.5, Variance=100 * SHARES)[:3], {}),
+        (table(percent=SHARES)[:3], {"total": 1}),
         (table(**{"Explained Variance": SHARES})[:3], {}),
         (table(**{"% of variance": [f"{share:.4%}" for share in SHARES]})[:3], {}),
         (bare(100 * SHARES[:3]), {"name": "percent.txt"}),
@@ -116,6 +121,11 @@ def test_leading_values_need_p_and_get_an_even_tail(read, content, settings):
         (bare(VALUES), {"p": 9, "total": 11.9}, "Raise p to at least 21"),
         (bare(VALUES), {"p": 90, "total": 12, "reach": 6}, "gap below the target is unknown"),
         (bare(SHARES.cumsum()[:4]), {}, "may be cumulative shares"),
+        (bare([19, 31, 36, 39, 42, 44, 45, 47]), {}, "may be cumulative shares"),
+        (bare([0.5, 0.5, 0.6, 0.8, 1]), {}, "may be cumulative shares"),
+        (bare([0.7, 1]), {}, "may be cumulative shares"),
+        ("PC,eigenvalue\nInertia,7\nPC1,4\nPC2,2\nPC3,1\n", {}, "line 2: 'Inertia' seems"),
+        ("PC,share\nF1,0.5\nF2,0.3\nF3,0.15\nRest,0.05\n", {}, "line 5: 'Rest' seems"),
         (table(cumulative=VALUES), {}, "do not fall"),
         (table(eigenvalue=VALUES, multiplicity=2.0), {}, "a line for each repeat"),
         (table(a=VALUES, b=VALUES + 1), {}, "simlab-plan data=FILE"),
@@ -135,6 +145,9 @@ def test_doubtful_spectra_are_refused(read, content, settings, message):
     ("content", "name", "keys"),
     [
         (table(x=VALUES**0.5), "file.csv", {"holds": "roots"}),
+        (table(sqrt_eigenvalue=VALUES**0.5), "file.csv", {"holds": "roots"}),
+        (table(weight=VALUES**0.5), "file.csv", {"holds": "roots"}),
+        (table(**{"sdev^2": VALUES}), "file.csv", {"holds": "eigenvalues"}),
         (table(Wert=VALUES), "file.csv", {"holds": "eigenvalues"}),
         (bare(VALUES**0.5), "singular_values.txt", {"holds": "roots"}),
         (table(eigenvalue=SHARES.cumsum()), "file.csv", {"holds": "cumulative"}),
@@ -151,6 +164,33 @@ def test_a_question_names_the_keys_that_answer_it(read, content, name, keys):
         read(content, name)
     found = read(content, name, **keys).eigenvalues
     np.testing.assert_allclose(found / found.sum(), SHARES, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rounded_cumulative_shares_are_known_however_flat(read, seed):
+    rng = np.random.default_rng(seed)
+    values = np.sort(rng.uniform(1, rng.choice([1.5, 10]), rng.integers(4, 40)))[::-1]
+    values[0] *= 1.2
+    shares, digits = 100 * values / values.sum(), rng.integers(3)
+    found = read(bare(shares.cumsum().round(digits))).eigenvalues
+    np.testing.assert_allclose(found[:3], shares[:3], atol=10.0**-digits)
+
+
+@pytest.mark.parametrize("values", [[1, 1, 1, 2], [1, 2, 3, 4], [0.2, 0.3, 1], [5, 20, 50, 100]])
+def test_eigenvalues_in_increasing_order_are_not_cumulative(read, values):
+    assert read(bare(values)).eigenvalues.tolist() == values[::-1]
+
+
+def test_the_note_says_what_was_assumed_of_bare_values(read):
+    note = read(bare(100 * SHARES[:3])).notes[-1]
+    assert all(words in note for words in ("assumed", "holds=roots", "holds=shares"))
+    assert "assumed" not in read(bare(VALUES), holds="eigenvalues").notes[-1]
+
+
+def test_a_matrix_may_be_said_to_hold_eigenvalues_or_roots(read):
+    for holds, power in (("eigenvalues", 1), ("roots", 0.5)):
+        diagonal = pd.DataFrame(np.diag(VALUES**power), NAMES, NAMES)
+        np.testing.assert_allclose(read(diagonal, holds=holds).eigenvalues, VALUES, rtol=1e-4)
 
 
 def test_shares_of_their_own_sum_can_be_given_the_rest(read):

@@ -48,7 +48,7 @@ class _Listed(NamedTuple):
     """A file's eigenvalues, the `kind` of value they were made from, and its `place`.
 
     `total` is the whole variance if the file shows it, and `doubt` says why the values may be
-    only the leading ones.
+    only the leading ones. `guess` says what was assumed of values that the file leaves unexplained.
     """
 
     values: Floats
@@ -57,6 +57,7 @@ class _Listed(NamedTuple):
     total: float | None = None
     doubt: str = ""
     identity: str = ""
+    guess: str = ""
 
 
 def read_spectrum_file(
@@ -116,7 +117,7 @@ def read_spectrum_file(
                 " If they are only the leading ones, set p, and total to the variance of all p in "
                 f"the units in which these sum to {values.sum():.4g}."
             )
-        notes.append(note)
+        notes.append(note + listed.guess)
     zeros = max((p or count) - len(values), 0)
     return SpectrumFile(
         values,
@@ -137,7 +138,9 @@ def _read(
 ) -> tuple[_Listed, tuple[str, ...]]:
     """What the file lists, and notes on the part of it that was read."""
     table = read_table(path, options=options)
-    if column is None and holds is None and (matrix := as_matrix(table)) is not None:
+    may_be_matrix = column is None and holds in (None, "eigenvalues", "roots")
+    if may_be_matrix and (matrix := as_matrix(table)) is not None:
+        matrix = matrix @ matrix if holds == "roots" else matrix
         return _from_matrix(path, matrix, covariance), table.notes
     columns = spectrum_columns(table, column, holds, covariance)
     return _from_columns(path, columns, covariance), table.notes
@@ -153,6 +156,9 @@ def _from_columns(path: Path, columns: list[Column], covariance: bool) -> _Liste
     share = next(filter(None, (each.share_listed(variance) for each in of_shares)), None)
     if share == 1:
         return listed  # They may have been divided by their own sum, so they show no total.
+    if share and columns[0].in_percent and len(columns) == 1 and share < 0.01:
+        doubt = f"they sum to {variance:.3g}, of total=100 as percentages or total=1 as fractions"
+        return listed._replace(doubt=doubt)
     if share:
         return listed._replace(total=variance / share, doubt=f"their shares sum to {share:.1%}")
     if path.suffix.lower() == ".eigenval":
@@ -161,6 +167,12 @@ def _from_columns(path: Path, columns: list[Column], covariance: bool) -> _Liste
         return listed._replace(doubt="the last is not 100%")
     if holds == "variances" and covariance and 0.02 < 1 - variance < _PLAUSIBLE_TAIL * values[-1]:
         return listed._replace(total=1.0, doubt=f"they sum to {variance:.3g}, as shares would")
+    if holds == "variances" and covariance and len(columns) == 1:
+        guess = " That they are eigenvalues is assumed: the numbers cannot show it. For standard "
+        guess += "deviations or singular values, set spectrum.holds=roots."
+        if 1.02 < variance < 98:
+            guess += " For percentages of the variance, set spectrum.holds=shares and p."
+        return listed._replace(guess=guess)
     return listed
 
 
