@@ -63,6 +63,8 @@ class Column(NamedTuple):
         """Whether it restates eigenvalues in other units under a vague header, as shares do."""
         if self.holds not in ("", "variances") or other.holds not in ("eigenvalues", "roots"):
             return False
+        if "singular" in other.name.lower():
+            return False  # The eigenvalues themselves are a multiple of their squares.
         own, eigenvalues = np.sort(self.values), np.sort(other.eigenvalues())
         return _is_multiple(own, eigenvalues) and not np.isclose(own[-1], eigenvalues[-1], 0.01, 0)
 

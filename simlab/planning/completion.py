@@ -29,6 +29,8 @@ class _Factors(NamedTuple):
 
     def complete(self, rows: Floats, rng: np.random.Generator) -> Floats:
         """The rows, with a draw in place of each NaN."""
+        completed, has_gaps = rows.copy(), np.isnan(rows).any(axis=1)
+        rows = rows[has_gaps]
         seen, (rank, p) = ~np.isnan(rows), self.loadings.shape
         products = (self.loadings[:, None] * self.loadings).reshape(rank**2, p)
         grams = (seen @ products.T).reshape(len(rows), rank, rank)
@@ -38,7 +40,8 @@ class _Factors(NamedTuple):
         scores = np.linalg.solve(roots.mT, whitened + rng.standard_normal(whitened.shape))
         drawn = self.mean + scores[:, :, 0] @ self.loadings
         drawn[~seen] += np.sqrt(self.noise) * rng.standard_normal((~seen).sum())
-        return np.where(seen, rows, drawn)
+        completed[has_gaps] = np.where(seen, rows, drawn)
+        return completed
 
 
 def completions(table: Table, count: int) -> Iterator[Floats]:
@@ -93,6 +96,8 @@ def _fit(rows: Floats, rng: np.random.Generator) -> _Factors:
                 centred[None], weights[None], loadings[None], noise, _STEPS, _TOLERANCE
             )
             factors = _Factors(factors.mean, loadings, max(noise[0], 1e-10))
+        if len(factors.loadings) == most and seen.mean() >= 0.99:
+            break  # No more factors can be added, and so few draws hardly move these.
     return factors
 
 

@@ -47,6 +47,8 @@ class Findings:
     seen, kept
         The share of the pilot's entries that are not missing, and of a complete pilot's
         information on the target that they hold.
+    confidence
+        The chance with which a range should cover the truth.
     """
 
     indices: Integers
@@ -59,6 +61,7 @@ class Findings:
     dependence: Dependence | None = None
     seen: float = 1.0
     kept: float = 1.0
+    confidence: float = 0.9
 
     @property
     def tied(self) -> bool:
@@ -251,16 +254,17 @@ def examine(
     # That smaller pilot has only `effective` eigenvalues, so they share the remaining variance.
     values = pilot.values[:effective] + pilot.values[effective:].sum() / effective
     kept = _information_kept(pilot, indices, weights)
+    wider = confidence
     if kept < 1:
         # Gaps widen every error by 1/√kept, and so does asking for more confidence.
         normal = NormalDist()
-        confidence = 2 * normal.cdf(normal.inv_cdf((1 + confidence) / 2) / np.sqrt(kept)) - 1
+        wider = 2 * normal.cdf(normal.inv_cdf((1 + confidence) / 2) / np.sqrt(kept)) - 1
         factor = undiluted(factor, kept, bool(dependence))
         margins = margins and (margins[0] / kept, margins[1] / kept)
-    spectra = plausible_spectra(values, pilot.p, effective, indices, confidence, seed)
+    spectra = plausible_spectra(values, pilot.p, effective, indices, wider, seed)
     kurtosis = kurtosis if far else None
     of_rows = factor, gap_factor, margins, gap_margin, kurtosis, dependence
-    return Findings(indices, spectra, *of_rows, pilot.seen, kept)
+    return Findings(indices, spectra, *of_rows, pilot.seen, kept, confidence)
 
 
 def _information_kept(pilot: Components, indices: Integers, weights: Floats) -> float:

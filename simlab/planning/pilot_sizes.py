@@ -8,6 +8,7 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.planning.crossing import SampleSize
 from simlab.planning.goals import Goal
+from simlab.planning.incomplete_rows import incomplete_margin
 from simlab.planning.pilot import Components, Findings
 from simlab.planning.resampling import size_factor
 from simlab.planning.sizes import Sizes
@@ -32,6 +33,9 @@ def pilot_sizes(
             "The pilot cannot tell the gap at the target's boundary from zero, so the range has "
             f"no upper end. Collect a larger pilot{_clearer_target(pilot, indices)}."
         )
+    if sizes.observed < 1:
+        margin = incomplete_margin(pilot, findings, sizes.observed, sizes.seed)
+        pca = np.maximum(_widened(pca, margin, margin), proven)
     best = pca
     if not findings.dependence:
         # The best method's share of PCA's rows hardly moves within the range, so it is found once.

@@ -90,7 +90,7 @@ def test_every_form_of_a_spectrum_gives_its_eigenvalues(read, content):
         (SUMMARY.T.iloc[:, :3], {}),
         (SPSS[:3], {}),
         (table(Eigenwert=VALUES, Anteil=SHARES)[:3], {}),
-        (table(sd=VALUES**0.5, Variance=100 * SHARES)[:3], {}),
+        (table(sd=VALUES**0.5, Prozent=100 * SHARES)[:3], {}),
         (table(percent=SHARES)[:3], {"total": 1}),
         (table(**{"Explained Variance": SHARES})[:3], {}),
         (table(**{"% of variance": [f"{share:.4%}" for share in SHARES]})[:3], {}),

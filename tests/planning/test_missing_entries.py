@@ -7,7 +7,9 @@ from simlab.base.errors import BadInput
 from simlab.files.tabular import read_table
 from simlab.planning import plan
 from simlab.planning.completion import completions
+from simlab.planning.incomplete_rows import incomplete_margin
 from simlab.planning.pilot import Components, examine
+from simlab.planning.spectrum_range import pair_difficulties
 from tests.support import SIGMAS, assert_mean
 
 VALUES = np.array([6, 3, 1, 0.6, 0.3])
@@ -100,3 +102,29 @@ def test_a_pilot_s_plan_for_incomplete_rows_is_for_its_own_eigenvectors(axes):
     answer = plan(data=rows, d=2, observed=0.6, tolerance=0.02, rtol=0.01, independent=True)
     losses = pairwise_losses(answer.pca.n - 1, 0.6, axes, 20_000)
     assert_mean(losses, 0.02, 0.02 * 0.01, detects=0.1)
+
+
+def test_the_margin_for_incomplete_rows_is_the_spread_that_the_gap_does_not_explain():
+    """Beside a far larger component, the second's error is its leak, and the gap says little."""
+    values, indices = np.array([40, 2, 0.01, 0.01, 0.01]), np.arange(2)
+    rng = np.random.default_rng(0)
+
+    def rows_like(values, axes, shape):
+        return rng.normal(size=(*shape, 5)) * np.sqrt(values) @ axes
+
+    def log_risk(pilot):
+        """Of pairwise covariances, to first order, if the pilot were the population."""
+        rows = rows_like(pilot.values, pilot.vectors.T, [20_000])
+        seen = rng.random(rows.shape) < 0.6
+        weights = seen[:, :, None] * seen[:, None] / np.where(np.eye(5), 0.6, 0.36)
+        covariance = pilot.vectors * pilot.values @ pilot.vectors.T
+        errors = weights * (rows[:, :, None] * rows[:, None] - covariance)
+        turns = pilot.vectors[:, :2].T @ errors @ pilot.vectors[:, 2:]
+        return np.log(((turns / (pilot.values[:2, None] - pilot.values[2:])) ** 2).sum())
+
+    pilots = [components(rows_like(values, AXES, [100])) for _ in range(100)]
+    complete = [np.log(pair_difficulties(each.values, indices).sum()) for each in pilots]
+    risks = [log_risk(each) for each in pilots]
+    spread = np.std(risks) * np.sqrt(1 - np.corrcoef(complete, risks)[0, 1] ** 2)
+    margin = incomplete_margin(pilots[0], examine(pilots[0], indices, 0.9, 0, True), 0.6, 0)
+    assert margin == pytest.approx(1.645 * spread, rel=SIGMAS * np.sqrt(1 / 200 + 1 / 400))
