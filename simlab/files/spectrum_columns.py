@@ -152,7 +152,8 @@ def _require_components(table: Table) -> None:
     """Refuse an end row whose label is unlike the others', as that of a total or the rest is."""
     labels = table.labels
     if len(labels) > 3 and len(stem := _stems(labels[1:-1])) == 1:
-        for row in (0, -1):
+        could_be_total = (table.values[0] >= 0.98 * table.values[1:].sum(axis=0)).any()
+        for row in (0, -1) if could_be_total else (-1,):
             if _stems([labels[row]]) != stem:
                 raise BadInput(
                     f"{table.source}, {table.place(row)}: {labels[row]!r} seems to be a total or "

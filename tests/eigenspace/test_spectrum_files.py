@@ -58,6 +58,7 @@ SPSS = table(Total=VALUES, **{"% of Variance": 100 * SHARES, "Cumulative %": 100
         table(explained_variance=SHARES.cumsum()),
         table(Kumuliert=100 * SHARES.cumsum()),
         table(Anteil=SHARES),
+        table(eigenvalue=VALUES).rename({"PC1": "size"}),
         bare(["kept", 0, *SHARES.cumsum().round(6)]),
         table(Gesamt=VALUES, **{"% der Varianz": 100 * SHARES, "Kumuliert": 100 * SHARES.cumsum()}),
         table(Eigenvalue=VALUES, Difference=np.r_[-np.diff(VALUES), 0.1]),
