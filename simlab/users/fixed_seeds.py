@@ -102,8 +102,10 @@ class _Watcher:
         if not issubclass(kind, _SOURCES) or kind is random.SystemRandom or id(value) in self.seen:
             return
         self.seen[id(value)] = value
-        if kind is np.random.SeedSequence and self.searches < _MOST_SEARCHES:
-            # `RandomState(0).randn()` shows only a seed that its bit generator then discards.
+        # `RandomState(0).randn()` shows only a long seed from the system, which its bit generator
+        # then discards.
+        entropy = value.entropy if kind is np.random.SeedSequence else None
+        if isinstance(entropy, int) and entropy > 2**64 and self.searches < _MOST_SEARCHES:
             self.searches += 1
             for owner in gc.get_referrers(value):
                 self._note(owner)
