@@ -123,9 +123,9 @@ def _sheet_name(path: Path, texts: dict[str, Any], options: FileOptions) -> str:
 def _read_text(path: Path, options: FileOptions) -> Sheet:
     with pyarrow.input_stream(path) as stream:
         # This goes by a byte-order mark, and then by this order. Libraries that guess, such as
-        # charset-normalizer, take − for âˆ’ in a short file.
+        # charset-normalizer, take − for âˆ’ in a short file. An empty one would log a warning.
         encoding = UnicodeDammit(
-            stream.read(), user_encodings=["utf-8", "cp1252"]
+            stream.read() or b"\n", user_encodings=["utf-8", "cp1252"]
         ).original_encoding
     spans, comments = options.spans(), {}
 
