@@ -9,8 +9,9 @@ import pandas as pd
 import yaml
 
 from simlab.base.errors import BadInput
-from simlab.files.delimited import Sheet, read_sheet
+from simlab.files.layout import read_sheet
 from simlab.files.options import NO_KEYS
+from simlab.files.sheet import Sheet
 from simlab.files.tabular import PARQUET, reading, some
 
 _REMARKS = re.compile(r"(remark|comment|note|description)s?")

@@ -12,9 +12,12 @@ import pandas as pd
 
 from simlab.base.arrays import Booleans
 from simlab.base.errors import BadInput
-from simlab.files.delimited import Sheet, is_number
+from simlab.files.delimited import read_text
 from simlab.files.names import IDENTIFIER, ROW_NAMES
+from simlab.files.numerals import is_number
 from simlab.files.options import FileOptions
+from simlab.files.sheet import Sheet
+from simlab.files.workbooks import WORKBOOKS, read_workbook
 
 _MISSING = re.compile(r"|n/?a|nan|null|none|missing|[-+]?inf(inity)?|[-.?]+|#[A-Z/0]+[!?A]", re.I)
 _DECORATED = re.compile(r"[$€£(<>~'=\"]* ?[-+]?\.?\d[\d.,' ]*(e[-+]?\d+)? ?[^\d\s]{0,4}", re.I)
@@ -25,6 +28,18 @@ _UNIT = re.compile(r"|[(\[].*[)\]]|%|-|units?|[kmcµ][gms]", re.I)
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 # A short list's numbers cannot show that its last is a total, so this one word is known.
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.I)
+
+
+def read_sheet(path: Path, options: FileOptions) -> Sheet:
+    """The cells of delimited text, compressed or not, or of one sheet of a workbook."""
+    read = read_workbook if path.suffix.lower() in WORKBOOKS else read_text
+    sheet = read(path, options)
+    filled = np.asarray(~np.isnan(sheet.values).all(axis=1))
+    filled[~filled] = (sheet.text[~filled] != "").any(axis=1)
+    if not filled.any():
+        where = f" in rows={','.join(options.rows)}" if options.rows else ""
+        raise BadInput(f"{path} is empty{where}. Give a file that holds the values.")
+    return sheet.rows(filled)
 
 
 def as_frame(

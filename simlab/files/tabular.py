@@ -88,12 +88,12 @@ def read_table(
     # Imported here, so that a command that reads no file does not wait for pandas.
     import pandas as pd
 
-    from simlab.files import delimited, layout
+    from simlab.files import layout, workbooks
 
     path = Path(source).expanduser() if isinstance(source, str | Path) else None
     suffix, keeps_all = path.suffix.lower() if path else "", list(keep) == ["all"]
     origin, has_cells = str(path or "The data"), bool(path) and suffix not in (".npy", *PARQUET)
-    applies = {"sheet": suffix in delimited.WORKBOOKS, "header": has_cells, "decimal": has_cells}
+    applies = {"sheet": suffix in workbooks.WORKBOOKS, "header": has_cells, "decimal": has_cells}
     if idle := [key for key in options.given if not applies.get(key, True)]:
         raise BadInput(f"{origin} has no {idle[0]} to choose. Remove {idle[0]}.")
 
@@ -102,7 +102,7 @@ def read_table(
 
     with reading(path):
         if path and has_cells:
-            sheet = delimited.read_sheet(path, options)
+            sheet = layout.read_sheet(path, options)
             frame, percent = layout.as_frame(path, sheet, options, [*drop, *keep], matters)
             table = _from_frame(origin, frame, frame.index.to_numpy())
             notes = _what_was_read(table, sheet.name, sheet.comments, percent)
