@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 from simlab.base import data_files
+from simlab.base.constants import modules_of, note_constants
 from simlab.base.digest import digest
 from simlab.base.folders import is_installed, own_folders, private_name
 
@@ -47,6 +48,7 @@ def import_current(module: str, directory: str, private: bool) -> tuple[ModuleTy
             version = digest(module, str(getattr(library, "__version__", None)))
             _imported[key] = importlib.import_module(module), version
         elif _is_outdated(key, sources):
+            earlier = modules_of(sources.values())
             # Drop cached modules, and bytecode too: Python misses edits made within one second.
             for name, path in sources.items():
                 sys.modules.pop(imported_as(name), None)
@@ -61,6 +63,8 @@ def import_current(module: str, directory: str, private: bool) -> tuple[ModuleTy
                 return import_current(module, directory, private)
             # Those folders may have brought more files within reach.
             sources = local_sources(module, directory)
+            fresh = {m: f for m, f in modules_of(sources.values()).items() if m not in earlier}
+            note_constants(fresh, earlier)
             _imported[key], _files[key] = (found, version_of(sources)), list(sources.values())
         return _imported[key]
 

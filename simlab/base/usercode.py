@@ -15,9 +15,16 @@ from typing import Any
 
 import cloudpickle
 
+from simlab.base.constants import require_unchanged
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput, BadOutput
-from simlab.base.sources import import_current, import_version, local_sources, version_of
+from simlab.base.sources import (
+    import_current,
+    import_version,
+    imported_sources,
+    local_sources,
+    version_of,
+)
 
 
 def is_user_code(value: object) -> bool:
@@ -87,6 +94,7 @@ class UserCode:
             ) from None
         if not _is_runnable(target):
             raise BadInput(f"{source!r} is {target!r}, not a function or a class. Name one.")
+        require_unchanged(source, imported_sources(path.name, directory, private))
         code = cls(f"{path}:{attribute}", version, directory, private)
         vars(code)["target"] = target
         return code

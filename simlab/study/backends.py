@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from itertools import islice
 from typing import Any, ClassVar
@@ -14,6 +15,7 @@ import cloudpickle
 
 from simlab.base.limits import available_cores
 from simlab.study import worker_process
+from simlab.study.libraries import call_with
 from simlab.study.work import Batch, Outcomes, perform
 from simlab.study.worker_process import IDLE_SECONDS, Caller, WorkerDied
 
@@ -55,15 +57,17 @@ class Backend:
             yield from self._parallel(**options)(list(islice(tasks, BATCHES_PER_WAVE * width)))
             return
         try:
-            ended = self._parallel(return_as="generator_unordered", **options)(tasks)
-            try:
+            with ExitStack() as cleanup:
+                with self._starting(workers):
+                    ended = self._parallel(return_as="generator_unordered", **options)(tasks)
+                    cleanup.callback(_abandon, ended)
                 for result in ended:  # noqa: UP028 (`yield from` would close it, with a warning)
                     yield result
-            finally:
-                with warnings.catch_warnings(action="ignore"):  # That results were left unused.
-                    ended.close()
         except BrokenExecutor as error:
             raise WorkerDied from error
+
+    def _starting(self, workers: int) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _streams(self) -> bool:
         return bool(self._joblib_backend.supports_return_generator)
@@ -83,7 +87,7 @@ class Threads(Backend):
         super().__init__(joblib_backend)
 
     def call(self, caller: Caller, round_number: int, batch: Batch) -> Call:
-        return perform, (batch,)
+        return call_with, (caller.libraries, perform, batch)
 
     def _streams(self) -> bool:
         return True
@@ -116,6 +120,9 @@ class Loky(Backend):
         else:
             Loky._warm_until = time.monotonic() + IDLE_SECONDS
         return super().map(calls, workers, width)
+
+    def _starting(self, workers: int) -> AbstractContextManager[None]:
+        return worker_process.starting_workers() if workers > 1 else nullcontext()
 
     def _streams(self) -> bool:
         return True
@@ -153,6 +160,11 @@ def configured() -> tuple[Backend | None, int | None]:
     else:
         backend = Backend(active)
     return backend, backend.size(n_jobs)
+
+
+def _abandon(ended: Ended) -> None:
+    with warnings.catch_warnings(action="ignore"):  # That results were left unused.
+        ended.close()
 
 
 def _numbered(

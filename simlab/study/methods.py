@@ -56,7 +56,10 @@ def parse_method(entry: Any, metrics: Metrics = (), what: str = "estimator") -> 
 
 
 def with_values(method: Method, cell: Mapping[str, Scalar]) -> Method:
-    """Evaluate the parameters that are formulas in the cell's numbers. Other text stays text."""
+    """Evaluate the parameters that are formulas in the cell's numbers, or powers such as `10^3`.
+
+    Other text stays text, since `2024-01` or `007` may be a label.
+    """
     values: dict[str, Scalar] = {}
     for key, text in method.parameters.items():
         if isinstance(text, str):
@@ -64,7 +67,7 @@ def with_values(method: Method, cell: Mapping[str, Scalar]) -> Method:
             settings = Settings(numbers | {"": text})
             with suppress(BadInput):
                 value = settings.number("")
-                if len(settings.used) > 1:
+                if len(settings.used) > 1 or "^" in text or "**" in text:
                     values[key] = int(value) if value.is_integer() else value
     if not values:
         return method

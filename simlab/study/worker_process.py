@@ -11,7 +11,8 @@ import threading
 import time
 import weakref
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
@@ -22,10 +23,15 @@ from simlab.base.errors import BadInput
 from simlab.base.sources import forget_users_modules
 from simlab.base.threads import ONE_THREAD, limit_new_libraries, one_blas_thread
 from simlab.base.usercode import UserCode
+from simlab.study.libraries import LibrarySettings, applied
 from simlab.study.provenance import source_version
 from simlab.study.work import Outcomes, perform
 
 IDLE_SECONDS = 300
+# A terminal and Slurm send these to every process of a job. The parent alone acts on them.
+PARENTS_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)
+]
 
 _thread = threading.local()
 
@@ -52,6 +58,7 @@ class Caller:
     version: str
     models: list[UserCode]
     directory: str
+    libraries: LibrarySettings
     path: list[str] | None = None
     environment: dict[str, str] | None = None
 
@@ -61,6 +68,11 @@ def serve(caller: Caller, round_number: int, pickled_batch: bytes) -> Outcomes:
     prepare()
     if caller.version != source_version():
         raise BadInput("A worker has another version of simlab. Install the same one everywhere.")
+    with applied(caller.libraries):
+        return _perform_as(caller, round_number, pickled_batch)
+
+
+def _perform_as(caller: Caller, round_number: int, pickled_batch: bytes) -> Outcomes:
     if getattr(_thread, "study", None) != caller.study:
         _follow(caller)
         _thread.study = caller.study
@@ -87,9 +99,9 @@ def serve_in_child(caller: Caller, round_number: int, pickled_batch: bytes) -> O
         _thread.child = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=ONE_THREAD)
         weakref.finalize(threading.current_thread(), _thread.child.shutdown, wait=False)
     try:
-        outcomes: Outcomes = _thread.child.submit(
-            serve, caller, round_number, pickled_batch
-        ).result()
+        with starting_workers():
+            served = _thread.child.submit(serve, caller, round_number, pickled_batch)
+        outcomes: Outcomes = served.result()
     except BaseException as error:
         child, _thread.child = _thread.child, None
         child.shutdown(kill_workers=True)
@@ -104,13 +116,29 @@ def allow_children() -> None:
     multiprocessing.current_process().daemon = False
 
 
+@contextmanager
+def starting_workers() -> Iterator[None]:
+    """Processes that this thread starts meanwhile hold back signals until they are prepared."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    # These helpers of the pools let Ctrl-C through again as they start, so they start first.
+    for package in ("multiprocessing", "joblib.externals.loky.backend"):
+        import_module(f"{package}.resource_tracker").ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, PARENTS_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 @cache
 def prepare() -> None:
     """Make a new process a worker."""
-    # A terminal and Slurm signal every process of a job. The parent alone acts on it.
-    for name in ("SIGINT", "SIGUSR1", "SIGUSR2"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: None)
+    for number in PARENTS_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, PARENTS_SIGNALS)
     parent = multiprocessing.parent_process()
     assert parent is not None
     threading.Thread(target=_exit_with, args=(parent.pid,), daemon=True).start()

@@ -14,6 +14,7 @@ from simlab.base.limits import available_cores, memory_budget
 from simlab.base.threads import one_blas_thread
 from simlab.base.usercode import UserCode
 from simlab.study.backends import Backend, Call, Loky, Threads, configured
+from simlab.study.libraries import library_settings
 from simlab.study.provenance import source_version
 from simlab.study.work import DIED, LONGEST_BATCH_SECONDS, Backlog, Batch, Outcomes, Step, perform
 from simlab.study.worker_process import Caller, WorkerDied
@@ -38,7 +39,9 @@ class Workers:
         self, n_jobs: int | None, backend: str, scheduler: str | None, models: Iterable[UserCode]
     ) -> None:
         self._n_jobs, self._scheduler = n_jobs, scheduler
-        self._caller = Caller(uuid.uuid4().hex, source_version(), list(models), str(Path.cwd()))
+        self._caller = Caller(
+            uuid.uuid4().hex, source_version(), list(models), str(Path.cwd()), library_settings()
+        )
         self._rounds = count()
         self._cleanup = ExitStack()
         self._preemption: BaseException | None = None
