@@ -5,7 +5,8 @@
 
 import ast
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from weakref import WeakKeyDictionary
@@ -14,7 +15,8 @@ import psutil
 
 from simlab.base.errors import BadInput
 
-_CHANGING = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
+_CHANGING = {*dir(list), *dir(dict), *dir(set)} - {*dir(tuple), *dir(frozenset)}
+_CHANGING -= {"fromkeys", "get", "items", "keys", "values"}
 
 # A file that is imported again has several modules, and the user may hold any of them.
 _expected: WeakKeyDictionary[ModuleType, dict[str, str]] = WeakKeyDictionary()
@@ -31,8 +33,10 @@ def modules_of(files: Iterable[Path]) -> dict[ModuleType, Path]:
 def note_constants(fresh: dict[ModuleType, Path], earlier: dict[ModuleType, Path]) -> None:
     """Remember the constants of modules just imported, and of `earlier` ones from those files."""
     started = psutil.Process().create_time()
+    trees = {file: ast.parse(file.read_bytes()) for file in fresh.values()}
+    variables = {name for tree in trees.values() for name in _changed_names(tree)}
     for module, file in fresh.items():
-        names = _constant_names(file)
+        names = _literal_names(trees[file]) - variables
         _expected[module] = _saved[str(file)] = _values(module, names)
         for old in (each for each in earlier if earlier[each] == file and each not in _expected):
             # If the file was saved since Python started, a difference may be an edit.
@@ -61,25 +65,45 @@ def _values(module: ModuleType, names: Iterable[str]) -> dict[str, str]:
     return {name: repr(vars(module).get(name)) for name in names}
 
 
-def _constant_names(file: Path) -> set[str]:
-    """The names that the file assigns at its top level, less those that its own code may change."""
-    tree = ast.parse(file.read_bytes())
+def _literal_names(tree: ast.Module) -> set[str]:
+    """The names that a file assigns once, at its top level, to a literal."""
     assigned: list[ast.expr] = []
     for statement in tree.body:
         if isinstance(statement, ast.Assign | ast.AnnAssign) and _is_literal(statement.value):
             assigned += (
                 statement.targets if isinstance(statement, ast.Assign) else [statement.target]
             )
-    names = {target.id for target in assigned if isinstance(target, ast.Name)}
+    stores = Counter(
+        node.id
+        for statement in tree.body
+        if not isinstance(statement, ast.FunctionDef | ast.ClassDef)
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    )
+    return {name.id for name in assigned if isinstance(name, ast.Name) and stores[name.id] == 1}
+
+
+def _changed_names(tree: ast.Module) -> Iterator[str]:
+    """The names whose values a file's code may change, in its own module or in another."""
     for node in ast.walk(tree):
         match node:
             case ast.Global(names=declared):
-                names -= set(declared)
-            case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store() | ast.Del()):
-                names.discard(name)
-            case ast.Attribute(value=ast.Name(id=name), attr=method) if method in _CHANGING:
-                names.discard(name)
-    return names
+                yield from declared
+            case ast.Attribute(value=ast.Name(id=owner), attr=name, ctx=ast.Store()):
+                yield from [name] if owner != "self" else []
+            case ast.Subscript(value=container, ctx=ast.Store() | ast.Del()):
+                yield from _name_of(container)
+            case ast.Attribute(value=container, attr=method) if method in _CHANGING:
+                yield from _name_of(container)
+
+
+def _name_of(container: ast.expr) -> Iterator[str]:
+    """`STATE`, in `STATE["calls"]` or in `config.STATE`."""
+    match container:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            yield name
+        case ast.Subscript(value=outer):
+            yield from _name_of(outer)
 
 
 def _is_literal(node: ast.expr | None) -> bool:

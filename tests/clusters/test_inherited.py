@@ -86,6 +86,26 @@ def test_an_edit_is_not_taken_for_a_change_in_memory(tuned):
         assert shift("tuned:estimator", backend="threading") == saved
 
 
+@pytest.mark.parametrize(
+    ("at_import", "in_call"),
+    [
+        ("MODEL = None\nif MODEL is None: MODEL = object()", "pass"),
+        ("STATE = {'seen': []}", "STATE['seen'].append(1)"),
+        ("ORDER = [2, 1]", "ORDER.sort()"),
+        ("import tuned\ntuned.SHIFT = 5", "pass"),
+    ],
+)
+def test_what_the_files_change_themselves_is_not_refused(tuned, at_import, in_call):
+    Path("busy.py").write_text(f"{at_import}\ndef f(data):\n    {in_call}\n    return 1000.0")
+    os.utime("busy.py", (1e9, 1e9))
+    sys.modules.pop("busy", None)
+    importlib.invalidate_caches()
+    if "tuned" not in at_import:
+        importlib.import_module("busy")
+    for _ in range(2):
+        assert shift("busy:f", backend="threading", theta=0) == 1000
+
+
 def test_a_power_reaches_an_estimator_as_a_number(tuned):
     assert shift({"use": "tuned:estimator", "k": "10^3"}, backend="threading") == 1000
 

@@ -50,8 +50,10 @@ def estimator(data):
 
 
 @pytest.mark.parametrize("library", THREADED)
-def test_a_library_whose_threads_have_started_does_not_hang_the_workers(library):
+def test_a_library_whose_threads_have_started_does_not_hang_the_workers(library, monkeypatch):
     pytest.importorskip(library)
+    # OpenMP's threads spin while they wait for each other, which takes minutes on a busy machine.
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
     script = SCRIPT.format(library=library, fit=THREADED[library])
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
