@@ -148,7 +148,7 @@ def _with_rest(
         np.append(head.lines, done + 1 + np.arange(len(rest))),
         np.vstack([head.text, words]),
         np.vstack([head.values, values]),
-        np.append(head.widths, rest.notna().sum(axis=1)),
+        np.append(head.widths, (rest.notna() | (separator != " ")).sum(axis=1)),
     )
 
 

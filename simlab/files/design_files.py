@@ -9,12 +9,13 @@ import pandas as pd
 import yaml
 
 from simlab.base.errors import BadInput
-from simlab.files.layout import read_sheet
+from simlab.files.layout import read_sheet, refuse_short_rows
 from simlab.files.options import NO_KEYS
 from simlab.files.sheet import Sheet
 from simlab.files.tabular import PARQUET, reading, some
 
 _REMARKS = re.compile(r"(remark|comment|note|description)s?")
+_LISTS = ("spikes", "values", "indices")
 _CHOICES = ("model", "spectrum", "prior", "target", "loss", "at")
 
 
@@ -53,28 +54,47 @@ def _from_sheet(path: Path, sheet: Sheet) -> pd.DataFrame:
         raise BadInput(f"{path} has no header above its rows. Name every column first.")
     body = (lines > lines[top]) & (text != text[top]).any(axis=1)
     # Only pandas' index, the first column, goes without a name.
-    if len(unnamed := np.argwhere(body[:, None] & filled[:, 1:] & ~filled[top, 1:])):
-        row, column = unnamed[0]
+    unnamed = body[:, None] & filled & ~filled[top]
+    unnamed[:, filled[top:].any(axis=0).argmax()] = False
+    for row, column in np.argwhere(unnamed):
         raise BadInput(
-            f"{path}, line {lines[row]}: {text[row, column + 1]!r} is under no header. Name its "
+            f"{path}, line {lines[row]}: {text[row, column]!r} is under no header. Name its "
             "column, or put quotation marks around a value that holds the separator."
         )
-    # Nobody types 2.000 for 2, but many do for 2000.
-    dotted = [cell for cell in text[numbers & (np.abs(values) < 1000)] if "." in cell]
-    if dotted and all(re.fullmatch(r"[1-9]\d*\.000", cell) for cell in dotted):
-        raise BadInput(
-            f"{path}, line {lines[(text == dotted[0]).any(axis=1)][0]}: the point in {dotted[0]!r} "
-            "may be decimal or may group thousands. Write the number without it."
-        )
-    cells = np.where(numbers, values, np.where(filled, text, None))
+    if sheet.spaced:
+        refuse_short_rows(path, sheet.rows(body), int(names[top]) - 1)
+    _refuse_doubtful_marks(path, sheet.rows(body), text[top])
+    # R writes NA in an empty cell.
+    cells = np.where(numbers, values, np.where(filled & (text != "NA"), text, None))
     return pd.DataFrame(cells[body], lines[body], columns=text[top], dtype=object)
+
+
+def _refuse_doubtful_marks(path: Path, body: Sheet, header: Any) -> None:
+    """Refuse 2.000, which may be 2000, and 5,3 where it may be a list."""
+    text = np.where(np.abs(body.values) < 1000, body.text, "").astype(str)
+    points, commas = np.char.count(text, ".") > 0, np.char.count(text, ",") > 0
+    round_ = np.char.endswith(text, ".000") & (np.abs(body.values) >= 1)
+    # Only a program that gives every number three decimals writes 2.000 for 2.
+    beside_whole = np.char.isdigit(text).any(axis=0)
+    grouped = round_ & (beside_whole | (points == round_).all())
+    takes_list = np.array([name.lower().split(".")[-1] in _LISTS for name in header])
+    listed = commas & (not commas[:, ~takes_list].any())
+    for doubtful, cause in [
+        (grouped, "may be decimal or may group thousands. Write the number without it."),
+        (listed, "may be decimal or may part a list. Write [5.3] or [5,3]."),
+    ]:
+        for row, column in np.argwhere(doubtful):
+            raise BadInput(
+                f"{path}, line {body.lines[row]}: the mark in {body.text[row, column]!r} {cause}"
+            )
 
 
 def _setting(key: object, value: Any) -> Any:
     """Lists as lists, whole numbers as integers, and choices in lower case."""
     if isinstance(value, str) and value.startswith("["):
         try:
-            value = yaml.safe_load(value)
+            # NumPy prints an array with spaces alone.
+            value = yaml.safe_load(re.sub(r"(?<=[\d.]) +(?=[-\d.])", ",", value))
         except yaml.YAMLError:
             raise BadInput(f"{key}={value} in the design is no list. Write it as [5,3].") from None
     if isinstance(value, list | np.ndarray):

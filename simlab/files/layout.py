@@ -20,9 +20,11 @@ from simlab.files.sheet import Sheet
 from simlab.files.workbooks import WORKBOOKS, read_workbook
 
 _MISSING = re.compile(r"|n/?a|nan|null|none|missing|[-+]?inf(inity)?|[-.?]+|#[A-Z/0]+[!?A]", re.I)
-_DECORATED = re.compile(r"[$€£(<>~'=\"]* ?[-+]?\.?\d[\d.,' ]*(e[-+]?\d+)? ?[^\d\s]{0,4}", re.I)
+_DECORATED = re.compile(
+    r"[$€£(<>~'=\"]* ?[-+]?\.?\d[\d.,' ]*(e[-+]?\d+)? ?([^\d\s]{0,4}|± ?[\d.,]+)", re.I
+)
 _MISTYPED = re.compile(r"^\W*\d\S*( \S{1,3})?$|^\D{0,8}\d+[.,．]\d+\D{0,8}$")
-# Under a header, a word and a number such as "about 6" is a value, and no second header.
+# In a list, a word and a number such as "about 6" may well be a value, and no header.
 _HEDGED = re.compile(r"[a-z.]{1,8} \d+")
 _UNIT = re.compile(r"|[(\[].*[)\]]|%|-|units?|[kmcµ][gms]", re.I)
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
@@ -103,7 +105,11 @@ def _header_and_body(
     def holds_data(row: int) -> bool:
         cells = list(filter(None, sheet.text[row, numeric]))
         mistyped = not several and any(map(_MISTYPED.search, cells))  # This is no header.
-        mistyped |= not several and row > 0 and any(map(_HEDGED.fullmatch, cells))
+        mistyped |= not several and any(map(_HEDGED.fullmatch, cells))
+        # Above the numbers, 400nm may be a name. Under a header, <0.1 is a value.
+        decorated = [cell for cell in cells if _DECORATED.fullmatch(cell)]
+        if row > start or (row and all(cell[0] in "<>" for cell in decorated)):
+            mistyped |= several and 2 * len(decorated) > numeric.sum()
         # A row without values is known by a label like the others', as PC1 above PC2.
         labelled = bool(cells) or _shape(sheet.text[row, 0]) == numbered_label
         return bool(counts[row] or mistyped or (labelled and all(map(_MISSING.fullmatch, cells))))
@@ -119,22 +125,34 @@ def _header_and_body(
 
     if written == width - 1 > 0 and _starts_with_row_names(body, width, numeric):
         header = ["", *header[:-1]]
-    elif options.header or not all(np.array(header)[numeric][several:]):
+    elif not all(np.array(header)[numeric][several:]):
         if _is_numbered_header(path, body, numeric, options):
             header, body = body.text[0].tolist(), body.rows(slice(1, None))
         elif 2 * sum(map(bool, header)) <= width:
             header = [""] * len(header)
+    elif options.header:
+        raise BadInput(
+            f"{path} has names above line {body.lines[0]}, and header=true would take that line "
+            f"for names too. Remove header or, if that is meant, set rows={body.lines[0]}: as well."
+        )
     body = _one_table(path, body, header, numeric, options)
     if width > 1 and body.text[0, 0] and not header[0] and all(header[1:width]):
         header[0] = ROW_NAMES
-    last = np.flatnonzero(numeric)[-1]
-    short = np.isnan(body.values[:, last]) & (body.widths <= last)
-    if sheet.spaced and short.any() and len(body.lines) != numeric.sum():  # But for a triangle.
-        raise BadInput(
-            f"{path}, line {body.lines[short][0]} has too few cells, and spaces do not show which "
-            "is empty. Write NA in its place."
-        )
+    if len(body.lines) != numeric.sum():  # A triangle's rows are short.
+        refuse_short_rows(path, body, int(np.flatnonzero(numeric)[-1]))
     return header, body
+
+
+def refuse_short_rows(path: Path, body: Sheet, last: int) -> None:
+    """Refuse a row that ends before the column `last`, since its cells may have moved left."""
+    short = np.isnan(body.values[:, last]) & (body.widths <= last)
+    short &= ~np.isnan(body.values).all(axis=1) | body.spaced
+    # Where many rows are short, a program has left off their empty ends.
+    if short.any() and (body.spaced or short.sum() <= min(3, len(short) / 8)):
+        raise BadInput(
+            f"{path}, line {body.lines[short][0]} has too few cells, so it is unclear which is "
+            "empty. Write NA in its place, or remove the line."
+        )
 
 
 def _one_table(
@@ -258,7 +276,9 @@ def _holds_numbers(
     if not (name or words) and 0 < count <= min(len(text) / 4, 3):
         raise refuse(np.isfinite(values).argmax(), "is outside the table. Remove it.")
     nearly = sum(is_number(cell) or bool(_DECORATED.fullmatch(cell)) for cell in text[words])
-    labels = count + 2 * nearly < len(words) or name == ROW_NAMES or IDENTIFIER.fullmatch(name)
+    # Measurements may be mostly one word, such as ND for "not detected".
+    is_text = count + 2 * nearly < len(words) and (values % 1 > 0).sum() <= len(set(text[words]))
+    labels = is_text or name == ROW_NAMES or IDENTIFIER.fullmatch(name)
     if matters and words and not labels and not all(map(_DATE.fullmatch, text[words])):
         key = f"{shlex.quote(f'missing=[{text[words[0]]}]')} if it means no value"
         if words == [0] and not name:

@@ -16,7 +16,7 @@ class Sheet:
         `values` is NaN where a cell is no number, and `text` says what it is instead. Far down a
         long file, numbers have no text.
     widths
-        How many cells each row was written with, empty ones included near the top.
+        How many cells each row was written with. Far down a long file, only spaces show that.
     name
         The sheet's name, in a workbook.
     spaced

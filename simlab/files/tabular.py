@@ -5,7 +5,7 @@ value and the cause.
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -111,7 +111,7 @@ def read_table(
             if path:
                 source = np.load(path) if suffix == ".npy" else pd.read_parquet(path)
             if hasattr(source, "columns"):
-                table = _from_frame(origin, source, None, options.missing)
+                table = _from_frame(origin, _parsed(origin, source, options.missing, matters), None)
             else:
                 table = _from_array(origin, np.asarray(source))
             table = table.rows(options.chooses(table.lines)) if options.rows else table
@@ -208,14 +208,32 @@ def _from_array(source: str, array: Any) -> Table:
     return Table(source, values, names, np.arange(len(values)) + 1)
 
 
-def _from_frame(
-    source: str, frame: Any, lines: Integers | None, missing: Sequence[str] = ()
-) -> Table:
+def _parsed(source: str, frame: Any, missing: Sequence[str], matters: Callable[[str], bool]) -> Any:
+    """The DataFrame with numbers for its decimals stored as text, as one stray word makes them."""
+    import pandas as pd
+
+    frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
+    frame = frame.mask(frame.isin(missing)) if missing else frame.copy(deep=False)
+    for at in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]):
+        name, cells = str(frame.columns[at]), frame.iloc[:, at].astype(object)
+        values = pd.to_numeric(cells.astype(str), errors="coerce").astype(float)
+        words = cells[values.isna() & cells.notna() & (cells != "")]
+        is_measured = (values % 1 > 0).sum() > words.astype(str).nunique()
+        if not (is_measured and matters(name)) or IDENTIFIER.fullmatch(name):
+            continue
+        if len(words):
+            raise BadInput(
+                f"{source}, column {name!r}: {words.iloc[0]!r} is not a plain number. Correct it, "
+                "drop the column, or add it to missing if it means no value."
+            )
+        frame.isetitem(at, values)
+    return frame
+
+
+def _from_frame(source: str, frame: Any, lines: Integers | None) -> Table:
     """Without the `lines` of a text file or a workbook, the rows are numbered from 1."""
     from pandas.api.types import infer_dtype
 
-    frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
-    frame = frame.mask(frame.isin(missing)) if missing else frame
     lines = np.arange(len(frame)) + 1 if lines is None else lines
     if frame.index.inferred_type == "string":
         frame = frame.reset_index(allow_duplicates=True)

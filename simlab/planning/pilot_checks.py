@@ -38,7 +38,9 @@ def refuse_summaries(table: Table, options: FileOptions) -> None:
         summaries = {"sum": total}
         if row == 0 or row in last:
             summaries["mean"] = total / seen
-            summaries["standard deviation"] = spread * np.sqrt(seen / np.maximum(seen - 1, 1))
+            deviation = spread * np.sqrt(seen / np.maximum(seen - 1, 1))
+            summaries["standard deviation"], summaries["variance"] = deviation, deviation**2
+            summaries["standard error"] = deviation / np.sqrt(seen)
             summaries |= _order_statistics(values[row], others)
         for name, summary in summaries.items():
             if _agrees(values[row], summary, spread):
@@ -49,6 +51,21 @@ def refuse_summaries(table: Table, options: FileOptions) -> None:
                     f"{'before' if row else 'after'} it, so it is a summary. Remove it, or leave "
                     f"it out with {key if line else 'drop'}."
                 )
+
+
+def refuse_total_column(table: Table) -> None:
+    """Refuse a column that is the sum of all the others, to well within the least one's spread."""
+    values = table.values[:500][~np.isnan(table.values[:500]).any(axis=1)]
+    if len(values) < 8 or values.shape[1] < 3:
+        return
+    spreads = values.std(axis=0)
+    errors = np.abs(values.sum(axis=1, keepdims=True) - 2 * values).max(axis=0)
+    if (spreads > 0).sum() > 2 and errors.min() < 0.1 * spreads[spreads > 0].min():
+        name = table.names[errors.argmin()]
+        raise BadInput(
+            f"{table.source}: the column {name!r} is the sum of the others, so it is a summary. "
+            f"Leave it out with 'drop=[{name}]', or name the measurements in columns."
+        )
 
 
 def _order_statistics(row: Floats, others: Floats) -> dict[str, Floats]:

@@ -14,7 +14,12 @@ from simlab.files.matrices import as_matrix
 from simlab.files.names import IDENTIFIER
 from simlab.files.options import FileOptions
 from simlab.files.tabular import Table, read_table, some
-from simlab.planning.pilot_checks import refuse_codes, refuse_deciding_rows, refuse_summaries
+from simlab.planning.pilot_checks import (
+    refuse_codes,
+    refuse_deciding_rows,
+    refuse_summaries,
+    refuse_total_column,
+)
 
 MIN_ROWS = 8
 
@@ -100,6 +105,8 @@ def read_pilot(
             f"observations are the columns. {' '.join(table.notes)}".strip()
         )
     refuse_summaries(table, options)
+    if not (columns or is_bare):
+        refuse_total_column(table)
     if not keep_outliers:
         refuse_codes(table)
         refuse_deciding_rows(table)

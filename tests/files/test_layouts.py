@@ -162,3 +162,59 @@ def test_a_design_has_lists_and_no_doubtful_thousands(tmp_path):
         path.write_text(text)
         with pytest.raises(BadInput, match="may group thousands"):
             read_design(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("about 6\n2.5\n0.5\n", "line 1: 'about 6'.*header=true"),
+        (f"a,b\n<0.1,<0.1\n{BODY}", "line 2.*'<0.1'"),
+        (f"a,b\n{BODY}3.5 kg,2 cm\n", "line 5.*'3.5 kg'"),
+        (f"a,b\n{BODY}7\n{3 * BODY}", "line 5 has too few cells"),
+        ("a,b\n" + BODY.replace("\n", " ± 0.1\n"), "line 2.*'2 ± 0.1'"),
+        (f"a,b\n{BODY}" + 5 * "ND,1\n", "line 5.*'ND'"),
+    ],
+)
+def test_no_value_is_silently_lost_or_moved(read, text, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(text)
+
+
+def test_names_with_units_and_rows_without_their_empty_ends_are_read(read):
+    assert read(f"Scan\n400nm,410nm\n{BODY}").names == ("400nm", "410nm")
+    assert read("run 1\n2.5\n0.5\n", header=True).values.tolist() == [[2.5], [0.5]]
+    assert np.isnan(read("a,b\n" + 4 * f"7\n{BODY}").values).sum(axis=0).tolist() == [0, 4]
+
+
+def test_a_frame_s_decimals_may_be_text():
+    frame = pd.DataFrame({"a": ["1.5", "-", "0.5"], "b": [2, 7, 4], "lot": ["07", "03", "09"]})
+    with pytest.raises(BadInput, match="column 'a': '-'"):
+        read_table(frame)
+    table = read_table(frame, options=FileOptions(missing=("-",)))
+    np.testing.assert_array_equal(table.values, [[1.5, 2], [np.nan, 7], [0.5, 4]])
+    assert read_table(frame, drop=["a"]).names == ("b",)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('n,spikes\n50,"5,3"\n60,"4,2"\n', "line 2.*may part a list"),
+        ("n\tnoise\n500\t0.5\n2.000\t1.5\n", "line 3.*may group thousands"),
+        ("n p d\n50 10 2\n200 2\n", "line 3 has too few cells"),
+    ],
+)
+def test_a_doubtful_design_is_refused(tmp_path, text, cause):
+    (tmp_path / "design.csv").write_text(text)
+    with pytest.raises(BadInput, match=cause):
+        read_design(tmp_path / "design.csv")
+
+
+def test_a_design_may_hold_numpy_s_arrays_and_r_s_gaps(tmp_path):
+    (tmp_path / "design.csv").write_text("n,spikes,noise\n50,[5.  2.5],NA\n")
+    assert read_design(tmp_path / "design.csv")[0] == [{"n": 50, "spikes": [5, 2.5], "noise": None}]
+
+
+def test_header_true_takes_no_row_from_under_a_header(read):
+    with pytest.raises(BadInput, match="set rows=2: as well"):
+        read(f"a,b\n10,20\n{BODY}", header=True)
+    assert read(f"a,b\n10,20\n{BODY}", header=True, rows=("2:",)).values.tolist() == VALUES

@@ -198,3 +198,17 @@ def test_a_covariance_file_given_as_a_pilot_is_planned_as_a_spectrum(tmp_path):
     answer = plan(data=tmp_path / "matrix.csv")
     assert answer.proven == plan(spectrum="explicit", values=[4, 2, 1]).proven
     assert str(answer).startswith("Read 3 eigenvalues of the matrix")
+
+
+@pytest.mark.parametrize(("name", "method"), [("variance", "var"), ("standard error", "sem")])
+def test_a_row_of_variances_or_errors_is_a_summary(read, name, method):
+    with pytest.raises(BadInput, match=f"holds the {name}"):
+        read(pd.concat([FRAME, FRAME.agg([method]).round(3)], ignore_index=True))
+
+
+def test_a_column_of_totals_is_refused_until_dropped_or_asked_for(read):
+    frame = FRAME.assign(Summe=FRAME.sum(axis=1)).round(2)
+    with pytest.raises(BadInput, match=r"drop=\[Summe\]"):
+        read(frame)
+    assert read(frame, drop=["Summe"])[0].names == ("a", "b", "c")
+    assert read(frame, columns=["all"])[0].names == ("a", "b", "c", "Summe")
