@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from simlab import Box, Method, Unsupported
 from simlab.montecarlo.streams import Pilot
-from simlab.problems.parametric import peaks
+from simlab.problems.parametric import newton, peaks
 from simlab.problems.parametric.estimation import Estimation
 from tests.parametric.models import cell, model
 from tests.support import assert_mean, simulate
@@ -51,6 +51,27 @@ def test_a_kink_and_a_narrow_ridge_in_a_generous_box():
     data, _ = drawn(line, [3, 2], 32)
     slopes = np.polyfit(np.arange(6), data.T, 1)[0]
     assert peaks.most_likely(line, data)[:, 1] == pytest.approx(slopes, abs=0.002)
+
+
+def test_the_corner_between_two_cliffs():
+    box = Box([-1e6, 1e-6], [1e6, 1e6])
+    uniform = Estimation(model(box, lambda t: stats.uniform(np.full(8, t[0]), t[1]))())
+    data, _ = drawn(uniform, [3, 2], 16)
+    exact = np.column_stack([data.min(axis=1), np.ptp(data, axis=1)])
+    assert peaks.most_likely(uniform, data) == pytest.approx(exact, abs=1e-3)
+
+
+def test_oblique_kinks_against_a_linear_programme():
+    design, slack = np.vander(np.linspace(0, 2, 11), 3), np.eye(11)
+    data = np.random.default_rng(0).laplace(size=(8, 11))
+    costs, signed = np.r_[np.zeros(3), np.ones(11)], np.block([[design, -slack], [-design, -slack]])
+    least = [optimize.linprog(costs, signed, np.r_[y, -y], bounds=(None, None)).fun for y in data]
+
+    def height(searches, points):
+        return -abs(data[searches] - points @ design.T).sum(axis=1)
+
+    _, tops = newton.maximise(height, np.full((8, 3), 5.0), Box([-99] * 3, 99), np.ones(3))
+    assert -tops == pytest.approx(least, abs=0.01)
 
 
 def test_a_likelihood_that_rises_to_the_boundary():
