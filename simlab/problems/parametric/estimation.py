@@ -18,7 +18,7 @@ from simlab.problems.parametric.losses import Absolute, Loss, Squared
 from simlab.problems.parametric.model import Model, defines
 from simlab.problems.parametric.outcomes import MAX_ENTRIES, outcomes_of
 from simlab.problems.parametric.priors import Prior
-from simlab.problems.parametric.reals import from_rows
+from simlab.problems.parametric.rows import from_rows
 from simlab.problems.parametric.samplers import FromSampler
 from simlab.problems.parametric.spaces import Box, Finite, Space
 from simlab.problems.parametric.users_loss import UsersLoss

@@ -10,10 +10,10 @@ from scipy import special, stats
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadOutput
+from simlab.base.returned import real_array
 from simlab.problems.parametric.batches import blocks, groups
 from simlab.problems.parametric.families import Shifted
 from simlab.problems.parametric.freezing import Deferred
-from simlab.problems.parametric.reals import reals
 
 _BLOCK = 2**17
 # The names in SciPy's newer classes, such as `stats.Normal`.
@@ -40,12 +40,12 @@ def factor_of(laws: Sequence[Any]) -> "Factor":
     if alike and family is stats.multinomial:
         trials, shares = _arguments(laws, "n", "p")
         single = np.ndim(trials[0]) == 0 and np.ndim(shares[0]) == 1
-        return (Multinomial if single else Multinomials)(np.array(trials), reals(shares))
+        return (Multinomial if single else Multinomials)(np.array(trials), real_array(shares))
     if alike and family is stats.multivariate_normal:
         means, covariances = _arguments(laws, "mean", "cov")
         if np.ndim(means[0]) == 1 and np.ndim(covariances[0]) == 2:
             with suppress(np.linalg.LinAlgError):
-                return MultivariateNormal(reals(means), reals(covariances))
+                return MultivariateNormal(real_array(means), real_array(covariances))
     if not (hasattr(first, "rvs") and (hasattr(first, "logpdf") or hasattr(first, "logpmf"))):
         raise BadOutput(f"it returned {first!r}, not a SciPy distribution or a tuple of them")
     return Factor(laws)

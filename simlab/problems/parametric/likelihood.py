@@ -18,7 +18,7 @@ from simlab.problems.parametric.factors import SINGULAR, Factor, factor_of
 from simlab.problems.parametric.families import as_drawn
 from simlab.problems.parametric.freezing import deferring
 from simlab.problems.parametric.model import Model, defines
-from simlab.problems.parametric.reals import as_rows, from_rows
+from simlab.problems.parametric.rows import as_rows, from_rows
 
 
 class Product:

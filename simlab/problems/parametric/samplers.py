@@ -7,10 +7,10 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadOutput
+from simlab.base.returned import real_array
 from simlab.problems.parametric.batches import groups
 from simlab.problems.parametric.likelihood import Likelihood
 from simlab.problems.parametric.model import Model
-from simlab.problems.parametric.reals import reals
 
 
 class FromSampler(Likelihood):
@@ -102,7 +102,9 @@ class FromSampler(Likelihood):
 
     def _logs(self, theta: Any, data: Any) -> Floats:
         size = len(data[0] if self.several else data)
-        logs = np.atleast_1d(reals(self.model.log_likelihood(theta, data)))
+        given = self.model.log_likelihood(theta, data)
+        # A sum of z·z̄ has a complex type, though it is real.
+        logs = np.atleast_1d(real_array(np.real_if_close(given)))
         if logs.shape != (size,):
             raise BadOutput(
                 f"it returned shape {logs.shape} for {size} data sets, not ({size},). Sum over "

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.base.errors import BadInput, BadOutput, InvalidCell
-from simlab.problems.parametric.reals import reals
+from simlab.base.returned import real_array
 
 MAX_POINTS = 2048
 
@@ -72,7 +72,7 @@ class Box(Space):
 
     def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         try:
-            ends = reals(np.array(np.broadcast_arrays(low, high)) * 1.0)
+            ends = real_array(np.array(np.broadcast_arrays(low, high)) * 1.0)
         except (BadOutput, TypeError, ValueError):
             ends = np.array([])
         if ends.ndim > 2 or not ends.size or np.isnan(ends).any():
@@ -187,7 +187,7 @@ class Finite(Space):
 
     def __init__(self, points: Iterable[Any]) -> None:
         try:
-            given = reals(list(points))
+            given = real_array(list(points))
         except (BadOutput, TypeError, ValueError):
             given = np.array(np.nan)
         if given.ndim not in (1, 2) or not np.isfinite(given).all():

@@ -1,4 +1,4 @@
-"""Users' numbers as floats, and back. Nothing is cast with loss."""
+"""Users' data and targets as rows of floats, and back. Nothing is cast with loss."""
 
 from typing import Any
 
@@ -6,25 +6,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadOutput
-
-
-def reals(values: Any) -> Floats:
-    """A copy as floats. Raises `BadOutput` for what floats cannot hold.
-
-    >>> reals([1, 2 + 0j]).tolist()
-    [1.0, 2.0]
-    """
-    if np.ma.is_masked(values):
-        raise BadOutput("it gave masked entries, whose mask would be lost")
-    array = np.asarray(values)
-    if array.dtype.kind == "c":
-        if array.imag.any():
-            raise BadOutput("it gave complex numbers, where only real ones can be used")
-        array = array.real
-    floats = array.astype(float)
-    if array.dtype.kind in "iu" and (abs(floats) >= 2**53).any():
-        raise BadOutput("it gave whole numbers beyond 2**53, which floats cannot tell apart")
-    return floats
+from simlab.base.returned import real_array
 
 
 def as_rows(values: Any, is_complex: bool) -> Floats:
@@ -33,9 +15,17 @@ def as_rows(values: Any, is_complex: bool) -> Floats:
     >>> as_rows([1j, 2], True).tolist()
     [[0.0, 1.0], [2.0, 0.0]]
     """
-    if is_complex and not np.ma.is_masked(values):
-        values = np.stack([np.real(values), np.imag(values)], axis=-1)
-    return reals(values).reshape(len(values), -1)
+    if np.ma.is_masked(values):
+        raise BadOutput("it gave masked entries, whose mask would be lost")
+    array = np.asarray(values)
+    if is_complex:
+        array = np.stack([array.real, array.imag], axis=-1)
+    elif np.iscomplexobj(array) and not array.imag.any():
+        array = array.real
+    rows = real_array(array).reshape(len(array), -1)
+    if array.dtype.kind in "iu" and (abs(rows) >= 2**53).any():
+        raise BadOutput("it gave whole numbers beyond 2**53, which floats cannot tell apart")
+    return rows
 
 
 def from_rows(rows: Floats, shape: tuple[int, ...], dtype: Any) -> Any:
