@@ -1,15 +1,13 @@
 """Steps of work: how they are cut into batches, and how a worker performs a batch."""
 
-import signal
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from simlab.base.arrays import keep_freed_memory
 from simlab.base.errors import ReplicateFailed, Unsupported
+from simlab.study.alarm import Alarm, OutOfTime
 
 # A batch is meant to take this long: enough to hide its overhead, and little to lose in a crash.
 SHORTEST_BATCH_SECONDS, LONGEST_BATCH_SECONDS = 0.01, 0.5
@@ -20,10 +18,6 @@ STEP_OVERHEAD_SECONDS = 1e-4
 IMPORT_SECONDS = 1.0
 # Estimates of cost can be this many times too high, which only a finished batch shows.
 OVERESTIMATE = 5
-
-
-class OutOfTime(BaseException):
-    """Not an Exception, so that users' code cannot swallow it."""
 
 
 class Failure(NamedTuple):
@@ -143,18 +137,17 @@ def perform(batch: Batch) -> Outcomes:
     memo: dict[Hashable, Any] = {}
     chunk, deadline = None, time.perf_counter() + OVERDUE_SECONDS
     for step in batch:
-        start = time.perf_counter()
-        if (outcomes and start > deadline) or step.owner in failed:
+        if (outcomes and time.perf_counter() > deadline) or step.owner in failed:
             break
         if step.chunk != chunk:
             memo, chunk = {}, step.chunk
+        alarm = Alarm(step.time_limit)
         try:
-            with _alarm(step.time_limit):
-                value = step.call(memo) if chunk else step.call()
+            value = alarm.call(step.call, memo) if chunk else alarm.call(step.call)
         except (Exception, SystemExit, OutOfTime) as error:
             value = _failure(error, in_pilot=not chunk)
             failed.add(step.owner)
-        outcomes.append((value, time.perf_counter() - start))
+        outcomes.append((value, alarm.seconds))
     return outcomes
 
 
@@ -169,23 +162,3 @@ def _failure(error: BaseException, in_pilot: bool) -> Failure:
         case ReplicateFailed():
             return Failure(str(error), error.replicate)
     return Failure(f"{type(error).__name__}: {error}", replicate=0)
-
-
-@contextmanager
-def _alarm(seconds: float | None) -> Iterator[None]:
-    """Interrupt code that hangs. Without signals, the limit is checked between chunks only."""
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if seconds is None or not in_main_thread or not hasattr(signal, "SIGALRM"):
-        yield
-        return
-
-    def interrupt(*_: object) -> None:
-        raise OutOfTime
-
-    previous = signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, max(seconds, 1e-3))
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)

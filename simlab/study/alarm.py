@@ -1,0 +1,61 @@
+"""Interrupting a call that has passed its time limit."""
+
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+# An interrupted import or compilation leaves a library broken for the rest of the process's life.
+LOADERS = ("importlib", "numba")
+LONGEST_LOAD_SECONDS = 60.0
+SHORTEST_EXTENSION_SECONDS = 0.05
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, so that users' code cannot swallow it."""
+
+
+class Alarm:
+    """The clock of one call. It starts again if the limit passes while code is being loaded."""
+
+    def __init__(self, limit: float | None) -> None:
+        self._limit = limit
+        self._start = time.perf_counter()
+        self._patient_until = self._start + LONGEST_LOAD_SECONDS
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._start
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call the function. Without signals, the limit is checked between chunks only."""
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        if (limit := self._limit) is None or not in_main_thread or not hasattr(signal, "SIGALRM"):
+            return function(*arguments)
+
+        def ring(_: int, frame: FrameType | None) -> None:
+            if time.perf_counter() > self._patient_until or not _is_loading(frame):
+                raise OutOfTime
+            self._start = time.perf_counter()
+            signal.setitimer(signal.ITIMER_REAL, max(limit, SHORTEST_EXTENSION_SECONDS))
+
+        previous = signal.signal(signal.SIGALRM, ring)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, max(limit, 1e-3))
+            return function(*arguments)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous)
+
+
+def _is_loading(innermost: FrameType | None) -> bool:
+    """Whether the timed call is inside a loader. The frames outside that call do not count."""
+    for frame, _ in traceback.walk_stack(innermost):
+        if frame.f_code is Alarm.call.__code__:
+            break
+        if str(frame.f_globals.get("__name__")).partition(".")[0] in LOADERS:
+            return True
+    return False
