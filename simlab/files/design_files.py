@@ -53,6 +53,8 @@ def _from_sheet(path: Path, sheet: Sheet) -> pd.DataFrame:
     if not names[top] or (filled[:top].sum(axis=1) >= names[top]).any():
         raise BadInput(f"{path} has no header above its rows. Name every column first.")
     body = (lines > lines[top]) & (text != text[top]).any(axis=1)
+    # Markdown rules off its header with dashes.
+    body &= [not re.fullmatch(r"[-:]+", "".join(row)) for row in text]
     # Only pandas' index, the first column, goes without a name.
     unnamed = body[:, None] & filled & ~filled[top]
     unnamed[:, filled[top:].any(axis=0).argmax()] = False

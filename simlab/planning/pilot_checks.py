@@ -39,8 +39,11 @@ def refuse_summaries(table: Table, options: FileOptions) -> None:
         if row == 0 or row in last:
             summaries["mean"] = total / seen
             deviation = spread * np.sqrt(seen / np.maximum(seen - 1, 1))
-            summaries["standard deviation"], summaries["variance"] = deviation, deviation**2
-            summaries["standard error"] = deviation / np.sqrt(seen)
+            summaries["standard deviation"] = deviation
+            # These are small, so sparse counts would often equal them once rounded.
+            if (values[row] % 1 > 0).any():
+                summaries["variance"] = deviation**2
+                summaries["standard error"] = deviation / np.sqrt(seen)
             summaries |= _order_statistics(values[row], others)
         for name, summary in summaries.items():
             if _agrees(values[row], summary, spread):

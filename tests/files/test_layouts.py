@@ -218,3 +218,8 @@ def test_header_true_takes_no_row_from_under_a_header(read):
     with pytest.raises(BadInput, match="set rows=2: as well"):
         read(f"a,b\n10,20\n{BODY}", header=True)
     assert read(f"a,b\n10,20\n{BODY}", header=True, rows=("2:",)).values.tolist() == VALUES
+
+
+def test_a_design_may_be_a_markdown_table(tmp_path):
+    (tmp_path / "design.md").write_text("| n | p |\n|--:|--:|\n| 50 | 10 |\n| 200 | 20 |\n")
+    assert read_design(tmp_path / "design.md")[0] == [{"n": 50, "p": 10}, {"n": 200, "p": 20}]

@@ -212,3 +212,10 @@ def test_a_column_of_totals_is_refused_until_dropped_or_asked_for(read):
         read(frame)
     assert read(frame, drop=["Summe"])[0].names == ("a", "b", "c")
     assert read(frame, columns=["all"])[0].names == ("a", "b", "c", "Summe")
+
+
+def test_sparse_counts_are_not_taken_for_standard_errors():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        counts = rng.poisson(rng.gamma(0.5, 0.6 * rng.lognormal(size=100), (30, 100)))
+        assert len(read_pilot(counts, (), (), False, keep_outliers=True)[0].values) == 30
