@@ -6,7 +6,7 @@ from scipy import stats
 
 import simlab
 from simlab import Box, Finite
-from simlab.problems.parametric import panels
+from simlab.problems.parametric import bayes, chains, panels
 from simlab.report.answer import answer
 from simlab.report.view import View
 from tests.parametric.known_models import KINDS, faults, known
@@ -140,3 +140,85 @@ def test_the_tables_and_the_answer_say_how_a_number_was_found(space, law, found_
 def test_a_complex_loss_is_refused():
     with pytest.raises(simlab.BadInput, match="complex"):
         cell(Box(0, 1), binomial(3), {"loss": lambda a, b: (a - b) ** 2 * (1 + 1j)}).optimal()
+
+
+@pytest.mark.parametrize(("points", "limit"), [([0, 0.6, 7], 0.3001), (range(40), 0.5)])
+def test_a_loss_with_a_tolerance_covers_two_targets_from_between_them(points, limit):
+    """The data say nothing, so the best estimate covers two of the equally likely points."""
+    prior = stats.rv_discrete(values=(points, np.full(len(points), 1 / len(points))))()
+    loss = {"loss": lambda estimate, truth: 1.0 * (abs(estimate - truth) > limit)}
+    assert_brackets(
+        cell(prior, lambda _: stats.bernoulli(0.5), loss), 1 - 2 / len(points), width=0.1
+    )
+
+
+def test_simulated_ends_include_the_error_of_the_quadrature_over_theta():
+    """The posterior is Pareto, with shape 9, from the largest of 1 and the data."""
+    solved = cell(stats.pareto(6), lambda t: stats.uniform(0, np.full(3, t)))._solved
+    rng = np.random.default_rng(0)
+    data = rng.random((1000, 3)) * stats.pareto(6).rvs((1000, 1), random_state=rng)
+    risk = stats.pareto(9).var() * np.mean(np.maximum(data.max(axis=1), 1) ** 2)
+    lower, upper = solved.rule.posterior_risks(data).mean(axis=1)
+    assert 0.99 * risk < lower < risk < upper < 1.01 * risk
+
+
+def test_risk_in_the_far_tails_is_refused_where_the_data_cannot_be_summed():
+    """Over a tenth of the risk, e⁸ − e⁶, lies beyond θ = 5."""
+    problem = cell(
+        stats.norm(), lambda t: stats.norm([t, t], 2**0.5), target=lambda t: np.exp(2 * t)
+    )
+    assert "tails" in problem._solved.optimum.refusal
+
+
+def test_draws_tell_a_rule_of_another_prior():
+    narrow, wide = (cell(stats.norm(0, sd), lambda t: stats.norm([t, t], 5)) for sd in (1, 2))
+    for one, other in (narrow._solved, wide._solved), (wide._solved, narrow._solved):
+        estimation = one.estimation
+        assert bayes.agrees_with_draws(estimation, estimation.prior, one.rule)
+        assert not bayes.agrees_with_draws(estimation, estimation.prior, other.rule)
+
+
+def misses_by(limit):
+    return {"loss": lambda estimate, truth: 1.0 * (abs(estimate - truth) > limit)}
+
+
+def test_the_prior_cannot_hide_between_the_actions_from_a_loss_with_a_step():
+    """With no information, three intervals cover the box, and a random one misses 2 times in 3."""
+    ends = cell(Box(0, 1), lambda _: stats.bernoulli(0.5), misses_by(0.1667)).optimal()
+    assert 0.66 < ends.lower <= 2 / 3 <= ends.upper
+
+
+def test_a_step_in_the_plane_is_met_between_the_actions():
+    """Only the centre of the triangle is near enough to all three corners."""
+    corners = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
+    loss = {"loss": lambda estimate, truth: float(np.hypot(*(estimate - truth)) > 0.5774)}
+    assert cell(Finite(corners), lambda _: stats.bernoulli(0.5), loss).optimal().lower == 0
+
+
+def test_a_loss_may_round_to_just_below_zero():
+    """Under the linex loss the Bayes risk is the mean of E θ + log E exp(−θ), given the data."""
+    loss = {"loss": lambda estimate, truth: np.exp(estimate - truth) - (estimate - truth) - 1}
+    prior = stats.binom(9, 0.3)
+    risk = prior.mean() + 9 * np.log(0.7 + 0.3 / np.e)
+    assert_brackets(cell(prior, lambda _: stats.bernoulli(0.5), loss), risk)
+
+
+def test_a_huge_loss_somewhere_does_not_blur_the_choice_elsewhere():
+    """The posterior has rate 3, and the least expected loss is 1/3 whatever its shape."""
+    loss = {"loss": lambda estimate, truth: (estimate - truth) ** 2 / truth}
+    assert_brackets(cell(stats.gamma(3), lambda t: stats.poisson(2 * t), loss), 1 / 3, width=0.003)
+
+
+def test_replicates_that_share_candidates_have_an_honest_standard_error():
+    """The Bayes risk is 1.6. Few candidates make their noise plain, and the bracket wide."""
+    estimation = cell(stats.norm(np.zeros(2)), lambda t: stats.norm(t, 2))._solved.estimation
+    rng, ends = np.random.default_rng(0), []
+    for _ in range(24):
+        truths = rng.standard_normal((64, 2))
+        data = estimation.likelihood.draw(truths, np.arange(64), rng)
+        ends.append(chains.bracket(estimation, truths, data, {"candidates": 256}, rng)[1:])
+    lower, upper = np.swapaxes(ends, 0, 1)
+    se = upper.std() / np.sqrt(upper.size)
+    assert upper.mean(axis=1).std() < 1.7 * upper.std(axis=1).mean() / 8
+    assert 1.55 < lower.mean() < 1.6 + 4 * se
+    assert 1.6 - 4 * se < upper.mean() < 1.65

@@ -18,6 +18,7 @@ from simlab.problems.parametric.peaks import Peaks, survey
 
 _WARM_UP = 48
 _KEPT = 512
+_RIVALS = 63
 
 
 class Chains:
@@ -180,7 +181,29 @@ def bracket(
         loss.between(chosen[:, None], exact).mean(axis=1)
         for chosen in (loss.best(exact), estimates)
     )
-    return estimates, np.minimum(lower, upper), upper
+    gap = np.maximum(upper - lower, 0)
+    if "candidates" in plan:
+        # Data sets share their candidates, whose noise a standard error over replicates would
+        # miss. It cancels in the gap, so only the level is measured again.
+        upper = _posterior_losses(estimation, truths, data, estimates, rng)
+    return estimates, upper - gap, upper
+
+
+def _posterior_losses(
+    estimation: Estimation,
+    truths: Floats,
+    data: Floats,
+    estimates: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """Each estimate's loss, averaged by likelihood over its truth and prior draws of its own."""
+    assert estimation.prior is not None
+    points = np.vstack([truths, estimation.prior.random(_RIVALS * len(truths), rng)])
+    parts = np.split(points, _RIVALS + 1)
+    logs = np.array([estimation.likelihood.paired(part, data) for part in parts])
+    targets = estimation.targets(points).reshape(len(parts), *estimates.shape)
+    weights = special.softmax(np.maximum(logs, -1e300), axis=0)
+    return np.asarray((weights * estimation.loss.between(estimates, targets)).sum(axis=0))
 
 
 def plan_for(estimation: Estimation, rtol: float, rng: np.random.Generator) -> dict[str, int]:

@@ -159,8 +159,8 @@ class SoftChoice(Decider):
     def chances(self, posterior: Floats, costs: Floats) -> Floats:
         """The chance of each action for each outcome: (actions, outcomes)."""
         expected = costs @ posterior
-        excess = expected - expected.min(axis=0)
-        softness = self.softness or 1e-12 * float(np.ptp(costs)) or 1.0
+        excess = expected - (least := expected.min(axis=0))
+        softness = self.softness or np.maximum(1e-12 * least, _TINY)
         odds = np.exp(-np.minimum(excess, 60 * softness) / softness)
         chances: Floats = odds / odds.sum(axis=0)
         return chances

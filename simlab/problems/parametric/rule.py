@@ -23,12 +23,20 @@ Losses = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class Rule:
-    """A prior's atoms and weights, and the decider that turns its posteriors into estimates."""
+    """A prior's atoms and weights, and the decider that turns its posteriors into estimates.
+
+    Attributes
+    ----------
+    error
+        If the atoms stand for a continuous prior, the share by which `posterior_risks` may be off
+        on average.
+    """
 
     likelihood: Likelihood
     atoms: Floats
     weights: Floats
     decider: Decider
+    error: float = 0.0
 
     @classmethod
     def of(cls, estimation: Estimation, atoms: Floats, weights: Floats) -> "Rule":
@@ -65,11 +73,21 @@ class Rule:
         return np.vstack([self.decider.estimates(each, rng) for each in decisions])
 
     def posterior_risks(self, data: Floats) -> Floats:
-        """Given each data set, the least expected loss and that of this rule: (2, data sets)."""
+        """Given each data set, the least expected loss and that of this rule: (2, data sets).
+
+        Each is moved outward by the error.
+        """
         decider = self.decider
-        return np.hstack(
-            [[decider.least(each), decider.own(each)] for each in self._posteriors(data)]
-        )
+        risks = [[decider.least(each), decider.own(each)] for each in self._posteriors(data)]
+        return np.hstack(risks) * np.array([[1 - self.error], [1 + self.error]])
+
+    def posterior_targets(self, data: Floats, rng: np.random.Generator) -> Floats:
+        """For each data set, the target of one atom that is drawn from its posterior."""
+        picks = [
+            (each[:-1].cumsum(axis=0) < rng.random(each.shape[1])).sum(axis=0)
+            for each in self._posteriors(data)
+        ]
+        return self.decider.targets[np.concatenate(picks)]
 
     def _posteriors(self, data: Floats) -> Iterator[Floats]:
         """(atoms, data sets), in blocks. Data that no atom can produce leave the prior as it is."""

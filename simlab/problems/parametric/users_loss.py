@@ -39,6 +39,11 @@ class UsersLoss(Loss):
         losses = self._at_once(*pairs) if self.scalar and len(pairs[0]) > 256 else None
         if losses is None:
             losses = self._one_by_one(*pairs)
+        if (losses < 0).any():
+            # Rounding takes a loss such as eᵈ − d − 1 just below zero where d is tiny.
+            close = abs(estimates - targets).max(axis=-1).ravel() <= 1e-6 * abs(targets).max()
+            rounding = 1e-10 * np.maximum(losses.max(), close)
+            losses = np.where(losses >= -rounding, np.maximum(losses, 0), losses)
         if not (valid := np.isfinite(losses) & (losses >= 0)).all():
             at = int(valid.argmin())
             raise BadInput(
@@ -94,7 +99,9 @@ class BestAction(SoftChoice):
         super().__init__(loss, targets)
         count, size = _TICKS[targets.shape[1]], targets.shape[1]
         grid = np.array(list(itertools.product(*(_ticks(column, count) for column in targets.T))))
-        self.actions = np.vstack([grid, np.unique(targets, axis=0)])
+        known = np.unique(targets, axis=0)
+        stepped = _has_steps(loss, known)
+        self.actions = np.vstack([grid, known, _midpoints(known) if stepped else known[:0]])
         self._rows: dict[bytes, Floats] = {}
         self.costs = [self._costs_at(targets).T]
 
@@ -113,14 +120,34 @@ class BestAction(SoftChoice):
         self._thinned = [
             np.append(np.flatnonzero((places % 3 == k).all(0)), always) for k in range(3)
         ]
+        self._floors: Floats | None = None
+        if stepped and size == 1:
+            places = np.union1d(self.actions, (known[:-1] + known[1:]) / 2)
+            ordered = loss.between(places[:, None, None], targets)
+            self._floors = np.minimum(ordered[:-1], ordered[1:])
+        elif stepped and not jumps:
+            self._floors = self._floors_of_cells(grid.reshape(*[count] * size, size), right)
+
+    def _floors_of_cells(self, grid: Floats, right: Floats) -> Floats:
+        """Each atom's least loss at a cell's corners, or at its target if that is in the cell."""
+        shape = grid.shape[:-1]
+        floors = self.costs[0][: np.prod(shape)].reshape(*shape, -1)
+        for axis in range(len(shape)):
+            floors = np.minimum(np.delete(floors, 0, axis), np.delete(floors, -1, axis))
+        low, high = (grid[(ends,) * len(shape)][..., None, :] for ends in np.s_[:-1, 1:])
+        inside = ((low <= self.targets) & (self.targets <= high)).all(axis=-1)
+        return np.where(inside, right, floors).reshape(-1, len(right))
 
     def decide(self, posterior: Floats) -> Floats:
         return self.chances(posterior, self.costs[0]).T
 
     def least(self, posterior: Floats) -> Floats:
+        expected = self.costs[0] @ posterior
+        if self._floors is not None:
+            # Between two actions, one estimate may be on the good side of every atom's step.
+            return np.asarray(np.minimum(expected.min(0), (self._floors @ posterior).min(0)))
         # An action off the grid may do better. For a parabola it gains at most 3/8 of what the
         # grid gains, on average, over the three grids that keep every third tick.
-        expected = self.costs[0] @ posterior
         fine = expected[self._fine].min(axis=0)
         thinned = np.mean([expected[rows].min(axis=0) for rows in self._thinned], axis=0)
         least: Floats = np.minimum(expected.min(axis=0), fine - (thinned - fine) / 2)
@@ -140,6 +167,28 @@ class BestAction(SoftChoice):
             costs = self.loss.between(self.actions, np.array(list(new.values()))[:, None])
             self._rows |= dict(zip(new, costs, strict=True))
         return np.array([self._rows[target.tobytes()] for target in targets])
+
+
+def _has_steps(loss: Loss, known: Floats) -> bool:
+    """Whether the loss jumps as the estimate moves from a few of the targets to the extremes."""
+    some = known[np.linspace(0, len(known) - 1, 7).astype(int)[1:-1], None]
+    extremes = np.array([known.min(axis=0), known.max(axis=0)])[:, None, None]
+    paths = some + np.linspace(0, 1, 514)[:, None] * (extremes - some)
+    losses = loss.between(paths, some)
+    steps = abs(np.diff(losses, prepend=losses[..., :1]))
+    beside = steps[..., :-2] + steps[..., 2:]
+    return bool((steps[..., 1:-1] > 4 * beside + 1e-6 * np.ptp(losses)).any())
+
+
+def _midpoints(known: Floats) -> Floats:
+    """Those of all pairs if the targets are few, or else of neighbours that are whole numbers.
+
+    A loss that forgives errors up to a limit may cover two targets from there alone.
+    """
+    if len(known) > 32:
+        return (known[:-1] + known[1:]) / 2 if (known % 1 == 0).all() else known[:0]
+    first, second = np.triu_indices(len(known), 1)
+    return np.unique((known[first] + known[second]) / 2, axis=0)
 
 
 def _ticks(values: Floats, count: int) -> Floats:
