@@ -11,7 +11,7 @@ from typing import Any
 # An interrupted import or compilation leaves a library broken for the rest of the process's life.
 LOADERS = ("importlib", "numba")
 LONGEST_LOAD_SECONDS = 60.0
-SHORTEST_EXTENSION_SECONDS = 0.05
+TICK_SECONDS = 0.05
 
 
 class OutOfTime(BaseException):
@@ -19,16 +19,16 @@ class OutOfTime(BaseException):
 
 
 class Alarm:
-    """The clock of one call. It starts again if the limit passes while code is being loaded."""
+    """The clock of one call. Under a limit, it leaves out the ticks that find code being loaded."""
 
     def __init__(self, limit: float | None) -> None:
         self._limit = limit
-        self._start = time.perf_counter()
-        self._patient_until = self._start + LONGEST_LOAD_SECONDS
+        self._start = self._last_tick = time.perf_counter()
+        self._loading = 0.0
 
     @property
     def seconds(self) -> float:
-        return time.perf_counter() - self._start
+        return time.perf_counter() - self._start - self._loading
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call the function. Without signals, the limit is checked between chunks only."""
@@ -36,17 +36,20 @@ class Alarm:
         if (limit := self._limit) is None or not in_main_thread or not hasattr(signal, "SIGALRM"):
             return function(*arguments)
 
-        def ring(_: int, frame: FrameType | None) -> None:
-            if time.perf_counter() > self._patient_until or not _is_loading(frame):
+        def tick(_: int, frame: FrameType | None) -> None:
+            before, self._last_tick = self._last_tick, time.perf_counter()
+            if self._loading < LONGEST_LOAD_SECONDS and _is_loading(frame):
+                self._loading += self._last_tick - before
+            elif self.seconds >= limit:
                 raise OutOfTime
-            self._start = time.perf_counter()
-            signal.setitimer(signal.ITIMER_REAL, max(limit, SHORTEST_EXTENSION_SECONDS))
+            signal.setitimer(signal.ITIMER_REAL, TICK_SECONDS)
 
-        previous = signal.signal(signal.SIGALRM, ring)
+        previous = signal.signal(signal.SIGALRM, tick)
         try:
-            signal.setitimer(signal.ITIMER_REAL, max(limit, 1e-3))
+            signal.setitimer(signal.ITIMER_REAL, min(max(limit, 1e-3), TICK_SECONDS))
             return function(*arguments)
         finally:
+            signal.signal(signal.SIGALRM, lambda *_: None)  # A last tick would set the timer again.
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, previous)
 

@@ -24,11 +24,12 @@ def test_an_import_finishes_and_a_hang_after_it_is_stopped(slow_import):
     assert sys.modules["slow_library"].VALUE == 7
 
 
-def test_an_import_that_outlasts_the_limit_is_not_charged(slow_import):
+@pytest.mark.parametrize("limit", [0.4, 60])
+def test_an_import_is_not_charged(slow_import, limit):
     start = time.perf_counter()
-    ((value, seconds),) = perform([Step("", slow_import, time_limit=0.4)])
+    ((value, seconds),) = perform([Step("", slow_import, time_limit=limit)])
     assert value == 7
-    assert seconds <= time.perf_counter() - start - 0.39
+    assert seconds <= time.perf_counter() - start - 0.25
 
 
 def test_an_import_that_hangs_is_stopped(slow_import, monkeypatch):
