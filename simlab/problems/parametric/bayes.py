@@ -147,7 +147,7 @@ class _Pilot:
 
 def _beyond(weights: Floats) -> Floats:
     """For probabilities in order along a line, each with all that lie further into its tail."""
-    return np.minimum(weights.cumsum(), weights[::-1].cumsum()[::-1])
+    return np.asarray(np.minimum(weights.cumsum(), weights[::-1].cumsum()[::-1]))
 
 
 def _resolved(estimation: Estimation, prior: Prior, edges: Floats) -> Floats:

@@ -79,7 +79,7 @@ class Rule:
         """
         decider = self.decider
         risks = [[decider.least(each), decider.own(each)] for each in self._posteriors(data)]
-        return np.hstack(risks) * np.array([[1 - self.error], [1 + self.error]])
+        return np.asarray(np.hstack(risks) * [[1 - self.error], [1 + self.error]])
 
     def posterior_targets(self, data: Floats, rng: np.random.Generator) -> Floats:
         """For each data set, the target of one atom that is drawn from its posterior."""
@@ -87,7 +87,7 @@ class Rule:
             (each[:-1].cumsum(axis=0) < rng.random(each.shape[1])).sum(axis=0)
             for each in self._posteriors(data)
         ]
-        return self.decider.targets[np.concatenate(picks)]
+        return np.asarray(self.decider.targets[np.concatenate(picks)])
 
     def _posteriors(self, data: Floats) -> Iterator[Floats]:
         """(atoms, data sets), in blocks. Data that no atom can produce leave the prior as it is."""
