@@ -126,6 +126,7 @@ class _Searches:
             live = live[self.advance(live)]
         self.rough[live] = True
         live = np.flatnonzero(self.ridges.any(axis=(1, 2)))
+        self.rough[live] = True  # Unless the turned axes describe it.
         if turns and len(live):
             height, place = self._along_frames(live, self.ridges[live])
             starts = np.zeros_like(self.points[live])
@@ -190,7 +191,9 @@ class _Searches:
             turn, other = np.linalg.qr(rng.standard_normal((2, dimension, dimension))).Q
             axes = turn if attempt else np.eye(dimension)
             edges = np.vstack([axes, -axes, other]) if dimension > 1 else axes
-            gains = self._crawl(live, 1024 * edges * self.steps[live, None])
+            # Steps are tiny at a kink, where a higher corner may still be far away.
+            size = 2 ** (10 + 5 * (attempt % 3))
+            gains = self._crawl(live, size * edges * self.steps[live, None])
             idle[live] = np.where(gains > 1e-3, 0, idle[live] + 1)
             live = live[idle[live] < min(dimension - 1, 3)]
 
