@@ -61,16 +61,18 @@ def test_the_corner_between_two_cliffs():
     assert peaks.most_likely(uniform, data) == pytest.approx(exact, abs=1e-3)
 
 
-def test_oblique_kinks_against_a_linear_programme():
-    design, slack = np.vander(np.linspace(0, 2, 11), 3), np.eye(11)
-    data = np.random.default_rng(0).laplace(size=(8, 11))
-    costs, signed = np.r_[np.zeros(3), np.ones(11)], np.block([[design, -slack], [-design, -slack]])
+@pytest.mark.parametrize("size", [2, 4, 8])
+def test_oblique_kinks_against_a_linear_programme(size):
+    rng, slack = np.random.default_rng(size), np.eye(15)
+    design, data = rng.normal(1, 1, (15, size)), rng.laplace(size=(8, 15))
+    costs = np.r_[np.zeros(size), np.ones(15)]
+    signed = np.block([[design, -slack], [-design, -slack]])
     least = [optimize.linprog(costs, signed, np.r_[y, -y], bounds=(None, None)).fun for y in data]
 
     def height(searches, points):
         return -abs(data[searches] - points @ design.T).sum(axis=1)
 
-    _, tops = newton.maximise(height, np.full((8, 3), 5.0), Box([-99] * 3, 99), np.ones(3))
+    _, tops = newton.maximise(height, np.full((8, size), 5.0), Box([-99] * size, 99), np.ones(size))
     assert -tops == pytest.approx(least, abs=0.01)
 
 

@@ -10,12 +10,13 @@ import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.parametric.batches import blocks
-from simlab.problems.parametric.nelder_mead import Height, crawl
+from simlab.problems.parametric.evolution import Height, evolve
+from simlab.problems.parametric.search import ascend
 from simlab.problems.parametric.spaces import Box
 
 _BEND, _SLOPE = 1e-5, 1e-2
 """The second and first differences of a log-likelihood over a step of the right length."""
-_ROUNDS, _RESTARTS = 100, 16
+_ROUNDS = 100
 _RIDGE = 1e-4
 """Differences along the axes cannot measure a bend that is below this share of the largest."""
 
@@ -179,39 +180,27 @@ class _Searches:
         return ~(arrived | stalled | ridge)
 
     def polish(self) -> None:
-        """Go on from the rough places by heights alone.
-
-        A simplex can collapse short of the top, so a search ends only when new ones gain nothing.
-        """
-        live, dimension = np.flatnonzero(self.rough), self.points.shape[1]
-        rng, idle = np.random.default_rng(0), np.zeros(len(self.points), int)
-        for attempt in range(_RESTARTS):
-            if not len(live):
-                break
-            turn, other = np.linalg.qr(rng.standard_normal((2, dimension, dimension))).Q
-            axes = turn if attempt else np.eye(dimension)
-            edges = np.vstack([axes, -axes, other]) if dimension > 1 else axes
-            # Steps are tiny at a kink, where a higher corner may still be far away.
-            size = 2 ** (10 + 5 * (attempt % 3))
-            gains = self._crawl(live, size * edges * self.steps[live, None])
-            idle[live] = np.where(gains > 1e-3, 0, idle[live] + 1)
-            live = live[idle[live] < min(dimension - 1, 3)]
-
-    def _crawl(self, live: Integers, edges: Floats) -> Floats:
-        """Search from the simplices with these edges at each point, and give the gains."""
-        before, origins = self.heights[live], self.points[live, None]
+        """Go on from the rough places by heights alone."""
+        live = np.flatnonzero(self.rough)
+        if not len(live):
+            return
+        if self.points.shape[1] == 1:  # On a line there is no direction to learn.
+            along, place = self._along_frames(live, 32 * self.steps[live, None])
+            moves, self.heights[live] = ascend(
+                along, np.zeros((len(live), 1)), [np.eye(1)], np.asarray, tolerance=1e-6, rounds=40
+            )
+            self.points[live] = place(np.arange(len(live)), moves)
+            return
 
         def height(rows: Integers, points: Floats) -> Floats:
-            # A simplex would lose its way outside the box, if the heights did not fall there.
+            # A cloud would lose its way outside the box, if the heights did not fall there.
             inside = self.box.project(points)
             beyond = (abs(points - inside) / self.steps[live[rows]]).sum(axis=1)
             return np.asarray(self.height(live[rows], inside) - _SLOPE * beyond)
 
-        simplices = np.concatenate([origins, origins + edges], axis=1)
-        tops = crawl(height, simplices, before, 1e-6, min(100 * edges.shape[1], 1500))
+        tops = evolve(height, self.points[live], 1024 * self.steps[live], 1e-5)
         self.points[live] = self.box.project(tops)
         self.heights[live] = self.height(live, self.points[live])
-        return self.heights[live] - before
 
     def _rises(self, live: Integers, points: Floats, heights: Floats, moves: Floats) -> Floats:
         """The change in height over each of (searches, moves, d)."""
