@@ -9,13 +9,13 @@ import signal
 import sys
 import threading
 import time
-import weakref
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
+from multiprocessing.util import Finalize
 
 import psutil
 
@@ -97,7 +97,10 @@ def serve_in_child(caller: Caller, round_number: int, pickled_batch: bytes) -> O
     allow_children()
     if getattr(_thread, "child", None) is None:
         _thread.child = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=ONE_THREAD)
-        weakref.finalize(threading.current_thread(), _thread.child.shutdown, wait=False)
+        # A cluster's worker waits for its children before `atexit` runs, so they must end sooner:
+        # before their queues close, at priority 10.
+        stop = partial(_thread.child.shutdown, kill_workers=True)
+        Finalize(threading.current_thread(), stop, exitpriority=20)
     try:
         with starting_workers():
             served = _thread.child.submit(serve, caller, round_number, pickled_batch)
