@@ -222,3 +222,8 @@ def test_replicates_that_share_candidates_have_an_honest_standard_error():
     assert upper.mean(axis=1).std() < 1.7 * upper.std(axis=1).mean() / 8
     assert 1.55 < lower.mean() < 1.6 + 4 * se
     assert 1.6 - 4 * se < upper.mean() < 1.65
+
+
+def test_a_model_may_be_undefined_at_the_end_of_the_priors_support():
+    """The posterior has shape 4, so the Bayes risk is E θ²/5."""
+    assert_brackets(cell(stats.gamma(3), lambda rate: stats.expon(scale=1 / rate)), 12 / 5)

@@ -112,6 +112,24 @@ class Estimation:
             )
         scalar = self.target_shape == ()
         self.loss = LOSSES[loss] if isinstance(loss, str) else UsersLoss(loss, fields or {}, scalar)
+        if self.prior and not self.prior.discrete and isinstance(self.space, Box):
+            ends = np.array([self._usable(self.space.low), self._usable(self.space.high)])
+            self.space = Box(*(ends[:, 0] if self.space.scalar else ends))
+
+    def _usable(self, end: Floats) -> Floats:
+        """A corner of the prior's support, or a point just inside if the model is undefined there.
+
+        No draw lies on it, so a model may divide by a rate that has a gamma prior.
+        """
+        finite, inner = np.isfinite(end), self.probes[0]
+        corner = np.where(finite, end, inner)
+        try:
+            if finite.any():
+                self.targets(corner[None])
+                self.likelihood.draw(corner[None], np.zeros(1, dtype=int), rng_for("corner"))
+        except BadInput:
+            return np.where(finite, np.nextafter(corner + 1e-30 * (inner - corner), inner), end)
+        return end
 
     def present(self, targets: Floats) -> Any:
         """Targets or estimates, one to a row, as users' code has them."""

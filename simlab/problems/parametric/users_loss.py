@@ -122,8 +122,8 @@ class BestAction(SoftChoice):
         ]
         self._floors: Floats | None = None
         if stepped and size == 1:
-            places = np.unique(np.vstack([self.actions, (known[:-1] + known[1:]) / 2]))
-            ordered = loss.between(places[:, None, None], targets)
+            line = np.unique(np.vstack([self.actions, (known[:-1] + known[1:]) / 2]))
+            ordered = loss.between(line[:, None, None], targets)
             self._floors = np.minimum(ordered[:-1], ordered[1:])
         elif stepped and not jumps:
             self._floors = self._floors_of_cells(grid.reshape(*[count] * size, size), right)
