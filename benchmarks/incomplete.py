@@ -15,8 +15,8 @@ import simlab
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import choices
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.observations.unequal_noise import ramp
+from simlab.problems.eigenspace.incomplete.observations.unequal_noise import ramp
+from simlab.problems.eigenspace.sampling.data import Data
 
 # The commands' settings, and the seconds within which each should finish on two cores.
 TIMED = {

@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_limits
 
 import simlab
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.posterior.bracket import Bracket
-from simlab.problems.eigenspace.posterior.rules import PosteriorMean
-from simlab.problems.eigenspace.posterior.samplers import dense_sampler
+from simlab.problems.eigenspace.optimal.bracket import Bracket
+from simlab.problems.eigenspace.optimal.rules import PosteriorMean
+from simlab.problems.eigenspace.optimal.samplers.rotations import dense_sampler
+from simlab.problems.eigenspace.sampling import draws
 
 SQUARES = {"spectrum": "polynomial", "alpha": 1}
 GEOMETRIC = {"spectrum": "exponential", "alpha": 1, "p": 12}

@@ -6,7 +6,7 @@ claim: >-
 spectrum: {name: spiked, height: 7}
 p: 12
 d: 1
-variances: simlab.problems.eigenspace.observations.unequal_noise:ramp
+variances: simlab.problems.eigenspace.incomplete.observations.unequal_noise:ramp
 top: 6
 rtol: 0.03
 certify: false

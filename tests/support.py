@@ -5,12 +5,12 @@ import pandas as pd
 
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
-from simlab.problems.eigenspace.priors.haar import Haar
-from simlab.problems.eigenspace.priors.trace import Trace
-from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.model.observations.sample import GaussianSample, StudentSample
+from simlab.problems.eigenspace.model.priors.haar import Haar
+from simlab.problems.eigenspace.model.priors.trace import Trace
+from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 
 SIGMAS = 4.5
 

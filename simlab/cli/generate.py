@@ -13,7 +13,7 @@ from simlab.planning import planner
 from simlab.problems import MODELS, problem_class
 from simlab.problems.eigenspace.generator import Generated
 from simlab.problems.parametric import problem as parametric
-from simlab.study.options import DEFAULT_MODEL, HOW_IT_RUNS, WHAT_TO_TRY
+from simlab.study.request.options import DEFAULT_MODEL, HOW_IT_RUNS, WHAT_TO_TRY
 
 MANUAL = CONFIGS.parent / "docs/configuration.md"
 

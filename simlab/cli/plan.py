@@ -31,7 +31,7 @@ def _command(arguments: list[str]) -> int:
     from simlab.cli.hydra_jobs import read_jobs
     from simlab.planning import Accuracy
     from simlab.planning.planner import points_of, prepare
-    from simlab.report.words import describe
+    from simlab.report.view.words import describe
 
     points = [point for job in read_jobs(arguments, "plan") for point in points_of(job.settings)]
     keys = dict.fromkeys(key for point in points for key in point)
@@ -58,7 +58,7 @@ def _command(arguments: list[str]) -> int:
         if out is not None:
             stored.append(answer.path_in(out))
             if isinstance(answer, Accuracy) and answer.angles["angle"].notna().any():
-                from simlab.report.components import save_components
+                from simlab.report.figures.components import save_components
 
                 stored += save_components(answer, stored[-1].parent)
     if stored:

@@ -69,8 +69,8 @@ def conclude_experiment(
 
 
 def _show_status(results: "Results") -> None:
-    from simlab.report.frames import records
-    from simlab.report.words import counted, describe
+    from simlab.report.view.frames import records
+    from simlab.report.view.words import counted, describe
 
     status = results.status
     say(

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pandas as pd
 
 from simlab.cli.terminal import print_table, say, say_some
-from simlab.report import sheets
 from simlab.report.answer import answer, imprecise_rows
-from simlab.report.frames import Record, records, varying
-from simlab.report.sheet import Sheet
-from simlab.report.view import View, standing
-from simlab.report.words import counted, describe, number, with_error
+from simlab.report.tables import sheets
+from simlab.report.tables.sheet import Sheet
+from simlab.report.view.frames import Record, records, varying
+from simlab.report.view.view import View, standing
+from simlab.report.view.words import counted, describe, number, with_error
 from simlab.study.results import Results
 
 WIDE = 120

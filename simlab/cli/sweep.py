@@ -11,9 +11,9 @@ from simlab.base.errors import BadInput
 from simlab.base.settings import Settings
 from simlab.cli.hydra_jobs import HydraJob, launch, read_jobs
 from simlab.cli.terminal import FAILED, VIOLATED, progress_bar, say
-from simlab.study.cells import KeyUse
-from simlab.study.grid import flatten
-from simlab.study.options import DRY_RUN, REPLAY, RUN_KEYS
+from simlab.study.request.cells import KeyUse
+from simlab.study.request.grid import flatten
+from simlab.study.request.options import DRY_RUN, REPLAY, RUN_KEYS
 from simlab.study.study import Study, require_runnable
 
 if TYPE_CHECKING:

@@ -10,15 +10,15 @@ import pandas as pd
 from simlab.experiments.checks import read_checks
 from simlab.experiments.outcomes import Outcome, run_check
 from simlab.experiments.quantities import quantities
-from simlab.report.drawing import Panel, draw_curves
-from simlab.report.flags import UNJUDGED
-from simlab.report.gallery import Illustration
-from simlab.report.labels import assignments, axis_label, shared_settings, symbol, with_model
-from simlab.report.layout import MOST_PANELS
+from simlab.report.figures.drawing import Panel, draw_curves
+from simlab.report.figures.gallery import Illustration
+from simlab.report.figures.layout import MOST_PANELS
+from simlab.report.figures.style import styles
 from simlab.report.page import Conclusion
-from simlab.report.points import Z
-from simlab.report.style import styles
-from simlab.report.view import View
+from simlab.report.view.flags import UNJUDGED
+from simlab.report.view.labels import assignments, axis_label, shared_settings, symbol, with_model
+from simlab.report.view.points import Z
+from simlab.report.view.view import View
 from simlab.study.results import Results
 
 _COLUMNS = ["check", "outcome", "least", "greatest", "from", "to", "finding"]

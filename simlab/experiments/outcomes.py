@@ -11,8 +11,8 @@ import pandas as pd
 
 from simlab.experiments.checks import Check
 from simlab.experiments.quantities import Quantity, Unavailable, UnknownName, evaluate
-from simlab.report.labels import assignments
-from simlab.report.words import counted, in_words, rounded, typeset, with_error
+from simlab.report.view.labels import assignments
+from simlab.report.view.words import counted, in_words, rounded, typeset, with_error
 
 Cells = Mapping[str, Mapping[str, Quantity]]
 Result = Literal["passed", "failed", "inconclusive", "not checked"]

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import simpleeval
 
 from simlab.base.formulas import parse_formula
-from simlab.report.flags import VIOLATED
-from simlab.report.frames import records
-from simlab.report.view import View
-from simlab.report.words import is_blank
+from simlab.report.view.flags import VIOLATED
+from simlab.report.view.frames import records
+from simlab.report.view.view import View
+from simlab.report.view.words import is_blank
 
 _FUNCTIONS = {"log": math.log, "exp": math.exp, "sqrt": math.sqrt, "min": min, "max": max}
 _ON_BITS = (ast.BitAnd, ast.BitOr, ast.LShift, ast.RShift, ast.Invert)

@@ -6,11 +6,11 @@ The paper leaves its constants open. These have the ones that docs/bounds.md der
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace import bounds
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.observations.sample import GaussianSample
-from simlab.problems.eigenspace.priors.trace import Trace
-from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.model.observations.sample import GaussianSample
+from simlab.problems.eigenspace.model.priors.trace import Trace
+from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 
 
 def theorem1_sum(eigenvalues: Floats, indices: Integers, n: int) -> float:

@@ -10,13 +10,13 @@ import pandas as pd
 
 from simlab.base.arrays import Floats, Integers
 from simlab.planning.answer import Accuracy
-from simlab.planning.dependence import NotStationary
 from simlab.planning.goals import RiskGoal
-from simlab.planning.pilot import Findings
-from simlab.planning.pilot_sizes import row_notes
+from simlab.planning.pilot.dependence import NotStationary
+from simlab.planning.pilot.pilot import Findings
+from simlab.planning.pilot.sizes import row_notes
+from simlab.planning.pilot.spectrum_range import boundary_gap, untied
 from simlab.planning.sizes import Sizes
 from simlab.planning.sources import Source
-from simlab.planning.spectrum_range import boundary_gap, untied
 
 # A normal variable's mean and variance are matched by its 5%, 50% and 95% points, weighted thus.
 _WEIGHTS = (0.185, 0.63, 0.185)

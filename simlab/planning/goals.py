@@ -12,7 +12,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.base.settings import Setting, Settings
 from simlab.planning.crossing import Estimate
-from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.model.model import Model
 
 TOLERANCE = Setting.number(
     "tolerance",

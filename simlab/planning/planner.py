@@ -15,13 +15,13 @@ from simlab.files.options import OF_FILE
 from simlab.planning.accuracy import accuracy
 from simlab.planning.answer import Accuracy, Plan
 from simlab.planning.crossing import SampleSize
-from simlab.planning.dependence import NotStationary
 from simlab.planning.goals import ANGLE, PROBABILITY, TOLERANCE, AngleGoal, read_goal
-from simlab.planning.pilot_table import IsCovariance
+from simlab.planning.pilot.dependence import NotStationary
+from simlab.planning.pilot.table import IsCovariance
 from simlab.planning.sizes import Sizes
 from simlab.planning.sources import CONFIDENCE, DATA, OF_PILOT, KnownSpectrum, PilotData, Source
 from simlab.problems.eigenspace.problem import PCA
-from simlab.study import grid
+from simlab.study.request import grid
 
 N = Setting.value(
     "n",

@@ -18,7 +18,7 @@ from simlab.montecarlo.schedule import Precision
 from simlab.planning.crossing import Estimate, SampleSize, crossing, first_success
 from simlab.planning.goals import Goal, RiskGoal
 from simlab.planning.wide import is_wide, wide_simulation
-from simlab.problems.eigenspace.placements import Placement
+from simlab.problems.eigenspace.model.placements import Placement
 from simlab.problems.eigenspace.problem import PCA
 
 # Rough CPU seconds for measuring one n: the budget, and the limits that only `patient` lifts.

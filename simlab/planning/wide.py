@@ -9,8 +9,8 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route, Simulation
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.draws import bartlett
-from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.sampling.draws import bartlett
 
 _SPARE_DIRECTIONS = 40
 

@@ -10,12 +10,12 @@ from simlab.problems.parametric.model import Model
 MODELS = {
     "pca": "eigenspace.problem:PCA",
     "denoising": "eigenspace.problem:Denoising",
-    "svd": "eigenspace.rectangular:SVD",
-    "functional": "functional.problem:Functional",
-    "density": "density.problem:Density",
-    "regression": "regression.problem:Regression",
-    "gaussian_mean": "gaussian_mean.problem:GaussianMean",
-    "conjugate": "conjugate.problem:Conjugate",
+    "svd": "eigenspace.svd.problem:SVD",
+    "functional": "eigenspace.functional.problem:Functional",
+    "density": "curves.density.problem:Density",
+    "regression": "curves.regression.problem:Regression",
+    "gaussian_mean": "classical.gaussian_mean.problem:GaussianMean",
+    "conjugate": "classical.conjugate.problem:Conjugate",
 }
 
 

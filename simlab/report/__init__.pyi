@@ -1,2 +1,2 @@
-from .figures import plot as plot
+from .figures.plot import plot as plot
 from .page import write_report as write_report

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from simlab.montecarlo.verdicts import TIGHT
-from simlab.report import flags
-from simlab.report.frames import Record, among, records
-from simlab.report.labels import shortened, title
-from simlab.report.variants import with_winners
-from simlab.report.view import View, bound_kind
-from simlab.report.words import counted, in_words, is_blank, number, rounded, with_error
+from simlab.report.view import flags
+from simlab.report.view.frames import Record, among, records
+from simlab.report.view.labels import shortened, title
+from simlab.report.view.variants import with_winners
+from simlab.report.view.view import View, bound_kind
+from simlab.report.view.words import counted, in_words, is_blank, number, rounded, with_error
 from simlab.study.results import Results
 
 MOST_ESTIMATORS = 6

@@ -11,16 +11,16 @@ import jinja2
 import pandas as pd
 
 from simlab.report.answer import answer, imprecise_rows
-from simlab.report.canvas import figure_files
-from simlab.report.comparison import comparison
+from simlab.report.figures.canvas import figure_files
+from simlab.report.figures.gallery import Gallery, Illustration
 from simlab.report.folder import PAGE, replace_report, require_replaceable
-from simlab.report.gallery import Gallery, Illustration
-from simlab.report.labels import shared_settings
-from simlab.report.sheet import Sheet, texts
-from simlab.report.sheets import all_sheets
-from simlab.report.tex import latex_table
-from simlab.report.view import View
-from simlab.report.words import counted, with_powers
+from simlab.report.tables.comparison import comparison
+from simlab.report.tables.sheet import Sheet, texts
+from simlab.report.tables.sheets import all_sheets
+from simlab.report.tables.tex import latex_table
+from simlab.report.view.labels import shared_settings
+from simlab.report.view.view import View
+from simlab.report.view.words import counted, with_powers
 from simlab.study.results import Results
 
 ROWS_SHOWN = 300

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from simlab.base.digest import digest
-from simlab.study.grid import is_list
+from simlab.study.request.grid import is_list
 
 _PACKAGE = Path(__file__).parents[1]
 _SHARED = ("base", "montecarlo", "users")

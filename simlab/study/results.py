@@ -12,14 +12,14 @@ import pandas as pd
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.montecarlo.verdicts import REFUTED
-from simlab.study.bulk import without_collection
-from simlab.study.gather import StoredCell, gather
-from simlab.study.means import difference
 from simlab.study.status import Status, status
-from simlab.study.store import Store
-from simlab.study.stored import StoredRow
-from simlab.study.table_files import current_tables, write_tables
-from simlab.study.tables import build_tables
+from simlab.study.store.bulk import without_collection
+from simlab.study.store.store import Store
+from simlab.study.store.stored import StoredRow
+from simlab.study.tables.gather import StoredCell, gather
+from simlab.study.tables.means import difference
+from simlab.study.tables.table_files import current_tables, write_tables
+from simlab.study.tables.tables import build_tables
 
 
 def _table(name: str) -> Any:

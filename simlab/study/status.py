@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from simlab.base.digest import digest
-from simlab.study.options import RUN_KEYS
-from simlab.study.store import Record, Store
+from simlab.study.request.options import RUN_KEYS
+from simlab.study.store.store import Record, Store
 
 
 @dataclass(frozen=True)

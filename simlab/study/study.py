@@ -15,20 +15,21 @@ from simlab.base.errors import BadInput
 from simlab.base.limits import MAX_ROWS, require_memory
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode
-from simlab.study import followups, grid
-from simlab.study.asking import ask
-from simlab.study.bulk import without_collection
-from simlab.study.cells import CERTIFIED_CELLS, Cell, KeyUse, build_cells
-from simlab.study.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
 from simlab.study.provenance import environment, plain
-from simlab.study.recheck import Counts, recheck
-from simlab.study.replay import replay_row
-from simlab.study.rows import Row, with_standards
-from simlab.study.scheduler import Progress, Scheduler
-from simlab.study.shards import take_shard
-from simlab.study.store import Store
-from simlab.study.table_files import require_replaceable
-from simlab.study.workers import Workers
+from simlab.study.request import grid
+from simlab.study.request.cells import CERTIFIED_CELLS, Cell, KeyUse, build_cells
+from simlab.study.request.options import ROW_KEYS, RUN_KEYS, RunOptions, read_precision, read_seeds
+from simlab.study.run import followups
+from simlab.study.run.asking import ask
+from simlab.study.run.recheck import Counts, recheck
+from simlab.study.run.replay import replay_row
+from simlab.study.run.rows import Row, with_standards
+from simlab.study.run.scheduler import Progress, Scheduler
+from simlab.study.run.shards import take_shard
+from simlab.study.store.bulk import without_collection
+from simlab.study.store.store import Store
+from simlab.study.tables.table_files import require_replaceable
+from simlab.study.workers.workers import Workers
 
 if TYPE_CHECKING:
     import pandas as pd

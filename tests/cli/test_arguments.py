@@ -13,7 +13,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from simlab.cli.arguments import hydra_text, quoted_values, read_values
 from simlab.cli.hydra_jobs import read_jobs
-from simlab.study.grid import flatten
+from simlab.study.request.grid import flatten
 
 COIN = ("model=toy:Coin", "n_jobs=1", "reps=50")
 WORDS = (

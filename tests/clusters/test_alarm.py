@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from simlab.study import alarm
-from simlab.study.work import TOO_LATE, Step, perform
+from simlab.study.workers import alarm
+from simlab.study.workers.work import TOO_LATE, Step, perform
 
 
 @pytest.fixture

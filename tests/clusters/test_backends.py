@@ -12,8 +12,8 @@ import joblib
 import pytest
 
 import simlab
-from simlab.study.work import Step
-from simlab.study.workers import Workers
+from simlab.study.workers.work import Step
+from simlab.study.workers.workers import Workers
 from tests.support import assert_same_tables
 
 ROOT = Path(__file__).parents[2]
@@ -102,7 +102,9 @@ def test_dask(study):
     with LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster:
         study(f"scheduler={cluster.scheduler_address}", "out=out")
         with Client(cluster) as client:
-            assert all(client.run(lambda: "simlab.study.worker_process" in sys.modules).values())
+            assert all(
+                client.run(lambda: "simlab.study.workers.worker_process" in sys.modules).values()
+            )
     assert_same_tables("out", "serial")
 
 
@@ -117,7 +119,9 @@ def test_joblibs_dask_backend(study):
         joblib.parallel_config(backend="dask"),
     ):
         study("out=out")
-        assert all(client.run(lambda: "simlab.study.worker_process" in sys.modules).values())
+        assert all(
+            client.run(lambda: "simlab.study.workers.worker_process" in sys.modules).values()
+        )
         crashed = simlab.run(model="toy:Coin", reps=64, estimators=["flip", "toy:always_dies"])
     assert_same_tables("out", "serial")
     assert crashed.failures["estimator"].tolist() == ["toy:always_dies"]

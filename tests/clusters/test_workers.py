@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 
 from simlab.base import limits
-from simlab.study.backends import Loky
-from simlab.study.work import DIED, TOO_LATE, Step
-from simlab.study.workers import Workers
+from simlab.study.workers.backends import Loky
+from simlab.study.workers.work import DIED, TOO_LATE, Step
+from simlab.study.workers.workers import Workers
 
 EXITS = """
 import os, sys

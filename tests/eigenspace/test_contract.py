@@ -15,10 +15,11 @@ from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.verdicts import Risk, comparable
 from simlab.problems.eigenspace import choices
-from simlab.problems.eigenspace.parts import Observation, found_in
-from simlab.problems.eigenspace.plain import Trial
-from simlab.problems.eigenspace.shortcuts import band, lazy
-from simlab.problems.eigenspace.shortcuts.shortcut import Shortcut
+from simlab.problems.eigenspace.features import found_in
+from simlab.problems.eigenspace.model.parts import Observation
+from simlab.problems.eigenspace.routes.plain import Trial
+from simlab.problems.eigenspace.routes.shortcuts import band, lazy
+from simlab.problems.eigenspace.routes.shortcuts.shortcut import Shortcut
 from tests.support import SIGMAS, assert_close, mean_and_se, replicates
 
 ALPHA = 1e-6
@@ -42,7 +43,7 @@ def combinations(**fixed):
         for target, name in choices.LOSSES
     ]
     priors = [dict(kind.example) for kind in choices.PRIORS.values()]
-    for parts in itertools.product(examples("observations", Observation), priors, losses):
+    for parts in itertools.product(examples("model.observations", Observation), priors, losses):
         settings = fixed | parts[0] | parts[1] | parts[2]
         try:
             yield settings, simlab.problem(**settings)
@@ -77,7 +78,7 @@ def assert_same_law(simulation, problem, name):
 SHORTCUTS = [
     (kind.__name__, settings, kind)
     for settings, problem in combinations(**SPECTRUM, p=24)
-    for kind in found_in("shortcuts", Shortcut)
+    for kind in found_in("routes.shortcuts", Shortcut)
     if problem.loss.fits(kind.valid) and settings["prior"] == "haar"
 ]
 

@@ -11,10 +11,11 @@ from simlab.base.errors import BadInput, ReplicateFailed, Unsupported
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, stream
-from simlab.problems.eigenspace import choices, draws
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.estimates import Matrix, Weighted
+from simlab.problems.eigenspace import choices
 from simlab.problems.eigenspace.estimators.covariance import nonlinear_weights
+from simlab.problems.eigenspace.model.estimates import Matrix, Weighted
+from simlab.problems.eigenspace.sampling import draws
+from simlab.problems.eigenspace.sampling.data import Data
 from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simulate
 
 DECAY = {"spectrum": "polynomial", "alpha": 1, "p": 20, "n": 50}

@@ -12,9 +12,10 @@ from simlab.groups.haar import stiefel
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.streams import Chunk, stream
-from simlab.problems.eigenspace import choices, rectangular_draws
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.observations.noisy_rectangle import mean_squared_overlap
+from simlab.problems.eigenspace import choices
+from simlab.problems.eigenspace.sampling.data import Data
+from simlab.problems.eigenspace.svd import draws as rectangular_draws
+from simlab.problems.eigenspace.svd.observations import mean_squared_overlap
 from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simulate
 
 # Computed independently: the optimal risk and the truncated SVD's, with errors, and `laplacian`.
@@ -320,7 +321,7 @@ def test_bad_cells(cell, reason):
 def test_the_short_side_has_the_law_of_the_plain_route(method, p, q, monkeypatch):
     problem = svd(spikes=[5, 3], p=p, q=q, sigma=0.5, target="matrix")
     plain = simulate(problem, method, 3000)["loss"]
-    monkeypatch.setattr("simlab.problems.eigenspace.rectangular._LEAST_ENTRIES", 0)
+    monkeypatch.setattr("simlab.problems.eigenspace.svd.problem._LEAST_ENTRIES", 0)
     quick = simulate(problem, method, 3000)["loss"]
     assert problem.simulation(method).route.name == "reduced"
     assert_mean(quick, *mean_and_se(plain))

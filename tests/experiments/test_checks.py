@@ -12,7 +12,7 @@ from simlab.cli import report
 from simlab.experiments.checks import read_checks
 from simlab.experiments.outcomes import run_check
 from simlab.experiments.quantities import Quantity, quantities
-from simlab.report.view import View
+from simlab.report.view.view import View
 
 
 def outcome(check, *cells):

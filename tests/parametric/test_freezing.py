@@ -7,7 +7,7 @@ import scipy
 from scipy import stats
 from scipy.stats import norm
 
-from simlab.problems.parametric.freezing import Deferred, deferring
+from simlab.problems.parametric.laws.freezing import Deferred, deferring
 
 FROZEN = type(stats.norm(0, 1))
 calls = 0

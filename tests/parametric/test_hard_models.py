@@ -10,8 +10,9 @@ from scipy import integrate, stats
 
 import simlab
 from simlab import BadInput, Box, Finite
-from simlab.problems.parametric import minimax, peaks, solved
+from simlab.problems.parametric import solved
 from simlab.problems.parametric.estimation import Estimation
+from simlab.problems.parametric.solve import minimax, peaks
 from tests.parametric.models import assert_brackets, binomial, cell, model, reasons, values
 from tests.support import simulate
 

@@ -6,9 +6,9 @@ from scipy import integrate, special, stats
 
 from simlab import BadInput, Box, Finite, Method, Unsupported
 from simlab.base.usercode import UserCode
-from simlab.problems.parametric.densities import disagreement
 from simlab.problems.parametric.estimation import Estimation
-from simlab.problems.parametric.likelihood import Product
+from simlab.problems.parametric.laws.densities import disagreement
+from simlab.problems.parametric.laws.likelihood import Product
 from tests.parametric.models import assert_brackets, cell, model
 from tests.support import SIGMAS, assert_mean, simulate
 

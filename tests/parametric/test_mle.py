@@ -6,8 +6,9 @@ from scipy import optimize, stats
 
 from simlab import Box, Method, Unsupported
 from simlab.montecarlo.streams import Pilot
-from simlab.problems.parametric import newton, peaks
 from simlab.problems.parametric.estimation import Estimation
+from simlab.problems.parametric.numerics import newton
+from simlab.problems.parametric.solve import peaks
 from tests.parametric.models import cell, model
 from tests.support import assert_mean, simulate
 

@@ -6,9 +6,10 @@ from scipy import stats
 
 import simlab
 from simlab import Box, Finite
-from simlab.problems.parametric import bayes, chains, panels
+from simlab.problems.parametric.numerics import panels
+from simlab.problems.parametric.solve import bayes, chains
 from simlab.report.answer import answer
-from simlab.report.view import View
+from simlab.report.view.view import View
 from tests.parametric.known_models import KINDS, faults, known
 from tests.parametric.models import assert_brackets, binomial, cell, model, reasons, values
 

@@ -6,7 +6,7 @@ from scipy import integrate, special, stats
 
 from simlab import Box, Method, Unsupported
 from simlab.problems.parametric.estimation import Estimation
-from simlab.problems.parametric.peaks import survey
+from simlab.problems.parametric.solve.peaks import survey
 from tests.parametric.models import binomial, cell, model
 from tests.support import SIGMAS, assert_mean, mean_and_se, simulate
 

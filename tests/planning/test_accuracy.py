@@ -4,7 +4,7 @@ import pytest
 
 import simlab.cli.plan
 from simlab.planning import plan
-from simlab.report.components import draw_components
+from simlab.report.figures.components import draw_components
 from tests.support import SIGMAS, assert_mean
 
 VALUES = np.array([8, 4, 3, 1, 0.5])

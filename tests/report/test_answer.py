@@ -7,7 +7,7 @@ import pytest
 
 import simlab
 from simlab.report.answer import answer
-from simlab.report.view import View
+from simlab.report.view.view import View
 from tests import toy
 
 

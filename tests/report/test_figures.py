@@ -11,9 +11,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import simlab
-from simlab.report import flags, points, scales, style
-from simlab.report.gallery import Gallery
-from simlab.report.view import View
+from simlab.report.figures import scales, style
+from simlab.report.figures.gallery import Gallery
+from simlab.report.view import flags, points
+from simlab.report.view.view import View
 
 
 def curves(figure, panel=0):

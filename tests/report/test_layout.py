@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simlab.report.layout import MOST_PANELS, charts
+from simlab.report.figures.layout import MOST_PANELS, charts
 
 
 def grid(**axes):

@@ -5,9 +5,10 @@ import pytest
 from sklearn.covariance import EmpiricalCovariance
 
 import simlab
-from simlab.report import points, sheets
 from simlab.report.answer import answer
-from simlab.report.view import View
+from simlab.report.tables import sheets
+from simlab.report.view import points
+from simlab.report.view.view import View
 from tests import toy
 
 

@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose
 
 import simlab
 from simlab.experiments.quantities import quantities
-from simlab.report.sheet import Sheet, numbers, texts
-from simlab.report.tex import latex_table
-from simlab.report.view import View
-from simlab.report.words import bracketed, with_error
+from simlab.report.tables.sheet import Sheet, numbers, texts
+from simlab.report.tables.tex import latex_table
+from simlab.report.view.view import View
+from simlab.report.view.words import bracketed, with_error
 from tests import toy
 
 PUBLISHED = Path(__file__).parents[2] / "results/published"

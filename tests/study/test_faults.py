@@ -102,7 +102,7 @@ def test_a_signal_keeps_the_work_and_leaves_no_worker(stop):
 
 
 def test_a_killed_worker_costs_nothing_and_a_crashing_estimator_only_its_row(monkeypatch):
-    monkeypatch.setattr("simlab.study.workers.available_cores", lambda: 2)
+    monkeypatch.setattr("simlab.study.workers.workers.available_cores", lambda: 2)
     study = {"model": "toy:Coin", "reps": 64}
     simlab.run(**study, estimators=["flip", "toy:dies_once"], n_jobs=1, out="calm")
     Path("alive").touch()

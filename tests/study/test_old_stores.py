@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import simlab
-from simlab.study.store import FORMAT
+from simlab.study.store.store import FORMAT
 
 STORES = Path(__file__).with_name("stores")
 

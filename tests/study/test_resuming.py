@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import simlab
-from simlab.study import store
-from simlab.study.scheduler import Scheduler
+from simlab.study.run.scheduler import Scheduler
+from simlab.study.store import store
 from tests.support import assert_same_tables
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -111,7 +111,7 @@ def test_a_spectrum_file_is_known_by_its_values(workdir):
 def test_a_changed_algorithm_runs_again(simulated, monkeypatch):
     coin(reps=16)
     simulated()
-    monkeypatch.setattr("simlab.study.cells.problem_version", lambda kind: "another")
+    monkeypatch.setattr("simlab.study.request.cells.problem_version", lambda kind: "another")
     coin(reps=16)
     assert simulated() == {(1, "flip", 0)}
 

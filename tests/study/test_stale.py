@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import simlab
-from simlab.study.rows import Row
+from simlab.study.run.rows import Row
 
 pytestmark = pytest.mark.usefixtures("workdir")
 

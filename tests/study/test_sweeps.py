@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import simlab
-from simlab.study.grid import expand
+from simlab.study.request.grid import expand
 from tests.support import assert_close, assert_mean
 
 pytestmark = pytest.mark.usefixtures("workdir")

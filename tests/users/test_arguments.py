@@ -11,7 +11,7 @@ from scipy import stats
 import simlab
 from simlab.base.errors import BadInput
 from simlab.base.usercode import UserCode
-from simlab.problems.parametric.users_loss import UsersLoss
+from simlab.problems.parametric.losses.users import UsersLoss
 
 SMALL = {"height": 6, "p": 5, "n": 30, "reps": 24, "out": None, "n_jobs": 1}
 

@@ -1,1 +1,1 @@
-"""Estimating an eigenspace or its matrix: PCA, denoising, the SVD and users' generators."""
+"""Estimating an eigenspace or its matrix. Start at `problem.py`, which assembles the parts."""

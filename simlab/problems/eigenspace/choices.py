@@ -9,18 +9,21 @@ from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.estimators.users import UsersOwn
-from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.losses.users import UserLoss
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.parts import Channel, Observation, Prior, found_in
-from simlab.problems.eigenspace.posterior import solver
-from simlab.problems.eigenspace.priors.users import UsersPrior
-from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.problems.eigenspace.features import found_in
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.model.losses.users import UserLoss
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.parts import Channel, Observation, Prior
+from simlab.problems.eigenspace.model.priors.users import UsersPrior
+from simlab.problems.eigenspace.optimal import solver
+from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 from simlab.users.measures import require_measure
 
-CHANNELS = sorted(found_in("observations", Channel), key=lambda kind: kind.order)
-PRIORS = {kind.name: kind for kind in found_in("priors", Prior) if kind is not UsersPrior}
-LOSSES = {(kind.target, kind.name): kind for kind in found_in("losses", Loss) if kind.invariant}
+CHANNELS = sorted(found_in("model.observations", Channel), key=lambda kind: kind.order)
+PRIORS = {kind.name: kind for kind in found_in("model.priors", Prior) if kind is not UsersPrior}
+LOSSES = {
+    (kind.target, kind.name): kind for kind in found_in("model.losses", Loss) if kind.invariant
+}
 ESTIMATORS = [kind for kind in found_in("estimators", Estimator) if not issubclass(kind, UsersOwn)]
 _ADAPTERS = list(found_in("estimators", UsersOwn))
 

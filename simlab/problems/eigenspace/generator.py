@@ -14,18 +14,26 @@ from simlab.base.returned import checked_array, kept_sample
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Bound, Method, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace import choices, spectra, targets
-from simlab.problems.eigenspace.data import Data, Given, block_length, have_one_shape, split
+from simlab.problems.eigenspace import choices
 from simlab.problems.eigenspace.estimators.users import orthonormal
-from simlab.problems.eigenspace.frames import Frames
-from simlab.problems.eigenspace.losses.loss import SUBSPACE
-from simlab.problems.eigenspace.losses.users import UserLoss
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.observations.sample import N
-from simlab.problems.eigenspace.parts import Observation, Prior
-from simlab.problems.eigenspace.plain import Trial
-from simlab.problems.eigenspace.posterior import solver
-from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.problems.eigenspace.model import targets
+from simlab.problems.eigenspace.model.frames import Frames
+from simlab.problems.eigenspace.model.losses.loss import SUBSPACE
+from simlab.problems.eigenspace.model.losses.users import UserLoss
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.observations.sample import N
+from simlab.problems.eigenspace.model.parts import Observation, Prior
+from simlab.problems.eigenspace.optimal import solver
+from simlab.problems.eigenspace.routes.plain import Trial
+from simlab.problems.eigenspace.sampling.data import (
+    Data,
+    Given,
+    block_length,
+    have_one_shape,
+    split,
+)
+from simlab.problems.eigenspace.spectra import reading as spectra
+from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 from simlab.users.functions import UserFunction
 
 _D = targets.D.but(default=1, unset="")

@@ -12,21 +12,23 @@ from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Scalar, Simulation
-from simlab.problems.eigenspace import choices, hilbert, placements, spectra, targets, zeros
+from simlab.problems.eigenspace import choices
 from simlab.problems.eigenspace.bounds.family import bounds_for
-from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.losses.users import UserLoss
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.observations.sample import GAMMA, GaussianSample, Sample
-from simlab.problems.eigenspace.parts import Observation, Valid, stages
-from simlab.problems.eigenspace.plain import Trial
-from simlab.problems.eigenspace.posterior import solver
-from simlab.problems.eigenspace.priors.haar import Haar
-from simlab.problems.eigenspace.rare import with_room_for_ruin
-from simlab.problems.eigenspace.shortcuts.choice import quickest_simulation
-from simlab.problems.eigenspace.shortcuts.shortcut import quickest
-from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.problems.eigenspace.model import hilbert, placements, targets, zeros
+from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
+from simlab.problems.eigenspace.model.losses.users import UserLoss
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.model.observations.sample import GAMMA, GaussianSample, Sample
+from simlab.problems.eigenspace.model.parts import Observation, Valid, stages
+from simlab.problems.eigenspace.model.priors.haar import Haar
+from simlab.problems.eigenspace.optimal import solver
+from simlab.problems.eigenspace.routes.choice import quickest_simulation
+from simlab.problems.eigenspace.routes.plain import Trial
+from simlab.problems.eigenspace.routes.shortcuts.shortcut import quickest
+from simlab.problems.eigenspace.sampling.rare import with_room_for_ruin
+from simlab.problems.eigenspace.spectra import reading as spectra
+from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 
 _TAIL_NOTE = (
     "At p=inf the risk of pca includes the tail of the spectrum. Other estimators and the optimal "

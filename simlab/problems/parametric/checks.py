@@ -8,11 +8,11 @@ from scipy import special
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
-from simlab.problems.parametric.batches import show
-from simlab.problems.parametric.densities import REMEDY, SIGMAS, disagreement
 from simlab.problems.parametric.estimation import Estimation, rng_for
-from simlab.problems.parametric.factors import Factor
-from simlab.problems.parametric.likelihood import FromLaw, Likelihood
+from simlab.problems.parametric.laws.densities import REMEDY, SIGMAS, disagreement
+from simlab.problems.parametric.laws.factors import Factor
+from simlab.problems.parametric.laws.likelihood import FromLaw, Likelihood
+from simlab.problems.parametric.numerics.batches import show
 from simlab.problems.parametric.spaces import Finite
 from simlab.users.fixed_seeds import FIXED_SEED, has_fixed_seed
 

@@ -12,16 +12,16 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.streams import stream
-from simlab.problems.parametric import geometry
-from simlab.problems.parametric.likelihood import FromLaw, Likelihood
-from simlab.problems.parametric.losses import Absolute, Loss, Squared
+from simlab.problems.parametric.laws import geometry
+from simlab.problems.parametric.laws.likelihood import FromLaw, Likelihood
+from simlab.problems.parametric.laws.outcomes import MAX_ENTRIES, outcomes_of
+from simlab.problems.parametric.laws.priors import Prior
+from simlab.problems.parametric.laws.samplers import FromSampler
+from simlab.problems.parametric.losses.builtin import Absolute, Loss, Squared
+from simlab.problems.parametric.losses.users import UsersLoss
 from simlab.problems.parametric.model import Model, defines
-from simlab.problems.parametric.outcomes import MAX_ENTRIES, outcomes_of
-from simlab.problems.parametric.priors import Prior
 from simlab.problems.parametric.rows import from_rows
-from simlab.problems.parametric.samplers import FromSampler
 from simlab.problems.parametric.spaces import Box, Finite, Space
-from simlab.problems.parametric.users_loss import UsersLoss
 
 PRIOR, LEAST_FAVOURABLE, WORST, MINIMAX = "prior", "least_favourable", "worst", "minimax"
 """The truths. Claims are judged under `MINIMAX`, which only the bracket has: a row's prior or

@@ -16,7 +16,6 @@ from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, S
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.columns import as_column
 from simlab.problems.fits import Scorer
-from simlab.problems.parametric.batches import records, show
 from simlab.problems.parametric.estimation import (
     LEAST_FAVOURABLE,
     LOSSES,
@@ -25,11 +24,12 @@ from simlab.problems.parametric.estimation import (
     WORST,
     domain_of,
 )
-from simlab.problems.parametric.estimators import Estimator
+from simlab.problems.parametric.losses.users import UsersLoss
 from simlab.problems.parametric.model import defines, field_settings, read_field
-from simlab.problems.parametric.simulations import Trial
+from simlab.problems.parametric.numerics.batches import records, show
+from simlab.problems.parametric.simulate.estimators import Estimator
+from simlab.problems.parametric.simulate.simulations import Trial
 from simlab.problems.parametric.solved import Solved, solved
-from simlab.problems.parametric.users_loss import UsersLoss
 
 if TYPE_CHECKING:
     import pandas as pd

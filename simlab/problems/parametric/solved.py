@@ -11,9 +11,11 @@ from simlab.base.digest import digest
 from simlab.base.errors import BadInput
 from simlab.base.usercode import UserCode, explained
 from simlab.montecarlo.protocol import Bound
-from simlab.problems.parametric import bayes, bounds, checks, minimax
+from simlab.problems.parametric import checks
+from simlab.problems.parametric.bounds import catalogue as bounds
 from simlab.problems.parametric.estimation import Estimation
-from simlab.problems.parametric.rule import Optimum, Rule
+from simlab.problems.parametric.solve import bayes, minimax
+from simlab.problems.parametric.solve.rule import Optimum, Rule
 
 
 @dataclass(unsafe_hash=True)

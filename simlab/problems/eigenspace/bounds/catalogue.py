@@ -7,28 +7,22 @@ import numpy as np
 
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.montecarlo.protocol import Bound
-from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.bounds import (
-    few_rows,
-    hypotheses,
-    limits,
-    matrix_limits,
-    network,
-    unsquared,
-)
+from simlab.problems.eigenspace.bounds import few_rows, hypotheses, limits, matrix_limits
 from simlab.problems.eigenspace.bounds.family import BoundFamily
-from simlab.problems.eigenspace.bounds.matching import best_matching
-from simlab.problems.eigenspace.bounds.nodes import Nodes, gaussian, nearest, split
-from simlab.problems.eigenspace.bounds.paths import path_energy
+from simlab.problems.eigenspace.bounds.networks import network, unsquared
+from simlab.problems.eigenspace.bounds.networks.matching import best_matching
+from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, gaussian, nearest, split
+from simlab.problems.eigenspace.bounds.networks.paths import path_energy
 from simlab.problems.eigenspace.bounds.scope import for_loss, haar_bound, limit, prior_bound
 from simlab.problems.eigenspace.bounds.windows import Windows, best_corollary4, corollary4, theorem1
-from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.losses.matrix import MatrixError
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.parts import Valid
-from simlab.problems.eigenspace.priors.haar import Haar
-from simlab.problems.eigenspace.priors.trace import Trace
-from simlab.problems.eigenspace.targets import INVERSE, MATRIX
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.model.losses.matrix import MatrixError
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.parts import Valid
+from simlab.problems.eigenspace.model.priors.haar import Haar
+from simlab.problems.eigenspace.model.priors.trace import Trace
+from simlab.problems.eigenspace.model.targets import INVERSE, MATRIX
+from simlab.problems.eigenspace.sampling import draws
 
 _UNSQUARED = ("sin_theta", "sin_theta_operator")
 _LOSSES = ("hs", "excess", "operator", *_UNSQUARED)
@@ -85,8 +79,8 @@ def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
     """The bounds for this model and loss, refused ones included, in an order fixed by the loss.
 
     >>> import numpy as np
-    >>> from simlab.problems.eigenspace.model import Spectrum
-    >>> from simlab.problems.eigenspace.observations.sample import GaussianSample
+    >>> from simlab.problems.eigenspace.model.model import Spectrum
+    >>> from simlab.problems.eigenspace.model.observations.sample import GaussianSample
     >>> model = Model(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), GaussianSample(5))
     >>> [(bound.name, round(bound.value, 4)) for bound in all_bounds(model)[:2]]
     [('laplacian', 0.3077), ('matched', 0.3857)]

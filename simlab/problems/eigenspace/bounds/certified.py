@@ -11,24 +11,24 @@ from simlab.montecarlo.bounding import Found, Inapplicable, find_bound
 from simlab.montecarlo.certify import FALSE_CERTIFICATE
 from simlab.montecarlo.protocol import Bound
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace import draws
 from simlab.problems.eigenspace.bounds.certifying import HOW, LENGTHS, NAME, certify, chain_summands
 from simlab.problems.eigenspace.bounds.family import SimulatedFamily
-from simlab.problems.eigenspace.bounds.nodes import gaussian
+from simlab.problems.eigenspace.bounds.networks.nodes import gaussian
 from simlab.problems.eigenspace.bounds.scope import HAAR_TRUTHS, from_squared_error
-from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.losses.subspace import Excess, HilbertSchmidt, SinTheta
-from simlab.problems.eigenspace.observations.noisy_rectangle import NoisyRectangle, signal_rank
-from simlab.problems.eigenspace.parts import Valid
-from simlab.problems.eigenspace.posterior.chains import Chains
-from simlab.problems.eigenspace.posterior.coordinates import CoordinateSolver
-from simlab.problems.eigenspace.posterior.invariant import free_rows
-from simlab.problems.eigenspace.posterior.rules import Rule
-from simlab.problems.eigenspace.priors.haar import Haar
-from simlab.problems.eigenspace.priors.trace import Trace
-from simlab.problems.eigenspace.rare import needed_tilt
-from simlab.problems.eigenspace.shortcuts.dense import Dense
-from simlab.problems.eigenspace.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
+from simlab.problems.eigenspace.incomplete.optimal.solvers import CoordinateSolver
+from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
+from simlab.problems.eigenspace.model.losses.subspace import Excess, HilbertSchmidt, SinTheta
+from simlab.problems.eigenspace.model.parts import Valid
+from simlab.problems.eigenspace.model.priors.haar import Haar
+from simlab.problems.eigenspace.model.priors.trace import Trace
+from simlab.problems.eigenspace.model.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
+from simlab.problems.eigenspace.optimal.chains import Chains
+from simlab.problems.eigenspace.optimal.invariant import free_rows
+from simlab.problems.eigenspace.optimal.rules import Rule
+from simlab.problems.eigenspace.routes.shortcuts.dense import Dense
+from simlab.problems.eigenspace.sampling import draws
+from simlab.problems.eigenspace.sampling.rare import needed_tilt
+from simlab.problems.eigenspace.svd.observations import NoisyRectangle, signal_rank
 
 
 class CertifiedSubspace(SimulatedFamily):

@@ -14,11 +14,11 @@ from simlab.base.errors import Unsupported
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.montecarlo.certify import lower_limit
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.posterior.chains import Chains
-from simlab.problems.eigenspace.posterior.rules import PosteriorMean, Rule
-from simlab.problems.eigenspace.posterior.solver import solver_for
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.optimal.chains import Chains
+from simlab.problems.eigenspace.optimal.rules import PosteriorMean, Rule
+from simlab.problems.eigenspace.optimal.solver import solver_for
+from simlab.problems.eigenspace.sampling import draws
 
 Summands = Callable[[Rule, Chains, Chunk, int], Floats]
 """From a chunk and a number of sweeps to nonnegative values, whose mean is at most the risk."""

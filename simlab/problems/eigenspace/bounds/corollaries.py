@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from simlab.base.errors import BadInput
 from simlab.problems.eigenspace.bounds.windows import THEOREM1_CONSTANT
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.priors.trace import Trace
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.priors.trace import Trace
 
 LEMMA8_CONSTANT = 1 / 8
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import ClassVar, TypeVar
 
 from simlab.montecarlo.protocol import Bound
-from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.parts import Valid, found_in, stages
-from simlab.problems.eigenspace.priors.sparse import Sparse
+from simlab.problems.eigenspace.features import found_in
+from simlab.problems.eigenspace.incomplete.priors import Sparse
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.model.parts import Valid, stages
 
 
 class BoundFamily(ABC):

@@ -4,7 +4,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.bounding import Inapplicable
-from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.model.model import Model
 
 
 def rank(model: Model) -> float:

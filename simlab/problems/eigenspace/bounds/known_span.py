@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace.bounds.family import BoundFamily, bounds_for
-from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.observations.sample import (
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.observations.sample import (
     GaussianSample,
     SingularGaussian,
     SingularStudent,
 )
-from simlab.problems.eigenspace.parts import Valid
-from simlab.problems.eigenspace.priors.haar import Haar
-from simlab.problems.eigenspace.spectrum import Spectrum
+from simlab.problems.eigenspace.model.parts import Valid
+from simlab.problems.eigenspace.model.priors.haar import Haar
+from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 
 
 class KnownSpan(BoundFamily):

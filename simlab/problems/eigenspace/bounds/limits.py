@@ -4,8 +4,8 @@ import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.montecarlo.bounding import Found, Inapplicable
-from simlab.problems.eigenspace.bounds.nodes import Nodes, gaussian, tail_factor
-from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, gaussian, tail_factor
+from simlab.problems.eigenspace.model.model import Model
 
 _MAX_PAIRS = 4_000_000
 

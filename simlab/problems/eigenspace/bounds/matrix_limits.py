@@ -13,12 +13,12 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Inapplicable
-from simlab.problems.eigenspace import draws
-from simlab.problems.eigenspace.bounds.nodes import Nodes, tail_factor
-from simlab.problems.eigenspace.losses.matrix import MatrixError
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.observations.sample import StudentSample
+from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, tail_factor
+from simlab.problems.eigenspace.model.losses.matrix import MatrixError
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.model.observations.sample import StudentSample
+from simlab.problems.eigenspace.sampling import draws
 
 _MAX_LEVELS = 512
 _NEWTON_STEPS, _MAX_HALVINGS = 50, 400

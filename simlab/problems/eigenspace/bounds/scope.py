@@ -7,12 +7,12 @@ from dataclasses import replace
 from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Found, find_bound
 from simlab.montecarlo.protocol import Bound
-from simlab.problems.eigenspace.bounds import excess
-from simlab.problems.eigenspace.bounds.nodes import Nodes
-from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.losses.matrix import WholeMatrix
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.priors.trace import Trace
+from simlab.problems.eigenspace.bounds.networks import excess
+from simlab.problems.eigenspace.bounds.networks.nodes import Nodes
+from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
+from simlab.problems.eigenspace.model.losses.matrix import WholeMatrix
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.priors.trace import Trace
 
 Find = Callable[[], float | Found]
 """Computes a value, or raises `Inapplicable`."""

@@ -12,9 +12,9 @@ from simlab.base.arrays import Floats, Integers
 from simlab.groups.trace_estimates import overlap_floor, prefactor_floor
 from simlab.groups.trace_prior import MAX_CONCENTRATION, MAX_DIMENSION, TracePrior
 from simlab.montecarlo.bounding import Found
-from simlab.problems.eigenspace.bounds.network import conductances
-from simlab.problems.eigenspace.bounds.nodes import Nodes, split, tail_factor
-from simlab.problems.eigenspace.model import Model
+from simlab.problems.eigenspace.bounds.networks.network import conductances
+from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, split, tail_factor
+from simlab.problems.eigenspace.model.model import Model
 
 THEOREM1_CONSTANT = 2 / 3
 
@@ -73,8 +73,8 @@ class Windows:
 def theorem1_sum(model: Model) -> float:
     """Theorem 1 without its constant: Σ min(1/I_ij, 1/|J|) on the best window J.
 
-    >>> from simlab.problems.eigenspace.model import Spectrum
-    >>> from simlab.problems.eigenspace.observations.sample import GaussianSample
+    >>> from simlab.problems.eigenspace.model.model import Spectrum
+    >>> from simlab.problems.eigenspace.model.observations.sample import GaussianSample
     >>> model = Model(Spectrum.of(np.array([2.0, 1.0, 1.0])), np.array([0]), GaussianSample(20))
     >>> round(theorem1_sum(model), 12)
     0.2

@@ -9,19 +9,19 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import ReplicateFailed, Unsupported
 from simlab.base.settings import Settings
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.eigen import require_precision
-from simlab.problems.eigenspace.estimates import Estimate, Matrix, Weighted
 from simlab.problems.eigenspace.estimators.estimator import Estimator
-from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.losses.matrix import MatrixError
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.observations.missing import MissingEntries
-from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.observations.sample import GaussianSample, StudentSample
-from simlab.problems.eigenspace.parts import stages
-from simlab.problems.eigenspace.rare import needed_tilt
-from simlab.problems.eigenspace.targets import INVERSE, MATRIX
+from simlab.problems.eigenspace.incomplete.observations.missing import MissingEntries
+from simlab.problems.eigenspace.model.estimates import Estimate, Matrix, Weighted
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.model.losses.matrix import MatrixError
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.model.observations.sample import GaussianSample, StudentSample
+from simlab.problems.eigenspace.model.parts import stages
+from simlab.problems.eigenspace.model.targets import INVERSE, MATRIX
+from simlab.problems.eigenspace.sampling.data import Data
+from simlab.problems.eigenspace.sampling.eigen import require_precision
+from simlab.problems.eigenspace.sampling.rare import needed_tilt
 
 # The least eigenvalue of XᵀX is below ε with a chance of order ε^((|n − p| + 1)/2). So the squared
 # error of its reciprocal has a mean from |n − p| = 4 on, and a variance from 8 on.

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.eigen import require_precision
-from simlab.problems.eigenspace.estimates import Basis, Estimate
-from simlab.problems.eigenspace.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.rare import require_light_tails
+from simlab.problems.eigenspace.model.estimates import Basis, Estimate
+from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.sampling.data import Data
+from simlab.problems.eigenspace.sampling.eigen import require_precision
+from simlab.problems.eigenspace.sampling.rare import require_light_tails
 
 _AMPLE_SPARE_ROWS = 8
 

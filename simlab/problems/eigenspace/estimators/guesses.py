@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.estimates import Basis, Estimate, Weighted
 from simlab.problems.eigenspace.estimators.estimator import Estimator
+from simlab.problems.eigenspace.model.estimates import Basis, Estimate, Weighted
+from simlab.problems.eigenspace.sampling.data import Data
 
 
 class Constant(Estimator):

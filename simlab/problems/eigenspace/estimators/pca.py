@@ -1,8 +1,8 @@
 """Principal component analysis, as it runs on any data."""
 
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.estimates import Basis, Estimate
 from simlab.problems.eigenspace.estimators.estimator import Estimator
+from simlab.problems.eigenspace.model.estimates import Basis, Estimate
+from simlab.problems.eigenspace.sampling.data import Data
 
 
 class PCA(Estimator):

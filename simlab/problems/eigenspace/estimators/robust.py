@@ -5,11 +5,11 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Settings
-from simlab.problems.eigenspace import draws, eigen
-from simlab.problems.eigenspace.data import Data
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, has_ample_rows
-from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.zeros import stays_in_span
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.model.zeros import stays_in_span
+from simlab.problems.eigenspace.sampling import draws, eigen
+from simlab.problems.eigenspace.sampling.data import Data
 
 _MAX_ITERATIONS = 5000
 

@@ -7,12 +7,12 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
-from simlab.problems.eigenspace import draws, eigen
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.estimates import Basis, Estimate
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, has_ample_rows
-from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.shortcuts.sufficient import DenseData
+from simlab.problems.eigenspace.model.estimates import Basis, Estimate
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.routes.sufficient import DenseData
+from simlab.problems.eigenspace.sampling import draws, eigen
+from simlab.problems.eigenspace.sampling.data import Data
 
 OVERSAMPLES = Setting.integer("oversamples", 10, "The sketch's spare columns.", minimum=0)
 ITERATIONS = Setting.integer("iterations", 2, "The power iterations.", minimum=0, maximum=1000)
@@ -89,7 +89,7 @@ class Oja(SubspaceMethod):
         return Basis(vectors[:, :, :d], reruns=vectors[:, None] @ kept)
 
     def _one_pass(self, data: Data) -> tuple[Floats, Floats]:
-        from simlab.problems.eigenspace.kernels.oja import oja_pass
+        from simlab.problems.eigenspace.estimators.oja_kernel import oja_pass
 
         model, count = self.model, min(self.model.depth + 1, self.model.p)
         gap = -np.diff(model.spectrum.values)[np.diff(model.in_target)].max()

@@ -4,11 +4,11 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.estimates import Estimate, Weighted
 from simlab.problems.eigenspace.estimators.estimator import Estimator
-from simlab.problems.eigenspace.model import Model
-from simlab.problems.eigenspace.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.model.estimates import Estimate, Weighted
+from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
+from simlab.problems.eigenspace.sampling.data import Data
 
 
 class ShrunkPCA(Estimator):

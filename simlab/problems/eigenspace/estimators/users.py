@@ -9,11 +9,11 @@ from simlab.base.errors import ReplicateFailed, Unsupported
 from simlab.base.returned import checked_array, real_array
 from simlab.base.settings import Settings
 from simlab.montecarlo.protocol import Method
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.eigen import carries_target, require_precision
-from simlab.problems.eigenspace.estimates import Basis, Estimate, Matrix
 from simlab.problems.eigenspace.estimators.estimator import Estimator, require_leading
-from simlab.problems.eigenspace.losses.loss import Loss
+from simlab.problems.eigenspace.model.estimates import Basis, Estimate, Matrix
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.sampling.data import Data
+from simlab.problems.eigenspace.sampling.eigen import carries_target, require_precision
 from simlab.users.arguments import takes_d_second
 from simlab.users.coordinates import fit_in_coordinates
 from simlab.users.estimator import Extras, UserEstimator

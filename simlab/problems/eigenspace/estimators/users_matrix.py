@@ -9,14 +9,14 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import BadOutput, Unsupported
 from simlab.base.returned import checked_array
 from simlab.montecarlo.protocol import Method
-from simlab.problems.eigenspace.data import Data
-from simlab.problems.eigenspace.eigen import require_precision
-from simlab.problems.eigenspace.estimates import Estimate, Matrix
 from simlab.problems.eigenspace.estimators.covariance import long_rows, nearly_singular
-from simlab.problems.eigenspace.estimators.singular_values import as_signal
 from simlab.problems.eigenspace.estimators.users import UsersOwn, require_symmetric
-from simlab.problems.eigenspace.losses.loss import Loss
-from simlab.problems.eigenspace.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
+from simlab.problems.eigenspace.model.estimates import Estimate, Matrix
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.model.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
+from simlab.problems.eigenspace.sampling.data import Data
+from simlab.problems.eigenspace.sampling.eigen import require_precision
+from simlab.problems.eigenspace.svd.estimators import as_signal
 from simlab.users.coordinates import fit_in_coordinates
 from simlab.users.estimator import UserEstimator
 from simlab.users.objects import last_step

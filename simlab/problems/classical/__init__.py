@@ -1,0 +1,1 @@
+"""Problems whose answers are known, on which the general bounds are tried."""

@@ -1,0 +1,1 @@
+"""Estimating a whole function: a density, or a regression function."""

@@ -1,0 +1,135 @@
+"""Families of Lipschitz functions: the hypotheses of the bounds, and candidates for a worst case.
+
+A member is given by its coefficients. Points are arrays (size, count, d).
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from simlab.base.arrays import Floats, Integers
+from simlab.problems.curves.regression.model import Model, lattice
+
+Law = Literal["signs", "bits", "one"]
+"""Independent ±1, independent 0 or 1, or a single 1 in a uniformly random place."""
+
+# Long samples are evaluated in pieces of this size, whose temporary arrays stay in the cache.
+_CACHED_POINTS = 2**13
+
+
+@dataclass(frozen=True)
+class Cones:
+    """Sums of disjoint cones: one at the model's point, or a grid of `per_axis`ᵈ that touch."""
+
+    model: Model
+    law: Law
+    radius: float
+    per_axis: int = 1
+    first_centre: float = 0.5
+
+    @classmethod
+    def single(cls, model: Model, law: Law, radius: float) -> "Cones":
+        return cls(model, law, radius, first_centre=model.point)
+
+    @classmethod
+    def grid(cls, model: Model, law: Law, per_axis: int) -> "Cones":
+        return cls(model, law, 0.5 / per_axis, per_axis, 0.5 / per_axis)
+
+    def __str__(self) -> str:
+        levels = {"signs": "±1", "bits": "0 or 1", "one": "0 but for one"}[self.law]
+        cones = "a cone" if self.count == 1 else f"{self.count} cones"
+        return f"{cones} of radius {self.radius:.4g}, times {levels}"
+
+    @property
+    def count(self) -> int:
+        return int(self.per_axis**self.model.d)
+
+    @property
+    def height(self) -> float:
+        return self.model.lipschitz * self.radius
+
+    @property
+    def spread(self) -> float:
+        """The largest distance between two members at any point."""
+        return self.height * (2 if self.law == "signs" else 1)
+
+    @property
+    def peaks(self) -> Floats:
+        """Where members differ most."""
+        return lattice(self.first_centre + np.arange(self.per_axis) / self.per_axis, self.model.d)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        if self.law == "one":
+            return np.equal(np.arange(self.count), rng.integers(self.count, size=(size, 1))) * 1.0
+        return rng.choice([-1.0 if self.law == "signs" else 0.0, 1.0], (size, self.count))
+
+    def locate(self, points: Floats) -> tuple[Integers, Floats]:
+        """The cone whose cell holds each point, and that cone's value there."""
+        owner, squares = np.zeros(points.shape[:-1], np.int64), np.zeros(points.shape[:-1])
+        for coordinate in np.moveaxis(points, -1, 0):
+            offset = coordinate - self.first_centre
+            if self.per_axis > 1:
+                cell = np.minimum((coordinate * self.per_axis).astype(np.int64), self.per_axis - 1)
+                owner = owner * self.per_axis + cell
+                offset -= cell / self.per_axis
+            squares += offset * offset
+        return owner, self.model.lipschitz * np.maximum(self.radius - np.sqrt(squares), 0)
+
+    def values(self, coefficients: Floats, points: Floats) -> Floats:
+        values = np.empty(points.shape[:-1])
+        step = max(_CACHED_POINTS // len(points), 256)
+        for start in range(0, points.shape[1], step):
+            owner, heights = self.locate(points[:, start : start + step])
+            if self.count > 1:
+                owner += self.count * np.arange(len(points))[:, None]
+            heights *= coefficients.take(owner) if self.count > 1 else coefficients
+            values[:, start : start + step] = heights
+        return values
+
+
+@dataclass(frozen=True)
+class Wave:
+    """A wave of slope L along the first axis: 0 or a sine (Example 3), or ± a zigzag."""
+
+    model: Model
+    shape: Literal["sine", "zigzag"]
+    period: float
+
+    def __str__(self) -> str:
+        levels = "0 or 1" if self.shape == "sine" else "±1"
+        return f"a {self.shape} of period {self.period:.4g}, times {levels}"
+
+    @property
+    def spread(self) -> float:
+        return self.model.lipschitz * self.period / (2 * np.pi if self.shape == "sine" else 2)
+
+    @property
+    def peaks(self) -> Floats:
+        """A crest of the sine, or the zigzag's kinks along an edge of the cube."""
+        along = [self.period / 4] if self.shape == "sine" else np.arange(0, 1, self.period / 2)
+        return np.outer(along, np.eye(self.model.d)[0])
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        return rng.choice([0.0 if self.shape == "sine" else -1.0, 1.0], (size, 1))
+
+    def values(self, coefficients: Floats, points: Floats) -> Floats:
+        turns = points[..., 0] / self.period
+        if self.shape == "sine":
+            shape: Floats = np.sin(2 * np.pi * turns)
+        else:
+            shape = 2 * np.abs(turns - np.rint(turns)) - 0.5
+        return coefficients * self.spread * shape
+
+
+Family = Cones | Wave
+
+
+def hard_for_smoothers(model: Model) -> list[Family]:
+    """Functions with kinks at the scale of a good bandwidth, where averaging is most biased."""
+    scale = model.bandwidth
+    if model.loss == "pointwise":
+        return [Cones.single(model, "signs", radius) for radius in (1.5 * scale, 3 * scale, 2)]
+    periods = [ratio * scale for ratio in (1, 1.4, 2, 3, 5)] + [2]
+    zigzags: list[Family] = [Wave(model, "zigzag", period) for period in periods]
+    return zigzags + [Cones.single(model, "signs", 3 * scale)] * (model.loss == "sup")

@@ -1,0 +1,196 @@
+"""Estimate a Lipschitz function on [0, 1]ᵈ from noisy values, under a squared loss.
+
+Beside the truths of `simlab.problems.curves.hypotheses`, `worst` is the exact worst case over the class,
+and `envelope` is at least that.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from simlab.base.errors import BadInput, InvalidCell, Unsupported
+from simlab.base.settings import Setting, Settings
+from simlab.montecarlo.bounding import find_bound
+from simlab.montecarlo.protocol import Bound, Method, Optimal, Route, Simulation
+from simlab.problems.curves.hypotheses import CurveProblem, settled
+from simlab.problems.curves.regression.bounds import BUILDERS, affine_minimax_risk, donoho
+from simlab.problems.curves.regression.estimators import (
+    SMOOTHERS,
+    Estimator,
+    PosteriorMean,
+    Smoother,
+    UsersRegression,
+)
+from simlab.problems.curves.regression.families import Cones, Family, hard_for_smoothers
+from simlab.problems.curves.regression.model import Model
+from simlab.problems.curves.regression.simulations import simulation
+from simlab.problems.fits import Scorer, built_in_name
+
+MAX_LATTICE = 10**7
+MAX_PLACES = 10**6
+
+N = Setting.integer("n", 1000, "The number of observations.", maximum=1e15)
+D = Setting.integer("d", 1, "The dimension of the cube.", maximum=3)
+LIPSCHITZ = Setting.number("lipschitz", 1, "The Lipschitz constant L.", minimum=1e-30, maximum=1e30)
+SIGMA = Setting.number(
+    "sigma", 1, "The noise level σ. L/σ must lie between 1e-5 and 1e5.", minimum=1e-30, maximum=1e30
+)
+DESIGN = Setting.choice(
+    "design",
+    "random",
+    "Uniform points, or the `fixed` lattice {1/m, …, 1}ᵈ. On a lattice n is rounded to mᵈ.",
+    options=("random", "fixed"),
+)
+LOSS = Setting.choice(
+    "loss",
+    "pointwise",
+    "Where the squared error is taken. `empirical` is its mean over the design points.",
+    options=BUILDERS,
+)
+POINT = Setting.choice(
+    "point",
+    "corner",
+    "Where the pointwise loss is taken. The `corner` is the origin.",
+    options=("corner", "centre"),
+    when="loss=pointwise",
+)
+RESOLUTION = Setting.integer(
+    "resolution",
+    None,
+    "The number of places along each axis at which the loss is taken.",
+    unset="several to a bandwidth, and more around the peaks of a maximum",
+    minimum=2,
+    when="loss=l2,empirical,sup",
+)
+AT = Setting.choice(
+    "at",
+    "worst",
+    "The functions that a risk is taken at. A bound's name draws its hypotheses, and `envelope` "
+    "charges each place its largest bias.",
+    options=dict.fromkeys(["worst", "envelope", *BUILDERS["l2"], *BUILDERS["sup"]]),
+)
+
+
+class Regression(CurveProblem[Family]):
+    """Estimate a Lipschitz function on a cube from noisy values."""
+
+    reference = "kernel"
+    least_favourable = "worst"
+    whole_class = ("worst", "envelope")
+    declared = (N, D, LIPSCHITZ, SIGMA, DESIGN, LOSS, POINT, RESOLUTION, AT)
+
+    def __init__(self, settings: Settings) -> None:
+        asked, d, loss = settings[N], settings[D], settings[LOSS]
+        lipschitz, sigma = settings[LIPSCHITZ], settings[SIGMA]
+        if not 1e-5 <= lipschitz / sigma <= 1e5:
+            raise InvalidCell(
+                f"lipschitz/sigma must lie between 1e-5 and 1e5, got {lipschitz / sigma:g}. "
+                "Bring the two closer."
+            )
+        point = settings[POINT] if loss == "pointwise" else None
+        side = _lattice_side(asked, d) if settings[DESIGN] == "fixed" else None
+        n = asked if side is None else side**d
+        if n != asked:
+            self.notes = (f"A fixed design is a lattice, so n={asked} became {side}^{d} = {n}.",)
+        model = Model(n, d, lipschitz, sigma, side, loss, 0.5 if point == "centre" else 0.0)
+        self.written_resolution = written = None
+        if loss != "pointwise":
+            most = int(settled(MAX_PLACES ** (1 / d)))
+            self.written_resolution = written = settings.optional(RESOLUTION.but(maximum=most))
+            usual = _usual_resolution(model)
+            if settings[AT] == "envelope" and written and written < usual:
+                raise InvalidCell(
+                    f"at=envelope would miss the worst places at resolution={written}. Raise it "
+                    f"to {usual} or more."
+                )
+            model = replace(
+                model, resolution=written or usual, refined=loss == "sup" and not written
+            )
+        self.model = model
+        self.builders = {name: partial(build, model) for name, build in BUILDERS[loss].items()}
+        self.read_at(settings, AT, "worst", loss)
+        self.parameters = {
+            "n": n,
+            "d": d,
+            "lipschitz": lipschitz,
+            "sigma": sigma,
+            "design": settings[DESIGN],
+            "loss": loss,
+            "point": point,
+            "resolution": None if point else model.resolution,
+            "at": self.at,
+        }
+
+    def identity(self) -> Any:
+        return self.parameters | {"resolution": self.written_resolution}
+
+    def bounds(self) -> list[Bound]:
+        if self.model.loss != "pointwise":
+            return super().bounds()
+        affine = find_bound("donoho", partial(donoho, self.model), covers=self.whole_class)
+        return [*super().bounds(), affine]
+
+    def optimal(self) -> Optimal | None:
+        """Donoho's bracket for the minimax risk, with its lower end raised to the best bound."""
+        if self.model.loss != "pointwise" or self.model.side is None or self.at in self.builders:
+            return None
+        lower = max(bound.value for bound in self.bounds())
+        return Optimal(
+            lower,
+            max(affine_minimax_risk(self.model), lower),
+            ("worst",),
+            built_from=(*self.builders, "donoho"),
+        )
+
+    def default_estimators(self) -> Sequence[str]:
+        has_bayes_rule = self.model.loss != "sup" and self.at in self.builders
+        return ("kernel", "bayes") if has_bayes_rule else ("kernel",)
+
+    def simulation(self, method: Method, route: Route | None = None) -> Simulation:
+        model, estimator = self.model, self._estimator(method)
+        scorer = Scorer(method.metrics, self.parameters, isinstance(estimator, PosteriorMean))
+        plan = partial(simulation, model, estimator, scorer, route)
+        if self.at in self.builders:
+            return plan("hypotheses", lambda: self.families, self.prior().spread ** 2)
+        # Positive weights are all biased the same way by the one function L·|x − point|.
+        if isinstance(estimator, Smoother) and not estimator.linear and model.loss == "pointwise":
+            return plan("worst", lambda: [None])
+        if self.at == "worst":
+            return plan("searched", lambda: self.families)
+        if not isinstance(estimator, Smoother):
+            raise Unsupported("at=envelope needs a built-in smoother's weights; use at=worst")
+        return plan("envelope", lambda: [None])
+
+    def _estimator(self, method: Method) -> Estimator:
+        if not built_in_name(method, (*SMOOTHERS, "bayes")):
+            return UsersRegression(self.model, method)
+        if method.name in SMOOTHERS:
+            return Smoother.named(self.model, method)
+        method.settings()
+        if self.model.loss == "sup":
+            raise Unsupported("the posterior mean is not the Bayes rule under the sup loss")
+        cones = self.prior()
+        assert isinstance(cones, Cones)
+        return PosteriorMean(self.model, cones.radius)
+
+    def hard_families(self) -> list[Family]:
+        return hard_for_smoothers(self.model)
+
+
+def _lattice_side(n: int, d: int) -> int:
+    if n > MAX_LATTICE:
+        raise BadInput(
+            f"n must be at most {MAX_LATTICE:.0e} for a fixed design, got {n:.3g}. "
+            "Lower n, or set design=random."
+        )
+    return round(float(n ** (1 / d)))
+
+
+def _usual_resolution(model: Model) -> int:
+    """Several places to a bandwidth, and more for a maximum, which a coarse grid understates."""
+    fine, coarse = [(12, 2**14), (6, 200), (3, 33)], [(8, 2**12), (3, 64), (1.5, 16)]
+    per_bandwidth, most = (fine if model.loss == "sup" else coarse)[model.d - 1]
+    scale = min(max(model.bandwidth, 2 * model.n ** (-1 / model.d)), 0.5)
+    return min(math.ceil(settled(per_bandwidth / scale)) + 1, most)

@@ -1,0 +1,1 @@
+"""Bounds that treat the spectrum as an electrical network. Start at `network.py`."""

@@ -1,0 +1,1 @@
+"""Missing entries, unequal noise and sparse spikes. Start at `observations/missing.py`."""

@@ -1,0 +1,1 @@
+"""Bounds and limits beyond those of the clean data. Start at `entrywise.py`."""

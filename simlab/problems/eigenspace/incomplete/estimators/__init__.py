@@ -1,0 +1,1 @@
+"""Competitors for missing entries, unequal noise and sparse spikes, in a file each."""

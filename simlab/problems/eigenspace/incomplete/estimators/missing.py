@@ -1,0 +1,155 @@
+"""Estimators for samples with missing entries."""
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import Unsupported
+from simlab.base.settings import Setting, Settings
+from simlab.problems.eigenspace.estimators.covariance import long_rows
+from simlab.problems.eigenspace.estimators.estimator import Estimator, SubspaceMethod
+from simlab.problems.eigenspace.model.estimates import Estimate, Matrix
+from simlab.problems.eigenspace.model.losses.loss import Loss
+from simlab.problems.eigenspace.model.parts import Channel
+from simlab.problems.eigenspace.sampling import eigen
+from simlab.problems.eigenspace.sampling.data import Data
+
+STEPS = Setting.integer("steps", 1000, "The most iterations.", minimum=0, maximum=10**9)
+RANK = Setting.integer(
+    "rank", None, "The number of factors that are fitted.", unset="the target's last index"
+)
+SCREEN = Setting.number(
+    "screen",
+    10,
+    "The paper's σ*: a row is left out if it sees the subspace this many times worse than usual.",
+    positive=True,
+)
+_TOLERANCE = 1e-5
+
+
+def seen_entries(data: Data) -> Floats:
+    """1 where `data.rows()` holds an entry that was seen, and 0 where it was missing."""
+    samples = data.model.observation.clean.shown(np.asarray(data.observed(), dtype=float))
+    return np.ascontiguousarray(~np.isnan(samples), dtype=float)
+
+
+def pairwise_matrix(data: Data) -> Floats:
+    """`data.matrix()`, with each entry averaged over only the rows that show both coordinates.
+
+    A symmetric matrix is divided by the share of its entries that were seen.
+    """
+    matrices, observation = data.matrix(), data.model.observation
+    if not isinstance(observation.sufficient, Channel) or (seen := seen_entries(data)).all():
+        return matrices
+    if observation.symmetric:
+        return np.asarray(matrices / seen.mean(axis=(1, 2), keepdims=True).clip(1e-300))
+    return np.asarray(matrices * (seen.shape[1] / (seen.mT @ seen).clip(1)))
+
+
+class InverseProbability(SubspaceMethod):
+    """PCA of the covariances of the pairs that were seen: inverse probability weighting."""
+
+    name = "ipw"
+    takes_symmetric = True
+    equivariant = False
+    needs_matrix = True
+
+    def basis(self, data: Data) -> Floats:
+        vectors = eigen.leading_vectors(pairwise_matrix(data), self.model.depth)
+        return vectors[:, :, self.model.indices]
+
+
+class InverseProbabilityMatrix(Estimator):
+    """The matrix of pairwise covariances, as an estimate of the whole matrix."""
+
+    name = "ipw"
+    targets = ("matrix",)
+    takes_symmetric = True
+    equivariant = False
+    needs_matrix = True
+
+    def check(self) -> None:
+        super().check()
+        clean = self.model.observation.clean
+        if not (clean.has_covariance or clean.symmetric):
+            raise Unsupported("it estimates a covariance or a symmetric signal")
+        if fault := long_rows(self.model):
+            raise Unsupported(f"{fault}; raise df")
+
+    def estimate(self, data: Data) -> Estimate:
+        return Matrix(pairwise_matrix(data))
+
+
+class FactorMethod(SubspaceMethod):
+    """A method that fits `rank` factors in at most `steps` iterations."""
+
+    equivariant = False
+    needs_matrix = True
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.rank = settings.read(RANK, default=self.model.depth)
+        self.steps = settings[next(s for s in self.declared if s.key == STEPS.key)]
+        self.seconds *= 10
+
+    def check(self) -> None:
+        super().check()
+        depth, p = self.model.depth, self.model.p
+        if not depth <= self.rank < p:
+            raise Unsupported(
+                f"rank={self.rank} must reach the target's last index, {depth}, and be below p={p}"
+            )
+
+
+class ProbabilisticPCA(FactorMethod):
+    """The maximum likelihood of Tipping and Bishop's probabilistic PCA, by EM from `ipw`."""
+
+    name = "ppca"
+    declared = (RANK, STEPS)
+    needs_rows = True
+
+    def basis(self, data: Data) -> Floats:
+        from simlab.problems.eigenspace.incomplete.estimators.low_rank_kernel import (
+            fit_probabilistic,
+        )
+
+        matrices = pairwise_matrix(data)
+        vectors = eigen.leading_vectors(matrices, self.rank)
+        values = (vectors * (matrices @ vectors)).sum(axis=1)
+        total = np.trace(matrices, axis1=1, axis2=2)
+        noises = np.maximum(total - values.sum(axis=1), 1e-3 * total) / (self.model.p - self.rank)
+        lengths = np.sqrt(np.maximum(values - noises[:, None], 1e-3 * noises[:, None]))
+        loadings = np.ascontiguousarray(vectors.mT * lengths[:, :, None])
+        rows = np.ascontiguousarray(data.rows())
+        fit_probabilistic(rows, seen_entries(data), loadings, noises, self.steps, _TOLERANCE)
+        return np.linalg.svd(loadings.mT, full_matrices=False)[0][:, :, self.model.indices]
+
+
+class PrimePCA(FactorMethod):
+    """From `ipw`, fill each row in by least squares on the current subspace, and repeat PCA.
+
+    Zhu, Wang and Samworth, *High-dimensional principal component analysis with heterogeneous
+    missingness*.
+    """
+
+    name = "prime_pca"
+    declared = (RANK, STEPS, SCREEN)
+    needs_rows = True
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.screen = settings[SCREEN]
+        self.seconds *= 5
+
+    def basis(self, data: Data) -> Floats:
+        from simlab.problems.eigenspace.incomplete.estimators.low_rank_kernel import fit_prime
+
+        matrices, rows = pairwise_matrix(data), np.ascontiguousarray(data.rows())
+        bases = eigen.leading_vectors(matrices, self.rank).mT.copy()
+        fit_prime(rows, seen_entries(data), bases, self.screen, self.steps, _TOLERANCE)
+        return ritz_pairs(matrices, bases)[1][:, :, self.model.indices]
+
+
+def ritz_pairs(matrices: Floats, bases: Floats) -> tuple[Floats, Floats]:
+    """Decreasing eigenvalues, and eigenvectors as columns, within the span of each basis's rows."""
+    values, turns = np.linalg.eigh(bases @ matrices @ bases.mT)
+    return values[:, ::-1], bases.mT @ turns[:, :, ::-1]

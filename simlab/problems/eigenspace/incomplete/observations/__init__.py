@@ -1,0 +1,1 @@
+"""The channels that act entry by entry. Start at `missing.py`."""

@@ -1,0 +1,1 @@
+"""The Bayes rules where the coordinates matter. Start at `solvers.py`."""

@@ -1,0 +1,1 @@
+"""What a model is made of: a prior, an observation and a loss. Start at `parts.py`."""

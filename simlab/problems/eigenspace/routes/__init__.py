@@ -1,0 +1,1 @@
+"""Ways to simulate an estimator's losses. Start at `plain.py`, which defines every risk."""

@@ -1,0 +1,162 @@
+"""The plain route, which defines every risk: draw U, draw the data, estimate, score."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.usercode import UserCode
+from simlab.montecarlo.protocol import Columns, Route, Simulation
+from simlab.montecarlo.streams import Chunk, Pilot
+from simlab.problems.eigenspace.estimators.estimator import Estimator
+from simlab.problems.eigenspace.estimators.users import TOLERANCE, UsersOwn
+from simlab.problems.eigenspace.model.estimates import Basis, Estimate
+from simlab.problems.eigenspace.model.losses.loss import SUBSPACE
+from simlab.problems.eigenspace.model.parts import Channel, Invariant, Prior
+from simlab.problems.eigenspace.model.placements import Placement
+from simlab.problems.eigenspace.routes import worst_case
+from simlab.problems.eigenspace.sampling import draws, extremes
+from simlab.problems.eigenspace.sampling.data import Data, entries
+from simlab.users.measures import metric_columns
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The simulation of one estimator, with U drawn from one prior.
+
+    Attributes
+    ----------
+    drawn_as
+        How the data are drawn: `Data`, or a subclass that is quicker and has the same law.
+    offered
+        Gives the settings that the user's `metrics` may ask for by name.
+    """
+
+    estimator: Estimator
+    prior: Prior
+    drawn_as: type[Data] = Data
+    metrics: Sequence[UserCode] = ()
+    offered: Callable[[], Mapping[str, Any]] = dict
+
+    def run(self, chunk: Chunk) -> Columns:
+        """The chunk's losses, with the user's metrics."""
+        estimator, loss = self.estimator, self.estimator.loss
+        prior = _fixed(chunk.tuning["frame"]) if "frame" in chunk.tuning else self.prior
+        blocks = self.drawn_as.blocks(
+            loss.model,
+            chunk,
+            estimator.needs_rows,
+            prior=prior,
+            aligned=self.aligned,
+            exact_frames=bool(self.metrics) or not loss.invariant,
+        )
+        scored = [self._score(data) for block in blocks for data in block.pieces()]
+        if chunk.only is not None:
+            scored *= chunk.size  # A replay scores one replicate, which stands for all.
+        return {name: np.concatenate([block[name] for block in scored]) for name in scored[0]}
+
+    def _score(self, data: Data) -> Columns:
+        loss, estimate = self.estimator.loss, self.estimator.estimate(data).back(data.frames)
+        if isinstance(self.estimator, UsersOwn):
+            loss.require_meaning(estimate)
+        columns = {"loss": loss.of(estimate, data.chunk, lambda: data.truths)}
+        if self.has_one_risk and isinstance(estimate, Basis) and estimate.reruns is not None:
+            reruns = Basis(np.concatenate(estimate.reruns))
+            losses = loss.of(reruns, data.chunk, lambda: data.truths).reshape(data.chunk.size, -1)
+            columns["estimate"] = columns["paired"] = losses.mean(axis=1)
+        if self.estimator.exact_risk is not None:
+            columns["estimate"] = np.full(data.chunk.size, self.estimator.exact_risk)
+        if isinstance(self.estimator, UsersOwn) and loss.target == SUBSPACE:
+            columns["is_projection"] = _is_projection(estimate, loss.model.d)
+        if self.metrics:
+            pair = loss.pairs(estimate, data.chunk, data.truths)
+            columns |= metric_columns(
+                self.metrics, data.chunk, pair, self.offered(), estimate.extras
+            )
+        only = data.chunk.only
+        return columns if only is None else {name: columns[name][[only]] for name in columns}
+
+    @property
+    def aligned(self) -> bool:
+        """Whether the estimator may see its data in the true frame."""
+        sufficient = self.estimator.model.observation.sufficient
+        return self.estimator.equivariant and isinstance(sufficient, Invariant)
+
+    @property
+    def has_one_risk(self) -> bool:
+        """Whether the risk is the same at every U."""
+        return self.aligned and self.estimator.loss.invariant
+
+    def simulation(self, route: Route | None = None) -> Simulation:
+        """Plan the simulation. Pass another estimator's `route` to share its draws."""
+        estimator, model, loss = self.estimator, self.estimator.model, self.estimator.loss
+        seconds, memory = estimator.seconds, self.drawn_as.memory(model)
+        garbled = isinstance(model.observation.sufficient, Channel)
+        if estimator.needs_rows or garbled or self.drawn_as is Data:
+            draws.require_rows(model)
+            seconds += 2e-5 + entries(model) * (1e-8 + 1e-10 * draws.rank(model))
+            memory += 8 * 6 * entries(model)
+        own = self.drawn_as.route(model, self.has_one_risk)
+        if estimator.needs_matrix or self.metrics or not loss.invariant:
+            memory += 8 * 8 * own.largest_chunk * model.p**2
+
+        searches = isinstance(self.prior, Placement) and not self.prior.build
+        if self.has_one_risk:
+            truths = (self.prior.name, *loss.equivariant_truths)
+        else:
+            # The U that a search finds need not be the worst, so no minimax bound covers it.
+            truths = ("searched" if searches else self.prior.name,)
+        trial = replace(self, prior=model.prior) if searches else self
+        # Built-in estimators refuse the cells in which extreme samples would decide their risk.
+        extreme = extremes.extreme_for(loss) if isinstance(estimator, UsersOwn) else None
+
+        def tune(pilot: Pilot) -> dict[str, Any]:
+            tuning: dict[str, Any] = {"detail": estimator.detail}
+            if searches and not self.has_one_risk:
+                tuning = self._search(pilot, seconds, own.largest_chunk)
+            if extreme and (spoilt := extremes.spoilt_columns(extreme, loss, self._score, pilot)):
+                tuning["untrusted"] = spoilt
+                if "loss" in spoilt:
+                    tuning["detail"] = extreme.explanation(spoilt["loss"])
+            return tuning
+
+        return Simulation(
+            route or own,
+            truths,
+            trial.run,
+            seconds=seconds,
+            memory=memory,
+            ceiling=loss.ceiling,
+            traits=estimator.traits,
+            min_reps=estimator.min_reps,
+            tune=tune
+            if estimator.detail or extreme or (searches and not self.has_one_risk)
+            else None,
+        )
+
+    def _search(self, pilot: Pilot, seconds: float, largest_chunk: int) -> dict[str, Any]:
+        model = self.estimator.model
+        frame = worst_case.search(
+            model,
+            lambda frame, chunk: replace(self, prior=_fixed(frame), metrics=()).run(chunk)["loss"],
+            pilot,
+            budget=int(np.clip(4 / seconds, 1000, 12_000)),
+            largest_chunk=largest_chunk,
+        )
+        details = filter(None, [worst_case.describe(model, frame), self.estimator.detail])
+        return {"frame": frame.tolist(), "detail": "; ".join(details)}
+
+
+def _fixed(frame: Any) -> Placement:
+    return Placement("searched", lambda: np.asarray(frame))
+
+
+def _is_projection(estimate: Estimate, d: int) -> Floats:
+    if isinstance(estimate, Basis):
+        return np.ones(len(estimate.vectors))
+    matrices = estimate.matrices()
+    defects = np.abs(matrices @ matrices - matrices).max(axis=(1, 2))
+    surplus = np.abs(np.trace(matrices, axis1=1, axis2=2) - d)
+    return np.asarray(np.maximum(defects, surplus) < TOLERANCE, dtype=float)

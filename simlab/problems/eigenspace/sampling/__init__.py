@@ -1,0 +1,1 @@
+"""Drawing a chunk's data or their sufficient statistics. Start at `data.py`."""

@@ -1,0 +1,1 @@
+"""The known eigenvalues. Start at `spectrum.py`; `reading.py` makes one from the settings."""

@@ -1,0 +1,1 @@
+"""`model=svd`: a rectangular signal in noise. Start at `observations.py`."""

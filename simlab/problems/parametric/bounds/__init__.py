@@ -1,0 +1,1 @@
+"""The lower bounds of a user's model. Start at `catalogue.py`."""

@@ -1,0 +1,1 @@
+"""A user's law and prior, at many θ at once. Start at `likelihood.py`."""

@@ -1,0 +1,1 @@
+"""Losses and their Bayes rules. Start at `builtin.py`."""

@@ -1,0 +1,1 @@
+"""Searches and quadrature that know nothing about statistics."""

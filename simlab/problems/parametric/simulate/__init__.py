@@ -1,0 +1,1 @@
+"""Estimators and their simulated risks. Start at `simulations.py`."""

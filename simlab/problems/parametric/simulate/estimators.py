@@ -1,0 +1,75 @@
+"""The estimators of a user's model: `mle`, `bayes` and the user's own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import Unsupported
+from simlab.base.settings import Setting
+from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.streams import Chunk
+from simlab.problems.fits import Fit, built_in_name
+from simlab.problems.parametric.numerics.batches import distinct
+from simlab.problems.parametric.solve import chains, peaks
+from simlab.problems.parametric.solve.rule import Rule
+from simlab.problems.parametric.solved import Solved
+from simlab.users.estimator import UserEstimator
+
+STEPS = Setting.integer(
+    "steps", None, "The length of the Markov chains.", unset="chosen by a pilot", maximum=10**6
+)
+# A single data set can afford a long chain.
+_FOR_ONE = {"steps": 8192}
+
+
+class Estimator:
+    """An estimator of many data sets at once. Raises `Unsupported` if there is no Bayes rule.
+
+    Attributes
+    ----------
+    name
+        That of a built-in estimator, which sees the data only through the likelihood, or None.
+    steps
+        The length of the Markov chains, if the user chose it.
+    """
+
+    def __init__(self, solved: Solved, method: Method, fields: Mapping[str, Any]) -> None:
+        self.solved, estimation = solved, solved.estimation
+        self.name = built_in_name(method, ("mle", "bayes"))
+        self.user = None if self.name else UserEstimator(method, ["data"], fields)
+        if self.user and estimation.likelihood.complex_target:
+            raise Unsupported(
+                "your own estimators must give real numbers, and the target is complex; make both "
+                "return the real and imaginary parts as a vector"
+            )
+        if self.name == "mle":
+            method.settings()
+        if self.name == "bayes":
+            self.steps = method.settings(*[STEPS] * bool(estimation.prior)).optional(STEPS)
+            if estimation.why_no_rule:
+                raise Unsupported(estimation.why_no_rule)
+            if estimation.prior and estimation.prior.discrete and not self.rule:
+                raise Unsupported("the prior is partly discrete, with too many points to list")
+
+    @property
+    def rule(self) -> Rule | None:
+        """For `bayes`, its rule, unless that needs Markov chains."""
+        return self.solved.rule if self.name == "bayes" else None
+
+    def __call__(self, data: Floats, chunk: Chunk, truths: Floats | None = None) -> Fit:
+        """The estimates, one to a row. The `truths` only check the searches for peaks."""
+        estimation = self.solved.estimation
+        if self.user:
+            shown = estimation.likelihood.one_by_one(data)
+            fit = Fit.by_user(self.user, chunk, lambda at: [shown[at]], *estimation.target_shape)
+            return fit._replace(values=fit.values.reshape(len(data), -1))
+        if self.name == "mle":
+            modes = peaks.most_likely(estimation, data, truths)
+            first, which = distinct(modes)
+            return Fit(estimation.targets(modes[first])[which])
+        rng = chunk.rng("estimator")
+        if self.rule:
+            return Fit(self.rule.estimates(data, rng))
+        peaks.check_posteriors(estimation, data, truths)
+        (draws,) = chains.posterior_draws(estimation, data, chunk.tuning or _FOR_ONE, rng)
+        return Fit(estimation.loss.best(draws))

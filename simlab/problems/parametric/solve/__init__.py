@@ -1,0 +1,1 @@
+"""The Bayes and minimax risks. Start at `bayes.py` or `minimax.py`."""

@@ -1,0 +1,1 @@
+"""Figures. Start at `gallery.py`, which chooses them."""

@@ -1,0 +1,1 @@
+"""Tables for people to read. Start at `comparison.py`, the table of a paper."""

@@ -1,0 +1,209 @@
+"""A row as the store holds it, from its chunks to its result. Nothing here writes."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from simlab.base.digest import digest
+from simlab.montecarlo.protocol import METRIC, Columns
+from simlab.montecarlo.repeats import first_repeat
+from simlab.montecarlo.risk import Mean, Tally, averaged
+from simlab.montecarlo.schedule import Precision, Schedule
+from simlab.montecarlo.tails import Untrusted
+from simlab.study.request.methods import label
+from simlab.study.store.store import Record, Store
+
+# An optimal risk that is less precise than the standard one runs on for this long, by its estimate.
+SPARE_SECONDS = 0.5
+
+
+def stored_result(store: Store, key: str) -> Record:
+    """The result with this key if it and all its replicates are intact, and otherwise nothing."""
+    result: Record = store.get("result", key)
+    intact = result and all(store.has_chunk(result["series"], i) for i in range(result["chunks"]))
+    return result if intact else {}
+
+
+class StoredRow:
+    """A row's record, and its chunks read in order up to the first that meets its precision.
+
+    So a result never depends on who computed which chunk, or on how many more there are.
+
+    Attributes
+    ----------
+    key
+        Names its result or failure in the store: a digest of its source and its precision.
+    plan
+        What is needed to finish it from chunks, or else the `reason` why it cannot run.
+    repeat
+        Set by `advance`, in place of a result: the replicate from which earlier ones recur.
+    mark, tuned
+        Set by `gather`: its name's suffix, and the tuned parameters if it competes for `(best)`.
+    """
+
+    repeat: int | None = None
+    mark = ""
+    tuned: tuple[str, ...] = ()
+
+    def __init__(self, store: Store, record: Record) -> None:
+        self.store, self.record = store, record
+        self.key: str = record["key"]
+        self.plan: Record = record["plan"]
+        self._result: Record = {}
+        self._tuning: Record | None = None if self.plan.get("tuning", True) else {}
+        self._chunks, self._seconds = 0, 0.0
+        self._covariances: dict[str, Record] = {}
+
+    @property
+    def result(self) -> Record:
+        """The stored result, or the one that `advance` found. Empty if it is unfinished."""
+        if not self._result:
+            self._result = stored_result(self.store, self.key)
+        return self._result
+
+    @property
+    def can_run(self) -> bool:
+        return "reason" not in self.plan
+
+    @property
+    def estimator(self) -> str:
+        return f"{self.record['estimator']}{' (best)' * self.record['best']}{self.mark}"
+
+    @property
+    def label(self) -> str:
+        return label(self.estimator, self.record["parameters"])
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return Schedule(*self.plan["chunks"])
+
+    @property
+    def tuning(self) -> Record | None:
+        """What the pilots chose, or None while they have not run."""
+        if self._tuning is None and self.can_run:
+            self._tuning = self.store.get("tuning", self.plan["tuning"])
+        return self._tuning
+
+    @property
+    def chosen(self) -> Record:
+        """What the estimator's own pilot chose."""
+        return dict((self.tuning or {}).get("own", {}))
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """An unfinished row's replicates so far, and how many now look enough."""
+        return (0, 0) if self.tuning is None else (self._tally.count, self._tally.wanted)
+
+    @cached_property
+    def series(self) -> str:
+        """Names its chunks, once the pilots have run. Rows of different precision share them."""
+        source: str = self.record["source"]
+        return digest(source, self.tuning) if self.tuning else source
+
+    @cached_property
+    def standard(self) -> "StoredRow | None":
+        """For an optimal row, the standard estimator's row, if sound and on the same truth."""
+        if "standard" not in self.record:
+            return None
+        row = StoredRow(self.store, self.record["standard"])
+        is_sound = row.advance() and not row.untrusted("risk")
+        return row if is_sound and self.plan["truths"][0] in row.plan["truths"] else None
+
+    @cached_property
+    def _tally(self) -> Tally:
+        reference = (self.tuning or {}).get("reference", {}).get("untrusted", {})
+        return Tally(
+            Precision(**self.record["precision"]),
+            self.plan["ceiling"],
+            max(self.plan["min_reps"], self.chosen.get("min_reps", 0)),
+            self.plan["wary"],
+            self.standard.mean("risk") if self.standard else None,
+            int(SPARE_SECONDS / self.plan["seconds"]),
+            self.chosen.get("untrusted", {}) | {"reference": reference.get("loss", "")},
+        )
+
+    def advance(self) -> Record:
+        """Read the chunks that are ready, and return the result if they are enough."""
+        if self.result or self.tuning is None or self.repeat is not None:
+            return self._result
+        store, tally = self.store, self._tally
+        while store.has_chunk(self.series, self._chunks):
+            columns, seconds = store.chunk(self.series, self._chunks)
+            tally.add(columns)
+            self._chunks, self._seconds = self._chunks + 1, self._seconds + seconds
+            if tally.count >= tally.wanted:
+                self.repeat = self._first_repeat()
+                if self.repeat is not None:
+                    break
+                seconds = self._seconds + (store.get("tuning_seconds", self.plan["tuning"]) or 0)
+                where = {"series": self.series, "chunks": self._chunks, "seconds": seconds}
+                detail = str(self.chosen.get("detail", ""))
+                self._result = tally.summary() | where | {"detail": detail}
+                del self._tally  # It holds many losses.
+                break
+        return self._result
+
+    def _first_repeat(self) -> int | None:
+        """Users' code may keep a state of its own, of which every worker has the same copy."""
+        if not self.plan.get("may_repeat"):
+            return None
+        chunks = [self.store.chunk(self.series, index)[0] for index in range(self._chunks)]
+        return first_repeat(np.concatenate([chunk["loss"] for chunk in chunks]))
+
+    def missing(self) -> Iterator[int]:
+        """The chunks worth computing next."""
+        tally, wanted = self._tally, self._tally.wanted
+        if tally.precision.reps is None and tally.count >= tally.min_reps:
+            # An early forecast is rough, and chunks past the stopping point are wasted.
+            wanted = min(wanted, 8 * tally.count)
+        for index in range(self._chunks, self.schedule.count(wanted)):
+            if not self.store.has_chunk(self.series, index):
+                yield index
+
+    def mean(self, name: str) -> Mean:
+        """One of the result's means, from this row's replicates alone."""
+        return Mean(*self.result["means"][name])
+
+    def untrusted(self, name: str) -> Untrusted:
+        """What a heavy tail spoils of that mean."""
+        spoilt: Untrusted = self.result.get("untrusted", {}).get(name, "")
+        return spoilt
+
+    @property
+    def slope(self) -> float:
+        """The multiple of the standard estimator's loss that its gaps subtract."""
+        return float(self.result.get("slope", 1))
+
+    def replicates(self) -> Iterator[Columns]:
+        """The chunks behind the result, the last one cut to its number of replicates."""
+        left = self.result["reps"]
+        for index in range(self.result["chunks"]):
+            columns, _ = self.store.chunk(self.result["series"], index)
+            yield {name: values[:left] for name, values in columns.items()}
+            left -= len(columns["loss"])
+
+    def covariance(self, name: str, other: "StoredRow", other_name: str) -> float:
+        """The covariance of a mean of this finished row with one of another on the same draws."""
+        key, pair = f"{self.key}/{other.key}", f"{name}/{other_name}"
+        if pair not in self._covariances.get(key, ()):
+            stored = self.store.get("covariance", key) or {}
+            self._covariances[key] = stored if pair in stored else covariances(self, other)
+        return float(self._covariances[key][pair])
+
+
+def covariances(*rows: StoredRow) -> Record:
+    """The covariances between two rows' means, from their replicates, under keys `MEAN/MEAN`."""
+    names = [[name for name in r.result["means"] if not name.startswith(METRIC)] for r in rows]
+    total = np.zeros((len(names[0]), len(names[1])))
+    for chunks in zip(*(row.replicates() for row in rows), strict=False):
+        shared = min(len(chunk["loss"]) for chunk in chunks)
+        found = (averaged(chunk, row.slope) for chunk, row in zip(chunks, rows, strict=True))
+        a, b = (
+            np.array([values[name][:shared] - row.mean(name).value for name in own])
+            for values, row, own in zip(found, rows, names, strict=True)
+        )
+        total += np.einsum("ik,jk->ij", a, b)  # Not BLAS, whose sums vary with its threads.
+    total /= math.sqrt(math.prod(row.result["reps"] * (row.result["reps"] - 1) for row in rows))
+    return {f"{a}/{b}": total[i, j] for i, a in enumerate(names[0]) for j, b in enumerate(names[1])}

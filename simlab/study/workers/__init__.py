@@ -1,0 +1,1 @@
+"""Where steps of work run, by way of joblib. Start at `workers.py`."""
