@@ -22,7 +22,7 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from threadpoolctl import threadpool_limits
 
 from simlab.planning import plan
-from simlab.planning.crossing import Estimate, crossing
+from simlab.planning.crossing import CurvePoint, crossing
 
 TOLERANCE = 0.05
 PLACES = np.arange(1.0, 201)
@@ -138,7 +138,7 @@ def series(pilots):
         def risk(n, rtol, colour=colour, d=d, rng=rng):
             samples = stretches(colour, n, round(2 / rtol**2), rng)
             losses = 2 * squared_sines(samples, np.arange(d)).mean(axis=1)
-            return Estimate(losses.mean(), losses.std() / math.sqrt(len(losses)))
+            return CurvePoint(losses.mean(), losses.std() / math.sqrt(len(losses)))
 
         true = crossing(risk, TOLERANCE, 100, 0.025).n
         samples = stretches(colour, rows, 2000, rng)
@@ -198,7 +198,7 @@ def subsampled_risk(data, d, standardize, n, reps):
     rng, truth = np.random.default_rng(int(n)), leading(data, d, standardize)
     estimates = (leading(rng.choice(data, int(n)), d, standardize) for _ in range(reps))
     losses = np.array([2 - 2 * ((truth.T @ basis) ** 2).sum() / d for basis in estimates])
-    return Estimate(losses.mean(), losses.std() / math.sqrt(reps))
+    return CurvePoint(losses.mean(), losses.std() / math.sqrt(reps))
 
 
 def real(pilots):

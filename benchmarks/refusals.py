@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from simlab.base.errors import BadInput
-from simlab.planning.pilot.table import read_pilot
+from simlab.planning.pilot_data.table import read_pilot
 
 SHAPES = ((20, 4), (60, 8), (250, 20), (30, 100))
 

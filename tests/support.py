@@ -5,7 +5,7 @@ import pandas as pd
 
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample, StudentSample
 from simlab.problems.eigenspace.model.priors.haar import Haar
@@ -21,7 +21,9 @@ def eigenspace_model(spectrum, indices, n=1, sigma=None, h=None, df=None):
         spectrum = Spectrum.of(np.array(spectrum, dtype=float))
     sample = StudentSample(n, df) if df else GaussianSample(n)
     observation = NoisyMatrix(sigma) if sigma else sample
-    return Model(spectrum, np.array(indices), observation, Haar() if h is None else Trace(h))
+    return EigenspaceModel(
+        spectrum, np.array(indices), observation, Haar() if h is None else Trace(h)
+    )
 
 
 def assert_close(value, se, expected, expected_se=0.0, *, detects=0.05):

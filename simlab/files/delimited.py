@@ -20,7 +20,7 @@ from bs4.dammit import UnicodeDammit
 from simlab.base.errors import BadInput
 from simlab.files.numerals import TYPOGRAPHY, decimal_mark, is_number, tidy, to_numbers
 from simlab.files.options import FileOptions
-from simlab.files.sheet import Sheet
+from simlab.files.sheet import FileGrid
 
 # The first characters, up to this many, are read as text. pandas parses the rest, which is faster.
 _HEAD = 1_000_000
@@ -30,7 +30,7 @@ _COMMENT = re.compile(r"#(?!$|\d*[,;\t|]|\d+ |[A-Z/0]+[!?A]\B|N/A)|@( |$|TYPE)|s
 _R_LABEL = re.compile(r"^(Standard|Proportion|Cumulative) (?:of )?(?=[A-Za-z]+ +\d)")
 
 
-def read_text(path: Path, options: FileOptions) -> Sheet:
+def read_text(path: Path, options: FileOptions) -> FileGrid:
     with pyarrow.input_stream(path) as stream:
         # This goes by a byte-order mark, and then by this order. Libraries that guess, such as
         # charset-normalizer, take − for âˆ’ in a short file. An empty one would log a warning.
@@ -92,7 +92,7 @@ def _restore_header(head: list[str], comments: dict[int, str], separator: str) -
 
 def _parse_head(
     path: Path, head: list[str], separator: str, options: FileOptions
-) -> tuple[Sheet, str]:
+) -> tuple[FileGrid, str]:
     """The first lines' cells, and their decimal mark."""
     reader, rows, ends = _split(head, separator), [], [0]
     for row in reader:
@@ -104,7 +104,7 @@ def _parse_head(
     width = widths.max(initial=0) + 1
     text = tidy(pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object))
     mark = decimal_mark(path, text, lines, options, points_may_group=separator == ";")
-    return Sheet(lines, text, to_numbers(text, mark), widths), mark
+    return FileGrid(lines, text, to_numbers(text, mark), widths), mark
 
 
 def _refuse_open_quote(path: Path, line: int, row: Iterable[Any], separator: str) -> None:
@@ -119,8 +119,8 @@ def _refuse_open_quote(path: Path, line: int, row: Iterable[Any], separator: str
 
 
 def _with_rest(
-    path: Path, head: Sheet, lines: Iterable[str], done: int, separator: str, mark: str
-) -> Sheet:
+    path: Path, head: FileGrid, lines: Iterable[str], done: int, separator: str, mark: str
+) -> FileGrid:
     """The sheet of a long file, of which `done` lines are in `head`."""
     with tempfile.TemporaryFile("w+", encoding="utf-8") as file:
         file.writelines(lines)
@@ -144,7 +144,7 @@ def _with_rest(
     words, values = np.full(rest.shape, "", dtype="O"), np.empty(rest.shape)
     words[:, worded] = tidy(rest.loc[:, worded])
     values[:, worded], values[:, ~worded] = to_numbers(words[:, worded], mark), rest.loc[:, ~worded]
-    return Sheet(
+    return FileGrid(
         np.append(head.lines, done + 1 + np.arange(len(rest))),
         np.vstack([head.text, words]),
         np.vstack([head.values, values]),

@@ -11,7 +11,7 @@ import yaml
 from simlab.base.errors import BadInput
 from simlab.files.layout import read_sheet, refuse_short_rows
 from simlab.files.options import NO_KEYS
-from simlab.files.sheet import Sheet
+from simlab.files.sheet import FileGrid
 from simlab.files.tabular import PARQUET, reading, some
 
 _REMARKS = re.compile(r"(remark|comment|note|description)s?")
@@ -45,7 +45,7 @@ def read_design(path: str | Path) -> tuple[list[dict[str, Any]], list[str]]:
     return [{str(key): _setting(key, value) for key, value in row.items()} for row in rows], notes
 
 
-def _from_sheet(path: Path, sheet: Sheet) -> pd.DataFrame:
+def _from_sheet(path: Path, sheet: FileGrid) -> pd.DataFrame:
     lines, text, values = sheet.lines, sheet.text, sheet.values
     filled, numbers = (text != "") | ~np.isnan(values), ~np.isnan(values)
     names = filled.sum(axis=1) * ~numbers.any(axis=1)
@@ -71,7 +71,7 @@ def _from_sheet(path: Path, sheet: Sheet) -> pd.DataFrame:
     return pd.DataFrame(cells[body], lines[body], columns=text[top], dtype=object)
 
 
-def _refuse_doubtful_marks(path: Path, body: Sheet, header: Any) -> None:
+def _refuse_doubtful_marks(path: Path, body: FileGrid, header: Any) -> None:
     """Refuse 2.000, which may be 2000, and 5,3 where it may be a list."""
     text = np.where(np.abs(body.values) < 1000, body.text, "").astype(str)
     points, commas = np.char.count(text, ".") > 0, np.char.count(text, ",") > 0

@@ -16,7 +16,7 @@ from simlab.files.delimited import read_text
 from simlab.files.names import IDENTIFIER, ROW_NAMES
 from simlab.files.numerals import is_number
 from simlab.files.options import FileOptions
-from simlab.files.sheet import Sheet
+from simlab.files.sheet import FileGrid
 from simlab.files.workbooks import WORKBOOKS, read_workbook
 
 _MISSING = re.compile(r"|n/?a|nan|null|none|missing|[-+]?inf(inity)?|[-.?]+|#[A-Z/0]+[!?A]", re.I)
@@ -32,7 +32,7 @@ _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.I)
 
 
-def read_sheet(path: Path, options: FileOptions) -> Sheet:
+def read_sheet(path: Path, options: FileOptions) -> FileGrid:
     """The cells of delimited text, compressed or not, or of one sheet of a workbook."""
     read = read_workbook if path.suffix.lower() in WORKBOOKS else read_text
     sheet = read(path, options)
@@ -46,7 +46,7 @@ def read_sheet(path: Path, options: FileOptions) -> Sheet:
 
 def as_frame(
     path: Path,
-    sheet: Sheet,
+    sheet: FileGrid,
     options: FileOptions,
     named: Collection[str],
     matters: Callable[[str], bool],
@@ -81,15 +81,15 @@ def as_frame(
     return frame.loc[:, used], percent
 
 
-def _by_rows(body: Sheet, rows: Any) -> bool:
+def _by_rows(body: FileGrid, rows: Any) -> bool:
     """Whether these rows hold several percentages and no other number, as a row of shares does."""
     cells = body.text[rows][~np.isnan(body.values[rows])]
     return len(cells) > len(rows) and all(cell.endswith("%") for cell in cells)
 
 
 def _header_and_body(
-    path: Path, sheet: Sheet, options: FileOptions, named: Collection[str]
-) -> tuple[list[str], Sheet]:
+    path: Path, sheet: FileGrid, options: FileOptions, named: Collection[str]
+) -> tuple[list[str], FileGrid]:
     """The columns' names, empty if there are none, and the rows without titles and footnotes."""
     numbers = ~np.isnan(sheet.values)
     if not numbers.any():
@@ -143,7 +143,7 @@ def _header_and_body(
     return header, body
 
 
-def refuse_short_rows(path: Path, body: Sheet, last: int) -> None:
+def refuse_short_rows(path: Path, body: FileGrid, last: int) -> None:
     """Refuse a row that ends before the column `last`, since its cells may have moved left."""
     short = np.isnan(body.values[:, last]) & (body.widths <= last)
     short &= ~np.isnan(body.values).all(axis=1) | body.spaced
@@ -156,8 +156,8 @@ def refuse_short_rows(path: Path, body: Sheet, last: int) -> None:
 
 
 def _one_table(
-    path: Path, body: Sheet, header: list[str], numeric: Booleans, options: FileOptions
-) -> Sheet:
+    path: Path, body: FileGrid, header: list[str], numeric: Booleans, options: FileOptions
+) -> FileGrid:
     """Refuse a second title or header. Where `rows` spans them, repeats of the header are cut."""
     counts = (~np.isnan(body.values[:, numeric])).sum(axis=1)
     after_a_gap = np.diff(body.lines, prepend=body.lines[0]) > 1
@@ -190,7 +190,7 @@ def _shape(label: str) -> str:
     return re.sub(r"\d+", "0", label)
 
 
-def _header(above: Sheet, width: int, named: Collection[str]) -> tuple[list[str], int]:
+def _header(above: FileGrid, width: int, named: Collection[str]) -> tuple[list[str], int]:
     """The row that looks most like the header, and the number of cells that it was written with."""
 
     def likeness(row: int) -> tuple[int, ...]:
@@ -212,7 +212,7 @@ def _header(above: Sheet, width: int, named: Collection[str]) -> tuple[list[str]
     return header, sum(map(bool, header)) if all(header[: width - 1]) else 0
 
 
-def _starts_with_row_names(body: Sheet, width: int, numeric: Booleans) -> bool:
+def _starts_with_row_names(body: FileGrid, width: int, numeric: Booleans) -> bool:
     """Whether a header that is one name short leaves out the first column's, as R's does."""
     first = body.text[:200, 0]
     if numeric[width - 1]:
@@ -221,7 +221,9 @@ def _starts_with_row_names(body: Sheet, width: int, numeric: Booleans) -> bool:
     return all(is_name) and len(set(first)) == len(first) and all(body.text[:200, width - 1])
 
 
-def _is_numbered_header(path: Path, body: Sheet, numeric: Booleans, options: FileOptions) -> bool:
+def _is_numbered_header(
+    path: Path, body: FileGrid, numeric: Booleans, options: FileOptions
+) -> bool:
     """Whether a first row of numbers names the columns, as pandas' 0, 1, 2 or wavelengths do."""
     if options.header is not None or len(body.lines) < 2:
         return bool(options.header) and len(body.lines) > 1
@@ -258,7 +260,7 @@ def _is_numbered_header(path: Path, body: Sheet, numeric: Booleans, options: Fil
 
 
 def _holds_numbers(
-    path: Path, name: str, body: Sheet, at: int, options: FileOptions, matters: bool
+    path: Path, name: str, body: FileGrid, at: int, options: FileOptions, matters: bool
 ) -> bool:
     """Whether a column holds numbers, perhaps with gaps, or labels. A mixture is refused."""
     text, values = body.text[:, at], body.values[:, at]

@@ -7,7 +7,7 @@ from simlab.base.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
-class Sheet:
+class FileGrid:
     """A file's non-empty rows.
 
     Attributes
@@ -33,6 +33,6 @@ class Sheet:
     spaced: bool = False
     comments: tuple[int, ...] = ()
 
-    def rows(self, chosen: Any) -> "Sheet":
+    def rows(self, chosen: Any) -> "FileGrid":
         parts = ("lines", "text", "values", "widths")
         return replace(self, **{part: getattr(self, part)[chosen] for part in parts})

@@ -32,7 +32,7 @@ _NO_HEADER = re.compile(r"(column|row) \d+")
 _AGREEMENT = 0.03
 
 
-class Column(NamedTuple):
+class SpectrumColumn(NamedTuple):
     """`holds` is one of `HOLDS`, or "variances", or empty if unknown.
 
     `in_percent` says that the header speaks of percentages, and the cells have no percent signs.
@@ -59,7 +59,7 @@ class Column(NamedTuple):
             pairs.append((self.values[:-1], -np.diff(eigenvalues)))
         return any(_is_multiple(*pair) for pair in pairs)
 
-    def rescales(self, other: "Column") -> bool:
+    def rescales(self, other: "SpectrumColumn") -> bool:
         """Whether it restates eigenvalues in other units under a vague header, as shares do."""
         if self.holds not in ("", "variances") or other.holds not in ("eigenvalues", "roots"):
             return False
@@ -84,7 +84,7 @@ class Column(NamedTuple):
 
 def spectrum_columns(
     table: Table, name: str | None, holds: str | None, covariance: bool
-) -> list[Column]:
+) -> list[SpectrumColumn]:
     """The column that gives the spectrum, and then the others that agree with it.
 
     `name` and `holds` are the user's word. A signal, which is no `covariance`, has no shares.
@@ -162,7 +162,7 @@ def _require_components(table: Table) -> None:
                 )
 
 
-def _column(table: Table, at: int, covariance: bool) -> Column:
+def _column(table: Table, at: int, covariance: bool) -> SpectrumColumn:
     name, values = table.names[at], table.values[:, at]
     holds = _said_by(name)
     if "singular" in name.lower() and not covariance:
@@ -180,10 +180,10 @@ def _column(table: Table, at: int, covariance: bool) -> Column:
     elif covariance and not holds and _is_whole(values.sum()):
         holds = "shares"
     in_percent = name not in table.percent and bool(re.search("%|perc|pct", name.lower()))
-    return Column(name, values, holds, in_percent)
+    return SpectrumColumn(name, values, holds, in_percent)
 
 
-def _require_clear(table: Table, column: Column, covariance: bool) -> None:
+def _require_clear(table: Table, column: SpectrumColumn, covariance: bool) -> None:
     where = f"The values in {table.source} ({column.name})"
     rising = covariance and column.holds != "cumulative" and _could_be_cumulative(column.values)
     if rising and (_is_whole(column.values[-1]) or column.holds not in ("eigenvalues", "roots")):
@@ -205,7 +205,7 @@ def _require_clear(table: Table, column: Column, covariance: bool) -> None:
         )
 
 
-def _which_column(table: Table, columns: list[Column]) -> BadInput:
+def _which_column(table: Table, columns: list[SpectrumColumn]) -> BadInput:
     return BadInput(
         f"{table.source} is no symmetric matrix, and has several columns that could be the "
         f"spectrum: {some([each.name for each in columns])}. Set spectrum.column to the one that "

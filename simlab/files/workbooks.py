@@ -9,19 +9,19 @@ import pandas as pd
 from simlab.base.errors import BadInput, unknown
 from simlab.files.numerals import decimal_mark, is_number, tidy, to_numbers
 from simlab.files.options import FileOptions
-from simlab.files.sheet import Sheet
+from simlab.files.sheet import FileGrid
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_workbook(path: Path, options: FileOptions) -> Sheet:
+def read_workbook(path: Path, options: FileOptions) -> FileGrid:
     book = pd.read_excel(path, None, header=None, engine="calamine", na_filter=False, dtype=str)
     texts = {str(name): tidy(cells) for name, cells in book.items()}
     name = _sheet_name(path, texts, options)
     text, lines = texts[name], np.arange(len(texts[name])) + 1
     text[~options.chooses(lines)] = ""
     values = to_numbers(text, decimal_mark(path, text, lines, options))
-    return Sheet(lines, text, values, np.full(len(text), text.shape[1]), name)
+    return FileGrid(lines, text, values, np.full(len(text), text.shape[1]), name)
 
 
 def _sheet_name(path: Path, texts: dict[str, Any], options: FileOptions) -> str:

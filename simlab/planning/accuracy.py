@@ -11,10 +11,10 @@ import pandas as pd
 from simlab.base.arrays import Floats, Integers
 from simlab.planning.answer import Accuracy
 from simlab.planning.goals import RiskGoal
-from simlab.planning.pilot.dependence import NotStationary
-from simlab.planning.pilot.pilot import Findings
-from simlab.planning.pilot.sizes import row_notes
-from simlab.planning.pilot.spectrum_range import boundary_gap, untied
+from simlab.planning.pilot_data.dependence import NotStationary
+from simlab.planning.pilot_data.plausible import Findings
+from simlab.planning.pilot_data.sizes import row_notes
+from simlab.planning.pilot_data.spectrum_range import boundary_gap, untied
 from simlab.planning.sizes import Sizes
 from simlab.planning.sources import Source
 

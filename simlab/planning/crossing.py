@@ -38,7 +38,7 @@ class SampleSize(NamedTuple):
     high: float
 
 
-class Estimate(NamedTuple):
+class CurvePoint(NamedTuple):
     value: float
     se: float
 
@@ -55,7 +55,7 @@ def first_success(succeeds: Callable[[int], bool]) -> int:
 
 
 def crossing(
-    measure: Callable[[int, float], Estimate], level: float, start: int, rtol: float
+    measure: Callable[[int, float], CurvePoint], level: float, start: int, rtol: float
 ) -> SampleSize:
     """The least n with a value at most `level`, and its 95% interval.
 
@@ -66,10 +66,10 @@ def crossing(
     points: set[int] = set()
 
     @functools.cache
-    def excess(n: int) -> Estimate:
+    def excess(n: int) -> CurvePoint:
         points.add(n)
         value, se = measure(n, rtol)
-        return Estimate(math.log(value / level), se / value)
+        return CurvePoint(math.log(value / level), se / value)
 
     spread = max(_NEAR, 1 + 4 * rtol)
     low, step = max(math.floor(centre / spread), 1), spread

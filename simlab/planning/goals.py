@@ -11,8 +11,8 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
 from simlab.base.settings import Setting, Settings
-from simlab.planning.crossing import Estimate
-from simlab.problems.eigenspace.model.model import Model
+from simlab.planning.crossing import CurvePoint
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 
 TOLERANCE = Setting.number(
     "tolerance",
@@ -56,10 +56,10 @@ class RiskGoal:
         """The chance of missing one direction altogether that would alone fail the goal."""
         return min(self.level(d) / 2, 1)
 
-    def statistic(self, losses: Floats) -> Estimate:
-        return Estimate(float(losses.mean()), float(losses.std(ddof=1)) / math.sqrt(len(losses)))
+    def statistic(self, losses: Floats) -> CurvePoint:
+        return CurvePoint(float(losses.mean()), float(losses.std(ddof=1)) / math.sqrt(len(losses)))
 
-    def is_impossible(self, model: Model, n: int, bound: float) -> bool:
+    def is_impossible(self, model: EigenspaceModel, n: int, bound: float) -> bool:
         """Whether every method provably fails, given a lower bound on the minimax risk."""
         return bound > self.level(model.d)
 
@@ -88,13 +88,13 @@ class AngleGoal:
     def tolerable_swaps(self, d: int) -> float:
         return 1 - self.probability
 
-    def statistic(self, losses: Floats) -> Estimate:
+    def statistic(self, losses: Floats) -> CurvePoint:
         q = self.probability
         reach = 2 * math.sqrt(q * (1 - q) / len(losses))
         below, quantile, above = np.quantile(losses, [q - reach, q, q + reach])
-        return Estimate(float(quantile), float(above - below) / 4)
+        return CurvePoint(float(quantile), float(above - below) / 4)
 
-    def is_impossible(self, model: Model, n: int, bound: float) -> bool:
+    def is_impossible(self, model: EigenspaceModel, n: int, bound: float) -> bool:
         level = self.level(model.d)
         # The loss is at most `level` on success and 1 on failure.
         from_risk = (bound - level) / (1 - level)
@@ -104,7 +104,7 @@ class AngleGoal:
 Goal = RiskGoal | AngleGoal
 
 
-def plane_failure(model: Model, n: int, angle: float) -> float:
+def plane_failure(model: EigenspaceModel, n: int, angle: float) -> float:
     """Lower-bound any method's chance of missing the target by more than `angle` degrees.
 
     Reveal all of U but its turn t in the plane of two eigenvectors across the target's boundary.

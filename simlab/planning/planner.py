@@ -16,8 +16,8 @@ from simlab.planning.accuracy import accuracy
 from simlab.planning.answer import Accuracy, Plan
 from simlab.planning.crossing import SampleSize
 from simlab.planning.goals import ANGLE, PROBABILITY, TOLERANCE, AngleGoal, read_goal
-from simlab.planning.pilot.dependence import NotStationary
-from simlab.planning.pilot.table import IsCovariance
+from simlab.planning.pilot_data.dependence import NotStationary
+from simlab.planning.pilot_data.table import IsCovariance
 from simlab.planning.sizes import Sizes
 from simlab.planning.sources import CONFIDENCE, DATA, OF_PILOT, KnownSpectrum, PilotData, Source
 from simlab.problems.eigenspace.problem import PCA

@@ -15,7 +15,7 @@ from simlab.base.settings import Settings
 from simlab.montecarlo.measure import measure
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.schedule import Precision
-from simlab.planning.crossing import Estimate, SampleSize, crossing, first_success
+from simlab.planning.crossing import CurvePoint, SampleSize, crossing, first_success
 from simlab.planning.goals import Goal, RiskGoal
 from simlab.planning.wide import is_wide, wide_simulation
 from simlab.problems.eigenspace.model.placements import Placement
@@ -85,7 +85,7 @@ class Sizes:
         """PCA's losses on enough samples to give their mean to twice `rtol`."""
         seen = []
 
-        def mean(losses: Floats) -> Estimate:
+        def mean(losses: Floats) -> CurvePoint:
             seen.append(losses)
             return RiskGoal(0).statistic(losses)
 
@@ -134,8 +134,8 @@ class Sizes:
         return crossing(partial(self._measure, name, statistic=statistic), level, start, rtol)
 
     def _measure(
-        self, name: str, n: int, rtol: float, statistic: Callable[[Floats], Estimate] | None
-    ) -> Estimate:
+        self, name: str, n: int, rtol: float, statistic: Callable[[Floats], CurvePoint] | None
+    ) -> CurvePoint:
         problem = self.at(n)
         if self.observed < 1:
             # PCA of rows with zeros in their gaps is biased, and may never meet the goal.
@@ -160,4 +160,4 @@ class Sizes:
         seed = ["plan", self.seed, name, rtol]
         found = measure(simulation, Precision(None, rtol, most), seed, statistic)
         # The bracket's half-width bounds the bias of its midpoint.
-        return Estimate(found.risk, found.se + found.half_width / 2)
+        return CurvePoint(found.risk, found.se + found.half_width / 2)

@@ -12,10 +12,10 @@ from simlab.base.settings import Setting, Settings
 from simlab.files.options import FileOptions
 from simlab.montecarlo.protocol import Scalar
 from simlab.planning.crossing import SampleSize
-from simlab.planning.pilot.pilot import Components, Findings, examine
-from simlab.planning.pilot.sizes import pilot_sizes
-from simlab.planning.pilot.spectrum_range import SpectrumRange
-from simlab.planning.pilot.table import read_pilot
+from simlab.planning.pilot_data.plausible import Components, Findings, examine
+from simlab.planning.pilot_data.sizes import pilot_sizes
+from simlab.planning.pilot_data.spectrum_range import SpectrumRange
+from simlab.planning.pilot_data.table import read_pilot
 from simlab.planning.sizes import Sizes
 from simlab.problems.eigenspace.model.targets import read_target
 from simlab.problems.eigenspace.problem import PCA

@@ -9,17 +9,17 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route, Simulation
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.sampling.draws import bartlett
 
 _SPARE_DIRECTIONS = 40
 
 
-def is_wide(model: Model) -> bool:
+def is_wide(model: EigenspaceModel) -> bool:
     return bool(model.p > 4 * (model.indices[-1] + _SPARE_DIRECTIONS))
 
 
-def wide_simulation(model: Model, n: int, loss: str) -> Simulation:
+def wide_simulation(model: EigenspaceModel, n: int, loss: str) -> Simulation:
     """PCA on n Gaussian rows, under the loss "hs" or "operator"."""
     indices, width = model.indices, int(model.indices[-1]) + 1 + _SPARE_DIRECTIONS
     head = model.spectrum.eigenvalues[:width]

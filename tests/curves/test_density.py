@@ -15,7 +15,7 @@ from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, stream
 from simlab.problems.curves.density import draws, kde
 from simlab.problems.curves.density.bounds import Flip
-from simlab.problems.curves.density.model import Family, Model
+from simlab.problems.curves.density.model import BumpFamily, DensityModel
 from tests.support import assert_close, assert_mean, mean_and_se, simulate
 
 SMOOTH = {"smoothness": 2, "holder": 10}
@@ -48,12 +48,12 @@ def test_reference_two_point_and_hypercube_densities(settings, bound, risk):
 def test_a12_equation_3_8_is_true_but_weak():
     n, h, c0, kernel_norm = 1000, 0.1, 1 / 6, 6 / 5
     printed = math.exp(2**5 * c0**2 * h**3 * n * kernel_norm)
-    exact = Flip(Model(n, 1, 1, "pointwise"), np.array(h)).sample_chi2
+    exact = Flip(DensityModel(n, 1, 1, "pointwise"), np.array(h)).sample_chi2
     assert [printed, printed - 1, exact] == pytest.approx([2.906, 1.906, 0.706], abs=5e-4)
 
 
 def test_a12_the_bayes_risk_is_symmetric_and_concave_in_the_weight():
-    flip = Flip(Model(1000, 1, 1, "pointwise"), np.array(0.1))
+    flip = Flip(DensityModel(1000, 1, 1, "pointwise"), np.array(0.1))
     risks = np.array([flip.bayes_risk(q) for q in np.linspace(0.05, 0.95, 19)])
     np.testing.assert_allclose(risks, risks[::-1])
     assert (np.diff(risks, 2) < 0).all()
@@ -62,14 +62,14 @@ def test_a12_the_bayes_risk_is_symmetric_and_concave_in_the_weight():
 @pytest.mark.parametrize(("smoothness", "holder", "c0"), [(1, 1, 1 / 6), (2, 10, 2 / 15)])
 def test_reference_amplitudes(smoothness, holder, c0):
     kernel_peak = 2 / special.beta(0.5, smoothness + 1)
-    assert Model(1, smoothness, holder, "l2").peak == pytest.approx(c0 * kernel_peak)
+    assert DensityModel(1, smoothness, holder, "l2").peak == pytest.approx(c0 * kernel_peak)
 
 
 @pytest.mark.parametrize("smoothness", [0.3, 1, 1.5, 2, 2.7, 3])
 def test_a12_members_are_densities_in_the_holder_ball(smoothness):
-    model = Model(1, smoothness, 0.5, "l2")
+    model = DensityModel(1, smoothness, 0.5, "l2")
     x, step = np.linspace(-1, 1, 1201, retstep=True)
-    f = Family.of(model, 1 / 3, 0.5).density(np.array([[1.0, -1.0, -1.0]]), x)[0]
+    f = BumpFamily.of(model, 1 / 3, 0.5).density(np.array([[1.0, -1.0, -1.0]]), x)[0]
     assert np.trapezoid(f, x) == pytest.approx(1)
     assert f.min() >= 0.25
     derivative = np.diff(f, model.order - 1) / step ** (model.order - 1)
@@ -82,8 +82,8 @@ def test_a12_members_are_densities_in_the_holder_ball(smoothness):
 
 
 def test_divergences_match_direct_integration():
-    model, width = Model(3, 1.5, 100, "l2"), 0.5
-    family, flip = Family.of(model, width, 0.5), Flip(model, np.array(width))
+    model, width = DensityModel(3, 1.5, 100, "l2"), 0.5
+    family, flip = BumpFamily.of(model, width, 0.5), Flip(model, np.array(width))
 
     def integral(function):
         def at(x):
@@ -102,9 +102,9 @@ def test_divergences_match_direct_integration():
 
 @pytest.mark.parametrize(("width", "q"), [(1, 0.5), (0.9, 0.9), (0.2, 0.3)])
 def test_the_bayes_risk_of_one_observation(width, q):
-    model = Model(1, 1, 1, "pointwise")
+    model = DensityModel(1, 1, 1, "pointwise")
     x = np.linspace(-1, 1, 400_001)
-    plus, minus = Family.of(model, width, q).density(np.array([[1.0], [-1.0]]), x)
+    plus, minus = BumpFamily.of(model, width, q).density(np.array([[1.0], [-1.0]]), x)
     variance = np.trapezoid(q * (1 - q) * plus * minus / (q * plus + (1 - q) * minus), x)
     flip = Flip(model, np.array(width))
     assert flip.bayes_risk(q) == pytest.approx(flip.separation * variance, rel=1e-8)
@@ -112,7 +112,7 @@ def test_the_bayes_risk_of_one_observation(width, q):
 
 def test_the_bayes_risk_keeps_its_digits_when_the_test_is_easy():
     """With a tiny tilt the experiment is Gaussian, with an energy of n·χ²/4."""
-    flip = Flip(Model(10**15, 1, 1e-3, "pointwise"), np.array(0.01))
+    flip = Flip(DensityModel(10**15, 1, 1e-3, "pointwise"), np.array(0.01))
     energy = 10**15 * flip.chi2 / 4
     assert energy > 100
     tail = integrate.quad(lambda z: stats.norm.pdf(z) / np.cosh(energy**0.5 * z), 0, 10)[0]
@@ -151,7 +151,7 @@ def test_free_parameters_are_optimised():
     grid = [values(density(n=5000, width=width)) for width in np.geomspace(0.02, 0.3, 80)]
     for name, value in best.items():
         assert value == pytest.approx(max(each[name] for each in grid), rel=2e-3)
-    flip = Flip(Model(5000, 1, 1, "pointwise"), np.array(0.05))
+    flip = Flip(DensityModel(5000, 1, 1, "pointwise"), np.array(0.05))
     at_best_weight = two_point_chapman_robbins(separation=flip.separation, chi2=flip.sample_chi2)
     assert values(density(n=5000, width=0.05))["chapman_robbins"] == pytest.approx(at_best_weight)
     cubes = [values(density(n=5000, loss="l2", bumps=bumps)) for bumps in range(1, 60)]
@@ -160,7 +160,7 @@ def test_free_parameters_are_optimised():
 
 
 def test_samples_follow_the_density():
-    family = Family.of(Model(100_000, 0.5, 10, "l2"), 0.5, 0.5)
+    family = BumpFamily.of(DensityModel(100_000, 0.5, 10, "l2"), 0.5, 0.5)
     sample = draws.sample(family, Chunk("law", 1), None)
     x = np.linspace(-1, 1, 4001)
     cdf = integrate.cumulative_trapezoid(family.density(sample.signs, x)[0], x, initial=0)

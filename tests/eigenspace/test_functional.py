@@ -10,8 +10,8 @@ from simlab.base.usercode import UserCode
 from simlab.groups.rotations import axis_rotation, generator
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import stream
-from simlab.problems.eigenspace.functional.model import Model, mean_cosine
-from simlab.problems.eigenspace.functional.posterior import Likelihood, posterior
+from simlab.problems.eigenspace.functional.model import FunctionalModel, mean_cosine
+from simlab.problems.eigenspace.functional.posterior import AngleLikelihood, posterior
 from tests.support import assert_close, assert_mean, mean_and_se, simulate
 
 PLANE = {"values": [2, 1], "direction": [0, 1], "concentration": 4}
@@ -111,7 +111,7 @@ def test_equation_3_6_turning_and_the_target_follow_the_exponential():
     assert model.target(0.7) == pytest.approx(rotation[:, 1] @ model.direction)
 
 
-def plain_posterior(model: Model, rows):
+def plain_posterior(model: FunctionalModel, rows):
     angles = np.linspace(-model.half_width, model.half_width, 20_001)
     rotations = axis_rotation(model.index, model.axis, angles)
     scatters = np.einsum("tai,ab,tbi->ti", rotations, rows.T @ rows, rotations)
@@ -136,7 +136,7 @@ def test_the_posterior_is_that_of_the_plain_likelihood(case):
     ).model
     angle = rng.uniform(-1, 1, 1) * model.half_width
     rows = rng.normal(size=(n, p)) * np.sqrt(eigenvalues)
-    found = posterior(model, Likelihood.of(model, angle, rows.T[None]))
+    found = posterior(model, AngleLikelihood.of(model, angle, rows.T[None]))
     mean, variance = plain_posterior(model, model.turn(rows, angle[0]))
     assert found.variance[0] == pytest.approx(variance, rel=1e-5)
     assert found.shift[0] + model.target(angle[0]) == pytest.approx(mean, abs=1e-5 * variance**0.5)

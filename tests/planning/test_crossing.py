@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from simlab.base.errors import BadInput
-from simlab.planning.crossing import Estimate, crossing, first_success
+from simlab.planning.crossing import CurvePoint, crossing, first_success
 
 
 def noisy(curve, rng):
-    return lambda n, rtol: Estimate(curve(n) * math.exp(rtol * rng.normal()), rtol * curve(n))
+    return lambda n, rtol: CurvePoint(curve(n) * math.exp(rtol * rng.normal()), rtol * curve(n))
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from scipy.signal import lfilter
 
 from simlab.files.tabular import read_table
 from simlab.planning import plan
-from simlab.planning.pilot.dependence import NotStationary, find_dependence
-from simlab.planning.pilot.pilot import Components, examine
+from simlab.planning.pilot_data.dependence import NotStationary, find_dependence
+from simlab.planning.pilot_data.plausible import Components, examine
 from tests.support import assert_mean
 
 ROOTS = np.sqrt([6, 2, 1, 0.5])

@@ -6,10 +6,10 @@ from scipy.stats import ortho_group
 from simlab.base.errors import BadInput
 from simlab.files.tabular import read_table
 from simlab.planning import plan
-from simlab.planning.pilot.completion import completions
-from simlab.planning.pilot.incomplete_rows import incomplete_margin
-from simlab.planning.pilot.pilot import Components, examine
-from simlab.planning.pilot.spectrum_range import pair_difficulties
+from simlab.planning.pilot_data.completion import completions
+from simlab.planning.pilot_data.incomplete_rows import incomplete_margin
+from simlab.planning.pilot_data.plausible import Components, examine
+from simlab.planning.pilot_data.spectrum_range import pair_difficulties
 from tests.support import SIGMAS, assert_mean
 
 VALUES = np.array([6, 3, 1, 0.6, 0.3])

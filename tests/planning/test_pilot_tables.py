@@ -5,7 +5,7 @@ import pytest
 from simlab.base.errors import BadInput
 from simlab.files.options import FileOptions
 from simlab.planning import plan
-from simlab.planning.pilot.table import read_pilot
+from simlab.planning.pilot_data.table import read_pilot
 from simlab.planning.planner import points_of
 
 RNG = np.random.default_rng(0)

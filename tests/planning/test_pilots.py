@@ -9,8 +9,8 @@ from simlab.base.errors import BadInput
 from simlab.files.tabular import read_table
 from simlab.planning import plan
 from simlab.planning.goals import RiskGoal
-from simlab.planning.pilot.pilot import Components, examine
-from simlab.planning.pilot.spectrum_range import pair_difficulties
+from simlab.planning.pilot_data.plausible import Components, examine
+from simlab.planning.pilot_data.spectrum_range import pair_difficulties
 from simlab.planning.sizes import Sizes
 from tests.support import SIGMAS, assert_mean
 

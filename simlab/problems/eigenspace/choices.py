@@ -12,7 +12,7 @@ from simlab.problems.eigenspace.estimators.users import UsersOwn
 from simlab.problems.eigenspace.features import found_in
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.users import UserLoss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.parts import Channel, Observation, Prior
 from simlab.problems.eigenspace.model.priors.users import UsersPrior
 from simlab.problems.eigenspace.optimal import solver
@@ -61,7 +61,10 @@ def behind_channels(
 
 
 def read_loss(
-    settings: Settings, model: Model, target: str, offered: Callable[[], Mapping[str, Any]]
+    settings: Settings,
+    model: EigenspaceModel,
+    target: str,
+    offered: Callable[[], Mapping[str, Any]],
 ) -> Loss:
     """The loss for a `Loss.target`. A user's own may ask for the `offered` settings."""
     chosen = settings[LOSS]

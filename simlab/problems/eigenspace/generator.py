@@ -20,7 +20,7 @@ from simlab.problems.eigenspace.model import targets
 from simlab.problems.eigenspace.model.frames import Frames
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE
 from simlab.problems.eigenspace.model.losses.users import UserLoss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import N
 from simlab.problems.eigenspace.model.parts import Observation, Prior
 from simlab.problems.eigenspace.optimal import solver
@@ -32,7 +32,7 @@ from simlab.problems.eigenspace.sampling.data import (
     have_one_shape,
     split,
 )
-from simlab.problems.eigenspace.spectra import reading as spectra
+from simlab.problems.eigenspace.spectra.reading import P
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 from simlab.users.functions import UserFunction
 
@@ -109,7 +109,9 @@ class _Generated(Data):
     name = "generator"
 
     @classmethod
-    def blocks(cls, model: Model, chunk: Chunk, needs_rows: bool, **fields: Any) -> Iterator[Data]:
+    def blocks(
+        cls, model: EigenspaceModel, chunk: Chunk, needs_rows: bool, **fields: Any
+    ) -> Iterator[Data]:
         generator = model.observation
         assert isinstance(generator, _Generator)
         for start, block in split(chunk, block_length(model)):
@@ -128,10 +130,10 @@ class Generated(Problem):
     """A subspace, from data that your own function generates together with it."""
 
     reference = "pca"
-    declared = (N, spectra.P, _D, choices.LOSS)
+    declared = (N, P, _D, choices.LOSS)
 
     def __init__(self, settings: Settings) -> None:
-        shared: tuple[Setting[int], ...] = (N, spectra.P, _D)
+        shared: tuple[Setting[int], ...] = (N, P, _D)
         readers = {setting.key: partial(settings.__getitem__, setting) for setting in shared}
         function = UserFunction.read(settings, "model", readers=readers, decides=readers)
         generator = _Generator(function)
@@ -153,7 +155,7 @@ class Generated(Problem):
 
         # Only the split into the subspace and the rest is known, and no eigenvalue.
         levels = replace(Spectrum.of(np.array([2.0, 1.0])), counts=np.array([d, p - d]))
-        self.model = Model(levels, np.arange(d), generator, generator)
+        self.model = EigenspaceModel(levels, np.arange(d), generator, generator)
         self.loss = choices.read_loss(settings, self.model, SUBSPACE, self.claim_arguments)
         if self.loss.weighs_levels:
             raise InvalidCell(

@@ -17,7 +17,7 @@ from simlab.problems.eigenspace.bounds.family import bounds_for
 from simlab.problems.eigenspace.model import hilbert, placements, targets, zeros
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.losses.users import UserLoss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GAMMA, GaussianSample, Sample
 from simlab.problems.eigenspace.model.parts import Observation, Valid, stages
@@ -27,7 +27,12 @@ from simlab.problems.eigenspace.routes.choice import quickest_simulation
 from simlab.problems.eigenspace.routes.plain import Trial
 from simlab.problems.eigenspace.routes.shortcuts.shortcut import quickest
 from simlab.problems.eigenspace.sampling.rare import with_room_for_ruin
-from simlab.problems.eigenspace.spectra import reading as spectra
+from simlab.problems.eigenspace.spectra.reading import (
+    SPECTRUM_SETTINGS,
+    Decay,
+    Reading,
+    read_spectrum,
+)
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 
 _TAIL_NOTE = (
@@ -64,13 +69,13 @@ class Eigenspace(Problem):
         priors = [setting for kind in choices.PRIORS.values() for setting in kind.declared]
         channels = [setting for kind in choices.CHANNELS for setting in kind.declared]
         cls.declared = (
-            *(*cls.observation.declared, *spectra.DECLARED, *targets.DECLARED, *channels),
+            *(*cls.observation.declared, *SPECTRUM_SETTINGS, *targets.DECLARED, *channels),
             *(choices.PRIOR, *priors, choices.LOSS, placements.AT, placements.SUPPORT),
         )
 
     def __init__(self, settings: Settings) -> None:
         covariance, reach = self.observation.has_covariance, targets.last_index(settings)
-        reading = spectra.read_spectrum(settings, covariance=covariance, reach=reach)
+        reading = read_spectrum(settings, covariance=covariance, reach=reach)
         if reading.zeros and self._can_leave_out_zeros(settings, reading):
             whole = copy.copy(self)
             whole._assemble(settings, reading.with_zeros())
@@ -81,10 +86,10 @@ class Eigenspace(Problem):
         else:
             self._assemble(settings, reading.with_zeros())
 
-    def _assemble(self, settings: Settings, reading: spectra.Reading) -> None:
+    def _assemble(self, settings: Settings, reading: Reading) -> None:
         indices, target_columns = targets.read_target(settings, reading.default_d)
         spectrum, self.truncation = reading.spectrum, None
-        if isinstance(spectrum, spectra.Decay):
+        if isinstance(spectrum, Decay):
             self.truncation = hilbert.truncate(spectrum, int(indices[-1]) + 1)
             spectrum = spectrum.first(self.truncation.simulated)
         target = targets.kind_of(target_columns, self.observation)
@@ -95,7 +100,7 @@ class Eigenspace(Problem):
 
         observation = self._observation(settings, spectrum)
         prior = choices.read_prior(settings, spectrum)
-        self.model = Model(spectrum, indices, observation, prior.simplest(spectrum))
+        self.model = EigenspaceModel(spectrum, indices, observation, prior.simplest(spectrum))
         self.loss = choices.read_loss(settings, self.model, target, self.offered)
         zeros.require_uncertainty(self.loss)
         self.at = placements.placement(settings, self.model)
@@ -126,7 +131,7 @@ class Eigenspace(Problem):
             self.observation.read(settings, spectrum), settings, spectrum
         )
 
-    def _can_leave_out_zeros(self, settings: Settings, reading: spectra.Reading) -> bool:
+    def _can_leave_out_zeros(self, settings: Settings, reading: Reading) -> bool:
         indices, _ = targets.read_target(settings, reading.default_d)
         positive, whole = reading.spectrum, reading.with_zeros().spectrum
         assert isinstance(positive, Spectrum)
@@ -136,7 +141,9 @@ class Eigenspace(Problem):
         if indices[-1] >= positive.p or len(indices) == positive.p:
             return False
         prior = choices.read_prior(settings, whole).simplest(whole)
-        return zeros.can_leave_out(Model(whole, indices, self._observation(settings, whole), prior))
+        return zeros.can_leave_out(
+            EigenspaceModel(whole, indices, self._observation(settings, whole), prior)
+        )
 
     @cached_property
     def _sufficient(self) -> Loss:

@@ -28,7 +28,7 @@ from simlab.problems.parametric.losses.users import UsersLoss
 from simlab.problems.parametric.model import defines, field_settings, read_field
 from simlab.problems.parametric.numerics.batches import records, show
 from simlab.problems.parametric.simulate.estimators import Estimator
-from simlab.problems.parametric.simulate.simulations import Trial
+from simlab.problems.parametric.simulate.simulations import ModelTrial
 from simlab.problems.parametric.solved import Solved, solved
 
 if TYPE_CHECKING:
@@ -186,7 +186,7 @@ class Parametric(Problem):
         estimation = self._solved.estimation
         estimator = Estimator(self._solved, method, self.fields)
         scorer, bayes = Scorer(method.metrics, self.fields), estimator.name == "bayes"
-        trial = Trial(self._solved, estimator, scorer, self.truth, self.theta)
+        trial = ModelTrial(self._solved, estimator, scorer, self.truth, self.theta)
         width, dimension = estimation.likelihood.width, len(estimation.space.low)
         chained = estimation.prior is not None and dimension > 1
         largest = max(min(256 if chained else 8192, 2**20 // width), 8)

@@ -15,7 +15,7 @@ from simlab.problems.parametric import checks
 from simlab.problems.parametric.bounds import catalogue as bounds
 from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.solve import bayes, minimax
-from simlab.problems.parametric.solve.rule import Optimum, Rule
+from simlab.problems.parametric.solve.rule import AtomicRule, Optimum
 
 
 @dataclass(unsafe_hash=True)
@@ -33,7 +33,7 @@ class Solved:
         return bayes.solve(estimation, prior) if prior else minimax.solve(estimation)
 
     @functools.cached_property
-    def rule(self) -> Rule | None:
+    def rule(self) -> AtomicRule | None:
         """The Bayes rule, unless it needs Markov chains or there is none."""
         return self.optimum.rule
 
@@ -53,7 +53,7 @@ class Solved:
     def resume(self, record: Mapping[str, Any] | None) -> None:
         """Take the rule from a record, unless it is known or the model has changed since."""
         if record and record["key"] == self.key and "rule" not in vars(self):
-            self.rule = Rule.of(
+            self.rule = AtomicRule.of(
                 self.estimation, np.array(record["atoms"]), np.array(record["weights"])
             )
             self.rule.decider.softness = record["softness"]

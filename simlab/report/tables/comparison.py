@@ -22,7 +22,7 @@ from simlab.report.view.words import bracketed
 from simlab.study.results import Results
 
 
-class Table(pd.DataFrame):
+class PaperTable(pd.DataFrame):
     """A DataFrame whose starred entries a notebook shows in bold."""
 
     def _repr_html_(self) -> str:
@@ -76,7 +76,7 @@ def table(
         frame = frame.rename_axis(columns=None).reset_index(drop=True)
     else:
         made = comparison(view, metric, in_full=True)
-        frame = Table({c.header: _starred(c) for c in made.columns if not c.is_key})
+        frame = PaperTable({c.header: _starred(c) for c in made.columns if not c.is_key})
         frame.attrs["notes"] = made.footnotes
     if len(view.keys.columns):
         frame.index = view.keys.set_index(list(view.keys)).index

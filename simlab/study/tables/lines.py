@@ -12,7 +12,7 @@ from simlab.study.store.store import Record
 from simlab.study.store.stored import StoredRow
 from simlab.study.tables.gather import OLDER_CODE, StoredCell
 from simlab.study.tables.means import judged_risk, mean
-from simlab.study.tables.optimum import Bracket, brackets, has_converged, is_optimal
+from simlab.study.tables.optimum import OptimalRisk, brackets, has_converged, is_optimal
 
 Line = tuple[str, Record]
 """A table's name and a line of it. Under the key `free` are columns that the user named."""
@@ -63,7 +63,7 @@ def lines(cell: StoredCell) -> Iterator[Line]:
 
 
 def _optimal_lines(
-    cell: Record, seed: int, optimum: Bracket, bounds: Bounds, easier: bool
+    cell: Record, seed: int, optimum: OptimalRisk, bounds: Bounds, easier: bool
 ) -> Iterator[Line]:
     middle, lower, upper, risk = optimum.middle, optimum.lower, optimum.upper, optimum.risk
     line = {"seed": seed, "risk": middle.value, "se": middle.se, "converged": optimum.converged}
@@ -133,7 +133,7 @@ def _other_problem(row: StoredRow, cell: StoredCell) -> str:
 
 
 def _row_lines(
-    row: StoredRow, optimum: Bracket | None, bounds: Bounds, other_problem: str
+    row: StoredRow, optimum: OptimalRisk | None, bounds: Bounds, other_problem: str
 ) -> Iterator[Line]:
     record, result = row.record, row.result
     risk, found, converged = judged_risk(row), mean(row, "risk"), has_converged(row)

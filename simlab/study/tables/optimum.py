@@ -16,7 +16,7 @@ NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True)
-class Bracket:
+class OptimalRisk:
     """An optimal risk between two ends, as verdicts see it, and any row that simulated it."""
 
     middle: Mean
@@ -41,7 +41,7 @@ class Bracket:
         return ratio, math.sqrt(max(variance, 0) + half_width**2) / risk.value
 
 
-def brackets(cell: StoredCell) -> dict[int, Bracket]:
+def brackets(cell: StoredCell) -> dict[int, OptimalRisk]:
     """The narrowest bracket on the optimal risk, for each seed that has one."""
     found = defaultdict(list)
     for row in cell.rows:
@@ -70,20 +70,20 @@ def has_converged(row: StoredRow) -> bool:
     return bool(half_width <= max(middle.se, rtol * middle.value))
 
 
-def _simulated(row: StoredRow) -> Bracket:
+def _simulated(row: StoredRow) -> OptimalRisk:
     middle, lower, upper = (mean(row, name) for name in ("optimal", "lower", "upper"))
     # Only a real estimator's losses can refute a bound, so the evidence is the row's own losses.
     risk = replace(
         judged_risk(row), low=max(lower.low, 0.0), high=upper.high, traits=row.plan["traits"]
     )
-    return Bracket(middle, lower, upper, risk, row.result["reps"], has_converged(row), row)
+    return OptimalRisk(middle, lower, upper, risk, row.result["reps"], has_converged(row), row)
 
 
-def _computed(optimal: Optimal) -> Bracket:
+def _computed(optimal: Optimal) -> OptimalRisk:
     se, ends = optimal.se, (optimal.lower, optimal.upper)
     middle, lower, upper = (Mean(x, se, x - 2 * se, x + 2 * se) for x in (sum(ends) / 2, *ends))
     truths, traits, reps = optimal.truths, optimal.traits, optimal.reps
     risk = Risk(lower.low, upper.high, truths, traits, certain=not se, mean=upper, reps=reps)
     converged = math.isclose(*ends, rel_tol=TIGHT if se else NEGLIGIBLE)
     origin = optimal.built_from, optimal.found_by
-    return Bracket(middle, lower, upper, risk, reps, converged, None, *origin)
+    return OptimalRisk(middle, lower, upper, risk, reps, converged, None, *origin)

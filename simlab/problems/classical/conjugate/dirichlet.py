@@ -14,7 +14,7 @@ from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.classical.conjugate import averages
-from simlab.problems.classical.conjugate.family import POSITIVE, Family, require_vanishing
+from simlab.problems.classical.conjugate.family import POSITIVE, ConjugateFamily, require_vanishing
 
 SHAPES = Setting.numbers(
     "shapes",
@@ -27,7 +27,7 @@ A = Setting.number("a", 3, "The prior is Beta(a, b).", when="family=beta_binomia
 B = Setting.number("b", 3, "The prior's second shape.", when="family=beta_binomial", **POSITIVE)
 
 
-class DirichletMultinomial(Family):
+class DirichletMultinomial(ConjugateFamily):
     def __init__(self, settings: Settings, shapes: Floats, columns: int, /, **prior: Any) -> None:
         super().__init__(settings, len(shapes) - 1, **prior)
         self.shapes, self.columns, self.total = shapes, columns, float(shapes.sum())
@@ -96,14 +96,14 @@ class DirichletMultinomial(Family):
         return len(self.weights) ** 2 * averages.inverse_trace(self.shapes, self.n, costs)
 
 
-def dirichlet_multinomial(settings: Settings) -> Family:
+def dirichlet_multinomial(settings: Settings) -> ConjugateFamily:
     """An observation is a row of K indicators."""
     if len(shapes := settings[SHAPES]) < 2:
         raise InvalidCell("shapes has one entry. Give one for each of two or more categories.")
     return DirichletMultinomial(settings, shapes, len(shapes), shapes=shapes)
 
 
-def beta_binomial(settings: Settings) -> Family:
+def beta_binomial(settings: Settings) -> ConjugateFamily:
     """An observation is 1 with probability θ and otherwise 0, and θ is from Beta(a, b)."""
     a, b = settings[A], settings[B]
     return DirichletMultinomial(settings, np.array([a, b]), 1, a=a, b=b)

@@ -22,7 +22,7 @@ WEIGHTS = Setting.numbers(
 )
 
 
-class Family(MeanModel):
+class ConjugateFamily(MeanModel):
     """A model with its conjugate prior. Each bound is a number, or raises `Inapplicable`."""
 
     ceiling = math.inf

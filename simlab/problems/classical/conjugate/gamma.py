@@ -9,7 +9,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.classical.conjugate.family import POSITIVE, Family, require_vanishing
+from simlab.problems.classical.conjugate.family import POSITIVE, ConjugateFamily, require_vanishing
 
 SHAPE = Setting.number("shape", 3, "The prior's shape.", when="family=gamma_poisson", **POSITIVE)
 RATE = Setting.number("rate", 1, "The prior's rate.", when="family=gamma_poisson", **POSITIVE)
@@ -18,7 +18,7 @@ RATE = Setting.number("rate", 1, "The prior's rate.", when="family=gamma_poisson
 _LARGEST_COUNT = 1e13
 
 
-class GammaPoisson(Family):
+class GammaPoisson(ConjugateFamily):
     def __init__(self, settings: Settings) -> None:
         self.shape, self.rate = settings[SHAPE], settings[RATE]
         super().__init__(settings, 1, shape=self.shape, rate=self.rate)

@@ -10,7 +10,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.classical.conjugate.family import MAX_COORDINATES, POSITIVE, Family
+from simlab.problems.classical.conjugate.family import MAX_COORDINATES, POSITIVE, ConjugateFamily
 from simlab.problems.classical.means import recentred
 
 _WHEN = "family=normal_normal"
@@ -29,7 +29,7 @@ PRIOR_SDS = Setting.numbers(
 )
 
 
-class NormalNormal(Family):
+class NormalNormal(ConjugateFamily):
     """Σ has variance σ² and one `correlation` throughout. Λ is diagonal."""
 
     def __init__(self, settings: Settings) -> None:

@@ -7,14 +7,14 @@ from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import find_bound
 from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
 from simlab.problems.classical.conjugate import dirichlet, gamma, normal
-from simlab.problems.classical.conjugate.family import WEIGHTS, Family, N
+from simlab.problems.classical.conjugate.family import WEIGHTS, ConjugateFamily, N
 from simlab.problems.classical.means import Rule
 from simlab.problems.columns import as_column
 from simlab.problems.fits import reps_to_meet
 
 TRUTH = "prior"
 
-FAMILIES: dict[str, Callable[[Settings], Family]] = {
+FAMILIES: dict[str, Callable[[Settings], ConjugateFamily]] = {
     "normal_normal": normal.NormalNormal,
     "beta_binomial": dirichlet.beta_binomial,
     "dirichlet_multinomial": dirichlet.dirichlet_multinomial,

@@ -15,7 +15,7 @@ from simlab.base.arrays import Floats
 from simlab.inequalities.checks import Numbers
 from simlab.inequalities.optimiser import Between, optimise
 from simlab.montecarlo.bounding import Inapplicable
-from simlab.problems.curves.density.model import Family, Model
+from simlab.problems.curves.density.model import BumpFamily, DensityModel
 from simlab.problems.univariate import quadrature
 
 BOUNDS = {
@@ -32,11 +32,11 @@ class Flip:
     `kl`, `tv` and `information` are the whole sample's, and other divergences one observation's.
     """
 
-    model: Model
+    model: DensityModel
     width: Floats
 
     @classmethod
-    def of(cls, family: Family) -> "Flip":
+    def of(cls, family: BumpFamily) -> "Flip":
         return cls(family.model, np.array(family.width))
 
     @cached_property
@@ -142,8 +142,8 @@ class Flip:
 
 
 def build(
-    name: str, model: Model, width: float | None, weight: float | None
-) -> tuple[float, Family]:
+    name: str, model: DensityModel, width: float | None, weight: float | None
+) -> tuple[float, BumpFamily]:
     """A bound with its hypotheses. A width or weight that is None gets optimised."""
     fewest = 9 if name == "fano" else 1
     if width and round(1 / width) < fewest:
@@ -154,5 +154,7 @@ def build(
     )
     width = width or 1 / bumps
     if name != "chapman_robbins":
-        return value, Family.of(model, width, 0.5)
-    return value, Family.of(model, width, weight or float(Flip(model, np.array(width)).best_weight))
+        return value, BumpFamily.of(model, width, 0.5)
+    return value, BumpFamily.of(
+        model, width, weight or float(Flip(model, np.array(width)).best_weight)
+    )

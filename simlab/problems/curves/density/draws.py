@@ -8,13 +8,13 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.curves.density.model import POINT, Family
+from simlab.problems.curves.density.model import POINT, BumpFamily
 from simlab.problems.curves.hypotheses import settled
 from simlab.problems.univariate import generous_count, quadrature, smallest_uniforms
 
 
 @dataclass(frozen=True)
-class Sample:
+class DensitySample:
     """The true signs, (size, bumps), and the observations, (size, count).
 
     Each has an `owner` among the bumps, which adds `excess` to the density 1/2 at its magnitude.
@@ -32,7 +32,7 @@ class Sample:
         return np.copysign(self.magnitudes, 0.5 + self.excess - self.coins)
 
 
-def sample(family: Family, chunk: Chunk, reach: float | None) -> Sample:
+def sample(family: BumpFamily, chunk: Chunk, reach: float | None) -> DensitySample:
     """All n observations or, given a reach, at least those with |X| that near the point."""
     n = family.model.n
     if reach is None:
@@ -42,7 +42,7 @@ def sample(family: Family, chunk: Chunk, reach: float | None) -> Sample:
     signs = family.draw(chunk.rng("truth"), chunk.size)
     owner, heights = family.locate(magnitudes)
     own = signs if family.bumps == 1 else np.take_along_axis(signs, owner, axis=1)
-    return Sample(signs, magnitudes, coins, owner, own * heights)
+    return DensitySample(signs, magnitudes, coins, owner, own * heights)
 
 
 def nearest_count(n: int, reach: float) -> int:
@@ -61,7 +61,7 @@ def _nearest(n: int, chunk: Chunk, reach: float) -> tuple[Floats, Floats]:
     return magnitudes.T, chunk.rng("coins").random(distances.shape).T
 
 
-def places(family: Family, bandwidth: float) -> tuple[Floats, Floats]:
+def places(family: BumpFamily, bandwidth: float) -> tuple[Floats, Floats]:
     """Increasing nodes and their weights, so that the loss is Σ weight·error(node)².
 
     Under the L² loss the rule is exact for the family's members, so every bound holds for it.

@@ -10,15 +10,17 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.curves.density import kde
 from simlab.problems.curves.density.bounds import Flip
-from simlab.problems.curves.density.draws import Sample
-from simlab.problems.curves.density.model import Family
+from simlab.problems.curves.density.draws import DensitySample
+from simlab.problems.curves.density.model import BumpFamily
 from simlab.problems.fits import Fit
 from simlab.problems.univariate import sums_by
 from simlab.users.coordinates import fit_in_coordinates
 from simlab.users.estimator import UserEstimator
 
 
-def kernel(bandwidth: float, family: Family, chunk: Chunk, sample: Sample, nodes: Floats) -> Fit:
+def kernel(
+    bandwidth: float, family: BumpFamily, chunk: Chunk, sample: DensitySample, nodes: Floats
+) -> Fit:
     """Its risk is exact, by a quadrature that has nothing in common with the bounds."""
     from simlab.problems.curves.density.kernel_sums import kernel_sums
 
@@ -28,7 +30,7 @@ def kernel(bandwidth: float, family: Family, chunk: Chunk, sample: Sample, nodes
     return Fit(sums / (family.model.n * bandwidth), risk)
 
 
-def posterior_mean(family: Family, chunk: Chunk, sample: Sample, nodes: Floats) -> Fit:
+def posterior_mean(family: BumpFamily, chunk: Chunk, sample: DensitySample, nodes: Floats) -> Fit:
     """Its risk is the simulated posterior variance, and so a check on the exact Bayes risk."""
     weights = 2 * np.arctanh(2 * sample.excess)
 
@@ -46,7 +48,9 @@ def posterior_mean(family: Family, chunk: Chunk, sample: Sample, nodes: Floats) 
     return Fit(family.density(2 * seen - 1, nodes), risk)
 
 
-def users(user: UserEstimator, family: Family, chunk: Chunk, sample: Sample, nodes: Floats) -> Fit:
+def users(
+    user: UserEstimator, family: BumpFamily, chunk: Chunk, sample: DensitySample, nodes: Floats
+) -> Fit:
     return Fit.by_user(user, chunk, lambda at: (sample.points[at], nodes), len(nodes))
 
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.problems.curves.density.draws import places
-from simlab.problems.curves.density.model import Family, Model
+from simlab.problems.curves.density.model import BumpFamily, DensityModel
 from simlab.problems.univariate import quadrature
 
 
-def usual_bandwidth(model: Model) -> float:
+def usual_bandwidth(model: DensityModel) -> float:
     """The bandwidth that minimises the usual bound on the risk over the class, where f ≈ 1/2."""
     beta = model.smoothness
     bias, variance = _kernel_constants(beta)
@@ -56,7 +56,7 @@ def _kernel(coefficients: Floats, t: Floats) -> Floats:
 
 
 @functools.lru_cache(maxsize=32)
-def exact_risk(family: Family, bandwidth: float) -> float:
+def exact_risk(family: BumpFamily, bandwidth: float) -> float:
     """The risk averaged over the family's signs."""
     nodes, weights = places(family, bandwidth)
     near = min(math.ceil(2 * bandwidth * family.bumps) + 1, family.bumps)
@@ -65,7 +65,7 @@ def exact_risk(family: Family, bandwidth: float) -> float:
     return float(weights @ np.concatenate(risks))
 
 
-def _pointwise_risks(family: Family, bandwidth: float, nodes: Floats, near: int) -> Floats:
+def _pointwise_risks(family: BumpFamily, bandwidth: float, nodes: Floats, near: int) -> Floats:
     """Each node sees at most `near` consecutive bumps, and their mirror images."""
     model, x = family.model, nodes[:, None, None]
     coefficients = polynomials(nodes, bandwidth, model.order)

@@ -16,7 +16,7 @@ POINT = 0.5
 
 
 @dataclass(frozen=True)
-class Model:
+class DensityModel:
     """n draws from a density f whose derivative of order r − 1 is Hölder with exponent β − r + 1.
 
     Attributes
@@ -63,20 +63,20 @@ def _holder_constant(smoothness: float) -> float:
 
 
 @dataclass(frozen=True)
-class Family:
+class BumpFamily:
     """The densities 1/2 + Σ g_k·(bump at x_k − bump at −x_k), with x_k = (2k − 1)/(2·bumps).
 
     The signs g_k are independent, and +1 with probability `weight`. As f(x) + f(−x) = 1, |X| is
     uniform, and only the sign of X says anything about them.
     """
 
-    model: Model
+    model: DensityModel
     width: float
     bumps: int
     weight: float
 
     @classmethod
-    def of(cls, model: Model, width: float, weight: float) -> "Family":
+    def of(cls, model: DensityModel, width: float, weight: float) -> "BumpFamily":
         """Two points for the pointwise loss. For L², a hypercube whose bumps fill the interval."""
         if model.loss == "pointwise":
             return cls(model, width, 1, weight)

@@ -16,7 +16,7 @@ from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Route, S
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.curves.density import draws, estimators, kde
 from simlab.problems.curves.density.bounds import BOUNDS, Flip, build
-from simlab.problems.curves.density.model import Family, Model
+from simlab.problems.curves.density.model import BumpFamily, DensityModel
 from simlab.problems.curves.hypotheses import CurveProblem, best_route, worst_simulation
 from simlab.problems.fits import Fit, Scorer, built_in_name
 from simlab.users.estimator import UserEstimator
@@ -55,10 +55,10 @@ AT = Setting.choice(
     options=dict.fromkeys(["worst", *BOUNDS["pointwise"], *BOUNDS["l2"]]),
 )
 
-Estimator = Callable[[Family, Chunk, draws.Sample, Floats], Fit]
+Estimator = Callable[[BumpFamily, Chunk, draws.DensitySample, Floats], Fit]
 
 
-class Density(CurveProblem[Family]):
+class Density(CurveProblem[BumpFamily]):
     """Estimate a Hölder density on an interval."""
 
     reference = "kde"
@@ -66,7 +66,7 @@ class Density(CurveProblem[Family]):
 
     def __init__(self, settings: Settings) -> None:
         loss, self.weight = settings[LOSS], settings.optional(WEIGHT)
-        self.model = Model(settings[N], settings[SMOOTHNESS], settings[HOLDER], loss)
+        self.model = DensityModel(settings[N], settings[SMOOTHNESS], settings[HOLDER], loss)
         width = settings.optional(WIDTH) if loss == "pointwise" else None
         bumps = settings.optional(BUMPS) if loss == "l2" else None
         arguments = self.model, 1 / bumps if bumps else width, self.weight
@@ -94,10 +94,10 @@ class Density(CurveProblem[Family]):
         risk = float(Flip.of(family).bayes_risk(family.weight))
         return Optimal(risk, risk, ("hypotheses",), built_from=("two_point", "hypercube"))
 
-    def hard_families(self) -> list[Family]:
+    def hard_families(self) -> list[BumpFamily]:
         _, usual = self.built("chapman_robbins")
         ratios = (0.5, 0.7, 1.4, 2, 3)
-        return [Family.of(self.model, min(ratio * usual.width, 1), 0.5) for ratio in ratios]
+        return [BumpFamily.of(self.model, min(ratio * usual.width, 1), 0.5) for ratio in ratios]
 
     def default_estimators(self) -> Sequence[str]:
         return ("kde", "bayes") if self.drawn and not self._is_too_easy(self.drawn) else ("kde",)
@@ -113,7 +113,7 @@ class Density(CurveProblem[Family]):
         route = route or best_route(["density", model.n], model.n, counts)
         nearest = counts and route.name == "nearest"
 
-        def run(family: Family, chunk: Chunk) -> Columns:
+        def run(family: BumpFamily, chunk: Chunk) -> Columns:
             sample = draws.sample(family, chunk, reach if nearest else None)
             nodes, weights = draws.places(family, bandwidth)
             fit = estimator(family, chunk, sample, nodes)
@@ -157,7 +157,7 @@ class Density(CurveProblem[Family]):
             )
         return estimators.posterior_mean, math.inf, prior.width / 2
 
-    def _is_too_easy(self, family: Family) -> bool:
+    def _is_too_easy(self, family: BumpFamily) -> bool:
         """Whether the Bayes risk comes from draws so rare that a simulation would miss them."""
         flip = Flip.of(family)
         blind = flip.separation * family.weight * (1 - family.weight)

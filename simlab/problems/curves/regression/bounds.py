@@ -18,7 +18,7 @@ from simlab.inequalities.checks import Numbers
 from simlab.inequalities.optimiser import Between, optimise
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.problems.curves.regression.families import Cones, Family, Law, Wave
-from simlab.problems.curves.regression.model import Model, cone_integral
+from simlab.problems.curves.regression.model import RegressionModel, cone_integral
 
 AFFINE_PENALTY = 1.25
 """At most the ratio of the best affine estimator's worst-case risk to the minimax risk."""
@@ -45,13 +45,13 @@ def sign_variance(energy: Floats) -> Floats:
     return np.concatenate([of_block(block) for block in blocks]).reshape(energy.shape)
 
 
-def affine_minimax_risk(model: Model) -> float:
+def affine_minimax_risk(model: RegressionModel) -> float:
     """Donoho's R_A: on a fixed design, the least worst-case pointwise risk of any weighted sum."""
     radius = model.bandwidth
     return float((model.lipschitz * radius) ** 2 / (1 + model.energy(np.array(radius))))
 
 
-def donoho(model: Model) -> Found:
+def donoho(model: RegressionModel) -> Found:
     if model.side is None:
         raise Inapplicable("it needs a fixed design; set design=fixed")
     detail = f"a cone of radius {model.bandwidth:.4g}, times any number in [−1, 1]"
@@ -59,7 +59,7 @@ def donoho(model: Model) -> Found:
 
 
 def _best_single(
-    law: Law, bound: Callable[[Floats, Floats], Numbers], model: Model
+    law: Law, bound: Callable[[Floats, Floats], Numbers], model: RegressionModel
 ) -> tuple[float, Family]:
     """Maximise `bound(squared height, energy)` over the radius of a cone at the point."""
     widest = max(model.bandwidth, (model.n * model.snr) ** -0.5, 1)
@@ -70,7 +70,7 @@ def _best_single(
     return value, Cones.single(model, law, radius)
 
 
-def _le_cam_sine(model: Model) -> tuple[float, Family]:
+def _le_cam_sine(model: RegressionModel) -> tuple[float, Family]:
     if model.side is None:
         raise Inapplicable("only a lattice lets a sine vanish at every design point")
     sine = Wave(model, "sine", 1 / model.side)
@@ -80,7 +80,7 @@ def _le_cam_sine(model: Model) -> tuple[float, Family]:
 class Grid(NamedTuple):
     """Grids of touching cones. The last axis lists a grid's energies, and how many have each."""
 
-    model: Model
+    model: RegressionModel
     per_axis: Floats
     energies: Floats
     counts: Floats
@@ -105,7 +105,7 @@ class Grid(NamedTuple):
 
 
 def _best_grid(
-    law: Law, bound: Callable[[Grid], Numbers], model: Model, fewest: int = 1
+    law: Law, bound: Callable[[Grid], Numbers], model: RegressionModel, fewest: int = 1
 ) -> tuple[float, Family]:
     """Maximise over the number of cones along an axis, for at least `fewest` cones in all."""
     d = model.d
@@ -197,7 +197,7 @@ _INTEGRATED = {
     "assouad": partial(_best_grid, "signs", _assouad),
     "hypercube": partial(_best_grid, "signs", _hypercube),
 }
-BUILDERS: dict[str, Mapping[str, Callable[[Model], tuple[float, Family]]]] = {
+BUILDERS: dict[str, Mapping[str, Callable[[RegressionModel], tuple[float, Family]]]] = {
     "pointwise": _AT_A_POINT,
     "l2": _INTEGRATED,
     "empirical": _INTEGRATED,

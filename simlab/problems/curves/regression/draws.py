@@ -9,12 +9,12 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.curves.hypotheses import settled
 from simlab.problems.curves.regression.families import Family
-from simlab.problems.curves.regression.model import Model, lattice
+from simlab.problems.curves.regression.model import RegressionModel, lattice
 from simlab.problems.univariate import generous_count, smallest_uniforms
 
 
 @dataclass(frozen=True)
-class Sample:
+class RegressionSample:
     """Design points, (size, count, d), and their standard normal noise, (size, count).
 
     Every design point nearer to the model's point than `complete` is among them.
@@ -25,25 +25,25 @@ class Sample:
     complete: Floats | float = math.inf
 
 
-def full_sample(model: Model, chunk: Chunk) -> Sample:
-    def draw() -> Sample:
+def full_sample(model: RegressionModel, chunk: Chunk) -> RegressionSample:
+    def draw() -> RegressionSample:
         shape = (chunk.size, model.n, model.d)
         if model.side is None:
             points = chunk.rng("design").random(shape)
         else:
             points = np.broadcast_to(lattice(model.axis, model.d), shape)
-        return Sample(points, chunk.rng("noise").standard_normal(shape[:2]))
+        return RegressionSample(points, chunk.rng("noise").standard_normal(shape[:2]))
 
     return chunk.shared("full sample", draw)
 
 
-def nearest_count(model: Model, radius: float) -> int:
+def nearest_count(model: RegressionModel, radius: float) -> int:
     """How many of the nearest points nearly always include all those within `radius`."""
     share = settled(min(radius / model.extent, 1) ** model.d)
     return generous_count(model.n, share) if model.side is None else int(model.n * share) + 1
 
 
-def nearest_sample(model: Model, chunk: Chunk, count: int) -> Sample:
+def nearest_sample(model: RegressionModel, chunk: Chunk, count: int) -> RegressionSample:
     """At least the `count` design points that are nearest to the model's point in the max norm.
 
     A larger count extends the same draws.
@@ -54,10 +54,12 @@ def nearest_sample(model: Model, chunk: Chunk, count: int) -> Sample:
     else:
         points, complete = _nearest_fixed(model, chunk, count)
     noise = chunk.rng("noise").standard_normal((points.shape[1], chunk.size))
-    return Sample(points, noise.T, complete if points.shape[1] < model.n else math.inf)
+    return RegressionSample(points, noise.T, complete if points.shape[1] < model.n else math.inf)
 
 
-def _nearest_random(model: Model, chunk: Chunk, count: int) -> tuple[Floats, Floats | float]:
+def _nearest_random(
+    model: RegressionModel, chunk: Chunk, count: int
+) -> tuple[Floats, Floats | float]:
     shares = smallest_uniforms(chunk.rng("distances"), model.n, count, chunk.size)
     radii = model.extent * shares ** (1 / model.d)
     lowest = -1 if model.point else 0
@@ -66,7 +68,9 @@ def _nearest_random(model: Model, chunk: Chunk, count: int) -> tuple[Floats, Flo
     return (model.point + offsets).transpose(2, 0, 1), radii[-1]
 
 
-def _nearest_fixed(model: Model, chunk: Chunk, count: int) -> tuple[Floats, Floats | float]:
+def _nearest_fixed(
+    model: RegressionModel, chunk: Chunk, count: int
+) -> tuple[Floats, Floats | float]:
     assert model.side is not None
     kept = min(math.ceil(settled(count ** (1 / model.d))) + 1, model.side)
     first = max(round(model.point * model.side) - kept - 1, 1)
@@ -78,7 +82,9 @@ def _nearest_fixed(model: Model, chunk: Chunk, count: int) -> tuple[Floats, Floa
     return np.broadcast_to(points, (chunk.size, *points.shape)), complete
 
 
-def places(model: Model, chunk: Chunk, sample: Sample, family: Family | None) -> Floats:
+def places(
+    model: RegressionModel, chunk: Chunk, sample: RegressionSample, family: Family | None
+) -> Floats:
     """Where each replicate's error is measured, (size, count, d).
 
     For the integrated losses they are random, so that the mean squared error there is unbiased.
@@ -102,7 +108,7 @@ def places(model: Model, chunk: Chunk, sample: Sample, family: Family | None) ->
     return np.take_along_axis(sample.points, positions[..., None], axis=1)
 
 
-def near_peaks(model: Model, places: Floats, errors: Floats) -> Floats:
+def near_peaks(model: RegressionModel, places: Floats, errors: Floats) -> Floats:
     """Fine grids over the cells of the places whose errors are largest."""
     peaks, per_axis = [(12, 33), (12, 9), (8, 5)][model.d - 1]
     centres = np.take_along_axis(places, np.argsort(np.abs(errors))[:, -peaks:, None], axis=1)

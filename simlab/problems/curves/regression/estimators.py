@@ -12,9 +12,9 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.curves.regression.draws import Sample
+from simlab.problems.curves.regression.draws import RegressionSample
 from simlab.problems.curves.regression.families import Cones, Family
-from simlab.problems.curves.regression.model import Model
+from simlab.problems.curves.regression.model import RegressionModel
 from simlab.problems.fits import Fit
 from simlab.problems.univariate import sums_by
 from simlab.users.estimator import UserEstimator
@@ -30,7 +30,7 @@ class Replicates:
     """
 
     chunk: Chunk
-    sample: Sample
+    sample: RegressionSample
     family: Family | None
     places: Floats
 
@@ -49,7 +49,7 @@ class Replicates:
         return self.family.values(self.coefficients, points)
 
 
-def losses(model: Model, errors: Floats) -> Floats:
+def losses(model: RegressionModel, errors: Floats) -> Floats:
     squares = errors**2
     loss: Floats = squares.max(axis=-1) if model.loss == "sup" else squares.mean(axis=-1)
     return loss
@@ -59,13 +59,13 @@ def losses(model: Model, errors: Floats) -> Floats:
 class Smoother:
     """A weighted sum of the responses near each place. `radius` is how far it usually looks."""
 
-    model: Model
+    model: RegressionModel
     radius: float
     neighbours: int = 0
     linear: bool = False
 
     @classmethod
-    def named(cls, model: Model, method: Method) -> "Smoother":
+    def named(cls, model: RegressionModel, method: Method) -> "Smoother":
         if method.name != "nearest_neighbours":
             linear = method.name == "local_linear"
             # In a corner a line extrapolates, with more variance and less bias than an average.
@@ -108,7 +108,7 @@ class Smoother:
             noise, risk = np.abs(noise), None
         return Fit(drawn.truths + bias + noise, risk, reach=reach.max(axis=1))
 
-    def _apply(self, sample: Sample, signal: Floats, at: Floats) -> Floats:
+    def _apply(self, sample: RegressionSample, signal: Floats, at: Floats) -> Floats:
         from simlab.problems.curves.regression.line import smooth_line
         from simlab.problems.curves.regression.smoothers import smooth
 
@@ -128,10 +128,10 @@ class Smoother:
 
 
 @dataclass(frozen=True)
-class PosteriorMean:
+class ConePosterior:
     """The Bayes estimator for cones with independent coefficients, under a quadratic loss."""
 
-    model: Model
+    model: RegressionModel
     radius: float
     tuning = ""
 
@@ -160,7 +160,7 @@ class UsersRegression:
     radius = math.inf
     tuning = ""
 
-    def __init__(self, model: Model, method: Method) -> None:
+    def __init__(self, model: RegressionModel, method: Method) -> None:
         offered = {"lipschitz": model.lipschitz, "sigma": model.sigma}
         self.user = UserEstimator(method, ("X", "y", "points"), offered, fit=_fit_and_predict)
         self.sigma = model.sigma
@@ -178,4 +178,4 @@ def _fit_and_predict(regressor: Any, design: Floats, responses: Floats, places: 
     return regressor.predict(places)
 
 
-Estimator = Smoother | PosteriorMean | UsersRegression
+Estimator = Smoother | ConePosterior | UsersRegression

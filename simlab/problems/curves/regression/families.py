@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from simlab.base.arrays import Floats, Integers
-from simlab.problems.curves.regression.model import Model, lattice
+from simlab.problems.curves.regression.model import RegressionModel, lattice
 
 Law = Literal["signs", "bits", "one"]
 """Independent ±1, independent 0 or 1, or a single 1 in a uniformly random place."""
@@ -22,18 +22,18 @@ _CACHED_POINTS = 2**13
 class Cones:
     """Sums of disjoint cones: one at the model's point, or a grid of `per_axis`ᵈ that touch."""
 
-    model: Model
+    model: RegressionModel
     law: Law
     radius: float
     per_axis: int = 1
     first_centre: float = 0.5
 
     @classmethod
-    def single(cls, model: Model, law: Law, radius: float) -> "Cones":
+    def single(cls, model: RegressionModel, law: Law, radius: float) -> "Cones":
         return cls(model, law, radius, first_centre=model.point)
 
     @classmethod
-    def grid(cls, model: Model, law: Law, per_axis: int) -> "Cones":
+    def grid(cls, model: RegressionModel, law: Law, per_axis: int) -> "Cones":
         return cls(model, law, 0.5 / per_axis, per_axis, 0.5 / per_axis)
 
     def __str__(self) -> str:
@@ -92,7 +92,7 @@ class Cones:
 class Wave:
     """A wave of slope L along the first axis: 0 or a sine (Example 3), or ± a zigzag."""
 
-    model: Model
+    model: RegressionModel
     shape: Literal["sine", "zigzag"]
     period: float
 
@@ -125,7 +125,7 @@ class Wave:
 Family = Cones | Wave
 
 
-def hard_for_smoothers(model: Model) -> list[Family]:
+def hard_for_smoothers(model: RegressionModel) -> list[Family]:
     """Functions with kinks at the scale of a good bandwidth, where averaging is most biased."""
     scale = model.bandwidth
     if model.loss == "pointwise":

@@ -29,7 +29,7 @@ def lattice(axis: Floats, d: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Model:
+class RegressionModel:
     """y = f(x) + σ·noise at n points of [0, 1]ᵈ, where |f(x) − f(x′)| ≤ L·|x − x′|.
 
     A *cone* of radius h is L·(h − |x − centre|)₊. Its *energy* is Σ cone(x_i)²/σ², which is twice

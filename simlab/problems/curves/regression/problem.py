@@ -1,6 +1,6 @@
 """Estimate a Lipschitz function on [0, 1]ᵈ from noisy values, under a squared loss.
 
-Beside the truths of `simlab.problems.curves.hypotheses`, `worst` is the exact worst case over the class,
+Beside the truths of `curves/hypotheses.py`, `worst` is the exact worst case over the class,
 and `envelope` is at least that.
 """
 
@@ -18,13 +18,13 @@ from simlab.problems.curves.hypotheses import CurveProblem, settled
 from simlab.problems.curves.regression.bounds import BUILDERS, affine_minimax_risk, donoho
 from simlab.problems.curves.regression.estimators import (
     SMOOTHERS,
+    ConePosterior,
     Estimator,
-    PosteriorMean,
     Smoother,
     UsersRegression,
 )
 from simlab.problems.curves.regression.families import Cones, Family, hard_for_smoothers
-from simlab.problems.curves.regression.model import Model
+from simlab.problems.curves.regression.model import RegressionModel
 from simlab.problems.curves.regression.simulations import simulation
 from simlab.problems.fits import Scorer, built_in_name
 
@@ -94,7 +94,9 @@ class Regression(CurveProblem[Family]):
         n = asked if side is None else side**d
         if n != asked:
             self.notes = (f"A fixed design is a lattice, so n={asked} became {side}^{d} = {n}.",)
-        model = Model(n, d, lipschitz, sigma, side, loss, 0.5 if point == "centre" else 0.0)
+        model = RegressionModel(
+            n, d, lipschitz, sigma, side, loss, 0.5 if point == "centre" else 0.0
+        )
         self.written_resolution = written = None
         if loss != "pointwise":
             most = int(settled(MAX_PLACES ** (1 / d)))
@@ -150,7 +152,7 @@ class Regression(CurveProblem[Family]):
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model, estimator = self.model, self._estimator(method)
-        scorer = Scorer(method.metrics, self.parameters, isinstance(estimator, PosteriorMean))
+        scorer = Scorer(method.metrics, self.parameters, isinstance(estimator, ConePosterior))
         plan = partial(simulation, model, estimator, scorer, route)
         if self.at in self.builders:
             return plan("hypotheses", lambda: self.families, self.prior().spread ** 2)
@@ -173,7 +175,7 @@ class Regression(CurveProblem[Family]):
             raise Unsupported("the posterior mean is not the Bayes rule under the sup loss")
         cones = self.prior()
         assert isinstance(cones, Cones)
-        return PosteriorMean(self.model, cones.radius)
+        return ConePosterior(self.model, cones.radius)
 
     def hard_families(self) -> list[Family]:
         return hard_for_smoothers(self.model)
@@ -188,7 +190,7 @@ def _lattice_side(n: int, d: int) -> int:
     return round(float(n ** (1 / d)))
 
 
-def _usual_resolution(model: Model) -> int:
+def _usual_resolution(model: RegressionModel) -> int:
     """Several places to a bandwidth, and more for a maximum, which a coarse grid understates."""
     fine, coarse = [(12, 2**14), (6, 200), (3, 33)], [(8, 2**12), (3, 64), (1.5, 16)]
     per_bandwidth, most = (fine if model.loss == "sup" else coarse)[model.d - 1]

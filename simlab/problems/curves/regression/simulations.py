@@ -13,7 +13,7 @@ from simlab.problems.curves.hypotheses import best_route, worst_simulation
 from simlab.problems.curves.regression import draws
 from simlab.problems.curves.regression.estimators import Estimator, Replicates, Smoother, losses
 from simlab.problems.curves.regression.families import Family
-from simlab.problems.curves.regression.model import Model
+from simlab.problems.curves.regression.model import RegressionModel
 from simlab.problems.fits import Scorer
 
 MAX_PAIRS = 4 * 10**9
@@ -21,7 +21,7 @@ MAX_PAIRS = 4 * 10**9
 
 
 def simulation(
-    model: Model,
+    model: RegressionModel,
     estimator: Estimator,
     scorer: Scorer,
     route: Route | None,

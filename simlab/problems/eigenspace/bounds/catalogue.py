@@ -17,7 +17,7 @@ from simlab.problems.eigenspace.bounds.scope import for_loss, haar_bound, limit,
 from simlab.problems.eigenspace.bounds.windows import Windows, best_corollary4, corollary4, theorem1
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.matrix import MatrixError
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.parts import Valid
 from simlab.problems.eigenspace.model.priors.haar import Haar
 from simlab.problems.eigenspace.model.priors.trace import Trace
@@ -75,13 +75,13 @@ class InformationBounds(BoundFamily):
         return for_loss(model, loss.name, [found], parts)
 
 
-def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
+def all_bounds(model: EigenspaceModel, loss: str = "hs") -> list[Bound]:
     """The bounds for this model and loss, refused ones included, in an order fixed by the loss.
 
     >>> import numpy as np
     >>> from simlab.problems.eigenspace.model.model import Spectrum
     >>> from simlab.problems.eigenspace.model.observations.sample import GaussianSample
-    >>> model = Model(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), GaussianSample(5))
+    >>> model = EigenspaceModel(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), GaussianSample(5))
     >>> [(bound.name, round(bound.value, 4)) for bound in all_bounds(model)[:2]]
     [('laplacian', 0.3077), ('matched', 0.3857)]
     """
@@ -99,7 +99,7 @@ def all_bounds(model: Model, loss: str = "hs") -> list[Bound]:
     ]
 
 
-def _hilbert_schmidt(model: Model, parts: list[Nodes], windows: Windows) -> list[Bound]:
+def _hilbert_schmidt(model: EigenspaceModel, parts: list[Nodes], windows: Windows) -> list[Bound]:
     def under_the_prior() -> Found:
         if isinstance(model.prior, Trace):
             return corollary4(model, model.prior.on(model.p), parts)
@@ -117,7 +117,7 @@ def _hilbert_schmidt(model: Model, parts: list[Nodes], windows: Windows) -> list
     ]
 
 
-def _networks(model: Model, parts: list[Nodes]) -> list[Bound]:
+def _networks(model: EigenspaceModel, parts: list[Nodes]) -> list[Bound]:
     """The three bounds that are least energies, for any target. Paths use only the first part."""
     haar = replace(model, prior=Haar())
     first, between = best_matching(haar, parts[0])
@@ -132,7 +132,9 @@ def _networks(model: Model, parts: list[Nodes]) -> list[Bound]:
     ]
 
 
-def _unsquared(model: Model, loss: str, parts: list[Nodes], windows: Windows) -> list[Bound]:
+def _unsquared(
+    model: EigenspaceModel, loss: str, parts: list[Nodes], windows: Windows
+) -> list[Bound]:
     """The bounds that are proved for these losses directly, and so keep the rate 1/√n."""
     # ‖·‖_HS ≤ √(2m)·‖·‖_op holds for a difference of projections, and so for Fano's hypotheses.
     share = 1 / math.sqrt(min(model.d, model.p - model.d)) if loss != "sin_theta" else 1

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from simlab.base.errors import BadInput
 from simlab.problems.eigenspace.bounds.windows import THEOREM1_CONSTANT
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.priors.trace import Trace
 
 LEMMA8_CONSTANT = 1 / 8
@@ -80,7 +80,7 @@ def lemma8(m: int, x: float) -> Rate:
     return Rate(min(m, x + x * spread), LEMMA8_CONSTANT)
 
 
-def theorem2(model: Model) -> Rate:
+def theorem2(model: EigenspaceModel) -> Rate:
     """The Bayes risk under the trace prior: Σ min(1/I_ij, 1/(h²p)) over i ∈ I and j ∉ I.
 
     The constant 2h²/(h² + 2h + 2) serves for every h > 0, in both models, and tends to 2.

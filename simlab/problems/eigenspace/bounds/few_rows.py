@@ -4,17 +4,17 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.bounding import Inapplicable
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 
 
-def rank(model: Model) -> float:
+def rank(model: EigenspaceModel) -> float:
     """The minimax risk when each row's part in the target is revealed."""
     n, p, d = model.n, model.p, model.d
     _require_rows(model, min(d, p - d), "min(d, p − d)")
     return (d - n) * (p - d - n) / (p - 2 * n)
 
 
-def coordinates(model: Model) -> float:
+def coordinates(model: EigenspaceModel) -> float:
     """A bound on the minimax risk when each row's coordinates in the eigenbasis are revealed.
 
     U is then uniform on the q = p − n directions that the rows miss. If the target has weight s in
@@ -52,7 +52,7 @@ def _missed_share(logs: Floats, counts: Integers, rows: int) -> Floats:
     return shares
 
 
-def _require_rows(model: Model, limit: int, formula: str) -> None:
+def _require_rows(model: EigenspaceModel, limit: int, formula: str) -> None:
     if model.observation.symmetric:
         raise Inapplicable("It needs a sample of rows, and denoising has none.")
     if model.n >= limit:

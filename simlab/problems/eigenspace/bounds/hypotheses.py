@@ -17,7 +17,7 @@ from simlab.montecarlo.bounding import Found
 from simlab.problems.eigenspace.bounds.networks.matching import greedy_matching
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes
 from simlab.problems.eigenspace.bounds.windows import Windows
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 
 # A Gaussian matrix's two norms each exceed their usual size by this with probability under e⁻².
 _SLACK = 2.0
@@ -92,7 +92,9 @@ def _some(count: int) -> Integers:
     return np.unique((count ** np.linspace(0, 1, 16)).round()).astype(np.int64) - 1
 
 
-def _best_turns(model: Model, information: Floats, power: int = 2) -> tuple[Floats, Floats]:
+def _best_turns(
+    model: EigenspaceModel, information: Floats, power: int = 2
+) -> tuple[Floats, Floats]:
     """The best sin θ for each pair, and the exact total variation between its two laws.
 
     The best test errs with probability P(t > √I·sin θ/2), for Student's t on n degrees of freedom,

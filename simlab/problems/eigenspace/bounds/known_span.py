@@ -5,7 +5,7 @@ from dataclasses import replace
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace.bounds.family import BoundFamily, bounds_for
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import (
     GaussianSample,
     SingularGaussian,
@@ -27,6 +27,8 @@ class KnownSpan(BoundFamily):
         if model.in_target[-1] or model.in_target[:-1].all():
             return []
         within = Spectrum(whole.values[:-1], whole.logs[:-1], whole.counts[:-1])
-        easier = replace(loss, model=Model(within, model.indices, GaussianSample(model.n)))
+        easier = replace(
+            loss, model=EigenspaceModel(within, model.indices, GaussianSample(model.n))
+        )
         found = [bound for bound in bounds_for(easier) if bound.established]
         return [replace(bound, detail="span known") for bound in found]

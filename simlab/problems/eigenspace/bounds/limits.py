@@ -5,12 +5,12 @@ import numpy as np
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, gaussian, tail_factor
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 
 _MAX_PAIRS = 4_000_000
 
 
-def asymptotic(model: Model, parts: list[Nodes], loss: str) -> Found:
+def asymptotic(model: EigenspaceModel, parts: list[Nodes], loss: str) -> Found:
     """The leading term as the noise vanishes: Σ 2/I_ij, Wahl's (1.3), or its like for the loss."""
     if loss not in ("hs", "excess", "operator"):
         raise Inapplicable("An unsquared loss has no closed-form limit.")
@@ -36,19 +36,19 @@ def asymptotic(model: Model, parts: list[Nodes], loss: str) -> Found:
     return Found(binned, "approximate: distant eigenvalues are binned")
 
 
-def large_p(model: Model, loss: str) -> float:
+def large_p(model: EigenspaceModel, loss: str) -> float:
     """The minimax risk Σ(1 − c⁴) of a fixed number of spikes as p grows, at this strength."""
     counts, missed = _missed_overlaps(model, loss)
     return float(counts @ (missed * (2 - missed)))
 
 
-def large_p_pca(model: Model, loss: str) -> float:
+def large_p_pca(model: EigenspaceModel, loss: str) -> float:
     """PCA's risk Σ 2(1 − c²) in the same limit."""
     counts, missed = _missed_overlaps(model, loss)
     return float(2 * counts @ missed)
 
 
-def _missed_overlaps(model: Model, loss: str) -> tuple[Integers, Floats]:
+def _missed_overlaps(model: EigenspaceModel, loss: str) -> tuple[Integers, Floats]:
     """The number of spikes at each level, and 1 − c² for that level.
 
     c² is the limiting squared overlap of a spike's eigenvector with its sample version.

@@ -15,7 +15,7 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Inapplicable
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, tail_factor
 from simlab.problems.eigenspace.model.losses.matrix import MatrixError
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import StudentSample
 from simlab.problems.eigenspace.sampling import draws
@@ -26,7 +26,7 @@ _NEWTON_STEPS, _MAX_HALVINGS = 50, 400
 _TOLERANCE = 0.004
 
 
-def asymptotic(model: Model, nodes: Nodes) -> float:
+def asymptotic(model: EigenspaceModel, nodes: Nodes) -> float:
     """The leading term as the noise vanishes: the sum of 2(y_k − y_l)²/I_kl over unequal pairs."""
     if not nodes.is_level.all():
         raise Inapplicable("The spectrum has too many distinct eigenvalues.")

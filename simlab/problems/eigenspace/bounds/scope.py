@@ -11,7 +11,7 @@ from simlab.problems.eigenspace.bounds.networks import excess
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.losses.matrix import WholeMatrix
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.priors.trace import Trace
 
 Find = Callable[[], float | Found]
@@ -22,19 +22,19 @@ HAAR_TRUTHS = ("haar", "worst")
 _SAFETY = 1 - 1e-10
 
 
-def haar_bound(name: str, model: Model, find: Find) -> Bound:
+def haar_bound(name: str, model: EigenspaceModel, find: Find) -> Bound:
     """A bound on the Bayes risk under the Haar prior, which is the minimax risk."""
     return find_bound(name, _rounded_down(find), "minimax", _haar_truths(model))
 
 
-def prior_bound(name: str, model: Model, find: Find) -> Bound:
+def prior_bound(name: str, model: EigenspaceModel, find: Find) -> Bound:
     """A bound on the Bayes risk under the trace prior if the model has one, or else under Haar."""
     if isinstance(model.prior, Trace):
         return find_bound(name, _rounded_down(find), "bayes", ("trace",))
     return haar_bound(name, model, find)
 
 
-def limit(name: str, model: Model, find: Find) -> Bound:
+def limit(name: str, model: EigenspaceModel, find: Find) -> Bound:
     """A limit of the minimax risk or of an estimator's risk. It is no bound at a finite size."""
     return replace(find_bound(name, find, "minimax", _haar_truths(model)), proven=False)
 
@@ -49,7 +49,7 @@ def from_squared_error(
 
 
 def for_loss(
-    model: Model, loss: str, hs: list[Bound], parts: list[Nodes] | None = None
+    model: EigenspaceModel, loss: str, hs: list[Bound], parts: list[Nodes] | None = None
 ) -> list[Bound]:
     """Bounds for any built-in loss of a subspace, from bounds for the Hilbert–Schmidt loss.
 
@@ -92,7 +92,7 @@ def level_targets(loss: Loss) -> Floats:
     return loss.levels if isinstance(loss, WholeMatrix) else loss.model.in_target.astype(float)
 
 
-def _haar_truths(model: Model) -> tuple[str, ...]:
+def _haar_truths(model: EigenspaceModel) -> tuple[str, ...]:
     """The trace prior at h = 0 is the Haar prior."""
     return (*HAAR_TRUTHS, "trace") if model.prior == Trace(0) else HAAR_TRUTHS
 

@@ -14,7 +14,7 @@ from simlab.groups.trace_prior import MAX_CONCENTRATION, MAX_DIMENSION, TracePri
 from simlab.montecarlo.bounding import Found
 from simlab.problems.eigenspace.bounds.networks.network import conductances
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, split, tail_factor
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 
 THEOREM1_CONSTANT = 2 / 3
 
@@ -48,7 +48,7 @@ class Windows:
     information: Floats
 
     @classmethod
-    def of(cls, model: Model, nodes: Nodes) -> "Windows":
+    def of(cls, model: EigenspaceModel, nodes: Nodes) -> "Windows":
         (rows, inner), (columns, outer) = (_pieces(nodes, side) for side in nodes.sides)
         pairs = np.outer(np.diff(inner, prepend=0), np.diff(outer, prepend=0))
         information = tail_factor(model) * nodes.information[np.ix_(rows, columns)]
@@ -70,12 +70,13 @@ class Windows:
         return (slice(row + 1), slice(column + 1)), int(self.inner[row] + self.outer[column])
 
 
-def theorem1_sum(model: Model) -> float:
+def theorem1_sum(model: EigenspaceModel) -> float:
     """Theorem 1 without its constant: Σ min(1/I_ij, 1/|J|) on the best window J.
 
     >>> from simlab.problems.eigenspace.model.model import Spectrum
     >>> from simlab.problems.eigenspace.model.observations.sample import GaussianSample
-    >>> model = Model(Spectrum.of(np.array([2.0, 1.0, 1.0])), np.array([0]), GaussianSample(20))
+    >>> spectrum = Spectrum.of(np.array([2.0, 1.0, 1.0]))
+    >>> model = EigenspaceModel(spectrum, np.array([0]), GaussianSample(20))
     >>> round(theorem1_sum(model), 12)
     0.2
     """
@@ -88,7 +89,7 @@ def theorem1(windows: Windows) -> Found:
     return Found(THEOREM1_CONSTANT * total, detail)
 
 
-def corollary4(model: Model, prior: TracePrior, parts: list[Nodes]) -> Found:
+def corollary4(model: EigenspaceModel, prior: TracePrior, parts: list[Nodes]) -> Found:
     """The bound on the Bayes risk under the trace prior on all of SO(p)."""
     across = (conductances(model, nodes)[nodes.inside][:, ~nodes.inside] for nodes in parts)
     return Found(prior.prefactor**2 * sum(map(np.sum, across)))

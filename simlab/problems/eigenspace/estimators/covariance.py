@@ -11,10 +11,10 @@ from simlab.base.errors import ReplicateFailed, Unsupported
 from simlab.base.settings import Settings
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.incomplete.observations.missing import MissingEntries
-from simlab.problems.eigenspace.model.estimates import Estimate, Matrix, Weighted
+from simlab.problems.eigenspace.model.estimates import Estimates, Matrix, Weighted
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.matrix import MatrixError
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample, StudentSample
 from simlab.problems.eigenspace.model.parts import stages
@@ -84,7 +84,7 @@ class PlainMatrix(CovarianceMethod):
             raise Unsupported(f"{fault}{exact}; raise n, or {others}")
         _require_full_rows(model, others)
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         if not self.inverts:
             return Matrix(data.matrix())
         observed = data.eigensystem()
@@ -117,7 +117,7 @@ class LinearShrinkage(CovarianceMethod):
                 "singular for the risk of its inverse to be simulated; raise n"
             )
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         from sklearn import config_context
 
         with config_context(assume_finite=True, skip_parameter_validation=True):
@@ -175,7 +175,7 @@ class NonlinearShrinkage(CovarianceMethod):
                 raise Unsupported(f"{fault}; move n away from p, or {others}")
             _require_full_rows(self.model, others)
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         observed, n, p = data.eigensystem(), data.n, self.model.p
         if isinstance(clean := self.model.observation.clean, NoisyMatrix):
             # DenseData measures the eigenvalues from λ_p, so their level is read off the trace.
@@ -259,7 +259,7 @@ def plain_risk(loss: MatrixError) -> float | None:
     return None
 
 
-def long_rows(model: Model) -> str:
+def long_rows(model: EigenspaceModel) -> str:
     """The reason that heavy tails make the risk of XᵀX impossible to simulate, or "" if none."""
     clean = model.observation.clean
     if not isinstance(clean, StudentSample) or clean.df > _DF_FOR_VARIANCE:
@@ -267,7 +267,7 @@ def long_rows(model: Model) -> str:
     return f"at df={clean.df:g}, the squared error of XᵀX has {_lack(clean.df > _DF_FOR_MEAN)}"
 
 
-def nearly_singular(model: Model) -> str:
+def nearly_singular(model: EigenspaceModel) -> str:
     """The reason that n near p makes the risk of (XᵀX)⁻¹ impossible to simulate, or "" if none."""
     observation = model.observation
     rank = model.n - (observation.centres and isinstance(observation.clean, StudentSample))
@@ -283,7 +283,7 @@ def _lack(has_mean: bool) -> str:
     return "no variance, so its mean cannot be simulated" if has_mean else "an infinite mean"
 
 
-def _require_full_rows(model: Model, others: str) -> None:
+def _require_full_rows(model: EigenspaceModel, others: str) -> None:
     for stage in stages(model.observation):
         if isinstance(stage, MissingEntries) or stage.code_versions:
             raise Unsupported(

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
-from simlab.problems.eigenspace.model.estimates import Basis, Estimate
+from simlab.problems.eigenspace.model.estimates import Basis, Estimates
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.sampling.data import Data
 from simlab.problems.eigenspace.sampling.eigen import require_precision
 from simlab.problems.eigenspace.sampling.rare import require_light_tails
@@ -80,7 +80,7 @@ class Estimator(ABC):
             require_light_tails(self.model)
 
     @abstractmethod
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         """A block's estimates, in the coordinates of its data."""
 
 
@@ -100,7 +100,7 @@ class SubspaceMethod(Estimator):
     def basis(self, data: Data) -> Floats:
         """The estimates, (size, p, d)."""
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         return Basis(self.basis(data))
 
     def check(self) -> None:
@@ -112,12 +112,12 @@ class SubspaceMethod(Estimator):
         require_precision(self.model, squares=self.squares)
 
 
-def has_ample_rows(model: Model, n: int) -> bool:
+def has_ample_rows(model: EigenspaceModel, n: int) -> bool:
     """Whether n rows are so rarely near singular that PCA's loss on them has a fourth moment."""
     return bool(n >= model.boundaries[-1] + _AMPLE_SPARE_ROWS)
 
 
-def require_leading(model: Model, reason: str) -> None:
+def require_leading(model: EigenspaceModel, reason: str) -> None:
     """Refuse a target that is not the first d directions."""
     if model.depth > model.d:
         raise Unsupported(f"the target is not the leading d directions, and {reason}")

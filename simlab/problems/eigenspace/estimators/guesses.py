@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from simlab.problems.eigenspace.estimators.estimator import Estimator
-from simlab.problems.eigenspace.model.estimates import Basis, Estimate, Weighted
+from simlab.problems.eigenspace.model.estimates import Basis, Estimates, Weighted
 from simlab.problems.eigenspace.sampling.data import Data
 
 
@@ -18,7 +18,7 @@ class Constant(Estimator):
     robust = True
     traits: ClassVar[tuple[str, ...]] = ("projection",)
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         axes = np.zeros((data.chunk.size, self.model.p, self.model.d))
         axes[:, self.model.indices, np.arange(self.model.d)] = 1
         return Basis(axes)
@@ -30,7 +30,7 @@ class PriorMean(Constant):
     name = "prior_mean"
     traits = ()
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         model, axes = self.model, super().estimate(data)
         assert isinstance(axes, Basis)
         pull = model.prior.pull(model.p)

@@ -1,7 +1,7 @@
 """Principal component analysis, as it runs on any data."""
 
 from simlab.problems.eigenspace.estimators.estimator import Estimator
-from simlab.problems.eigenspace.model.estimates import Basis, Estimate
+from simlab.problems.eigenspace.model.estimates import Basis, Estimates
 from simlab.problems.eigenspace.sampling.data import Data
 
 
@@ -13,5 +13,5 @@ class PCA(Estimator):
     equivariant = True
     traits = ("projection",)
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         return Basis(data.leading(self.model.depth)[:, :, self.model.indices])

@@ -8,7 +8,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, has_ample_rows
-from simlab.problems.eigenspace.model.estimates import Basis, Estimate
+from simlab.problems.eigenspace.model.estimates import Basis, Estimates
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.routes.sufficient import DenseData
 from simlab.problems.eigenspace.sampling import draws, eigen
@@ -74,7 +74,7 @@ class Oja(SubspaceMethod):
     def basis(self, data: Data) -> Floats:
         return self._one_pass(data)[0][:, :, self.model.indices]
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         """Most of the loss's variance comes from unlucky starts, so many starts are scored.
 
         The rule is linear. One pass with d + 1 vectors therefore gives the result from every

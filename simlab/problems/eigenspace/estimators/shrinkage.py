@@ -5,8 +5,8 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.problems.eigenspace.estimators.estimator import Estimator
-from simlab.problems.eigenspace.model.estimates import Estimate, Weighted
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.estimates import Estimates, Weighted
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.sampling.data import Data
 
@@ -25,7 +25,7 @@ class ShrunkPCA(Estimator):
         if clean.symmetric and not isinstance(clean, NoisyMatrix):
             raise Unsupported("on a symmetric matrix it needs the noise level sigma")
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         observed = data.eigensystem()
         seen = observed.values.shape[1]
         values = np.pad(observed.values, [(0, 0), (0, self.model.p - seen)])
@@ -33,7 +33,7 @@ class ShrunkPCA(Estimator):
         return Weighted(observed.vectors, weights[:, :seen], weights[:, -1], shortfalls[:, :seen])
 
 
-def overlaps(model: Model, values: Floats, n: int) -> tuple[Floats, Floats]:
+def overlaps(model: EigenspaceModel, values: Floats, n: int) -> tuple[Floats, Floats]:
     """The weights w and 1 − w, (size, p), from decreasing observed eigenvalues s. Λ is not used.
 
     The target's direction k has odds b_kj of lying along û_j outside the target rather than û_k:

@@ -10,7 +10,7 @@ from simlab.base.returned import checked_array, real_array
 from simlab.base.settings import Settings
 from simlab.montecarlo.protocol import Method
 from simlab.problems.eigenspace.estimators.estimator import Estimator, require_leading
-from simlab.problems.eigenspace.model.estimates import Basis, Estimate, Matrix
+from simlab.problems.eigenspace.model.estimates import Basis, Estimates, Matrix
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.sampling.data import Data
 from simlab.problems.eigenspace.sampling.eigen import carries_target, require_precision
@@ -74,7 +74,7 @@ class UsersOwn(Estimator):
             require_leading(self.model, "it is not told which: give it a parameter `indices`")
         require_precision(self.model, squares=self.needs_matrix)
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         outputs, extras = self.outputs(data)
         thin = np.array([output.shape != (self.model.p,) * 2 for output in outputs])
         start = data.chunk.start

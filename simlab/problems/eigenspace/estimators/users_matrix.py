@@ -11,7 +11,7 @@ from simlab.base.returned import checked_array
 from simlab.montecarlo.protocol import Method
 from simlab.problems.eigenspace.estimators.covariance import long_rows, nearly_singular
 from simlab.problems.eigenspace.estimators.users import UsersOwn, require_symmetric
-from simlab.problems.eigenspace.model.estimates import Estimate, Matrix
+from simlab.problems.eigenspace.model.estimates import Estimates, Matrix
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
 from simlab.problems.eigenspace.sampling.data import Data
@@ -39,7 +39,7 @@ class UsersMatrix(UsersOwn):
         if self.loss.target == INVERSE or self.model.observation.symmetric:
             require_precision(self.model, squares=True)
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         outputs, extras = self.outputs(data)
         return Matrix(require_symmetric(np.array(outputs), data.chunk.start), extras=extras)
 
@@ -79,7 +79,7 @@ class UsersSignal(UsersOwn):
         if self.needs_matrix:
             raise Unsupported("the covariance says nothing of V; give it a parameter X instead")
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         outputs, extras = self.outputs(data)
         stacked = np.array(outputs)
         rows = stacked.mT if self.loss.target == SIGNAL else stacked

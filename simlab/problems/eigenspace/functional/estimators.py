@@ -7,8 +7,8 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.functional.model import Model
-from simlab.problems.eigenspace.functional.posterior import Likelihood, posterior
+from simlab.problems.eigenspace.functional.model import FunctionalModel
+from simlab.problems.eigenspace.functional.posterior import AngleLikelihood, posterior
 from simlab.problems.eigenspace.model.frames import Identity
 from simlab.problems.eigenspace.model.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.routes.shortcuts import band
@@ -18,12 +18,12 @@ from simlab.problems.fits import Fit
 from simlab.users.estimator import UserEstimator
 
 
-def solver(model: Model) -> Dense:
+def solver(model: FunctionalModel) -> Dense:
     """PCA's way to the sample's leading eigenvectors, which skips the rest where it can."""
     return Dense(HilbertSchmidt(model.rows), model.rows)
 
 
-def plug_in(model: Model, chunk: Chunk, angles: Floats) -> Fit:
+def plug_in(model: FunctionalModel, chunk: Chunk, angles: Floats) -> Fit:
     """⟨û_i, α⟩ for the sample's eigenvector, with the sign that makes its entry i positive."""
     i = model.index
     vectors = solver(model).eigenpairs(chunk)[1][:, :, i]
@@ -40,20 +40,20 @@ def plug_in(model: Model, chunk: Chunk, angles: Floats) -> Fit:
     return Fit(estimates, squares - linear**2 + np.vecdot(slopes, slopes))
 
 
-def _nearly_linear(model: Model) -> bool:
+def _nearly_linear(model: FunctionalModel) -> bool:
     """Whether swapped eigenvalues and wrong signs are too rare to hide behind a small error bar."""
     separated = model.information.min() >= 200 and np.sum(1 / model.information) <= 0.1
     return bool(separated and model.rows.n >= 100 and model.concentration >= 1.5)
 
 
-def one_spike(model: Model) -> band.Band | None:
+def one_spike(model: FunctionalModel) -> band.Band | None:
     """PCA's quick route, if the target is a single spike over a large flat bulk."""
     rows = model.rows
     suits = len(rows.spectrum.counts) == 2 and model.index == 0
     return band.Band.plan(HilbertSchmidt(rows), None) if suits else None
 
 
-def spiked_plug_in(model: Model, pca: band.Band, chunk: Chunk, angles: Floats) -> Fit:
+def spiked_plug_in(model: FunctionalModel, pca: band.Band, chunk: Chunk, angles: Floats) -> Fit:
     """The eigenvector's part in the bulk has a uniform direction, and α sees it only along x."""
     rng = chunk.rng("bulk")
     squared_sine = np.minimum(pca.losses(chunk) / 2, 1)
@@ -65,12 +65,12 @@ def spiked_plug_in(model: Model, pca: band.Band, chunk: Chunk, angles: Floats) -
     return Fit(np.copysign(np.hypot(own, across), np.cos(turned)) * model.target(turned))
 
 
-def posterior_mean(model: Model, chunk: Chunk, angles: Floats) -> Fit:
-    found = posterior(model, Likelihood.of(model, angles, draws.factor(model.rows, chunk)))
+def posterior_mean(model: FunctionalModel, chunk: Chunk, angles: Floats) -> Fit:
+    found = posterior(model, AngleLikelihood.of(model, angles, draws.factor(model.rows, chunk)))
     return Fit(model.target(angles) + found.shift, found.variance)
 
 
-def users(model: Model, method: Method) -> Callable[[Chunk, Floats], Fit]:
+def users(model: FunctionalModel, method: Method) -> Callable[[Chunk, Floats], Fit]:
     """A function f(X, direction) that returns a number."""
     offered = {
         "d": model.index + 1,

@@ -13,7 +13,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.inequalities import van_trees
 from simlab.inequalities.optimiser import Between, optimise
-from simlab.problems.eigenspace.model.model import Model as Rows
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.univariate import cosine_squared_angles
 
 MAX_CONCENTRATION = 1e9
@@ -26,10 +26,10 @@ def mean_cosine(concentration: Floats | float) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class FunctionalModel:
     """`direction` is α. `pinned` is k, or None for the k whose van Trees bound is largest."""
 
-    rows: Rows
+    rows: EigenspaceModel
     direction: Floats
     pinned: float | None
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Floats
-from simlab.problems.eigenspace.functional.model import Model
+from simlab.problems.eigenspace.functional.model import FunctionalModel
 from simlab.problems.univariate import quadrature
 
 _NEGLIGIBLE = 25.0  # In the log likelihood.
@@ -15,7 +15,7 @@ _NODES = 32
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class AngleLikelihood:
     """Each replicate's log likelihood of t, as a sum of terms that all vanish at its `centre`.
 
     With s = sin(t − centre) and c = cos(t − centre) − 1 it is (s, c, s·c, s²)·`coefficients`.
@@ -26,7 +26,7 @@ class Likelihood:
     coefficients: Floats
 
     @classmethod
-    def of(cls, model: Model, angles: Floats, factor: Floats) -> "Likelihood":
+    def of(cls, model: FunctionalModel, angles: Floats, factor: Floats) -> "AngleLikelihood":
         """From the true angles, and F with XᵀX = U·F·Fᵀ·Uᵀ."""
         eigenvalues = model.rows.spectrum.eigenvalues
         scaled_axis = model.axis / eigenvalues
@@ -57,7 +57,7 @@ class Posterior:
     log_evidence: Floats
 
 
-def posterior(model: Model, likelihood: Likelihood) -> Posterior:
+def posterior(model: FunctionalModel, likelihood: AngleLikelihood) -> Posterior:
     # The likelihood may have two peaks, about π apart. Half of the prior's support holds one.
     halves = [(-model.half_width, 0.0), (0.0, model.half_width)]
     rules = [quadrature(_zoom(likelihood, *half), _NODES) for half in halves]
@@ -73,13 +73,13 @@ def posterior(model: Model, likelihood: Likelihood) -> Posterior:
     return Posterior(shift, variance, top + np.log(total))
 
 
-def _zoom(likelihood: Likelihood, low: float, high: float) -> Floats:
+def _zoom(likelihood: AngleLikelihood, low: float, high: float) -> Floats:
     """For each replicate, the part of [low, high] where the likelihood is not negligible."""
     ends = np.tile([low, high], (len(likelihood.centre), 1))
     steps = np.linspace(0, 1, 17)
     active = np.arange(len(ends))
     while len(active):
-        part = Likelihood(likelihood.centre[active], likelihood.coefficients[:, active])
+        part = AngleLikelihood(likelihood.centre[active], likelihood.coefficients[:, active])
         start, width = ends[active, :1], np.diff(ends[active])
         logs = part.at(start + width * steps)[0]
         kept = logs >= logs.max(axis=1, keepdims=True) - _NEGLIGIBLE
@@ -90,7 +90,7 @@ def _zoom(likelihood: Likelihood, low: float, high: float) -> Floats:
     return ends
 
 
-def plane_bayes_risk(model: Model, information: float) -> float:
+def plane_bayes_risk(model: FunctionalModel, information: float) -> float:
     """The Bayes risk when x is an eigenvector, to about six digits.
 
     As in `eigenspace.plane`, the likelihood is then exp(κ·cos(2t − φ)), where κ = B·R for a
@@ -117,7 +117,7 @@ def plane_bayes_risk(model: Model, information: float) -> float:
     return float(np.sum(weights * np.exp(curve(logs))) / weights.sum())
 
 
-def _risk_given(model: Model, kappa: Floats) -> Floats:
+def _risk_given(model: FunctionalModel, kappa: Floats) -> Floats:
     """The posterior variance, averaged over φ/2, which falls in or near the prior's support."""
     edge, blur = model.half_width, 4 / np.sqrt(kappa)
     inner, outer = np.maximum(edge - blur, 0), np.minimum(edge + blur, np.pi / 2)
@@ -127,7 +127,7 @@ def _risk_given(model: Model, kappa: Floats) -> Floats:
     centres, weights = quadrature(ends.T, 14)
     coefficients = np.zeros((4, centres.size))
     coefficients[3] = -2 * np.repeat(kappa, centres.shape[1])
-    found = posterior(model, Likelihood(centres.ravel(), coefficients))
+    found = posterior(model, AngleLikelihood(centres.ravel(), coefficients))
     logs = found.log_evidence.reshape(centres.shape)
     weights *= np.exp(logs - logs.max(axis=1, keepdims=True))
     risks: Floats = np.vecdot(weights, found.variance.reshape(centres.shape)) / weights.sum(axis=1)

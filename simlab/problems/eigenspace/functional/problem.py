@@ -14,16 +14,24 @@ from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.functional import estimators
-from simlab.problems.eigenspace.functional.model import MAX_CONCENTRATION, Model, mean_cosine
+from simlab.problems.eigenspace.functional.model import (
+    MAX_CONCENTRATION,
+    FunctionalModel,
+    mean_cosine,
+)
 from simlab.problems.eigenspace.functional.posterior import plane_bayes_risk
 from simlab.problems.eigenspace.model.losses.subspace import HilbertSchmidt
-from simlab.problems.eigenspace.model.model import Model as Rows
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 from simlab.problems.eigenspace.model.targets import require_identifiable
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.sampling.rare import needed_tilt, with_rare_losses
-from simlab.problems.eigenspace.spectra import reading as spectra
-from simlab.problems.eigenspace.spectra.reading import Decay, read_spectrum, short_text
+from simlab.problems.eigenspace.spectra.reading import (
+    SPECTRUM_SETTINGS,
+    Decay,
+    read_spectrum,
+    short_text,
+)
 from simlab.problems.fits import Fit, Scorer, built_in_name
 
 MAX_P = 100_000
@@ -53,7 +61,7 @@ class Functional(Problem):
     """Estimate a linear functional of one eigenvector of a covariance."""
 
     reference = "plug_in"
-    declared = (*spectra.DECLARED, N, D, DIRECTION, CONCENTRATION)
+    declared = (*SPECTRUM_SETTINGS, N, D, DIRECTION, CONCENTRATION)
 
     def __init__(self, settings: Settings) -> None:
         n, d, pinned = settings[N], settings[D], settings.optional(CONCENTRATION)
@@ -67,7 +75,9 @@ class Functional(Problem):
         require_identifiable(spectrum, index)
         written = settings.optional(DIRECTION)
         direction = _padded_direction(written, spectrum.p, d)
-        self.model = Model(Rows(spectrum, index, GaussianSample(n)), direction, pinned)
+        self.model = FunctionalModel(
+            EigenspaceModel(spectrum, index, GaussianSample(n)), direction, pinned
+        )
         if self.model.local_limit * MAX_INFORMATION < np.sum(np.delete(direction, index) ** 2):
             raise InvalidCell(
                 f"The Fisher information along the direction is over {MAX_INFORMATION:.0e}, so "

@@ -9,7 +9,7 @@ from simlab.problems.eigenspace.incomplete.observations.lossless import Lossless
 from simlab.problems.eigenspace.incomplete.observations.missing import MissingEntries
 from simlab.problems.eigenspace.incomplete.observations.unequal_noise import UnequalNoise
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import (
     GaussianSample,
@@ -35,7 +35,7 @@ class Entrywise:
     variances: Floats
 
     @classmethod
-    def of(cls, model: Model) -> "Entrywise | None":
+    def of(cls, model: EigenspaceModel) -> "Entrywise | None":
         """Describe the model's observation, or return None if it is not of this form.
 
         It is also None for t rows with further noise, whose likelihood has no closed form, and
@@ -55,7 +55,7 @@ class Entrywise:
         known = heavy or filled or type(clean) in (GaussianSample, NoisyMatrix)
         return cls(clean, observed, variances) if known else None
 
-    def noises(self, model: Model) -> Floats:
+    def noises(self, model: EigenspaceModel) -> Floats:
         """Each coordinate's whole noise variance, (p,): λ_p + v_j in rows, or σ² + v_j."""
         clean = self.clean
         own = clean.sigma**2 if isinstance(clean, NoisyMatrix) else model.spectrum.values[-1]

@@ -15,7 +15,7 @@ from simlab.problems.eigenspace.model.frames import Frames
 
 
 @dataclass(frozen=True)
-class Estimate(ABC):
+class Estimates(ABC):
     """Symmetric (p, p) estimates, one for each replicate of a batch.
 
     Attributes
@@ -36,7 +36,7 @@ class Estimate(ABC):
 
 
 @dataclass(frozen=True)
-class Basis(Estimate):
+class Basis(Estimates):
     """The projections on orthonormal columns, (size, p, d).
 
     Attributes
@@ -57,7 +57,7 @@ class Basis(Estimate):
 
 
 @dataclass(frozen=True)
-class Weighted(Estimate):
+class Weighted(Estimates):
     """Σ w_k v_k v_kᵀ over orthonormal columns, (size, p, k), plus `rest` on all other directions.
 
     Attributes
@@ -83,7 +83,7 @@ class Weighted(Estimate):
 
 
 @dataclass(frozen=True)
-class Matrix(Estimate):
+class Matrix(Estimates):
     """Any matrices, (size, p, p)."""
 
     entries: Floats

@@ -26,7 +26,9 @@ class Frames(ABC):
     @staticmethod
     def of(columns: Floats) -> "Frames":
         """From U's leading columns, (size, p, k). If k < p, the other eigenvalues must be equal."""
-        return Dense(columns) if columns.shape[2] == columns.shape[1] else Reflections(columns)
+        return (
+            DenseFrames(columns) if columns.shape[2] == columns.shape[1] else Reflections(columns)
+        )
 
     @abstractmethod
     def turn(self, rows: Floats) -> Floats:
@@ -94,7 +96,7 @@ class Identity(Frames):
         return vectors
 
 
-class Dense(Frames):
+class DenseFrames(Frames):
     """U as full p×p matrices."""
 
     def __init__(self, matrices: Floats) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.problems.eigenspace.model.losses.subspace import SubspaceLoss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.spectra.reading import Decay
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 
@@ -55,14 +55,14 @@ class Truncation:
         )
         return dataclasses.replace(loss, model=dataclasses.replace(loss.model, spectrum=wider))
 
-    def first_order_risk(self, model: Model, loss_name: str) -> float | None:
+    def first_order_risk(self, model: EigenspaceModel, loss_name: str) -> float | None:
         """PCA's loss through the tail alone, with each s_k at nλ_k. None if some s_k is zero."""
         if model.n <= model.indices[-1]:
             return None
         shares = self.shares(model.n, np.log(model.n) + model.spectrum.logs[model.indices])
         return _loss_of_shares(model, loss_name, shares)
 
-    def limit_beyond(self, model: Model, loss_name: str) -> float:
+    def limit_beyond(self, model: EigenspaceModel, loss_name: str) -> float:
         """What the directions past `bounded` add to the large-sample risk, such as (1.3)."""
         log_tail = self.decay.log_tail(np.array(float(self.bounded)))
         shares = np.exp(log_tail - model.spectrum.logs[model.indices]) / model.n
@@ -97,7 +97,7 @@ def truncate(decay: Decay, last: int) -> Truncation:
     return Truncation(decay, cut(1e-3, MAX_SIMULATED), cut(1e-7, MAX_BOUNDED))
 
 
-def _loss_of_shares(model: Model, loss_name: str, shares: Floats) -> float:
+def _loss_of_shares(model: EigenspaceModel, loss_name: str, shares: Floats) -> float:
     if loss_name.endswith("operator"):
         return float(shares.max() ** (1 if loss_name == "operator" else 0.5))
     if loss_name == "sin_theta":

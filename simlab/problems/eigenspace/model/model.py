@@ -12,7 +12,7 @@ from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class EigenspaceModel:
     """The prior draws U, and the observation draws data from U and the known spectrum.
 
     Attributes
@@ -56,7 +56,7 @@ class Model:
         """Each index i, from 0, such that exactly one of i − 1 and i is in the target."""
         return np.cumsum(self.spectrum.counts)[:-1][np.diff(self.in_target)]
 
-    def seen_through(self, observation: Observation) -> "Model":
+    def seen_through(self, observation: Observation) -> "EigenspaceModel":
         """The same model with another observation."""
         return self if observation is self.observation else replace(self, observation=observation)
 

@@ -18,7 +18,7 @@ from simlab.base.settings import Setting, Settings
 from simlab.files.tabular import read_matrix
 from simlab.montecarlo.protocol import Scalar
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.parts import Prior, Value
 from simlab.problems.eigenspace.model.priors.haar import has_few_spikes
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
@@ -83,7 +83,7 @@ class Placement(Prior):
         return compute()
 
 
-def placement(settings: Settings, model: Model) -> Placement | None:
+def placement(settings: Settings, model: EigenspaceModel) -> Placement | None:
     """Read `at`. None means that U is drawn from the prior."""
     at, spikes = settings[AT], model.spectrum.above_bulk
     count = spikes if has_few_spikes(model.spectrum) and model.depth <= spikes else model.p
@@ -118,7 +118,7 @@ def placement(settings: Settings, model: Model) -> Placement | None:
     return Placement("file", partial(_completed, model, basis, count), {"at": str(at)}, content)
 
 
-def sparse_frame(model: Model, support: int, count: int) -> Floats:
+def sparse_frame(model: EigenspaceModel, support: int, count: int) -> Floats:
     """The first `count` columns of a U made of cosine bases on blocks of `support` coordinates.
 
     The target's vectors are the smoothest, one to a block as far as the blocks go, so with
@@ -134,7 +134,7 @@ def sparse_frame(model: Model, support: int, count: int) -> Floats:
     return frame
 
 
-def _completed(model: Model, basis: Floats, count: int) -> Floats:
+def _completed(model: EigenspaceModel, basis: Floats, count: int) -> Floats:
     """At least `count` leading columns of U, from all of its columns or from the target's."""
     if basis.shape[1] in (model.p, count):
         return basis
@@ -142,7 +142,7 @@ def _completed(model: Model, basis: Floats, count: int) -> Floats:
     return np.hstack([basis, rest])[:, _target_first(model)]
 
 
-def _target_first(model: Model) -> Integers:
+def _target_first(model: EigenspaceModel) -> Integers:
     """Each eigenvector's place in a list that starts with the target's."""
     return np.argsort(np.r_[model.indices, np.delete(np.arange(model.p), model.indices)])
 
@@ -180,7 +180,7 @@ def _basis(written: Floats, source: str | Path) -> tuple[Floats, str]:
     return left @ right, digest(written)
 
 
-def _check_shape(source: str | Path, basis: Floats, model: Model) -> None:
+def _check_shape(source: str | Path, basis: Floats, model: EigenspaceModel) -> None:
     p, d = model.p, model.d
     if basis.shape not in ((p, p), (p, d)):
         raise InvalidCell(

@@ -18,7 +18,7 @@ import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Floats, Integers
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 
@@ -29,20 +29,20 @@ _NEGLIGIBLE = 30.0  # e⁻³⁰ is 1e-13.
 _BLOCK = 2**14
 
 
-def pca_risks(model: Model, first: Integers, second: Integers) -> Floats:
+def pca_risks(model: EigenspaceModel, first: Integers, second: Integers) -> Floats:
     """PCA's risk E 2sin²θ with only these two levels' eigenvalues, and Gaussian noise.
 
     The arrays of levels broadcast, and their order within a pair does not matter.
 
     >>> from simlab.problems.eigenspace.spectra.spectrum import Spectrum
-    >>> model = Model(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), GaussianSample(5))
+    >>> model = EigenspaceModel(Spectrum.of(np.array([2.0, 1.0])), np.array([0]), GaussianSample(5))
     >>> pca_risks(model, np.array([0]), np.array([1]))
     array([0.56790123])
     """
     return _risks(_table(_pca_loss), model, first, second)
 
 
-def minimax_risks(model: Model, first: Integers, second: Integers) -> Floats:
+def minimax_risks(model: EigenspaceModel, first: Integers, second: Integers) -> Floats:
     """The minimax risk with only these two levels' eigenvalues, and Gaussian noise."""
     return _risks(_table(_posterior_loss), model, first, second)
 
@@ -55,7 +55,7 @@ def _posterior_loss(shortfall: Floats) -> Floats:
     return shortfall * (1 - shortfall / 2)
 
 
-def _risks(table: Floats, model: Model, first: Integers, second: Integers) -> Floats:
+def _risks(table: Floats, model: EigenspaceModel, first: Integers, second: Integers) -> Floats:
     noisy = isinstance(model.observation, NoisyMatrix)
     gaussian = model.observation if noisy else GaussianSample(model.n)
     information = gaussian.information(model.spectrum, first, second)

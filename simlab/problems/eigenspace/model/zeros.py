@@ -6,14 +6,14 @@ problem can be posed within that span, where the quick routes and the Bayes rule
 
 from simlab.base.errors import InvalidCell
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import Sample
 from simlab.problems.eigenspace.model.observations.unknown_mean import UnknownMean
 from simlab.problems.eigenspace.model.parts import stages
 from simlab.problems.eigenspace.model.priors.haar import Haar
 
 
-def can_leave_out(model: Model) -> bool:
+def can_leave_out(model: EigenspaceModel) -> bool:
     """Whether PCA's risk is the same within the span as in all p dimensions."""
     return (
         stays_in_span(model) and isinstance(model.prior, Haar) and free_rows(model) >= model.depth
@@ -33,11 +33,11 @@ def require_uncertainty(loss: Loss) -> None:
         )
 
 
-def free_rows(model: Model) -> int:
+def free_rows(model: EigenspaceModel) -> int:
     """The number of rows, less the one that centring costs."""
     return model.n - model.observation.sufficient.centres
 
 
-def stays_in_span(model: Model) -> bool:
+def stays_in_span(model: EigenspaceModel) -> bool:
     """Whether the rows are clean, so that no channel moves them out of the span."""
     return all(isinstance(stage, Sample | UnknownMean) for stage in stages(model.observation))

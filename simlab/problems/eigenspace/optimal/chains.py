@@ -17,7 +17,7 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.frames import Frames
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.sampling import draws
 
 MAX_REPLICATE_SECONDS = 120.0
@@ -53,7 +53,7 @@ class Sampler(ABC):
     in_pca_basis: ClassVar[bool] = False
     least_reps: ClassVar[int] = 128
 
-    model: Model
+    model: EigenspaceModel
     weights: Floats
 
     @abstractmethod

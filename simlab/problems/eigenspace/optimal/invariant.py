@@ -14,7 +14,7 @@ from simlab.problems.eigenspace.model import plane
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.losses.matrix import MatrixError
 from simlab.problems.eigenspace.model.losses.subspace import HilbertSchmidt
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import StudentSample
 from simlab.problems.eigenspace.model.parts import Valid
@@ -172,7 +172,7 @@ class MatrixSolver(DenseSolver):
         return HilbertSchmidt(replace(model, indices=np.arange(spectrum.counts[:last].sum())))
 
 
-def free_rows(model: Model) -> int | None:
+def free_rows(model: EigenspaceModel) -> int | None:
     """n minus the number of eigenvalues far above the target's last boundary.
 
     It is None for a symmetric matrix, and for a sample with too few rows to reach that boundary.
@@ -184,6 +184,6 @@ def free_rows(model: Model) -> int | None:
     return model.n - int(counts[logs > logs[-1] + _FAR].sum())
 
 
-def _last_boundary(model: Model) -> int:
+def _last_boundary(model: EigenspaceModel) -> int:
     """The level just above the target's last boundary."""
     return int(np.flatnonzero(np.diff(model.in_target))[-1])

@@ -14,7 +14,7 @@ from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.subspace import Excess
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.optimal.rules import rule_for
 from simlab.problems.eigenspace.optimal.solver import require_affordable
@@ -23,7 +23,7 @@ from simlab.problems.eigenspace.sampling import draws
 _CHUNK_ROWS = 2**19
 
 
-def suits(model: Model) -> bool:
+def suits(model: EigenspaceModel) -> bool:
     """Whether the spectrum has this form, and a risk large enough to be found as 1 − ‖E uuᵀ‖²."""
     counts = model.spectrum.counts
     if len(counts) != 2 or counts[0] != 1:
@@ -31,12 +31,12 @@ def suits(model: Model) -> bool:
     return bool(1.01e-30 < model.information(np.array([0]), np.array([1]))[0] < 1.01e6 * model.p)
 
 
-def route(model: Model) -> Route:
+def route(model: EigenspaceModel) -> Route:
     largest = min(max(_CHUNK_ROWS // model.p, 1), 4096)
     return Route("tridiagonal", ["tridiagonal", *draws.law(model)], min(16, largest), largest)
 
 
-def seconds(model: Model) -> float:
+def seconds(model: EigenspaceModel) -> float:
     return 3e-5 + 1e-6 * model.p
 
 
@@ -52,21 +52,21 @@ def simulation(loss: Loss, name: str) -> Simulation:
     )
 
 
-def run(model: Model, chunk: Chunk) -> Columns:
+def run(model: EigenspaceModel, chunk: Chunk) -> Columns:
     """The Bayes estimator's Hilbert–Schmidt loss, and its risk given the data."""
     square, corner, along, _ = _moments(model, chunk).T
     risks = dict.fromkeys(("estimate", "lower", "upper"), 1 - square)
     return {"loss": 1 - 2 * corner + square, "standard": 2 * (1 - along)} | risks
 
 
-def run_projection(model: Model, miss: float, ends: bool, chunk: Chunk) -> Columns:
+def run_projection(model: EigenspaceModel, miss: float, ends: bool, chunk: Chunk) -> Columns:
     """As `run`, for the best projection, which is PCA. `miss` is the loss at a right angle."""
     _, _, along, missed = _moments(model, chunk).T
     names = ("estimate", "lower", "upper", "standard") if ends else ("estimate",)
     return {"loss": miss * missed} | dict.fromkeys(names, miss * (1 - along))
 
 
-def _exponents(model: Model, chunk: Chunk) -> Floats:
+def _exponents(model: EigenspaceModel, chunk: Chunk) -> Floats:
     """T in the posterior exp(uᵀTu), (size, p, 2): each diagonal entry and the one to its left."""
     rng, p = chunk.rng("tridiagonal"), model.p
     bands = np.zeros((chunk.size, p, 2))
@@ -91,7 +91,7 @@ def _exponents(model: Model, chunk: Chunk) -> Floats:
     return bands
 
 
-def _moments(model: Model, chunk: Chunk) -> Floats:
+def _moments(model: EigenspaceModel, chunk: Chunk) -> Floats:
     def compute() -> Floats:
         from simlab.problems.eigenspace.optimal.contour_kernel import bingham_moments
 

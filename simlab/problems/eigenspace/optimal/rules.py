@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from simlab.base.arrays import Booleans, Floats
 from simlab.base.errors import Unsupported
-from simlab.problems.eigenspace.model.estimates import Basis, Estimate, Matrix, Weighted
+from simlab.problems.eigenspace.model.estimates import Basis, Estimates, Matrix, Weighted
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.losses.subspace import Excess, HilbertSchmidt
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.targets import INVERSE_SIGNAL, SIGNAL
 
 Decision = NDArray[Any]
@@ -39,7 +39,7 @@ class Rule(ABC):
     loss: Loss
 
     @property
-    def model(self) -> Model:
+    def model(self) -> EigenspaceModel:
         return self.loss.model
 
     @cached_property
@@ -69,7 +69,7 @@ class Rule(ABC):
         """A decision's expected loss under this mean. Given a true offset, it is the loss."""
 
     @abstractmethod
-    def estimate(self, decision: Decision, vectors: Floats) -> Estimate:
+    def estimate(self, decision: Decision, vectors: Floats) -> Estimates:
         """A decision as an estimate in the true frame, given the sampler's `basis`."""
 
 
@@ -86,7 +86,7 @@ class PosteriorMean(Rule):
         risks: Floats = 2 * diagonal @ (self.weights.max() - self.weights) + rest.sum(axis=1)
         return risks
 
-    def estimate(self, decision: Decision, vectors: Floats) -> Estimate:
+    def estimate(self, decision: Decision, vectors: Floats) -> Estimates:
         if decision.ndim == 2:
             shortfalls = (1 - self.weights) - decision
             return Weighted(vectors, self.weights + decision, shortfalls=shortfalls)
@@ -137,7 +137,7 @@ class BestProjection(Rule):
         risks: Floats = leaked + np.where(self.inside, dropped, kept) @ np.abs(self.weights)
         return risks
 
-    def estimate(self, decision: Decision, vectors: Floats) -> Estimate:
+    def estimate(self, decision: Decision, vectors: Floats) -> Estimates:
         chosen = decision[..., : self.model.d]
         if decision.ndim == 2:
             return Basis(np.take_along_axis(vectors, chosen[:, None], 2))

@@ -14,7 +14,7 @@ from simlab.problems.eigenspace.features import found_in
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.matrix import WholeMatrix
 from simlab.problems.eigenspace.model.losses.subspace import Excess, HilbertSchmidt
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.parts import Valid, stages
 from simlab.problems.eigenspace.optimal.bracket import Bracket
 from simlab.problems.eigenspace.optimal.chains import MAX_REPLICATE_SECONDS, Chains, Sampler
@@ -91,7 +91,7 @@ class Solver(ABC):
         return self.loss
 
     @property
-    def model(self) -> Model:
+    def model(self) -> EigenspaceModel:
         return self.loss.model
 
     @property

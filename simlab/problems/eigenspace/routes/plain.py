@@ -12,7 +12,7 @@ from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.estimators.users import TOLERANCE, UsersOwn
-from simlab.problems.eigenspace.model.estimates import Basis, Estimate
+from simlab.problems.eigenspace.model.estimates import Basis, Estimates
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE
 from simlab.problems.eigenspace.model.parts import Channel, Invariant, Prior
 from simlab.problems.eigenspace.model.placements import Placement
@@ -153,7 +153,7 @@ def _fixed(frame: Any) -> Placement:
     return Placement("searched", lambda: np.asarray(frame))
 
 
-def _is_projection(estimate: Estimate, d: int) -> Floats:
+def _is_projection(estimate: Estimates, d: int) -> Floats:
     if isinstance(estimate, Basis):
         return np.ones(len(estimate.vectors))
     matrices = estimate.matrices()

@@ -10,7 +10,7 @@ from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.frames import Frames
 from simlab.problems.eigenspace.model.losses.subspace import HilbertSchmidt
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.parts import Channel
 from simlab.problems.eigenspace.routes.shortcuts.dense import Dense
 from simlab.problems.eigenspace.sampling import draws
@@ -31,15 +31,17 @@ class DenseData(Data):
     positions: range = field(kw_only=True)
 
     @classmethod
-    def route(cls, model: Model, aligned: bool) -> Route:
+    def route(cls, model: EigenspaceModel, aligned: bool) -> Route:
         return draws.dense_route(model, "dense" if aligned else "rotated")
 
     @classmethod
-    def memory(cls, model: Model) -> float:
+    def memory(cls, model: EigenspaceModel) -> float:
         return 2 * draws.dense_memory(model)
 
     @classmethod
-    def blocks(cls, model: Model, chunk: Chunk, needs_rows: bool, **fields: Any) -> Iterator[Data]:
+    def blocks(
+        cls, model: EigenspaceModel, chunk: Chunk, needs_rows: bool, **fields: Any
+    ) -> Iterator[Data]:
         written_out = needs_rows or isinstance(model.observation.sufficient, Channel)
         for start, block in split(chunk, block_length(model) if written_out else chunk.size):
             positions = range(start, start + block.size)
@@ -91,7 +93,7 @@ class DenseData(Data):
         return self.frames.turn_symmetric(self._mine(matrices))
 
     @cached_property
-    def _clean(self) -> Model:
+    def _clean(self) -> EigenspaceModel:
         return self.model.seen_through(self.model.observation.clean)
 
     @property

@@ -8,7 +8,7 @@ from simlab.base.arrays import Floats
 from simlab.groups import TracePrior
 from simlab.montecarlo.search import worst_of
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.placements import sparse_frame
 
 _STRUCTURED_ENTRIES = 2**24
@@ -18,7 +18,7 @@ _STEP_ANGLES = (0.05, 0.15, 0.4, 0.8)
 
 
 def search(
-    model: Model,
+    model: EigenspaceModel,
     losses: Callable[[Floats, Chunk], Floats],
     pilot: Pilot,
     *,
@@ -45,7 +45,7 @@ def search(
     return worst(path[::-1][::3] + path[:1], "path", budget // 6)
 
 
-def describe(model: Model, frame: Floats) -> str:
+def describe(model: EigenspaceModel, frame: Floats) -> str:
     """Where a U puts the target, in a few words."""
     shares = (frame[:, model.indices] ** 2).sum(axis=1) / model.d
     top = [at for at in np.argsort(-shares, kind="stable")[:3] if shares[at] >= 0.005]
@@ -53,7 +53,7 @@ def describe(model: Model, frame: Floats) -> str:
     return f"worst target found: {listed or 'spread over all coordinates'}"
 
 
-def _starts(model: Model, rng: np.random.Generator) -> Iterator[Floats]:
+def _starts(model: EigenspaceModel, rng: np.random.Generator) -> Iterator[Floats]:
     """Blocks of every size, then the target on each coordinate in turn, among random frames."""
     p, prior = model.p, TracePrior(model.p, 0.0)
     for support in sorted({min(2**k, p) for k in range(p.bit_length() + 1)}, reverse=True):
@@ -67,7 +67,7 @@ def _starts(model: Model, rng: np.random.Generator) -> Iterator[Floats]:
 
 
 def _slope(
-    model: Model, frame: Floats, losses: Callable[[Floats, Chunk], Floats], chunk: Chunk
+    model: EigenspaceModel, frame: Floats, losses: Callable[[Floats, Chunk], Floats], chunk: Chunk
 ) -> Floats:
     """The skew matrix of unit size along which the loss seems to rise, from random probes."""
     rng, slope = chunk.rng("probes"), np.zeros_like(frame)

@@ -14,7 +14,7 @@ from simlab.base.returned import kept_sample, real_array
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.frames import Frames, Identity, Revealed, Truth
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import Sample
 from simlab.problems.eigenspace.model.parts import Channel, Invariant, Observation, Prior, Value
 from simlab.problems.eigenspace.model.priors.haar import Haar, has_few_spikes
@@ -45,20 +45,20 @@ class Data:
 
     name: ClassVar[str] = "plain"
 
-    model: Model
+    model: EigenspaceModel
     chunk: Chunk
     prior: Prior
     aligned: bool = False
     exact_frames: bool = field(default=False, kw_only=True)
 
     @classmethod
-    def route(cls, model: Model, aligned: bool) -> Route:
+    def route(cls, model: EigenspaceModel, aligned: bool) -> Route:
         """How these draws are named and cut into chunks."""
         largest = min(block_length(model), 4096)
         return Route(cls.name, [cls.name, *draws.law(model)], min(16, largest), largest)
 
     @classmethod
-    def memory(cls, model: Model) -> float:
+    def memory(cls, model: EigenspaceModel) -> float:
         """The bytes that the largest chunk takes."""
         thin = has_few_spikes(model.spectrum) or _is_revealed(model, model.prior)
         frames = 0 if thin else block_length(model) * model.p**2
@@ -66,7 +66,7 @@ class Data:
 
     @classmethod
     def blocks(
-        cls, model: Model, chunk: Chunk, needs_rows: bool, **fields: Any
+        cls, model: EigenspaceModel, chunk: Chunk, needs_rows: bool, **fields: Any
     ) -> Iterator["Data"]:
         """The chunk's replicates in order, a block at a time."""
         for start, block in split(chunk, block_length(model)):
@@ -237,12 +237,12 @@ class Given(Data):
         return self.samples
 
 
-def entries(model: Model) -> int:
+def entries(model: EigenspaceModel) -> int:
     """How many numbers one replicate's data hold."""
     return model.p * (model.p if model.observation.symmetric else model.n)
 
 
-def block_length(model: Model) -> int:
+def block_length(model: EigenspaceModel) -> int:
     """How many replicates' data are drawn together.
 
     U or an estimate may be a p×p matrix, however short the sample, so those must fit as well.
@@ -253,7 +253,7 @@ def block_length(model: Model) -> int:
     return max(min(_BLOCK_ENTRIES // entries(model), matrices), 1)
 
 
-def is_wide(model: Model) -> bool:
+def is_wide(model: EigenspaceModel) -> bool:
     """Whether the sample is so short beside p that nothing of size p×p should be formed."""
     return not model.observation.symmetric and model.p >= max(64, 2 * (model.n + model.d))
 
@@ -270,7 +270,7 @@ def split(chunk: Chunk, length: int) -> Iterator[tuple[int, Chunk]]:
             yield start, Chunk([chunk.address, start], size, {}, chunk.start + start, only)
 
 
-def _is_revealed(model: Model, prior: Prior) -> bool:
+def _is_revealed(model: EigenspaceModel, prior: Prior) -> bool:
     """Whether U is best drawn only on the span of the sample."""
     uniform = type(prior) is Haar and isinstance(model.observation.clean, Sample)
     return uniform and is_wide(model) and not has_few_spikes(model.spectrum)

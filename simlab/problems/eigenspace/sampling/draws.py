@@ -16,7 +16,7 @@ from simlab.groups.haar import haar, stiefel
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.frames import Frames, Identity
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample, StudentSample
 from simlab.problems.eigenspace.model.parts import Prior
@@ -45,41 +45,41 @@ class Decomposition:
     vectors: Floats
 
 
-def law(model: Model) -> list[object]:
+def law(model: EigenspaceModel) -> list[object]:
     """What the true-frame data depend on: not the target, the loss or the prior."""
     return [model.spectrum.identity, model.observation.clean.law]
 
 
-def dense_route(model: Model, name: str) -> Route:
+def dense_route(model: EigenspaceModel, name: str) -> Route:
     """The dense route under this name. Every name gives the same draws."""
     largest = min(max(_CHUNK_ENTRIES // _entries(model), 1), 4096)
     first = min(max(2**13 // model.p**2, 2), 16, largest)
     return Route(name, ["dense", *law(model)], first, largest)
 
 
-def dense_memory(model: Model) -> float:
+def dense_memory(model: EigenspaceModel) -> float:
     """The bytes that drawing and decomposing the largest chunk take."""
     return 8.0 * 8 * max(_CHUNK_ENTRIES, _entries(model))
 
 
-def dense_seconds(model: Model) -> float:
+def dense_seconds(model: EigenspaceModel) -> float:
     """The rough cost of drawing one replicate."""
     if isinstance(model.observation, StudentSample):
         return model.n * model.p * (1e-8 + 3e-10 * model.p)
     return 1e-6 + 5e-9 * model.p * min(model.p, 2 * rank(model))
 
 
-def rank(model: Model) -> int:
+def rank(model: EigenspaceModel) -> int:
     """The rank of the observed matrix."""
     return model.p if model.observation.symmetric else min(model.n, model.p)
 
 
-def _entries(model: Model) -> int:
+def _entries(model: EigenspaceModel) -> int:
     holds_rows = isinstance(model.observation.clean, StudentSample)
     return model.p * (max(model.n, model.p) if holds_rows else model.p)
 
 
-def white_factor(model: Model, chunk: Chunk) -> Floats:
+def white_factor(model: EigenspaceModel, chunk: Chunk) -> Floats:
     """Lower-triangular L, (size, p, min(n, p)), with XᵀX = Λ^½ L Lᵀ Λ^½."""
 
     def draw() -> Floats:
@@ -101,12 +101,12 @@ def bartlett(rng: np.random.Generator, size: int, n: int, p: int, height: int) -
     return upper
 
 
-def factor(model: Model, chunk: Chunk) -> Floats:
+def factor(model: EigenspaceModel, chunk: Chunk) -> Floats:
     """F = Λ^½ L, so that XᵀX = F Fᵀ."""
     return model.spectrum.roots[:, None] * white_factor(model, chunk)
 
 
-def noise(model: Model, chunk: Chunk) -> Floats:
+def noise(model: EigenspaceModel, chunk: Chunk) -> Floats:
     """GOE matrices, (size, p, p), with variance 1 off the diagonal and 2 on it."""
 
     def draw() -> Floats:
@@ -118,7 +118,7 @@ def noise(model: Model, chunk: Chunk) -> Floats:
     return chunk.shared("noise", draw)
 
 
-def white_draw(model: Model, chunk: Chunk) -> Floats:
+def white_draw(model: EigenspaceModel, chunk: Chunk) -> Floats:
     """The transposed `white_factor` for a sample of rows, or the `noise` for a noisy matrix."""
     return noise(model, chunk) if model.observation.symmetric else white_factor(model, chunk).mT
 
@@ -133,7 +133,7 @@ def _above_diagonal(rng: np.random.Generator, size: int, height: int, width: int
     return upper
 
 
-def observed(model: Model, chunk: Chunk) -> Floats:
+def observed(model: EigenspaceModel, chunk: Chunk) -> Floats:
     """The symmetric matrices XᵀX or Λ + σ·GOE, (size, p, p)."""
     if isinstance(model.observation, NoisyMatrix):
         return np.diag(model.spectrum.eigenvalues) + model.observation.sigma * noise(model, chunk)
@@ -141,7 +141,7 @@ def observed(model: Model, chunk: Chunk) -> Floats:
     return scaled @ scaled.mT
 
 
-def require_rows(model: Model) -> None:
+def require_rows(model: EigenspaceModel) -> None:
     """Refuse, while planning, a sample that is too long to write out."""
     if model.n * model.p > MAX_ROW_ENTRIES:
         raise Unsupported(
@@ -150,7 +150,7 @@ def require_rows(model: Model) -> None:
         )
 
 
-def rows(model: Model, chunk: Chunk, positions: range, truths: Frames) -> Floats:
+def rows(model: EigenspaceModel, chunk: Chunk, positions: range, truths: Frames) -> Floats:
     """Some replicates' samples, (size, n, p), turned by `truths`. Their XᵀX is that of `factor`."""
     part, roots = slice(positions.start, positions.stop), model.spectrum.roots
     if isinstance(model.observation, StudentSample):
@@ -164,13 +164,15 @@ def rows(model: Model, chunk: Chunk, positions: range, truths: Frames) -> Floats
     return gaussian @ truths.turn(_mixing(gaussian, upper))
 
 
-def can_compress(model: Model, shares: int) -> bool:
+def can_compress(model: EigenspaceModel, shares: int) -> bool:
     """Whether `compressed_shares` applies, and is smaller than the rows."""
     fits = shares * model.p < model.n and shares * model.p**2 <= MAX_ROW_ENTRIES
     return type(model.observation) is GaussianSample and _is_tall(model) and fits
 
 
-def compressed_shares(model: Model, chunk: Chunk, positions: range, shares: int) -> Floats:
+def compressed_shares(
+    model: EigenspaceModel, chunk: Chunk, positions: range, shares: int
+) -> Floats:
     """The sample cut into even shares, each as p rows with its XᵀX: (size, shares·p, p).
 
     A share of the Gaussian rows in `rows` matters only through its Bartlett factor.
@@ -198,12 +200,12 @@ def _mixing(white: Floats, upper: Floats) -> Floats:
     return np.array([dtrsm(1.0, *pair) for pair in zip(own, upper, strict=True)])
 
 
-def _is_tall(model: Model) -> bool:
+def _is_tall(model: EigenspaceModel) -> bool:
     """Whether white rows are so well conditioned that Cholesky can stand in for the slower QR."""
     return model.n >= 2 * model.p + 10
 
 
-def _white_t_rows(model: Model, chunk: Chunk) -> Floats:
+def _white_t_rows(model: EigenspaceModel, chunk: Chunk) -> Floats:
     def draw() -> Floats:
         gaussian = chunk.rng("rows").standard_normal((chunk.size, model.n, model.p))
         return gaussian * _t_scales(model, chunk)
@@ -211,12 +213,12 @@ def _white_t_rows(model: Model, chunk: Chunk) -> Floats:
     return chunk.shared("t rows", draw)
 
 
-def _t_scales(model: Model, chunk: Chunk) -> Floats:
+def _t_scales(model: EigenspaceModel, chunk: Chunk) -> Floats:
     assert isinstance(model.observation, StudentSample)
     return model.observation.scales(chunk.size, chunk.rng("scales"))
 
 
-def impose(model: Model, chunk: Chunk, row: int, pivots: Floats) -> None:
+def impose(model: EigenspaceModel, chunk: Chunk, row: int, pivots: Floats) -> None:
     """Draw a new chunk whose Gaussian factor has these diagonal entries, (size, k), from `row`."""
     upper = bartlett(chunk.rng("factor"), chunk.size, model.n, model.p, rank(model))
     steps = row + np.arange(pivots.shape[1])
@@ -229,17 +231,17 @@ def impose(model: Model, chunk: Chunk, row: int, pivots: Floats) -> None:
     chunk.memo["white factor"] = upper.mT
 
 
-def true_columns(model: Model, chunk: Chunk, prior: Prior) -> Floats:
+def true_columns(model: EigenspaceModel, chunk: Chunk, prior: Prior) -> Floats:
     """U's leading columns, (size, p, k), as the prior draws them."""
     return prior.shared(chunk, "U", lambda: prior.draw(model.spectrum, chunk.size, chunk.rng("U")))
 
 
-def frames(model: Model, chunk: Chunk) -> Frames:
+def frames(model: EigenspaceModel, chunk: Chunk) -> Frames:
     """The chunk's truths U, from the model's prior."""
     return Frames.of(true_columns(model, chunk, model.prior))
 
 
-def is_in_range(model: Model) -> bool:
+def is_in_range(model: EigenspaceModel) -> bool:
     """Whether a decomposition is safe from overflow and underflow."""
     logs = _positive_logs(model)
     if not model.observation.clean.has_covariance:
@@ -247,11 +249,11 @@ def is_in_range(model: Model) -> bool:
     return bool(max(logs[0] - logs[-1], logs[0], -logs[-1]) <= MAX_LOG_RANGE)
 
 
-def _positive_logs(model: Model) -> Floats:
+def _positive_logs(model: EigenspaceModel) -> Floats:
     return model.spectrum.logs[np.isfinite(model.spectrum.logs)]
 
 
-def require_range(model: Model) -> None:
+def require_range(model: EigenspaceModel) -> None:
     """Refuse, while planning, a spectrum that is not `is_in_range`."""
     if not is_in_range(model):
         logs = _positive_logs(model)
@@ -261,7 +263,7 @@ def require_range(model: Model) -> None:
         )
 
 
-def decomposition(model: Model, chunk: Chunk) -> Decomposition:
+def decomposition(model: EigenspaceModel, chunk: Chunk) -> Decomposition:
     """The eigenvalues and eigenvectors of `observed`, the small ones as accurate as the large."""
 
     def compute() -> Decomposition:
@@ -275,7 +277,7 @@ def decomposition(model: Model, chunk: Chunk) -> Decomposition:
     return chunk.shared("decomposition", compute)
 
 
-def thin_decomposition(model: Model, chunk: Chunk, count: int) -> Decomposition:
+def thin_decomposition(model: EigenspaceModel, chunk: Chunk, count: int) -> Decomposition:
     """Only the first `count` eigenpairs of a sample with n < p, without any p×p matrix."""
 
     def compute() -> Decomposition:
@@ -293,7 +295,7 @@ def completed(vectors: Floats, gaussian: Floats) -> Floats:
     return np.concatenate([vectors, basis[:, :, vectors.shape[2] :]], axis=2)
 
 
-def _decompose_sample(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
+def _decompose_sample(model: EigenspaceModel, chunk: Chunk) -> tuple[Floats, Floats]:
     scaled = factor(model, chunk)
     size, p, seen = scaled.shape
     values, vectors = np.zeros((size, p)), np.empty((size, p, p))
@@ -309,7 +311,7 @@ def _decompose_sample(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
     return values, vectors
 
 
-def _decompose_matrix(model: Model, sigma: float, chunk: Chunk) -> tuple[Floats, Floats]:
+def _decompose_matrix(model: EigenspaceModel, sigma: float, chunk: Chunk) -> tuple[Floats, Floats]:
     eigenvalues = model.spectrum.eigenvalues
     floor, scaled_noise = eigenvalues[-1], sigma * noise(model, chunk)
     matrices = np.diag(eigenvalues - floor) + scaled_noise

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 from simlab.problems.eigenspace.sampling import draws
 
@@ -90,7 +90,7 @@ def with_uniform_null_space(rows: Floats, axes: Floats, chunk: Chunk, *, squares
     return axes
 
 
-def carries_target(model: Model, *, squares: bool, precision: type = float) -> bool:
+def carries_target(model: EigenspaceModel, *, squares: bool, precision: type = float) -> bool:
     """Whether rounding moves the estimate by under a thousandth of its sampling error."""
     # The smallest eigenvalues that matter lie on either side of the target's last boundary.
     above = int(np.flatnonzero(np.diff(model.in_target))[-1])
@@ -98,7 +98,7 @@ def carries_target(model: Model, *, squares: bool, precision: type = float) -> b
     return math.log(np.finfo(precision).eps) + gain < _LOG_NEGLIGIBLE
 
 
-def suits_single_precision(model: Model) -> bool:
+def suits_single_precision(model: EigenspaceModel) -> bool:
     """Whether XᵀX is costly, and as good in single precision, which takes half the time.
 
     The errors that `carries_target` allows have random signs, so the risk moves by their squares.
@@ -112,7 +112,7 @@ def suits_single_precision(model: Model) -> bool:
     )
 
 
-def require_precision(model: Model, *, squares: bool) -> None:
+def require_precision(model: EigenspaceModel, *, squares: bool) -> None:
     """Raise `Unsupported`, while planning, if rounding would rival the sampling error."""
     if not carries_target(model, squares=squares):
         carrier = "matrix" if model.observation.symmetric else "XᵀX" if squares else "rows"

@@ -17,7 +17,7 @@ from simlab.montecarlo.protocol import Columns, Simulation
 from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import StudentSample
 from simlab.problems.eigenspace.model.parts import stages
 from simlab.problems.eigenspace.sampling import draws
@@ -39,7 +39,7 @@ def needed_tilt(loss: Loss) -> Tilt | None:
     return tilt if tilt and tilt.log_chance < _LOG_RARE else None
 
 
-def require_light_tails(model: Model) -> None:
+def require_light_tails(model: EigenspaceModel) -> None:
     """Refuse a method that long rows can sway, where rare long rows would carry its risk.
 
     One row of great length that misses the b strong directions, or b nearly dependent ones, give

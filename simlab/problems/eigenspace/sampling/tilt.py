@@ -16,7 +16,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample, StudentSample
 
 MAX_FREEDOM = 8
@@ -65,7 +65,7 @@ class Tilt:
         return cls._for_swaps(model, boundary, boundary)
 
     @classmethod
-    def _for_swaps(cls, model: Model, place: int, boundary: int) -> "Tilt | None":
+    def _for_swaps(cls, model: EigenspaceModel, place: int, boundary: int) -> "Tilt | None":
         """For swaps of direction `place`, counted from 1, with those after the boundary."""
         freedom, logs = model.n - place + 1, model.spectrum.logs
         if freedom > MAX_FREEDOM:

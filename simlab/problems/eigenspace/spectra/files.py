@@ -13,7 +13,7 @@ from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.limits import require_memory
 from simlab.files.matrices import as_matrix
 from simlab.files.options import NO_KEYS, FileOptions
-from simlab.files.spectrum_columns import Column, last_digit, spectrum_columns
+from simlab.files.spectrum_columns import SpectrumColumn, last_digit, spectrum_columns
 from simlab.files.tabular import read_table
 from simlab.problems.eigenspace.spectra.eigenvalue_lists import (
     before_cliff,
@@ -146,7 +146,7 @@ def _read(
     return _from_columns(path, columns, covariance), table.notes
 
 
-def _from_columns(path: Path, columns: list[Column], covariance: bool) -> _Listed:
+def _from_columns(path: Path, columns: list[SpectrumColumn], covariance: bool) -> _Listed:
     holds, values = columns[0].holds, columns[0].eigenvalues()
     listed = _Listed(values, _KINDS.get(holds, holds), f"{path} ({columns[0].name})")
     variance = math.fsum(values)

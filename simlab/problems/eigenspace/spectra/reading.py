@@ -87,7 +87,7 @@ HOLDS = Setting.choice(
     unset="refused if in doubt",
     when="spectrum=file",
 )
-DECLARED: tuple[Setting[Any], ...] = (
+SPECTRUM_SETTINGS: tuple[Setting[Any], ...] = (
     *(SPECTRUM, SPIKES, HEIGHT, NOISE, ALPHA, VALUES, PATH, TOTAL, COLUMN, HOLDS),
     *(setting.but(when="spectrum=file") for setting in OF_FILE),
     P,

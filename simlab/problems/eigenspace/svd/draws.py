@@ -11,7 +11,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle, signal_rank
 
@@ -19,7 +19,7 @@ _CHUNK_ENTRIES = 2**19
 
 
 @dataclass(frozen=True)
-class Decomposition:
+class ThinSVD:
     """A batch of thin SVDs, by decreasing singular value, with the vectors as columns."""
 
     left: Floats
@@ -27,7 +27,7 @@ class Decomposition:
     right: Floats
 
 
-def strengths(model: Model) -> Floats:
+def strengths(model: EigenspaceModel) -> Floats:
     """s/σ for the signal's r singular values."""
     spectrum, observation = model.spectrum, model.observation
     assert isinstance(observation, NoisyRectangle)
@@ -35,7 +35,7 @@ def strengths(model: Model) -> Floats:
     return np.repeat(spectrum.values[: len(counts)], counts) / observation.sigma
 
 
-def reduced(model: Model, chunk: Chunk, p: int, q: int) -> Floats:
+def reduced(model: EigenspaceModel, chunk: Chunk, p: int, q: int) -> Floats:
     """The model's signal in p×q noise, with the noise columns turned: (size, p, at most p + r)."""
     signal, rng = strengths(model), chunk.rng("reduced")
     rank, steps = len(signal), np.arange(len(signal))
@@ -45,28 +45,28 @@ def reduced(model: Model, chunk: Chunk, p: int, q: int) -> Floats:
     return np.concatenate([first, rest.mT], axis=2)
 
 
-def decomposition(model: Model, chunk: Chunk) -> Decomposition:
-    def compute() -> Decomposition:
+def decomposition(model: EigenspaceModel, chunk: Chunk) -> ThinSVD:
+    def compute() -> ThinSVD:
         matrices = reduced(model, chunk, model.p, model.n)
         left, values, right = np.linalg.svd(matrices, full_matrices=False)
-        return Decomposition(left, values, right.mT)
+        return ThinSVD(left, values, right.mT)
 
     return chunk.shared("decomposition", compute)
 
 
-def route(model: Model, name: str) -> Route:
+def route(model: EigenspaceModel, name: str) -> Route:
     largest = min(max(_CHUNK_ENTRIES // _entries(model), 1), 4096)
     return Route(name, ["reduced", *draws.law(model)], min(16, largest), largest)
 
 
-def seconds(model: Model) -> float:
+def seconds(model: EigenspaceModel) -> float:
     """The rough cost of drawing and decomposing one replicate."""
     return 5e-6 + _entries(model) * (1e-7 + 4e-10 * draws.rank(model))
 
 
-def memory(model: Model) -> float:
+def memory(model: EigenspaceModel) -> float:
     return 8.0 * 12 * max(_CHUNK_ENTRIES, _entries(model))
 
 
-def _entries(model: Model) -> int:
+def _entries(model: EigenspaceModel) -> int:
     return model.p * min(model.n, model.p + signal_rank(model.spectrum))

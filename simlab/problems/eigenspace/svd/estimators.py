@@ -14,9 +14,9 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace.estimators.estimator import Estimator
-from simlab.problems.eigenspace.model.estimates import Estimate, Matrix, Weighted
+from simlab.problems.eigenspace.model.estimates import Estimates, Matrix, Weighted
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.targets import INVERSE_SIGNAL, MATRIX, SIGNAL
 from simlab.problems.eigenspace.sampling.data import Data, Given
@@ -63,7 +63,7 @@ class ObservedSignal(Estimator):
                 "risk; use bayes"
             )
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         return as_signal(data.rows(), data)
 
     def shrunk(self, tall: Floats, longer: int) -> Floats:
@@ -85,7 +85,7 @@ class SingularValueMethod(Estimator):
         _noise_level(self.model)
         require_precision(self.model, squares=False)
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         rows = data.rows()
         tall = rows if rows.shape[1] >= rows.shape[2] else rows.mT
         shrunk = self.shrunk(tall, tall.shape[1])
@@ -183,7 +183,7 @@ class ShrunkSVD(Estimator):
         if self.model.depth > self.model.n:
             raise Unsupported("the target holds directions that the matrix lacks; use shrunk_pca")
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         model, rows = self.model, data.rows()
         vectors = data.leading(model.depth)[:, :, model.indices]
         observed = np.linalg.norm(rows @ vectors, axis=1) / _noise_level(model)
@@ -221,7 +221,7 @@ def _threshold(shorter: int, longer: int) -> float:
     return math.sqrt(square * longer)
 
 
-def _noise_level(model: Model) -> float:
+def _noise_level(model: EigenspaceModel) -> float:
     clean = model.observation.clean
     if not isinstance(clean, NoisyRectangle | NoisyMatrix):
         raise Unsupported("it is for a signal in white noise; use model=svd or model=denoising")

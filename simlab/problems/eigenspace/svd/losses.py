@@ -13,7 +13,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.model.estimates import Estimate
+from simlab.problems.eigenspace.model.estimates import Estimates
 from simlab.problems.eigenspace.model.frames import Frames
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.matrix import WholeMatrix, squared_norms
@@ -23,7 +23,7 @@ from simlab.users.measures import Pair
 
 
 @dataclass(frozen=True)
-class Rows(Estimate):
+class Rows(Estimates):
     """Any matrices, (size, q, p)."""
 
     entries: Floats
@@ -44,12 +44,12 @@ class SignalError(WholeMatrix):
     def ceiling(self) -> float:
         return float(4 * self.model.spectrum.counts @ self.levels**2)
 
-    def of(self, estimate: Estimate, chunk: Chunk, _: Callable[[], Frames]) -> Floats:
+    def of(self, estimate: Estimates, chunk: Chunk, _: Callable[[], Frames]) -> Floats:
         rows, signal = estimate.matrices(), self._signal(chunk)
         rank = signal.shape[2]
         return squared_norms(rows[:, :, :rank] - signal) + squared_norms(rows[:, :, rank:])
 
-    def pairs(self, estimate: Estimate, chunk: Chunk, frames: Frames) -> Pair:
+    def pairs(self, estimate: Estimates, chunk: Chunk, frames: Frames) -> Pair:
         signal = self._signal(chunk)
         padded = np.pad(signal, [(0, 0), (0, 0), (0, self.model.p - signal.shape[2])])
         both = [frames.turn(rows) for rows in (estimate.matrices(), padded)]

@@ -106,14 +106,14 @@ class Squared(Loss):
         return losses
 
     def decider(self, targets: Floats) -> Decider:
-        return PosteriorMean(self, targets)
+        return MeanDecider(self, targets)
 
     def best(self, draws: Floats) -> Floats:
         means: Floats = np.mean(draws, axis=1)
         return means
 
 
-class PosteriorMean(Decider):
+class MeanDecider(Decider):
     def decide(self, posterior: Floats) -> Floats:
         centre: Floats = self.targets.mean(axis=0)
         return centre + posterior.T @ (self.targets - centre)

@@ -11,7 +11,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.fits import Fit, built_in_name
 from simlab.problems.parametric.numerics.batches import distinct
 from simlab.problems.parametric.solve import chains, peaks
-from simlab.problems.parametric.solve.rule import Rule
+from simlab.problems.parametric.solve.rule import AtomicRule
 from simlab.problems.parametric.solved import Solved
 from simlab.users.estimator import UserEstimator
 
@@ -52,7 +52,7 @@ class Estimator:
                 raise Unsupported("the prior is partly discrete, with too many points to list")
 
     @property
-    def rule(self) -> Rule | None:
+    def rule(self) -> AtomicRule | None:
         """For `bayes`, its rule, unless that needs Markov chains."""
         return self.solved.rule if self.name == "bayes" else None
 

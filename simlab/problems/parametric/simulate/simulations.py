@@ -21,7 +21,7 @@ from simlab.problems.parametric.solved import Solved
 
 
 @dataclass(frozen=True)
-class Trial:
+class ModelTrial:
     """One estimator under one truth, which is `theta` if that is given."""
 
     solved: Solved

@@ -20,7 +20,7 @@ from simlab.problems.parametric.numerics import panels
 from simlab.problems.parametric.numerics.batches import blocks
 from simlab.problems.parametric.solve import features
 from simlab.problems.parametric.solve.expectations import expect
-from simlab.problems.parametric.solve.rule import Optimum, Rule, found_by, risks_of
+from simlab.problems.parametric.solve.rule import AtomicRule, Optimum, found_by, risks_of
 
 _AGREEMENT = 3e-4
 _RTOL = 1e-5
@@ -46,7 +46,7 @@ def solve(estimation: Estimation, prior: Prior) -> Optimum:
     return optimum
 
 
-def agrees_with_draws(estimation: Estimation, prior: Prior, rule: Rule) -> bool:
+def agrees_with_draws(estimation: Estimation, prior: Prior, rule: AtomicRule) -> bool:
     """Whether the rule's losses at true θ are like those at draws from its own posteriors.
 
     If the posteriors are right the two can be swapped, so each difference has a fair sign. By
@@ -128,7 +128,7 @@ class _Pilot:
         self._loss = estimation.loss
         self._previous: tuple[Floats, Floats] | None = None
 
-    def settled(self, rule: Rule) -> Optimum | None:
+    def settled(self, rule: AtomicRule) -> Optimum | None:
         """The rule with its error, or a refusal, if it differs little from the one before."""
         risks = rule.posterior_risks(self._typical)[1]
         estimates = rule.estimates(self._far, self._rng)
@@ -171,7 +171,7 @@ def _resolved(estimation: Estimation, prior: Prior, edges: Floats) -> Floats:
 
 
 def _risk_under(
-    estimation: Estimation, prior: Prior, rule: Rule, outcomes: Outcomes, edges: Floats
+    estimation: Estimation, prior: Prior, rule: AtomicRule, outcomes: Outcomes, edges: Floats
 ) -> panels.Integral:
     """The rule's risk under the prior itself, and not under its atoms."""
     likelihood, losses = estimation.likelihood, rule.on_data(outcomes.data)
@@ -187,7 +187,7 @@ def _risk_under(
     return panels.integrate(weighted, edges, 3 * _RTOL)
 
 
-def _shares(estimation: Estimation, rule: Rule, outcomes: Outcomes) -> Floats:
+def _shares(estimation: Estimation, rule: AtomicRule, outcomes: Outcomes) -> Floats:
     """Each atom's part of the rule's risk."""
     table = outcomes.probabilities(estimation.likelihood, rule.atoms)
     return rule.weights * risks_of(table, rule.on_table(table)[0](rule.decider.targets))
@@ -195,7 +195,7 @@ def _shares(estimation: Estimation, rule: Rule, outcomes: Outcomes) -> Floats:
 
 def _optimum(
     estimation: Estimation,
-    rule: Rule,
+    rule: AtomicRule,
     outcomes: Outcomes,
     shares: Floats,
     tails: float,
@@ -219,10 +219,10 @@ def _optimum(
     )
 
 
-def _rule(estimation: Estimation, prior: Prior, nodes: Outcomes | None) -> Rule | None:
+def _rule(estimation: Estimation, prior: Prior, nodes: Outcomes | None) -> AtomicRule | None:
     if nodes is None or len(nodes.data) > _MOST_ATOMS:
         return None
     weights = np.exp(prior.log_density(nodes.data) + nodes.log_weights)
     if abs(weights.sum() - 1) > 1e-5:
         return None
-    return Rule.of(estimation, nodes.data[weights > 0], weights[weights > 0] / weights.sum())
+    return AtomicRule.of(estimation, nodes.data[weights > 0], weights[weights > 0] / weights.sum())

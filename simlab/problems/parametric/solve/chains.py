@@ -21,7 +21,7 @@ _KEPT = 512
 _RIVALS = 63
 
 
-class Chains:
+class Metropolis:
     """Metropolis chains for many data sets, whose proposals depend on the data alone.
 
     The state z is in units of a normal approximation around the mode. Most steps propose
@@ -161,7 +161,7 @@ def posterior_draws(
 
         parts = blocks(len(data), 2**22 // count)
         return [np.vstack([resampled(part, start) for part in parts]) for start in starts]
-    chains = Chains(estimation, data, rng)
+    chains = Metropolis(estimation, data, rng)
     return [chains.targets(chains.start if at is None else at, plan["steps"], rng) for at in starts]
 
 

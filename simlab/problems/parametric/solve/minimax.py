@@ -32,9 +32,9 @@ from simlab.problems.parametric.numerics.search import ascend, local_maxima
 from simlab.problems.parametric.solve import features
 from simlab.problems.parametric.solve.expectations import Expected, expect
 from simlab.problems.parametric.solve.rule import (
+    AtomicRule,
     Losses,
     Optimum,
-    Rule,
     found_by,
     risk_function,
     risks_of,
@@ -58,7 +58,7 @@ class _Fitted(NamedTuple):
     The last of the points are the `peaks` of the risk.
     """
 
-    rule: Rule
+    rule: AtomicRule
     lower: float
     points: Floats
     risks: Floats
@@ -178,7 +178,9 @@ def _exchange(
     found = []
     for _ in range(rounds):
         decider = estimation.loss.decider(targets[used])
-        rule = Rule(likelihood, points[used], decider.hardest(table[used], tolerance / 2), decider)
+        rule = AtomicRule(
+            likelihood, points[used], decider.hardest(table[used], tolerance / 2), decider
+        )
         losses, shares = rule.on_table(table[used])
         lower, risks = float(shares.sum()), risks_of(table, losses(targets))
         peaks, heights = _peaks(estimation, losses, outcomes, points, risks, tolerance)
@@ -227,7 +229,11 @@ def _peaks(
 
 
 def _measure(
-    estimation: Estimation, rule: Rule, others: Floats, budget: float, rng: np.random.Generator
+    estimation: Estimation,
+    rule: AtomicRule,
+    others: Floats,
+    budget: float,
+    rng: np.random.Generator,
 ) -> tuple[Floats, Optimal]:
     """On fresh draws, the rule's risks at its atoms and the other points, and the two ends."""
     likelihood, points = estimation.likelihood, np.vstack([rule.atoms, others])

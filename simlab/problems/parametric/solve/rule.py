@@ -22,7 +22,7 @@ Losses = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
-class Rule:
+class AtomicRule:
     """A prior's atoms and weights, and the decider that turns its posteriors into estimates.
 
     Attributes
@@ -39,7 +39,7 @@ class Rule:
     error: float = 0.0
 
     @classmethod
-    def of(cls, estimation: Estimation, atoms: Floats, weights: Floats) -> "Rule":
+    def of(cls, estimation: Estimation, atoms: Floats, weights: Floats) -> "AtomicRule":
         decider = estimation.loss.decider(estimation.targets(atoms))
         return cls(estimation.likelihood, atoms, weights, decider)
 
@@ -109,7 +109,7 @@ class Optimum(NamedTuple):
         Why a simulation cannot measure risks under this prior either, if that is known.
     """
 
-    rule: Rule | None = None
+    rule: AtomicRule | None = None
     bracket: Optimal | None = None
     outcomes: Outcomes | None = None
     refusal: str = ""

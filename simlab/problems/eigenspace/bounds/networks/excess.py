@@ -8,21 +8,21 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Found
 from simlab.problems.eigenspace.bounds.networks.network import conductances, least_energy
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _SECTIONS = 10
 _MAX_ASCENTS = 60
 
 
-def eigengap(model: Model) -> float:
+def eigengap(model: EigenspaceModel) -> float:
     """λ_d − λ_(d+1), or 0 once it is too small to keep its digits."""
     values, inside = model.spectrum.values, model.in_target
     gap = float(values[inside][-1] - values[~inside][0])
     return gap if gap > 1e-300 else 0.0
 
 
-def laplacian(model: Model, nodes: Nodes) -> Found:
+def laplacian(model: EigenspaceModel, nodes: Nodes) -> Found:
     """The network in which row k costs |λ_k − μ|, at the best μ in the gap."""
     heights, plain = _heights(model, nodes), conductances(model, nodes)
 
@@ -44,7 +44,7 @@ def laplacian(model: Model, nodes: Nodes) -> Found:
     return Found(eigengap(model) * energies[pivot], f"μ at {pivot:.0%} of the gap")
 
 
-def projection(model: Model, nodes: Nodes) -> Found:
+def projection(model: EigenspaceModel, nodes: Nodes) -> Found:
     """The least excess risk of a mean diagonal b that projections can have, by dual ascent.
 
     Row k of a projection needs Σ_l (b_k − b_l)²/I_kl ≤ b_k(1 − b_k), and the trace is d. Any
@@ -72,7 +72,7 @@ def projection(model: Model, nodes: Nodes) -> Found:
     return Found(eigengap(model) * best)
 
 
-def _heights(model: Model, nodes: Nodes) -> Floats:
+def _heights(model: EigenspaceModel, nodes: Nodes) -> Floats:
     """(λ − λ_(d+1)) in units of the gap, where a bin counts as its level nearest to the gap."""
     values = model.spectrum.values
     nearest = values[np.where(nodes.inside, nodes.bottom, nodes.top)]

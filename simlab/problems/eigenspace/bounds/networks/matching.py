@@ -5,7 +5,7 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.problems.eigenspace.bounds.networks.network import conductances, least_energy
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.plane import minimax_risks
 
 _LEVELS_PER_SIDE = 16
@@ -13,7 +13,7 @@ _MAX_STEPS = 5
 _TOLERANCE = 2e-4
 
 
-def best_matching(model: Model, nodes: Nodes) -> tuple[float, Floats]:
+def best_matching(model: EigenspaceModel, nodes: Nodes) -> tuple[float, Floats]:
     """The least energy and the conductances, after Frank–Wolfe steps over pairs near the gap."""
     near = nodes.nearest_levels(_LEVELS_PER_SIDE)
     block = np.ix_(near, near)
@@ -58,7 +58,7 @@ def greedy_matching(weights: Floats, counts: Floats) -> Floats:
                 weights[node] = weights[:, node] = 0
 
 
-def _gains(model: Model, nodes: Nodes, near: Integers, plain: Floats) -> Floats:
+def _gains(model: EigenspaceModel, nodes: Nodes, near: Integers, plain: Floats) -> Floats:
     """What one matched pair adds to the conductance: r/(1 − 2r) in place of 2/I."""
     information = nodes.information[np.ix_(near, near)]
     # Below this range 1 − 2r has no digits left, and the pair is as good as tied already.

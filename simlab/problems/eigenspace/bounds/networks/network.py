@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from simlab.base.arrays import Floats
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, tail_factor
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.priors.trace import Trace
 
 # Lowering a conductance keeps the bound valid, and near-ties would otherwise ruin the solve.
@@ -22,7 +22,7 @@ class Solution(NamedTuple):
     drops: Floats
 
 
-def laplacian(model: Model, parts: list[Nodes]) -> float:
+def laplacian(model: EigenspaceModel, parts: list[Nodes]) -> float:
     """The bound on the Bayes risk under the model's prior, for the Hilbert–Schmidt loss."""
     solutions = (
         least_energy(nodes.counts, nodes.target, conductances(model, nodes)) for nodes in parts
@@ -30,7 +30,7 @@ def laplacian(model: Model, parts: list[Nodes]) -> float:
     return sum(solution.energy for solution in solutions)
 
 
-def conductances(model: Model, nodes: Nodes) -> Floats:
+def conductances(model: EigenspaceModel, nodes: Nodes) -> Floats:
     """2/(I + J) summed over the pairs between two nodes, where J is the prior's information."""
     information = tail_factor(model) * nodes.information
     if isinstance(model.prior, Trace) and model.prior.h:

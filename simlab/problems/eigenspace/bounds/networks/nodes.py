@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import (
     GaussianSample,
@@ -38,7 +38,7 @@ class Nodes:
         For a target U·diag(y)·Uᵀ that is no projector, the mean of y in each node.
     """
 
-    model: Model
+    model: EigenspaceModel
     top: Integers
     bottom: Integers
     counts: Floats
@@ -95,19 +95,19 @@ class Nodes:
         return order[self.is_level[order]][: 2 * count]
 
 
-def gaussian(model: Model) -> Model:
+def gaussian(model: EigenspaceModel) -> EigenspaceModel:
     """The model with Gaussian rows, of which t rows are a garbling."""
     heavy = isinstance(model.observation, StudentSample)
     return model.seen_through(GaussianSample(model.n)) if heavy else model
 
 
-def tail_factor(model: Model) -> float:
+def tail_factor(model: EigenspaceModel) -> float:
     """The share of the Gaussian information that the model's rows carry."""
     observation = model.observation
     return observation.information_share(model.p) if isinstance(observation, Sample) else 1.0
 
 
-def split(model: Model) -> list[Nodes]:
+def split(model: EigenspaceModel) -> list[Nodes]:
     """Disjoint parts of the spectrum, the one with the closest pair across the boundary first.
 
     There is one part, unless the target is finely interleaved with a long spectrum.
@@ -121,7 +121,7 @@ def split(model: Model) -> list[Nodes]:
     return sorted(parts, key=lambda nodes: nodes.distances.min())
 
 
-def nearest(model: Model) -> Nodes:
+def nearest(model: EigenspaceModel) -> Nodes:
     """For any observation: the levels nearest to the target's boundary, without binning."""
     levels = np.arange(len(model.spectrum.counts))
     if len(levels) > _MAX_UNBINNED:
@@ -135,7 +135,7 @@ def nearest(model: Model) -> Nodes:
     return Nodes(model, levels, levels, model.spectrum.counts[levels].astype(float), information)
 
 
-def _binned(model: Model, levels: Integers) -> Nodes:
+def _binned(model: EigenspaceModel, levels: Integers) -> Nodes:
     """Bin levels by their information to the other side, most finely where it is least."""
     crossings = np.flatnonzero(np.diff(model.in_target[levels])) + 1
     run = np.searchsorted(crossings, np.arange(len(levels)), side="right")
@@ -164,7 +164,7 @@ def _binned(model: Model, levels: Integers) -> Nodes:
     return Nodes(model, levels[starts], bottom, counts, _mean_information(model, levels, starts))
 
 
-def _mean_information(model: Model, levels: Integers, starts: Integers) -> Floats:
+def _mean_information(model: EigenspaceModel, levels: Integers, starts: Integers) -> Floats:
     spectrum, top = model.spectrum, levels[starts]
     sizes, weights = np.diff(starts, append=len(levels)), spectrum.counts[levels]
 

@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from simlab.base.arrays import Floats, Integers
 from simlab.problems.eigenspace.bounds.networks.network import capped, stiffness
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 
 _MAX_SET = 10
@@ -79,7 +79,9 @@ def _least_energy(nodes: Nodes, between: Floats, core: Integers, size: int) -> t
     return float(pivots[-1]), bool((pivots > 1e4 * rounding * matrix.diagonal()).all())
 
 
-def difference_forms(model: Model, levels: Integers, depths: Integers, size: int) -> Floats:
+def difference_forms(
+    model: EigenspaceModel, levels: Integers, depths: Integers, size: int
+) -> Floats:
     """For each k up to `size`, the matrix of Σ ω_S·b[S]² over sets of k of the levels' eigenvalues.
 
     A level has `depths` variables: b's scaled Taylor coefficients there, from the highest down to
@@ -121,7 +123,7 @@ def difference_forms(model: Model, levels: Integers, depths: Integers, size: int
     return forms
 
 
-def _scales_and_ratios(model: Model, levels: Integers) -> tuple[Floats, Floats]:
+def _scales_and_ratios(model: EigenspaceModel, levels: Integers) -> tuple[Floats, Floats]:
     """The noise scales s, ∝ λ/√n or σ, and the matrix s_l/(λ_k − λ_l) with a unit diagonal."""
     if isinstance(model.observation, NoisyMatrix):
         values, sigma = model.spectrum.values[levels], model.observation.sigma
@@ -132,7 +134,7 @@ def _scales_and_ratios(model: Model, levels: Integers) -> tuple[Floats, Floats]:
     return scales, 1 / (gaps + np.eye(len(levels)))
 
 
-def _path_weights(model: Model, size: int) -> Floats:
+def _path_weights(model: EigenspaceModel, size: int) -> Floats:
     """By the size of S: the paths through it between two ends, over their scores' variance."""
     weights = np.zeros(size + 1)
     for k in range(2, size + 1):

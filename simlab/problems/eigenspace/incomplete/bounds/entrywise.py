@@ -13,7 +13,7 @@ from simlab.problems.eigenspace.bounds.networks import network
 from simlab.problems.eigenspace.bounds.scope import HAAR_TRUTHS, from_squared_error, level_targets
 from simlab.problems.eigenspace.incomplete.entrywise import CHANNELS, TARGETS, Entrywise
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample, SingularGaussian
 from simlab.problems.eigenspace.model.parts import Valid
@@ -73,7 +73,7 @@ def _matrix_share(p: int, entrywise: Entrywise, sigma: float) -> float:
     )
 
 
-def _jensen_information(model: Model, entrywise: Entrywise, count: int) -> Floats:
+def _jensen_information(model: EigenspaceModel, entrywise: Entrywise, count: int) -> Floats:
     """An upper bound on the mean information between the first levels, from the higher's spike.
 
     Variances are in units of λ_p, and t is the sum of the precisions of the entries that are seen.

@@ -16,7 +16,7 @@ from simlab.problems.eigenspace.bounds.family import BoundFamily
 from simlab.problems.eigenspace.incomplete.entrywise import CHANNELS, Entrywise
 from simlab.problems.eigenspace.incomplete.priors import Sparse
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 from simlab.problems.eigenspace.model.parts import Valid
@@ -65,14 +65,14 @@ class Spikes:
         The distinct noise variances, and the share of the coordinates that has each.
     """
 
-    model: Model
+    model: EigenspaceModel
     counts: Floats
     strengths: Floats
     noises: Floats
     shares: Floats
 
     @classmethod
-    def of(cls, model: Model) -> "Spikes":
+    def of(cls, model: EigenspaceModel) -> "Spikes":
         spectrum, entrywise = model.spectrum, Entrywise.of(model)
         if 2 * spectrum.counts[-1] <= model.p:
             raise Inapplicable(

@@ -15,7 +15,7 @@ from simlab.problems.eigenspace.bounds.networks import network
 from simlab.problems.eigenspace.bounds.scope import HAAR_TRUTHS, from_squared_error
 from simlab.problems.eigenspace.incomplete.entrywise import CHANNELS, TARGETS, Entrywise
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 from simlab.problems.eigenspace.model.parts import Valid
 from simlab.problems.eigenspace.model.priors.haar import Haar
@@ -73,7 +73,7 @@ def _laplacian(loss: Loss, entrywise: Entrywise, budget: float) -> Found:
 
 
 def information_shares(
-    model: Model, entrywise: Entrywise, size: int, rng: np.random.Generator
+    model: EigenspaceModel, entrywise: Entrywise, size: int, rng: np.random.Generator
 ) -> Floats:
     """For random U and entries seen, one row's information over a clean row's, (size, r, r + 1).
 

@@ -18,7 +18,7 @@ from simlab.problems.eigenspace.incomplete.observations.missing import MissingEn
 from simlab.problems.eigenspace.incomplete.observations.unequal_noise import UnequalNoise
 from simlab.problems.eigenspace.incomplete.priors import Sparse
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import Sample, SingularGaussian
 from simlab.problems.eigenspace.model.parts import Observation, Valid
 from simlab.problems.eigenspace.model.priors.haar import Haar
@@ -52,7 +52,9 @@ class KnownSupport(BoundFamily):
             spectrum, values=spectrum.values[kept], logs=spectrum.logs[kept], counts=counts[kept]
         )
         try:
-            found = bounds_for(replace(loss, model=Model(spectrum, model.indices, observation)))
+            found = bounds_for(
+                replace(loss, model=EigenspaceModel(spectrum, model.indices, observation))
+            )
         except BadInput:
             return []
         known = "support known"
@@ -68,7 +70,7 @@ class KnownSupport(BoundFamily):
         ]
 
 
-def _on_support(model: Model, support: int) -> Observation | None:
+def _on_support(model: EigenspaceModel, support: int) -> Observation | None:
     """An observation of the support alone that is at least as informative, or None.
 
     The other coordinates carry information on the scales of t rows, so such rows are replaced by

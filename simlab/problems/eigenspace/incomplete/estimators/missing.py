@@ -7,7 +7,7 @@ from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace.estimators.covariance import long_rows
 from simlab.problems.eigenspace.estimators.estimator import Estimator, SubspaceMethod
-from simlab.problems.eigenspace.model.estimates import Estimate, Matrix
+from simlab.problems.eigenspace.model.estimates import Estimates, Matrix
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.parts import Channel
 from simlab.problems.eigenspace.sampling import eigen
@@ -75,7 +75,7 @@ class InverseProbabilityMatrix(Estimator):
         if fault := long_rows(self.model):
             raise Unsupported(f"{fault}; raise df")
 
-    def estimate(self, data: Data) -> Estimate:
+    def estimate(self, data: Data) -> Estimates:
         return Matrix(pairwise_matrix(data))
 
 

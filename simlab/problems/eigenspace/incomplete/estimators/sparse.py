@@ -10,7 +10,7 @@ from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, require_leading
 from simlab.problems.eigenspace.incomplete.priors import Sparse
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.sampling import eigen
 from simlab.problems.eigenspace.sampling.data import Data
@@ -213,12 +213,12 @@ def _noise(diagonals: Floats, data: Data) -> tuple[Floats, Floats]:
     return level, level / math.sqrt(data.n)
 
 
-def _require_noise_level(model: Model) -> None:
+def _require_noise_level(model: EigenspaceModel) -> None:
     clean = model.observation.clean
     if clean.symmetric and not isinstance(clean, NoisyMatrix):
         raise Unsupported("on a symmetric matrix it needs the noise level sigma")
 
 
-def universal_level(model: Model) -> float:
+def universal_level(model: EigenspaceModel) -> float:
     """The level that the largest of p standard normal values rarely passes."""
     return math.sqrt(2 * math.log(model.p))

@@ -17,7 +17,7 @@ from simlab.problems.eigenspace.incomplete.optimal.samplers import (
 )
 from simlab.problems.eigenspace.incomplete.priors import Sparse
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 from simlab.problems.eigenspace.model.parts import Valid
@@ -89,7 +89,7 @@ class CoordinateSolver(Solver):
         return needed_tilt(self.loss) is not None
 
 
-def sampler_kind(model: Model) -> type[CoordinateSampler] | None:
+def sampler_kind(model: EigenspaceModel) -> type[CoordinateSampler] | None:
     """The sampler for this observation and prior, unless there is none or they are invariant."""
     entrywise, kind = Entrywise.of(model), type(model.observation)
     if entrywise is None or (kind not in CHANNELS and type(model.prior) is Haar):

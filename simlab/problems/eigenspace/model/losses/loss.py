@@ -9,9 +9,9 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.model.estimates import Estimate
+from simlab.problems.eigenspace.model.estimates import Estimates
 from simlab.problems.eigenspace.model.frames import Frames
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.parts import Invariant, Observation, Valid
 from simlab.users.measures import Pair
 
@@ -40,7 +40,7 @@ class Loss(ABC):
     invariant: ClassVar[bool] = True
     weighs_levels: ClassVar[bool] = False
 
-    model: Model
+    model: EigenspaceModel
 
     @property
     @abstractmethod
@@ -48,16 +48,16 @@ class Loss(ABC):
         """The largest loss of an estimate within the convex hull of the targets."""
 
     @abstractmethod
-    def of(self, estimate: Estimate, chunk: Chunk, frames: Callable[[], Frames]) -> Floats:
+    def of(self, estimate: Estimates, chunk: Chunk, frames: Callable[[], Frames]) -> Floats:
         """The losses of a batch of estimates that are given in the true frame.
 
         Only a loss that is not invariant needs `frames()`, the batch's U, and `chunk`.
         """
 
-    def require_meaning(self, estimate: Estimate) -> None:  # noqa: B027 (most losses take any)
+    def require_meaning(self, estimate: Estimates) -> None:  # noqa: B027 (most losses take any)
         """Raise `Unsupported` if the loss says nothing about such a user's estimate."""
 
-    def pairs(self, estimate: Estimate, chunk: Chunk, frames: Frames) -> Pair:
+    def pairs(self, estimate: Estimates, chunk: Chunk, frames: Frames) -> Pair:
         """Estimates and truths as users' code is shown them: turned by U, as the data are."""
         estimates = frames.turn_symmetric(estimate.matrices())
         truths = frames.turn_symmetric(np.broadcast_to(np.diag(self.diagonal), estimates.shape))

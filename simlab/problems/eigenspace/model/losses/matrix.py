@@ -7,7 +7,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
-from simlab.problems.eigenspace.model.estimates import Estimate, Weighted
+from simlab.problems.eigenspace.model.estimates import Estimates, Weighted
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.targets import INVERSE, INVERSE_SIGNAL, MATRIX
 
@@ -65,7 +65,7 @@ class MatrixError(WholeMatrix):
         rising = levels[ends.searchsorted(cuts[1:])]
         return float(np.diff(cuts) @ (rising - rising[::-1]) ** 2)
 
-    def of(self, estimate: Estimate, *_: object) -> Floats:
+    def of(self, estimate: Estimates, *_: object) -> Floats:
         target = self.diagonal
         if not isinstance(estimate, Weighted):
             return squared_norms(estimate.matrices() - np.diag(target))

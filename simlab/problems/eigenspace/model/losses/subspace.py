@@ -13,7 +13,7 @@ import numpy as np
 
 from simlab.base.arrays import Booleans, Floats
 from simlab.base.errors import InvalidCell, Unsupported
-from simlab.problems.eigenspace.model.estimates import Basis, Estimate, Weighted
+from simlab.problems.eigenspace.model.estimates import Basis, Estimates, Weighted
 from simlab.problems.eigenspace.model.losses.loss import Loss
 
 _SINGLE_ROUNDING = 1e-5
@@ -40,7 +40,7 @@ class _Errors:
 class SubspaceLoss(Loss):
     """An invariant loss of a projector, with a formula for each form of estimate."""
 
-    def of(self, estimate: Estimate, *_: object) -> Floats:
+    def of(self, estimate: Estimates, *_: object) -> Floats:
         if isinstance(estimate, Basis):
             return self.of_basis(estimate.vectors)
         if isinstance(estimate, Weighted):
@@ -189,7 +189,7 @@ class Excess(SubspaceLoss):
         smallest = np.clip(swaps - (spectrum.p - ends), 0, spectrum.counts)
         return float((largest - smallest) @ (spectrum.values - self._pivot))
 
-    def require_meaning(self, estimate: Estimate) -> None:
+    def require_meaning(self, estimate: Estimates) -> None:
         """Only an average of projections can be scored: a larger matrix would gain variance."""
         if isinstance(estimate, Basis):
             return

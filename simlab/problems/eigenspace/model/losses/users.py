@@ -8,7 +8,7 @@ from typing import Any
 from simlab.base.arrays import Floats
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.model.estimates import Estimate
+from simlab.problems.eigenspace.model.estimates import Estimates
 from simlab.problems.eigenspace.model.frames import Frames
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.users.measures import Pair, user_losses
@@ -43,9 +43,9 @@ class UserLoss(Loss):
     def diagonal(self) -> Floats:
         return self.standard.diagonal
 
-    def of(self, estimate: Estimate, chunk: Chunk, frames: Callable[[], Frames]) -> Floats:
+    def of(self, estimate: Estimates, chunk: Chunk, frames: Callable[[], Frames]) -> Floats:
         pair = self.pairs(estimate, chunk, frames())
         return user_losses(self.code, chunk, pair, self.offered(), estimate.extras)
 
-    def pairs(self, estimate: Estimate, chunk: Chunk, frames: Frames) -> Pair:
+    def pairs(self, estimate: Estimates, chunk: Chunk, frames: Frames) -> Pair:
         return self.standard.pairs(estimate, chunk, frames)

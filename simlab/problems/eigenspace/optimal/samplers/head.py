@@ -15,7 +15,7 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.losses.subspace import HilbertSchmidt
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.optimal.chains import MAX_REPLICATE_SECONDS, Average, Sampler
 from simlab.problems.eigenspace.optimal.rules import PosteriorMean
@@ -48,7 +48,7 @@ class HeadSampler(Sampler):
     count: int
 
     @classmethod
-    def plan(cls, model: Model, weights: Floats) -> Self | None:
+    def plan(cls, model: EigenspaceModel, weights: Floats) -> Self | None:
         """The shortest head that should keep the bracket narrow, if that is far shorter than p."""
         sampler = cls(model, weights, model.depth + max(model.depth // 2, 8))
         while model.p >= _LEAST_P and sampler._is_usable:

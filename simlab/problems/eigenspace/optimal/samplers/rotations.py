@@ -11,7 +11,7 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.frames import Identity
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample, StudentSample
 from simlab.problems.eigenspace.model.priors.haar import Haar
@@ -21,7 +21,7 @@ from simlab.problems.eigenspace.optimal.samplers.schedule import schedule
 from simlab.problems.eigenspace.sampling import draws
 
 
-def is_diagonal(model: Model) -> bool:
+def is_diagonal(model: EigenspaceModel) -> bool:
     """Whether the posterior mean is diagonal in the sample's eigenvectors."""
     return type(model.observation) in (GaussianSample, NoisyMatrix) and type(model.prior) is Haar
 
@@ -112,7 +112,7 @@ class SpikeSampler(DenseSampler):
     usual_sweeps = 4
 
     @staticmethod
-    def suits(model: Model) -> bool:
+    def suits(model: EigenspaceModel) -> bool:
         """Whether the bulk is large, and the spikes' weights 1 − Σ V_ki² keep enough digits."""
         bulk = int(model.spectrum.counts[-1])
         information = model.information(np.array([0]), np.array([-1]))[0]
@@ -210,7 +210,9 @@ class MatrixSampler(DenseSampler):
         return rows
 
 
-def dense_sampler(model: Model, weights: Floats, every_pair: bool = False) -> DenseSampler:
+def dense_sampler(
+    model: EigenspaceModel, weights: Floats, every_pair: bool = False
+) -> DenseSampler:
     """The quickest of these samplers that is valid for the model."""
     diagonal = SpikeSampler if SpikeSampler.suits(model) else ColumnSampler
     return (diagonal if is_diagonal(model) else MatrixSampler)(model, weights, every_pair)

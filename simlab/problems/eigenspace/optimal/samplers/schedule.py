@@ -9,12 +9,14 @@ import functools
 import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 
 
 @functools.lru_cache(maxsize=16)
-def schedule(model: Model, sweeps: int, diagonal: tuple[float, ...] | None = None) -> Integers:
+def schedule(
+    model: EigenspaceModel, sweeps: int, diagonal: tuple[float, ...] | None = None
+) -> Integers:
     """Rows (i, j, period) for a chain of this length, by increasing period.
 
     Every pair that moves the target is rotated at least once. The target is the model's subspace,
@@ -43,7 +45,11 @@ def schedule(model: Model, sweeps: int, diagonal: tuple[float, ...] | None = Non
 
 
 def _log_rates(
-    model: Model, first: Integers, second: Integers, information: Floats, crosses: Booleans
+    model: EigenspaceModel,
+    first: Integers,
+    second: Integers,
+    information: Floats,
+    crosses: Booleans,
 ) -> Floats:
     """log₂ of a pair's effect on the risk, through whichever member it disturbs more.
 

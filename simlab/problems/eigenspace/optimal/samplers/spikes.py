@@ -14,7 +14,7 @@ from simlab.base.arrays import Floats
 from simlab.groups.haar import stiefel
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.optimal.chains import Average, Sampler
 from simlab.problems.eigenspace.optimal.samplers.rotations import SpikeSampler
@@ -29,24 +29,24 @@ _MAX_STEPS = 4096
 _CHUNK_ENTRIES = 2**18
 
 
-def suits(model: Model) -> bool:
+def suits(model: EigenspaceModel) -> bool:
     """Whether the band is narrow, and double precision is enough for the risk."""
     width = model.spectrum.above_bulk
     narrow = model.p >= max(_LEAST_P, 16 * width) and draws.rank(model) >= width + MAX_FREEDOM
     return narrow and SpikeSampler.suits(model)
 
 
-def is_large(model: Model) -> bool:
+def is_large(model: EigenspaceModel) -> bool:
     return draws.rank(model) > _MAX_WHOLE_RANK or model.p > _MAX_WHOLE_P
 
 
-def route(model: Model) -> Route:
+def route(model: EigenspaceModel) -> Route:
     entries = max(model.p, min(draws.rank(model), _MAX_WHOLE_RANK) ** 2 // 16)
     largest = min(max(_CHUNK_ENTRIES // entries, 1), 256)
     return Route("band spectrum", ["band spectrum", *draws.law(model)], min(4, largest), largest)
 
 
-def _band(model: Model, chunk: Chunk, position: int, length: int) -> Floats:
+def _band(model: EigenspaceModel, chunk: Chunk, position: int, length: int) -> Floats:
     """T's first rows, over the bulk's eigenvalue or σ. A longer draw extends a shorter one."""
     from simlab.problems.eigenspace.optimal.samplers.band_spectrum_kernel import draw_band
 
@@ -215,13 +215,13 @@ def spread_rest(offsets: Floats, p: int) -> Floats:
     return np.hstack([offsets, (-offsets.sum(axis=1, keepdims=True) / rest).repeat(rest, axis=1)])
 
 
-def _reach(model: Model) -> int:
+def _reach(model: EigenspaceModel) -> int:
     """The rows past which the leading eigenvectors are below rounding, even at the bulk's edge."""
     width = model.spectrum.above_bulk
     return width * (20 * round(math.cbrt(draws.rank(model) / width)) + 32)
 
 
-def _leading(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
+def _leading(model: EigenspaceModel, chunk: Chunk) -> tuple[Floats, Floats]:
     """T's leading w eigenvalues, and their eigenvectors as rows."""
 
     def compute() -> tuple[Floats, Floats]:
@@ -237,25 +237,25 @@ def _leading(model: Model, chunk: Chunk) -> tuple[Floats, Floats]:
     return chunk.shared("leading pairs", compute)
 
 
-def _squared_overlaps(model: Model, chunk: Chunk) -> Floats:
+def _squared_overlaps(model: EigenspaceModel, chunk: Chunk) -> Floats:
     """V_ki², (size, w, w), for the leading eigenvectors k and the spikes i."""
     return _leading(model, chunk)[1][:, :, : model.spectrum.above_bulk] ** 2
 
 
 @functools.lru_cache(maxsize=16)
-def _usual_overlaps(model: Model) -> Floats:
+def _usual_overlaps(model: EigenspaceModel) -> Floats:
     """The mean of `_squared_overlaps` on separate draws, so that it ignores the replicate's U."""
     return np.asarray(_squared_overlaps(model, Chunk(["overlaps", draws.law(model)], 32)).mean(0))
 
 
-def _lowest_eigenvalue(model: Model) -> float:
+def _lowest_eigenvalue(model: EigenspaceModel) -> float:
     """A number that T's eigenvalues exceed, but for a chance under e⁻³⁰."""
     if model.observation.symmetric:
         return -2 * math.sqrt(model.p) - 12
     return max(math.sqrt(model.n) - math.sqrt(model.p) - 8, 0) ** 2
 
 
-def _null_corner(model: Model, chunk: Chunk, position: int) -> Floats:
+def _null_corner(model: EigenspaceModel, chunk: Chunk, position: int) -> Floats:
     """The spikes' block of the projector on T's null space: the limit of ε(T + ε)⁻¹."""
     from scipy.linalg import solveh_banded
 

@@ -11,7 +11,7 @@ from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.hilbert import Truncation
 from simlab.problems.eigenspace.model.losses.subspace import SubspaceLoss
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import StudentSample
 from simlab.problems.eigenspace.model.parts import Valid
@@ -35,7 +35,7 @@ class Dense(Shortcut):
     valid = Valid(observations=draws.OBSERVATIONS)
     order = 2
 
-    whole: Model
+    whole: EigenspaceModel
     log_scale: float = 0.0
     truncation: Truncation | None = None
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simlab.problems.eigenspace.model.model import Model
+from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
@@ -11,7 +11,7 @@ from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 _FAR = 60.0
 
 
-def window(model: Model, *, keep_head: bool) -> tuple[Model, float]:
+def window(model: EigenspaceModel, *, keep_head: bool) -> tuple[EigenspaceModel, float]:
     """A smaller model in which PCA has the same loss, and the log of the scale divided out.
 
     Far weaker directions are dropped. Far stronger ones are found exactly, so they are dropped
@@ -41,4 +41,4 @@ def window(model: Model, *, keep_head: bool) -> tuple[Model, float]:
     found = int(spectrum.counts[:start].sum())
     indices = model.indices[(model.indices >= found) & (model.indices < ends[stop - 1])] - found
     narrow = Spectrum(np.exp(logs), logs, counts, [spectrum.identity, start, stop, keep_head])
-    return Model(narrow, indices, GaussianSample(model.n - found), model.prior), scale
+    return EigenspaceModel(narrow, indices, GaussianSample(model.n - found), model.prior), scale

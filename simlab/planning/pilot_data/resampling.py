@@ -8,9 +8,9 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.groups import TracePrior
 from simlab.montecarlo.streams import stream
-from simlab.planning.crossing import Estimate, crossing
-from simlab.planning.pilot.dependence import Dependence
-from simlab.planning.pilot.pilot import Components, Findings, undiluted
+from simlab.planning.crossing import CurvePoint, crossing
+from simlab.planning.pilot_data.dependence import Dependence
+from simlab.planning.pilot_data.plausible import Components, Findings, undiluted
 from simlab.planning.sizes import Sizes
 
 _SPARE_DIRECTIONS = 30
@@ -34,13 +34,13 @@ def size_factor(pilot: Components, findings: Findings, sizes: Sizes) -> float:
         return findings.factor  # This is the ratio's limit for many rows.
     sines = _resampler(pilot, indices, len(values), serial.block, sizes.seed)
 
-    def measure(n: int, rtol: float) -> Estimate:
+    def measure(n: int, rtol: float) -> CurvePoint:
         rng = stream("resamples", sizes.seed, n, str(rtol))
         reps = max(goal.min_reps, _FEWEST, math.ceil(min(rtol**-2, affordable_reps(n))))
         squares = np.linalg.svdvals([sines(n, rng) for _ in range(reps)]) ** 2
         value, se = goal.statistic(2 * squares.sum(axis=1) if goal.loss == "hs" else squares[:, 0])
         # Two standardised columns always have the same eigenvectors, and so no loss at all.
-        return Estimate(max(value, 1e-300), se)
+        return CurvePoint(max(value, 1e-300), se)
 
     size = crossing(measure, goal.level(len(indices)), int(start) + 1, max(sizes.rtol, _RTOL)).n
     factor = max(size - 1, 1) / gaussian * serial.lost_by_blocks(size)

@@ -14,7 +14,7 @@ from simlab.files.matrices import as_matrix
 from simlab.files.names import IDENTIFIER
 from simlab.files.options import FileOptions
 from simlab.files.tabular import Table, read_table, some
-from simlab.planning.pilot.checks import (
+from simlab.planning.pilot_data.checks import (
     refuse_codes,
     refuse_deciding_rows,
     refuse_summaries,

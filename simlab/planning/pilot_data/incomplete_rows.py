@@ -10,8 +10,8 @@ import numpy as np
 
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.streams import stream
-from simlab.planning.pilot.pilot import Components, Findings
-from simlab.planning.pilot.spectrum_range import pair_difficulties
+from simlab.planning.pilot_data.plausible import Components, Findings
+from simlab.planning.pilot_data.spectrum_range import pair_difficulties
 from simlab.problems.eigenspace.sampling.draws import bartlett
 
 

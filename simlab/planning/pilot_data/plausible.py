@@ -12,9 +12,9 @@ from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput
 from simlab.files.tabular import Table, some
 from simlab.montecarlo.streams import stream
-from simlab.planning.pilot.completion import affordable_factors, completions
-from simlab.planning.pilot.dependence import Dependence, block_variances, find_dependence
-from simlab.planning.pilot.spectrum_range import (
+from simlab.planning.pilot_data.completion import affordable_factors, completions
+from simlab.planning.pilot_data.dependence import Dependence, block_variances, find_dependence
+from simlab.planning.pilot_data.spectrum_range import (
     SpectrumRange,
     boundary_gap,
     is_tied,

@@ -8,10 +8,10 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.planning.crossing import SampleSize
 from simlab.planning.goals import Goal
-from simlab.planning.pilot.incomplete_rows import incomplete_margin
-from simlab.planning.pilot.pilot import Components, Findings
-from simlab.planning.pilot.resampling import size_factor
-from simlab.planning.pilot.spectrum_range import is_tied
+from simlab.planning.pilot_data.incomplete_rows import incomplete_margin
+from simlab.planning.pilot_data.plausible import Components, Findings
+from simlab.planning.pilot_data.resampling import size_factor
+from simlab.planning.pilot_data.spectrum_range import is_tied
 from simlab.planning.sizes import Sizes
 
 # To show how often components swap in samples of n rows, a pilot needs this many times n rows.

@@ -1,1 +1,0 @@
-"""What a table of pilot data says about the spectrum. Start at `pilot.py`."""
