@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
+from simlab.base import costs
 from simlab.base.errors import BadInput, Unsupported
 from simlab.base.limits import MAX_N, require_memory
 from simlab.base.settings import Setting, Settings
@@ -168,7 +169,9 @@ def _allow_for_gaps(source: Source) -> None:
     if isinstance(source, PilotData):
         pilot = source.pilot
         require_memory(
-            32 * len(pilot.vectors) ** 2, "A plan for incomplete rows", "Remove observed."
+            costs.array_bytes(len(pilot.vectors) ** 2, copies=4),
+            "A plan for incomplete rows",
+            "Remove observed.",
         )
         source.sizes = replace(source.sizes, frame=lambda: pilot.frame)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from simlab.base import costs
 from simlab.base.arrays import Integers
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput
@@ -108,7 +109,9 @@ class KnownSpectrum:
         return [SampleSize(proven, proven, proven), best, self.sizes.pca], notes
 
     def findings(self, indices: Integers) -> Findings:
-        require_memory(64 * self._spectrum.p, "A table of the components", "Lower p.")
+        require_memory(
+            costs.array_bytes(self._spectrum.p, copies=8), "A table of the components", "Lower p."
+        )
         return Findings(indices, SpectrumRange(*[self._spectrum.eigenvalues] * 3))
 
 

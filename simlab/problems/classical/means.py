@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Method, Route, Simulation
@@ -87,8 +88,10 @@ class MeanModel(ABC):
         return Simulation(
             route or best,
             run=run,
-            seconds=1e-7 * self.columns + 2e-5 * bool(user or method.metrics) + 2e-8 * sample_size,
-            memory=48 * (sample_size + self.columns * best.largest_chunk),
+            seconds=self.columns * costs.LOOKUP
+            + bool(user or method.metrics) * costs.PYTHON_CALL
+            + sample_size * (costs.NORMAL_DRAW + costs.ENTRY),
+            memory=costs.array_bytes(sample_size + self.columns * best.largest_chunk, copies=6),
             **fields,
         )
 

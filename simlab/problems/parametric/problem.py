@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.base.settings import Setting, Settings
@@ -31,6 +32,7 @@ from simlab.problems.parametric.simulate.estimators import Estimator
 from simlab.problems.parametric.simulate.simulations import ModelTrial
 from simlab.problems.parametric.solved import Solved, solved
 
+_CHUNK_ENTRIES = 2**20
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -189,17 +191,17 @@ class Parametric(Problem):
         trial = ModelTrial(self._solved, estimator, scorer, self.truth, self.theta)
         width, dimension = estimation.likelihood.width, len(estimation.space.low)
         chained = estimation.prior is not None and dimension > 1
-        largest = max(min(256 if chained else 8192, 2**20 // width), 8)
+        largest = max(min(256 if chained else 8192, _CHUNK_ENTRIES // width), 8)
         law = ["model", self.model.name, self.parameters]
-        seconds = 5e-3 if chained and bayes else 2e-5 * dimension**2
+        seconds = costs.PYTHON_CALL * (250 if chained and bayes else dimension**2)
         # The reference, run on another row's draws, needs no risk function of its own.
         tuned = route is None or self.truth == WORST or bayes
         return Simulation(
             route or Route("plain", law, min(64 if chained else 512, largest), largest),
             (self.truth,),
             trial.run,
-            seconds=seconds + 1e-7 * width,
-            memory=1e8,
+            seconds=seconds + width * costs.LOOKUP,
+            memory=costs.array_bytes(_CHUNK_ENTRIES, copies=12),
             ceiling=self._ceiling(),
             optimal=trial.brackets,
             tune=trial.tune if tuned else None,

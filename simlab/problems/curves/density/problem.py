@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
@@ -133,8 +134,8 @@ class Density(CurveProblem[BumpFamily]):
             run,
             lambda family: tuning + str(family),
             points=points,
-            seconds=8e-8 * points + 3e-8 * places,
-            memory=route.largest_chunk * (100.0 * points + 40 * places),
+            seconds=(8 * points + 3 * places) * costs.ENTRY,
+            memory=costs.array_bytes(route.largest_chunk, 13 * points + 5 * places),
             ceiling=math.inf if searched else 2 * self.families[0].spread ** 2,
         )
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk
@@ -73,8 +74,10 @@ def simulation(
         run,
         lambda family: estimator.tuning + str(family or "the largest bias at each place"),
         points=points,
-        seconds=4e-8 * model.d * points + 2e-7 * places + 2e-9 * pairs,
-        memory=160.0 * route.largest_chunk * (points + places),
+        seconds=4 * model.d * points * costs.ENTRY
+        + 2 * places * costs.LOOKUP
+        + 2 * pairs * costs.STEP,
+        memory=costs.array_bytes(route.largest_chunk, points + places, copies=20),
         ceiling=ceiling,
         optimal=scorer.optimal,
     )

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.bounding import Found, Inapplicable
@@ -78,7 +79,7 @@ def certify(
     """
     solver, model = solver_for(loss), loss.model
     assert solver is not None
-    _require_cheap(1e-7 * model.p, forced=True)  # Before anything of length p is listed.
+    _require_cheap(model.p * costs.LOOKUP, forced=True)  # Before anything of length p is listed.
     chains = solver.chains(rule := solver.rule())
     budget, share = (_FORCED_BUDGET, _FORCED_SHARE) if forced else (_BUDGET, _SHARE)
     size = min(max(2**19 // model.p**2, 8), 1024, chains.route.largest_chunk)

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import ReplicateFailed, Unsupported
 from simlab.base.settings import Settings
@@ -98,7 +99,7 @@ class LinearShrinkage(CovarianceMethod):
 
     def __init__(self, loss: Loss, settings: Settings) -> None:
         super().__init__(loss, settings)
-        self.seconds += 3e-4
+        self.seconds += 15 * costs.PYTHON_CALL
 
     @abstractmethod
     def fit(self, rows: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
@@ -70,7 +71,8 @@ class Estimator(ABC):
     def __init__(self, loss: Loss, settings: Settings) -> None:
         self.loss, self.model = loss, loss.model
         side = self.model.p if self.model.observation.symmetric else min(self.model.n, self.model.p)
-        self.seconds = 1e-5 + 1e-7 * self.model.p * side + 2e-10 * self.model.p * side**2
+        gram = costs.product(side, self.model.p, side)
+        self.seconds = 10 * costs.NUMPY_CALL + gram + costs.decomposition(self.model.p, side)
 
     def check(self) -> None:
         """Raise `Unsupported` if it cannot run on its model."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Settings
@@ -41,7 +42,8 @@ class Tyler(SubspaceMethod):
     def __init__(self, loss: Loss, settings: Settings) -> None:
         super().__init__(loss, settings)
         n, p = self.model.n, self.model.p
-        self.seconds += 5 * (self.seconds + n * p * (3e-9 + 2e-10 * p))
+        reweighting = 3 * n * p * costs.STEP + 2 * costs.product(n, p, p)
+        self.seconds += 5 * (self.seconds + reweighting)
 
     def check(self) -> None:
         super().check()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
@@ -36,7 +37,7 @@ class Randomized(SubspaceMethod):
         self.oversamples, self.iterations = settings[OVERSAMPLES], settings[ITERATIONS]
         self.follows_pca = self.oversamples >= _SAFE_OVERSAMPLES
         entries = self.model.p * draws.rank(self.model)
-        self.seconds = (2 + self.iterations) * (3e-5 + 1e-8 * entries)
+        self.seconds = (2 + self.iterations) * (30 * costs.NUMPY_CALL + entries * costs.ENTRY)
 
     def basis(self, data: Data) -> Floats:
         model = self.model
@@ -64,7 +65,8 @@ class Oja(SubspaceMethod):
     def __init__(self, loss: Loss, settings: Settings) -> None:
         super().__init__(loss, settings)
         self.rate = settings[RATE]
-        self.seconds = self.model.n * self.model.depth * (1e-8 + 5e-10 * self.model.p)
+        update = 10 * costs.STEP + costs.rotation(self.model.p)
+        self.seconds = self.model.n * self.model.depth * update
 
     def check(self) -> None:
         super().check()

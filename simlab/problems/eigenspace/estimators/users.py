@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import ReplicateFailed, Unsupported
 from simlab.base.returned import checked_array, real_array
@@ -39,7 +40,7 @@ class UsersOwn(Estimator):
         super().__init__(loss, Settings({}))
         assert method.code is not None
         self.code, model = method.code, self.model
-        self.seconds += 1e-3 if self.code.is_object else 3e-5
+        self.seconds += costs.OBJECT_FIT if self.code.is_object else costs.PYTHON_CALL
         self.needs_matrix = not self.code.is_object and self.code.names[:1] == ["covariance"]
         self.needs_rows = not self.needs_matrix
         if self.needs_matrix:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.limits import MAX_N
@@ -163,9 +164,11 @@ class Functional(Problem):
             seconds = estimators.solver(model).seconds
             return partial(estimators.plug_in, model), route, seconds, memory
         if name == "bayes":
-            return partial(estimators.posterior_mean, model), route, 1e-5 + 1e-8 * rows.p**2, memory
+            seconds = 10 * costs.NUMPY_CALL + rows.p**2 * costs.ENTRY
+            return partial(estimators.posterior_mean, model), route, seconds, memory
         draws.require_rows(rows)
-        return estimators.users(model, method), route, 1e-4 + 3e-8 * rows.n * rows.p, memory
+        seconds = 5 * costs.PYTHON_CALL + rows.n * rows.p * (costs.NORMAL_DRAW + 2 * costs.ENTRY)
+        return estimators.users(model, method), route, seconds, memory
 
 
 def _padded_direction(given: Floats | None, p: int, d: int) -> Floats:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Integers
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.limits import MAX_P, require_memory
@@ -57,7 +58,7 @@ def read_target(settings: Settings, default_d: int) -> tuple[Integers, dict[str,
         indices = _listed(settings)
         return indices, {"d": len(indices), "target": "indices", "indices": short_text(indices + 1)}
     d, target = settings.read(D, default=default_d), settings[TARGET]
-    require_memory(24 * d, f"A target with d={d:,}", "Lower d.")
+    require_memory(costs.array_bytes(d, copies=3), f"A target with d={d:,}", "Lower d.")
     return np.arange(0 if target == "leading" else d - 1, d), {"d": d, "target": target}
 
 

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
@@ -80,7 +81,7 @@ class Sampler(ABC):
     @property
     def setup_seconds(self) -> float:
         """The rough cost of drawing and decomposing one replicate's data."""
-        return 1e-7 * self.model.p**2 + 1.2e-10 * self.model.p**3
+        return costs.decomposition(self.model.p, self.model.p)
 
     def replicate_seconds(self, sweeps: int) -> float:
         """The rough cost of one replicate: its data, two chains and a burn-in."""

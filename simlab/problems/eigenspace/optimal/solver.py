@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
+from simlab.base import costs
 from simlab.base.errors import Unsupported
 from simlab.base.limits import memory_budget
 from simlab.base.settings import Setting
@@ -101,7 +102,7 @@ class Solver(ABC):
 
     def rule(self, name: str = "bayes") -> Rule:
         """The named estimator's rule. A spiked model's p can be too large to list its weights."""
-        require_affordable(1e-7 * self.model.p, 512.0 * self.model.p)
+        require_affordable(self.model.p * costs.LOOKUP, costs.array_bytes(self.model.p, copies=64))
         return rule_for(self.loss, name)
 
     def simulation(self, method: Method, route: Route | None) -> Simulation:
@@ -117,7 +118,8 @@ class Solver(ABC):
         other_loss = None if self.gives_optimum else self.loss
         if other_loss or method.metrics:
             # The estimates are written out as p×p matrices, which the sampler may not need.
-            memory = max(memory, 8.0 * 6 * sampler.route.largest_chunk * self.model.p**2)
+            estimates = costs.array_bytes(sampler.route.largest_chunk, self.model.p**2, copies=6)
+            memory = max(memory, estimates)
         require_affordable(seconds, memory)
 
         bracket = Bracket(rule, sampler, other_loss, method.metrics, self.offered)

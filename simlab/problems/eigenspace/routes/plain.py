@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Columns, Route, Simulation
@@ -96,11 +97,12 @@ class Trial:
         garbled = isinstance(model.observation.sufficient, Channel)
         if estimator.needs_rows or garbled or self.drawn_as is Data:
             draws.require_rows(model)
-            seconds += 2e-5 + entries(model) * (1e-8 + 1e-10 * draws.rank(model))
-            memory += 8 * 6 * entries(model)
+            turning = costs.product(entries(model), draws.rank(model), 1)
+            seconds += costs.PYTHON_CALL + entries(model) * costs.NORMAL_DRAW + turning
+            memory += costs.array_bytes(entries(model), copies=6)
         own = self.drawn_as.route(model, self.has_one_risk)
         if estimator.needs_matrix or self.metrics or not loss.invariant:
-            memory += 8 * 8 * own.largest_chunk * model.p**2
+            memory += costs.array_bytes(own.largest_chunk, model.p, model.p, copies=8)
 
         searches = isinstance(self.prior, Placement) and not self.prior.build
         if self.has_one_risk:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadOutput, ReplicateFailed, Unsupported
 from simlab.base.returned import kept_sample, real_array
@@ -62,7 +63,7 @@ class Data:
         """The bytes that the largest chunk takes."""
         thin = has_few_spikes(model.spectrum) or _is_revealed(model, model.prior)
         frames = 0 if thin else block_length(model) * model.p**2
-        return 8.0 * 8 * max(_BLOCK_ENTRIES, entries(model), frames)
+        return costs.array_bytes(max(_BLOCK_ENTRIES, entries(model), frames), copies=8)
 
     @classmethod
     def blocks(

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg.blas import dtrmm, dtrsm
 from scipy.linalg.lapack import dgejsv
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.groups.haar import haar, stiefel
@@ -59,14 +60,14 @@ def dense_route(model: EigenspaceModel, name: str) -> Route:
 
 def dense_memory(model: EigenspaceModel) -> float:
     """The bytes that drawing and decomposing the largest chunk take."""
-    return 8.0 * 8 * max(_CHUNK_ENTRIES, _entries(model))
+    return costs.array_bytes(max(_CHUNK_ENTRIES, _entries(model)), copies=8)
 
 
 def dense_seconds(model: EigenspaceModel) -> float:
     """The rough cost of drawing one replicate."""
     if isinstance(model.observation, StudentSample):
-        return model.n * model.p * (1e-8 + 3e-10 * model.p)
-    return 1e-6 + 5e-9 * model.p * min(model.p, 2 * rank(model))
+        return model.n * model.p * costs.NORMAL_DRAW + 3 * costs.product(model.p, model.n, model.p)
+    return costs.NUMPY_CALL + model.p * min(model.p / 2, rank(model)) * costs.NORMAL_DRAW
 
 
 def rank(model: EigenspaceModel) -> int:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput, InvalidCell
@@ -193,7 +194,7 @@ def _with_tail(
     """The leading values, and then equal ones that make up the total."""
     values, count = listed.values, len(listed.values)
     require_decreasing(values, str(path))
-    require_memory(48 * p, f"A spectrum with p={p:,}", "Lower p.")
+    require_memory(costs.array_bytes(p, copies=6), f"A spectrum with p={p:,}", "Lower p.")
     if listed.total and listed.kind.endswith("shares"):
         total = None  # Shares have their own total, whatever the variables' scale.
     if (total := total or listed.total) is None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.limits import MAX_P, require_memory
@@ -122,7 +123,11 @@ class Decay:
 
 @lru_cache(maxsize=16)
 def _first(decay: Decay, p: int) -> Spectrum:
-    require_memory(48 * p, f"A {decay.name} spectrum with p={p:,}", "Lower p, or set p=inf.")
+    require_memory(
+        costs.array_bytes(p, copies=6),
+        f"A {decay.name} spectrum with p={p:,}",
+        "Lower p, or set p=inf.",
+    )
     logs = decay.logs(np.arange(1.0, p + 1))
     return Spectrum(np.exp(logs), logs, np.ones(p, dtype=np.int64), [decay.name, decay.alpha, p])
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
@@ -61,11 +62,14 @@ def route(model: EigenspaceModel, name: str) -> Route:
 
 def seconds(model: EigenspaceModel) -> float:
     """The rough cost of drawing and decomposing one replicate."""
-    return 5e-6 + _entries(model) * (1e-7 + 4e-10 * draws.rank(model))
+    rank = draws.rank(model)
+    longer = _entries(model) / rank
+    products = 3 * costs.product(rank, longer, rank)
+    return 5 * costs.NUMPY_CALL + products + costs.decomposition(longer, rank)
 
 
 def memory(model: EigenspaceModel) -> float:
-    return 8.0 * 12 * max(_CHUNK_ENTRIES, _entries(model))
+    return costs.array_bytes(max(_CHUNK_ENTRIES, _entries(model)), copies=12)
 
 
 def _entries(model: EigenspaceModel) -> int:

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import METRIC, Method, Route, Simulation
@@ -44,8 +45,9 @@ class FramesSampler(Chains):
 
     def seconds(self, sweeps: int) -> float:
         rank = self._rank
-        columns = rank * (2e-7 * (rank + 1) + (self._seen + 2 * rank) * (1e-8 + 2e-9 * rank))
-        return sweeps * (columns + 1.2e-7 * self._seen)
+        angles = 2.5 * rank * (rank + 1) * costs.ANGLE_DRAW
+        columns = rank * (self._seen + 2 * rank) * (costs.NORMAL_DRAW + 2 * rank * costs.STEP)
+        return sweeps * (angles + columns + 1.5 * self._seen * costs.ANGLE_DRAW)
 
     @property
     def setup_seconds(self) -> float:

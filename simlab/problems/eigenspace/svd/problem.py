@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Method, Route, Simulation
 from simlab.montecarlo.streams import Chunk
@@ -63,8 +64,8 @@ class SVD(Eigenspace):
             route,
             (*([self.at.name] if self.at else []), *self.loss.equivariant_truths),
             run,
-            seconds=shorter**2 * (3e-8 + 1e-10 * shorter),
-            memory=8.0 * 8 * route.largest_chunk * 2 * shorter**2,
+            seconds=costs.eigenvalues(shorter) + costs.product(shorter, shorter, shorter),
+            memory=costs.array_bytes(route.largest_chunk, shorter, shorter, copies=16),
             ceiling=self.loss.ceiling,
             min_reps=estimator.min_reps,
             threads=True,

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.groups.haar import stiefel
 from simlab.montecarlo.bounding import Found, Inapplicable
@@ -45,7 +46,8 @@ def _laplacian(loss: Loss, entrywise: Entrywise, budget: float) -> Found:
     """Pilot draws choose a flow through the network. Only that flow's cost is then certified."""
     model, spectrum = loss.model, loss.model.spectrum
     p, r = model.p, spectrum.above_bulk
-    count = int(budget / (8e-6 + p * r * (3e-8 + 1e-9 * r) + 4e-8 * r * r))
+    frame = p * r * (costs.NORMAL_DRAW + 2 * costs.ENTRY + r * costs.STEP)
+    count = int(budget / (8 * costs.NUMPY_CALL + frame + 4 * r * r * costs.ENTRY))
     if count < _LEAST_DRAWS or spectrum.logs[0] - spectrum.logs[-1] > _MAX_LOG_RANGE:
         raise Inapplicable("The information cannot be simulated at this size.")
     rng = stream("information", spectrum.identity, model.observation.law)
@@ -62,10 +64,10 @@ def _laplacian(loss: Loss, entrywise: Entrywise, budget: float) -> Found:
     pilot[r] = pilot[:, r]
     between = network.capped(masses, network.between_nodes(masses, clean * pilot), 1e9)
     flows = np.triu(between * network.least_energy(masses, target, between).drops)
-    costs = (flows**2 * clean / np.outer(2 * masses, masses))[:r]
-    if not (ceiling := float(costs.sum())):
+    energies = (flows**2 * clean / np.outer(2 * masses, masses))[:r]
+    if not (ceiling := float(energies.sum())):
         raise Inapplicable("The information is too small to simulate.")
-    draws = [np.tensordot(shares(count), costs) for _ in range(0, count, size)]
+    draws = [np.tensordot(shares(count), energies) for _ in range(0, count, size)]
     cost = upper_limit(np.concatenate(draws).clip(0, ceiling), ceiling)
     outflows = flows.sum(axis=1) - flows.sum(axis=0)
     energy = (outflows @ target) ** 2 / (cost + outflows @ (outflows / masses))

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Booleans, Floats
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
@@ -75,19 +76,21 @@ class CoordinateSampler(Chains):
     @property
     def memory(self) -> float:
         matrices = self.route.largest_chunk * self.model.p**2
-        return self.source.memory(self.model) + 8.0 * 8 * matrices
+        return self.source.memory(self.model) + costs.array_bytes(matrices, copies=8)
 
     @property
     def setup_seconds(self) -> float:
         """Drawing the data, and a first guess from them."""
         rows = self.model.n * self.model.p * (type(self.model.observation) in CHANNELS)
-        return super().setup_seconds + 3e-8 * rows
+        return super().setup_seconds + rows * (costs.NORMAL_DRAW + 2 * costs.ENTRY)
 
     def _move_seconds(self) -> float:
         """The cost of one sweep's moves of the eigenvectors."""
         p, k, r = self.model.p, self.support, self.rank
-        turns = min(r + 1, 3) * k * (8e-8 + 2e-9 * r * r) + r * r * (3e-8 + 1e-9 * p)
-        return turns + 3e-10 * k * p * r + (k < p) * k * p * 1e-8
+        row_turns = min(r + 1, 3) * k * (costs.ANGLE_DRAW + 2 * r * r * costs.STEP)
+        column_turns = r * r * (30 + p) * costs.STEP
+        swaps = k * p * costs.ENTRY if k < p else 0
+        return row_turns + column_turns + 3 * costs.product(k, p, r) + swaps
 
     def _blocks(self, chunk: Chunk) -> Iterator[Data]:
         model = self.model
@@ -193,8 +196,9 @@ class FactorSampler(CoordinateSampler):
 
     def seconds(self, sweeps: int) -> float:
         n, p, r = self.model.n, self.model.p, self.rank
-        scores = 2e-6 + n * (2e-9 * p + r * (1e-8 + 1e-10 * p * (r + 1) + 1e-10 * r * r))
-        return 2e-5 + sweeps * (scores + self._move_seconds())
+        solving = costs.product(r, p, r + 1) + costs.product(r, r, r)
+        scores = 2 * costs.NUMPY_CALL + n * (2 * p * costs.STEP + solving + r * costs.NORMAL_DRAW)
+        return costs.PYTHON_CALL + sweeps * (scores + self._move_seconds())
 
     def kernel(self) -> Callable[..., None]:
         from simlab.problems.eigenspace.incomplete.optimal.factor_kernel import sweep_factors
@@ -221,8 +225,8 @@ class SupportSampler(CoordinateSampler):
     usual_sweeps = 256
 
     def seconds(self, sweeps: int) -> float:
-        pulls = 3e-9 * self.rank * self.support**2
-        return 2e-5 + sweeps * (pulls + self._move_seconds())
+        pulls = 3 * self.rank * self.support**2 * costs.STEP
+        return costs.PYTHON_CALL + sweeps * (pulls + self._move_seconds())
 
     def kernel(self) -> Callable[..., None]:
         from simlab.problems.eigenspace.incomplete.optimal.support_kernel import sweep_supports
@@ -245,8 +249,9 @@ class ImputingSampler(CoordinateSampler):
     usual_sweeps = 1024
 
     def seconds(self, sweeps: int) -> float:
-        imputing = 1e-6 + (5e-9 + 3e-9 * self.rank) * self.model.p**2
-        return 2e-5 + sweeps * (imputing + self._move_seconds())
+        entry = costs.NORMAL_DRAW / 2 + 3 * self.rank * costs.STEP
+        imputing = costs.NUMPY_CALL + self.model.p**2 * entry
+        return costs.PYTHON_CALL + sweeps * (imputing + self._move_seconds())
 
     def kernel(self) -> Callable[..., None]:
         from simlab.problems.eigenspace.incomplete.optimal.imputed_kernel import sweep_imputed

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
@@ -106,12 +107,14 @@ class HeadSampler(Sampler):
     @property
     def setup_seconds(self) -> float:
         p, rank = self.model.p, draws.rank(self.model)
-        leading = rank**2 * (6e-11 * rank + 6e-10 * self._seen)
-        return p * rank * (8e-9 + 2e-11 * rank) + leading + 1.2e-10 * self.count**3
+        gram = 0.8 * p * rank * costs.NORMAL_DRAW + costs.product(rank, p, rank) / 5
+        leading = costs.tridiagonalisation(rank) + 6 * costs.product(rank, rank, self._seen)
+        return gram + leading + 2 * costs.tridiagonalisation(self.count)
 
     @property
     def memory(self) -> float:
-        return max(8.0 * 16 * self.model.p * max(draws.rank(self.model), self.count), 2.0**26)
+        entries = self.model.p * max(draws.rank(self.model), self.count)
+        return costs.array_bytes(max(entries, 2**19), copies=16)
 
     @property
     def route(self) -> Route:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.frames import Identity
@@ -88,7 +89,7 @@ class ColumnSampler(DenseSampler):
     def seconds(self, sweeps: int) -> float:
         p, d = self.model.p, self.model.d
         some, every = d * (p - d) + sweeps * min(p * p / 2, 4 * p), p * p / 2 * (1 + sweeps / 3)
-        return (every if self.every_pair else some) * (6e-8 + 6e-10 * p)
+        return (every if self.every_pair else some) * (0.75 * costs.ANGLE_DRAW + costs.rotation(p))
 
     def offsets(self, states: Floats) -> Floats:
         differences = self.weights[:, None] - self.weights
@@ -124,7 +125,8 @@ class SpikeSampler(DenseSampler):
         return self.model.spectrum.above_bulk
 
     def seconds(self, sweeps: int) -> float:
-        return sweeps * self.model.p * (self.spikes + 1) * (8e-8 + 2e-9 * self.spikes)
+        rotation = costs.ANGLE_DRAW + 2 * self.spikes * costs.STEP
+        return sweeps * self.model.p * (self.spikes + 1) * rotation
 
     def truths(self, chunk: Chunk) -> Floats:
         return self.basis(chunk)[:, : self.spikes].mT.copy()
@@ -161,8 +163,10 @@ class MatrixSampler(DenseSampler):
     def seconds(self, sweeps: int) -> float:
         p = self.model.p
         n = self.model.n if isinstance(self.model.observation, StudentSample) else 0
-        rotation = (1.5e-7 if isinstance(self.model.prior, Trace) else 7e-8) + 2e-9 * p
-        return sweeps * (2e-6 + p * p / 2 * rotation + n * (3e-8 + 1.5e-10 * p * p))
+        angles = 2 if isinstance(self.model.prior, Trace) else 1
+        rotation = angles * costs.ANGLE_DRAW + 2 * p * costs.STEP
+        row_scales = n * costs.GAMMA_DRAW + 1.5 * costs.product(n, p, p)
+        return sweeps * (2 * costs.NUMPY_CALL + p * p / 2 * rotation + row_scales)
 
     def guesses(self, chunk: Chunk) -> Floats:
         if isinstance(self.model.prior, Haar):

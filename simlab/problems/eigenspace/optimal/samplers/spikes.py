@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.groups.haar import stiefel
 from simlab.montecarlo.protocol import Route
@@ -70,11 +71,12 @@ class BandSampler(SpikeSampler):
 
     @property
     def setup_seconds(self) -> float:
-        return draws.rank(self.model) ** 2 * (3e-8 + 3e-9 * self.spikes)
+        rank = draws.rank(self.model)
+        return costs.eigenvalues(rank) + 3 * self.spikes * rank**2 * costs.STEP
 
     @property
     def memory(self) -> float:
-        return 8.0 * (16 + 4 * self.spikes) * max(4 * self.model.p, _CHUNK_ENTRIES)
+        return costs.array_bytes(max(4 * self.model.p, _CHUNK_ENTRIES), copies=16 + 4 * self.spikes)
 
     def values(self, chunk: Chunk) -> Floats:
         model = self.model
@@ -132,11 +134,13 @@ class LumpedBulk(Sampler):
     def setup_seconds(self) -> float:
         width = self.model.spectrum.above_bulk
         length = _reach(self.model) + self.steps * width
-        return self.steps * (5e-5 + 3e-9 * length * width**2) + 1e-7 * self.model.p
+        banded_solve = 50 * costs.NUMPY_CALL + 3 * length * width**2 * costs.STEP
+        return self.steps * banded_solve + self.model.p * costs.LOOKUP
 
     @property
     def memory(self) -> float:
-        return 8.0 * (64 + 4 * self.model.spectrum.above_bulk) * max(self.model.p, _CHUNK_ENTRIES)
+        copies = 64 + 4 * self.model.spectrum.above_bulk
+        return costs.array_bytes(max(self.model.p, _CHUNK_ENTRIES), copies=copies)
 
     def finer(self) -> Sampler | None:
         whole = BandSampler(self.model, self.weights)

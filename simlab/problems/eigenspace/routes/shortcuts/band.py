@@ -13,6 +13,7 @@ from typing import Self
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats, Integers
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
@@ -100,12 +101,14 @@ class Band(Shortcut):
     @property
     def seconds(self) -> float:
         width = self.width
-        return self._length * width * (1.5e-7 + 2e-8 * width + 1e-9 * width**2)
+        entry = 5 * costs.GAMMA_DRAW + (20 * width + width**2) * costs.STEP
+        return self._length * width * entry
 
     @property
     def memory(self) -> float:
         width = self.width
-        return 8.0 * width * (16 * self._length + 40 * width * self.route.largest_chunk)
+        band = costs.array_bytes(self._length, width, copies=16)
+        return band + costs.array_bytes(self.route.largest_chunk, width, width, copies=40)
 
     @cached_property
     def _length(self) -> float:

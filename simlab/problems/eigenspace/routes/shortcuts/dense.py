@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
@@ -61,7 +62,8 @@ class Dense(Shortcut):
     def memory(self) -> float:
         model = self.loss.model
         if self._is_thin:
-            return 8.0 * 12 * self.route.largest_chunk * model.p * max(model.n, self.count)
+            rows = max(model.n, self.count)
+            return costs.array_bytes(self.route.largest_chunk, rows, model.p, copies=12)
         return draws.dense_memory(model)
 
     @property
@@ -125,9 +127,10 @@ class Dense(Shortcut):
     def seconds(self) -> float:
         model = self.loss.model
         if not self.is_partial and not self._is_thin:
-            return draws.dense_seconds(model) + 1e-7 * model.p**2 + 2e-10 * model.p**3
+            gram = costs.product(model.p, model.p, model.p)
+            return draws.dense_seconds(model) + gram + costs.decomposition(model.p, model.p)
         steps, rank = 2 * self.count + 8, draws.rank(model)
-        solving = 2e-10 * model.p * (rank + steps) + 1e-7 * self.count
+        solving = 2 * costs.product(rank + steps, model.p, 1) + self.count * costs.LOOKUP
         return draws.dense_seconds(model) + steps * solving
 
     @property

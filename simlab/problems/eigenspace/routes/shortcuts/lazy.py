@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
@@ -52,11 +53,11 @@ class Lazy(Dense):
     @property
     def seconds(self) -> float:
         steps = 2 * self.count + 10
-        return self.loss.model.p * steps * (1.5e-8 + 1e-9 * steps)
+        return self.loss.model.p * steps * (1.5 * costs.NORMAL_DRAW + steps * costs.STEP)
 
     @property
     def memory(self) -> float:
-        return 8.0 * self.loss.model.p * 30 * (self.count + 10)
+        return costs.array_bytes(self.loss.model.p, self.count + 10, copies=30)
 
     @cached_property
     def is_partial(self) -> bool:
