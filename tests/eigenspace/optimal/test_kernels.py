@@ -6,7 +6,6 @@ import pytest
 from scipy import integrate, stats
 
 from simlab.montecarlo.streams import stream
-from simlab.problems.eigenspace.optimal.contour_kernel import bingham_moments
 from simlab.problems.eigenspace.optimal.samplers import circle_kernel as circle
 
 FALSE_ALARM = 1e-6
@@ -48,29 +47,3 @@ def test_the_tilted_step_reaches_its_law_from_a_fixed_start(double, single):
     logs = (double * np.exp(-2j * grid) + single * np.exp(-1j * grid)).real
     cdf = integrate.cumulative_trapezoid(np.exp(logs - logs.max()), grid, initial=0)
     assert stats.kstest(np.interp(angles, grid, cdf / cdf[-1]), "uniform").pvalue > FALSE_ALARM
-
-
-def moments_of(diagonal, below):
-    moments = np.empty((1, 4))
-    bingham_moments(np.column_stack([diagonal, np.append(0, below)])[None].astype(float), moments)
-    return moments[0]
-
-
-@pytest.mark.parametrize("scale", [1e-6, 0.5, 8])
-def test_the_contour_integral_matches_quadrature_on_the_sphere(scale):
-    diagonal, below = scale * np.array([1, 2.5, -1]), scale * np.array([0.7, 1.2])
-    matrix = np.diag(diagonal) + np.diag(below, 1) + np.diag(below, -1)
-    points, weights = integrate.lebedev_rule(131)
-    weights = weights * np.exp(np.einsum("in,ij,jn->n", points, matrix, points))
-    mean = (points * weights) @ points.T / weights.sum()
-    leading = np.linalg.eigh(matrix).eigenvectors[:, -1]
-    expected = [(mean**2).sum(), mean[0, 0], leading @ mean @ leading, 1 - leading[0] ** 2]
-    np.testing.assert_allclose(moments_of(diagonal, below), expected, rtol=1e-9)
-
-
-@pytest.mark.parametrize(("p", "kappa"), [(50, 10), (1000, 480), (1000, 520), (200, 600)])
-def test_the_contour_integral_matches_the_watson_law(p, kappa):
-    """On both sides of κ = p/2, where the mass condenses on one axis."""
-    along = float(mpmath.hyp1f1(1.5, p / 2 + 1, kappa) / mpmath.hyp1f1(0.5, p / 2, kappa) / p)
-    square, corner, *_ = moments_of(kappa * (np.arange(p) == 0), np.zeros(p - 1))
-    assert (square, corner) == pytest.approx((along**2 + (1 - along) ** 2 / (p - 1), along), 1e-9)

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import simlab
 from simlab.base.errors import BadInput, Unsupported
 from simlab.groups import TracePrior
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, Pilot
-from simlab.problems.eigenspace.optimal import one_spike
 from simlab.problems.eigenspace.sampling import draws
 from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simulate
 
@@ -105,7 +105,7 @@ def test_the_no_information_value(steps, other):
     [
         (spiked([3], 4000, n=8000), (1 - 0.5 / 4) / (1 + 0.5 / 2)),
         (spiked([6], 4000, n=1000), (1 - 4 / 25) / (1 + 4 / 5)),
-        (spiked([1.3], 4000, n=8000), 0),
+        (spiked([1.3], 400, n=800), 0),
         (spiked([100], 4000, **DENOISING), 1 - 4000 / 100**2),
         (spiked([3, 3], 250, n=500), (1 - 0.5 / 4) / (1 + 0.5 / 2)),
     ],
@@ -117,26 +117,31 @@ def test_the_large_p_limit(settings, overlap):
     assert_mean(midpoints(columns_of(settings, 48)), expected, expected / settings["p"])
 
 
-@pytest.mark.parametrize(
-    ("settings", "optimal", "pca"),
-    [(spiked([2], 30, n=100), 0.7044, 0.96516), (spiked([8], 30, **DENOISING), 0.7025, 0.96561)],
-)
-def test_the_tridiagonal_route_matches_the_references(settings, optimal, pca):
-    model, chunk = simlab.problem(**settings).model, Chunk("tridiagonal", 4000)
-    columns = one_spike.run(model, chunk)
-    assert_mean(columns["lower"], optimal, 0.0007)
-    assert_mean(columns["loss"], optimal, 0.0007)
-    assert_mean(one_spike.run_projection(model, 2, False, chunk)["loss"], pca, 0.0009)
-    assert_mean(columns["standard"], pca, 0.0009)
-    assert_mean(one_spike.run_projection(model, 2, False, chunk)["estimate"], pca, 0.0009)
+def test_one_spike_seen_in_one_row_matches_quadrature():
+    """Given the row x, the spike is Watson about x."""
+    p, spike, nodes = 128, 129.0, (np.arange(24) + 0.5) / 24
+
+    def risk(squared_length):
+        kappa = (1 - 1 / spike) * squared_length / 2
+        along = watson_moment(p, kappa)
+        return 1 - along**2 - (1 - along) ** 2 / (p - 1)
+
+    # The squared length is spike·z² + χ² with p − 1 degrees of freedom.
+    z = np.linspace(0, 5, 51)
+    weights = stats.norm.pdf(z) * np.where(z > 0, 1, 0.5)
+    lengths = spike * z[:, None] ** 2 + stats.chi2.ppf(nodes, p - 1)
+    expected = np.average(np.vectorize(risk)(lengths).mean(axis=1), weights=weights)
+    settings = spiked([spike], p, n=1)
+    assert simlab.problem(**settings).simulation(Method("bayes")).route.name == "band spectrum"
+    columns = columns_of(settings, 600)
+    assert_mean(midpoints(columns), expected)
 
 
-def test_the_tridiagonal_route_matches_the_chains_for_few_observations():
-    settings = spiked([12], 70, n=15, indices=list(range(2, 71)))
-    del settings["d"]
-    chains = midpoints(columns_of(settings, 800, sweeps=4))
-    assert simlab.problem(**settings).simulation(Method("bayes")).route.name == "tridiagonal"
-    assert_close(*mean_and_se(midpoints(columns_of(settings, 2000))), *mean_and_se(chains))
+def watson_moment(p, kappa):
+    """E u₁² under exp(κu₁²) on the sphere."""
+    cosines = (np.arange(2000) + 0.5) / 2000
+    logs = kappa * cosines**2 + (p - 3) / 2 * np.log1p(-(cosines**2))
+    return np.average(cosines**2, weights=np.exp(logs - logs.max()))
 
 
 def first_order_risk(problem):

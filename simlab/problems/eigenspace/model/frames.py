@@ -119,14 +119,13 @@ class Reflections(Frames):
 
     def __init__(self, columns: Floats) -> None:
         self.size, self.p, k = columns.shape
-        # Rows of zeros fill the kernel's last group of three.
-        self._normals, self._mixed = np.zeros((2, self.size, 3 * max(-(-k // 3), 1), self.p))
+        self._normals, self._mixed = np.zeros((2, self.size, k, self.p))
         for at, frame in enumerate(columns if k else ()):
             normals, weights, _ = lapack.dgeqrfp(frame)
             normals[:k] = np.tril(normals[:k], -1) + np.eye(k)
             overlaps = weights[:, None] * (normals.T @ normals)
             triangle = blas.dtrsm(1.0, overlaps, np.diag(weights), diag=True)
-            self._normals[at, :k], self._mixed[at, :k] = normals.T, triangle.T @ normals.T
+            self._normals[at], self._mixed[at] = normals.T, triangle.T @ normals.T
 
     def turn(self, rows: Floats) -> Floats:
         return _less_products(rows, self._normals, self._mixed)
@@ -136,11 +135,8 @@ class Reflections(Frames):
 
 
 def _less_products(rows: Floats, left: Floats, right: Floats) -> Floats:
-    from simlab.problems.eigenspace.model.reflections_kernel import subtract_products
-
-    images = np.empty(rows.shape)
-    subtract_products(np.require(rows, float, ["C_CONTIGUOUS", "WRITEABLE"]), left, right, images)
-    return images
+    change = rows @ left.mT @ right
+    return np.subtract(rows, change, out=change)
 
 
 class Revealed(Frames):

@@ -21,13 +21,12 @@ from simlab.problems.eigenspace.model.parts import Valid
 from simlab.problems.eigenspace.model.priors.haar import Haar
 from simlab.problems.eigenspace.model.priors.trace import Trace
 from simlab.problems.eigenspace.model.targets import INVERSE, MATRIX
-from simlab.problems.eigenspace.optimal import one_spike
 from simlab.problems.eigenspace.optimal.chains import Chains, Sampler
 from simlab.problems.eigenspace.optimal.rules import BestProjection, PosteriorMean, Rule
 from simlab.problems.eigenspace.optimal.samplers import spikes
 from simlab.problems.eigenspace.optimal.samplers.head import HeadSampler
 from simlab.problems.eigenspace.optimal.samplers.rotations import dense_sampler, is_diagonal
-from simlab.problems.eigenspace.optimal.solver import QUICK_SECONDS, SWEEPS, Solver
+from simlab.problems.eigenspace.optimal.solver import SWEEPS, Solver
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.sampling.rare import needed_tilt
 
@@ -85,13 +84,6 @@ class SubspaceSolver(DenseSolver):
 
     valid = Valid(observations=draws.OBSERVATIONS, priors=(Haar, Trace))
 
-    def simulation(self, method: Method, route: Route | None) -> Simulation:
-        is_plain = SWEEPS not in method.settings(SWEEPS) and not method.metrics
-        is_free = route is None or route.address == one_spike.route(self.model).address
-        if is_plain and is_free and self._needs_no_chain:
-            return one_spike.simulation(self.loss, method.name)
-        return super().simulation(method, route)
-
     def samplers(self, rule: Rule, method: Method) -> Iterator[Sampler]:
         model = self.model
         # Metrics need the estimate written out. Lumping needs a pilot, which may refine the lumps.
@@ -105,9 +97,6 @@ class SubspaceSolver(DenseSolver):
         yield self.chains(rule)
 
     def pca_on(self, route: Route) -> Simulation | None:
-        if route.address == one_spike.route(self.model).address:
-            # For one spike the best projection is PCA.
-            return self.simulation(Method("bayes_projection"), route)
         if route.name not in (HeadSampler.route_name, spikes.route(self.model).name):
             return None
         rule = self.rule()
@@ -119,12 +108,6 @@ class SubspaceSolver(DenseSolver):
 
         cost = sampler.setup_seconds, sampler.memory, self.loss.ceiling
         return Simulation(route, ("haar",), run, *cost, traits=("projection",), threads=True)
-
-    @cached_property
-    def is_quick(self) -> bool:
-        if self._needs_no_chain:
-            return max(self.usual_reps, 128) * one_spike.seconds(self.model) < QUICK_SECONDS
-        return super().is_quick
 
     def usual_sweeps(self, sampler: Sampler) -> int:
         """Far larger eigenvalues slow the mixing."""
@@ -147,10 +130,6 @@ class SubspaceSolver(DenseSolver):
         """Whether a cheaper route may replace the dense draws. It may not if a tilt is needed."""
         large = self.model.p > MAX_PAIRED_P and self.gives_optimum
         return large and is_diagonal(self.model) and needed_tilt(self.loss) is None
-
-    @property
-    def _needs_no_chain(self) -> bool:
-        return self._is_reducible and one_spike.suits(self.model)
 
 
 class MatrixSolver(DenseSolver):

@@ -33,8 +33,9 @@ _CHUNK_ENTRIES = 2**18
 def suits(model: EigenspaceModel) -> bool:
     """Whether the band is narrow, and double precision is enough for the risk."""
     width = model.spectrum.above_bulk
-    narrow = model.p >= max(_LEAST_P, 16 * width) and draws.rank(model) >= width + MAX_FREEDOM
-    return narrow and SpikeSampler.suits(model)
+    enough_rows = width == 1 or draws.rank(model) >= width + MAX_FREEDOM
+    narrow = model.p >= max(_LEAST_P, 16 * width)
+    return narrow and enough_rows and SpikeSampler.suits(model)
 
 
 def is_large(model: EigenspaceModel) -> bool:
