@@ -11,7 +11,7 @@ from simlab.base.arrays import Floats
 from simlab.groups import TracePrior
 from simlab.inequalities import fano, pca_information
 from simlab.montecarlo.protocol import Bound
-from simlab.problems.eigenspace.bounds.windows import THEOREM1_CONSTANT
+from simlab.problems.eigenspace.bounds.classical.windows import THEOREM1_CONSTANT
 
 PRIOR = ("prior",)
 

@@ -14,7 +14,7 @@ from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.streams import Chunk, stream
 from simlab.problems.eigenspace import choices
 from simlab.problems.eigenspace.sampling.data import Data
-from simlab.problems.eigenspace.svd import draws as rectangular_draws
+from simlab.problems.eigenspace.svd import reduction
 from simlab.problems.eigenspace.svd.observations import mean_squared_overlap
 from tests.support import SIGMAS, assert_close, assert_mean, mean_and_se, simulate
 
@@ -117,7 +117,7 @@ def test_the_truth_has_a_uniform_rank_among_the_chains_draws(cell):
     problem, size, count = svd(**cell), 1500, 7
     sampler = problem.solver.chains(problem.solver.rule())
     chunk, rng = Chunk("sbc", size), stream("sbc")
-    observed = rectangular_draws.decomposition(problem.model, chunk).values
+    observed = reduction.decomposition(problem.model, chunk).values
     seen = observed.shape[1]
 
     def statistics(states):

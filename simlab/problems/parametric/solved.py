@@ -12,7 +12,7 @@ from simlab.base.errors import BadInput
 from simlab.base.usercode import UserCode, explained
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.parametric import checks
-from simlab.problems.parametric.bounds import catalogue as bounds
+from simlab.problems.parametric.bounds import catalogue
 from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.solve import bayes, minimax
 from simlab.problems.parametric.solve.rule import AtomicRule, Optimum
@@ -40,8 +40,8 @@ class Solved:
     @functools.cached_property
     def bounds(self) -> list[Bound]:
         if self.estimation.prior:
-            return bounds.bayes_bounds(self.estimation)
-        return bounds.minimax_bounds(self.estimation, self.optimum)
+            return catalogue.bayes_bounds(self.estimation)
+        return catalogue.minimax_bounds(self.estimation, self.optimum)
 
     def record(self) -> dict[str, Any] | None:
         """The minimax rule as JSON values, from which another process can `resume`."""

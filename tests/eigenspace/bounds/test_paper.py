@@ -11,7 +11,7 @@ from simlab.groups import TracePrior
 from simlab.groups.rotations import plane_rotation
 from simlab.inequalities import pca_kl
 from simlab.problems.eigenspace import bounds
-from simlab.problems.eigenspace.bounds import hypotheses, windows
+from simlab.problems.eigenspace.bounds.classical import hypotheses, windows
 from simlab.problems.eigenspace.model import plane
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 from tests.support import assert_mean, eigenspace_model

@@ -1,7 +1,7 @@
 """Lower bounds for eigenspace estimation, as numbers. docs/bounds.md derives each."""
 
 from simlab.problems.eigenspace.bounds.catalogue import all_bounds
-from simlab.problems.eigenspace.bounds.corollaries import (
+from simlab.problems.eigenspace.bounds.classical.corollaries import (
     Rate,
     corollary1,
     corollary2,
@@ -10,7 +10,7 @@ from simlab.problems.eigenspace.bounds.corollaries import (
     lemma8,
     theorem2,
 )
-from simlab.problems.eigenspace.bounds.windows import theorem1_sum
+from simlab.problems.eigenspace.bounds.classical.windows import theorem1_sum
 
 __all__ = [
     "Rate",

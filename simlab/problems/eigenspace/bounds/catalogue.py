@@ -7,14 +7,21 @@ import numpy as np
 
 from simlab.montecarlo.bounding import Found, Inapplicable
 from simlab.montecarlo.protocol import Bound
-from simlab.problems.eigenspace.bounds import few_rows, hypotheses, limits, matrix_limits
+from simlab.problems.eigenspace.bounds import few_rows
+from simlab.problems.eigenspace.bounds.classical import hypotheses
+from simlab.problems.eigenspace.bounds.classical.windows import (
+    Windows,
+    best_corollary4,
+    corollary4,
+    theorem1,
+)
 from simlab.problems.eigenspace.bounds.family import BoundFamily
+from simlab.problems.eigenspace.bounds.limits import matrix, subspace
 from simlab.problems.eigenspace.bounds.networks import network, unsquared
 from simlab.problems.eigenspace.bounds.networks.matching import best_matching
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, gaussian, nearest, split
 from simlab.problems.eigenspace.bounds.networks.paths import path_energy
 from simlab.problems.eigenspace.bounds.scope import for_loss, haar_bound, limit, prior_bound
-from simlab.problems.eigenspace.bounds.windows import Windows, best_corollary4, corollary4, theorem1
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.matrix import MatrixError
 from simlab.problems.eigenspace.model.model import EigenspaceModel
@@ -52,8 +59,8 @@ class MatrixBounds(BoundFamily):
         (nodes,) = (part.with_target(levels - np.median(levels)) for part in split(model))
         return [
             *_networks(model, [nodes]),
-            limit("asymptotic", model, lambda: matrix_limits.asymptotic(model, nodes)),
-            limit("large_p", model, lambda: matrix_limits.large_p(loss)),
+            limit("asymptotic", model, lambda: matrix.asymptotic(model, nodes)),
+            limit("large_p", model, lambda: matrix.large_p(loss)),
         ]
 
 
@@ -93,9 +100,9 @@ def all_bounds(model: EigenspaceModel, loss: str = "hs") -> list[Bound]:
         proven = list(({bound.name: bound for bound in proven} | direct).values())
     return [
         *proven,
-        limit("asymptotic", model, lambda: limits.asymptotic(model, parts, loss)),
-        limit("large_p", model, lambda: limits.large_p(model, loss)),
-        limit("large_p_pca", model, lambda: limits.large_p_pca(model, loss)),
+        limit("asymptotic", model, lambda: subspace.asymptotic(model, parts, loss)),
+        limit("large_p", model, lambda: subspace.large_p(model, loss)),
+        limit("large_p_pca", model, lambda: subspace.large_p_pca(model, loss)),
     ]
 
 

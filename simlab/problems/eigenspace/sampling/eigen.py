@@ -40,13 +40,13 @@ def _last_vectors(matrix: Floats, count: int) -> Floats:
 
 def _by_lanczos(matrix: Floats, count: int) -> Floats | None:
     """The first eigenvectors, or None if their eigenvalues are too small for it to resolve."""
-    from simlab.problems.eigenspace.sampling import lanczos_kernel as lanczos
+    from simlab.problems.eigenspace.sampling import lanczos_kernel
 
     values, rows = np.zeros((1, count)), np.empty((1, count, len(matrix)))
     scaled = np.array(matrix[None], dtype=float, order="C")
     scaled *= 1 / (np.abs(np.diag(scaled[0])).max() or 1)
     residual = max(_RESIDUAL, float(np.finfo(matrix.dtype).eps))
-    trusted = lanczos.leading_vectors(
+    trusted = lanczos_kernel.leading_vectors(
         scaled, np.zeros(len(matrix)), False, 0, None, residual, values, rows
     )
     return rows[0].T if trusted[0] and values[0, -1] > 1e6 * _RESIDUAL else None

@@ -13,7 +13,7 @@ from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.parts import Valid
 from simlab.problems.eigenspace.model.priors.haar import Haar
 from simlab.problems.eigenspace.model.targets import INVERSE_SIGNAL, SIGNAL
-from simlab.problems.eigenspace.svd import spike_limits
+from simlab.problems.eigenspace.spectra import spike_limits
 from simlab.problems.eigenspace.svd.losses import SignalError, rectangle_of
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle, signal_rank
 from simlab.problems.eigenspace.svd.paths import LONGEST, path_energy

@@ -25,7 +25,7 @@ from simlab.problems.eigenspace.sampling.eigen import (
     leading_vectors,
     require_precision,
 )
-from simlab.problems.eigenspace.svd import spike_limits
+from simlab.problems.eigenspace.spectra import spike_limits
 from simlab.problems.eigenspace.svd.losses import Rows, rectangle_of
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle
 

@@ -24,7 +24,7 @@ from simlab.problems.eigenspace.optimal.chains import Average, Chains, Sampler
 from simlab.problems.eigenspace.optimal.rules import Rule
 from simlab.problems.eigenspace.optimal.solver import Solver
 from simlab.problems.eigenspace.sampling import draws
-from simlab.problems.eigenspace.svd import draws as rectangular_draws
+from simlab.problems.eigenspace.svd import reduction
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle, signal_rank
 from simlab.problems.eigenspace.svd.shortcuts import Reduced
 
@@ -51,18 +51,18 @@ class FramesSampler(Chains):
 
     @property
     def setup_seconds(self) -> float:
-        return rectangular_draws.seconds(self.model)
+        return reduction.seconds(self.model)
 
     @property
     def memory(self) -> float:
-        return 3 * rectangular_draws.memory(self.model)
+        return 3 * reduction.memory(self.model)
 
     @property
     def route(self) -> Route:
-        return rectangular_draws.route(self.model, "posterior")
+        return reduction.route(self.model, "posterior")
 
     def truths(self, chunk: Chunk) -> Floats:
-        observed = rectangular_draws.decomposition(self.model, chunk)
+        observed = reduction.decomposition(self.model, chunk)
         states, rank, seen = self._empty(chunk), self._rank, self._seen
         for side, vectors in enumerate((observed.left, observed.right)):
             states[:, side, :, :seen] = vectors[:, :rank]
@@ -85,15 +85,15 @@ class FramesSampler(Chains):
     ) -> Average:
         from simlab.problems.eigenspace.svd.sweeps_kernel import sweep_frames
 
-        values = rectangular_draws.decomposition(self.model, chunk).values
+        values = reduction.decomposition(self.model, chunk).values
         means = np.zeros((chunk.size, states.shape[3]))
-        strengths, heights = rectangular_draws.strengths(self.model), self._heights[: self._rank]
+        strengths, heights = reduction.strengths(self.model), self._heights[: self._rank]
         constants = strengths, self._nulls, heights, self.partner
         self.launch(sweep_frames, (states, values, means), constants, sweeps, rng)
         return Average.without_control(self._spread(means))
 
     def basis(self, chunk: Chunk) -> Floats:
-        left = rectangular_draws.decomposition(self.model, chunk).left
+        left = reduction.decomposition(self.model, chunk).left
         shape = (chunk.size, self.model.p, self._nulls[0])
         return draws.completed(left, chunk.rng("null space").standard_normal(shape))
 
@@ -146,7 +146,7 @@ class RectangularSolver(Solver):
     def require_digits(self, rule: Rule) -> None:
         sums = self.loss.target == SUBSPACE and not self.model.in_target[-1]
         largest = _LARGEST_FOR_SUMS if sums else _LARGEST_FOR_DIFFERENCES
-        if rectangular_draws.strengths(self.model)[0] > largest:
+        if reduction.strengths(self.model)[0] > largest:
             raise Unsupported(
                 f"the signal is over {largest:g} times sigma, so double precision would lose the "
                 "risk; raise sigma"

@@ -12,7 +12,7 @@ from simlab.problems.eigenspace.model.targets import SIGNAL
 from simlab.problems.eigenspace.optimal import solver
 from simlab.problems.eigenspace.problem import Eigenspace
 from simlab.problems.eigenspace.sampling import draws
-from simlab.problems.eigenspace.svd import draws as rectangular_draws
+from simlab.problems.eigenspace.svd import reduction
 from simlab.problems.eigenspace.svd.estimators import ObservedSignal, SingularValueMethod
 from simlab.problems.eigenspace.svd.losses import rectangle_of
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle
@@ -40,7 +40,7 @@ class SVD(Eigenspace):
         """A built-in estimator of the signal, at a cost that ignores the matrix's longer side.
 
         The estimator is equivariant on both sides, so it has the same loss on the smaller matrix
-        from `rectangular_draws.reduced`.
+        from `reduction.reduced`.
         """
         model, sigma = self._sufficient.model, rectangle_of(self.loss).sigma
         estimator = choices.estimator_for(method, self.loss, self.known)
@@ -50,11 +50,9 @@ class SVD(Eigenspace):
         shorter, longer = sorted([model.p, model.n])
 
         def run(chunk: Chunk) -> Columns:
-            wide = chunk.shared(
-                "X", lambda: rectangular_draws.reduced(model, chunk, shorter, longer)
-            )
+            wide = chunk.shared("X", lambda: reduction.reduced(model, chunk, shorter, longer))
             errors = estimator.shrunk(sigma * wide.mT, longer)
-            signal = sigma * rectangular_draws.strengths(model)
+            signal = sigma * reduction.strengths(model)
             errors[:, range(len(signal)), range(len(signal))] -= signal
             exact = estimator.exact_risk
             known = {} if exact is None else {"estimate": np.full(chunk.size, exact)}

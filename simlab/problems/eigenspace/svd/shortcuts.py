@@ -16,7 +16,7 @@ from simlab.problems.eigenspace.routes.shortcuts import band
 from simlab.problems.eigenspace.routes.shortcuts.shortcut import Shortcut
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.sampling.eigen import carries_target
-from simlab.problems.eigenspace.svd import draws as rectangular_draws
+from simlab.problems.eigenspace.svd import reduction
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle, signal_rank
 
 _MANY_SPIKES = 20
@@ -39,9 +39,7 @@ class RectangularBand(band.Band):
             return None
         # The band's cost grows like the fourth power of its width.
         is_narrow = shortcut.width < _MANY_SPIKES
-        return (
-            shortcut if is_narrow or shortcut.seconds < rectangular_draws.seconds(model) else None
-        )
+        return shortcut if is_narrow or shortcut.seconds < reduction.seconds(model) else None
 
     @cached_property
     def _levels(self) -> Floats:
@@ -55,7 +53,7 @@ class RectangularBand(band.Band):
 
     def _draw_below_signal(self, chunk: Chunk) -> tuple[Floats, Floats]:
         model, steps = self.loss.model, np.arange(self.width)
-        top = rectangular_draws.reduced(model, chunk, self.width, model.n)
+        top = reduction.reduced(model, chunk, self.width, model.n)
         top /= np.repeat(self._levels[:-1], model.spectrum.counts[:-1])[:, None]
         lower = np.asarray(np.linalg.qr(top.mT, mode="r")).mT
         # Entry k of a band's row is k places left of the diagonal. Places before 0 wrap to zeros.
@@ -80,22 +78,22 @@ class Reduced(Shortcut):
 
     @property
     def route(self) -> Route:
-        return rectangular_draws.route(self.loss.model, "reduced")
+        return reduction.route(self.loss.model, "reduced")
 
     @property
     def seconds(self) -> float:
-        return rectangular_draws.seconds(self.loss.model)
+        return reduction.seconds(self.loss.model)
 
     @property
     def memory(self) -> float:
-        return rectangular_draws.memory(self.loss.model)
+        return reduction.memory(self.loss.model)
 
     @property
     def control_count(self) -> int:
         return 0
 
     def losses(self, chunk: Chunk) -> Floats:
-        left = rectangular_draws.decomposition(self.loss.model, chunk).left
+        left = reduction.decomposition(self.loss.model, chunk).left
         return self.loss.of_basis(left[:, :, self.loss.model.indices])
 
     def controls(self, chunk: Chunk) -> Floats:

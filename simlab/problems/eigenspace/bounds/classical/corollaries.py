@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlab.base.errors import BadInput
-from simlab.problems.eigenspace.bounds.windows import THEOREM1_CONSTANT
+from simlab.problems.eigenspace.bounds.classical.windows import THEOREM1_CONSTANT
 from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.priors.trace import Trace
 

@@ -14,9 +14,9 @@ from simlab import inequalities
 from simlab.base.arrays import Floats, Integers
 from simlab.inequalities.optimiser import optimise
 from simlab.montecarlo.bounding import Found
+from simlab.problems.eigenspace.bounds.classical.windows import Windows
 from simlab.problems.eigenspace.bounds.networks.matching import greedy_matching
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes
-from simlab.problems.eigenspace.bounds.windows import Windows
 from simlab.problems.eigenspace.model.model import EigenspaceModel
 
 # A Gaussian matrix's two norms each exceed their usual size by this with probability under e⁻².
