@@ -26,6 +26,7 @@ def examples(page):
     return [block for block in blocks if block[1] or block[0] in ("bash", "python")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem
 )
@@ -62,6 +63,7 @@ def test_the_navigation_lists_every_page():
     assert [page.name for page in PAGES if page.stem not in (*listed, "index")] == []
 
 
+@pytest.mark.slow
 def test_the_site_builds_strictly_and_loads_nothing_from_other_hosts(tmp_path):
     for package in ("sphinx", "myst_parser", "furo"):
         pytest.importorskip(package, reason="needs the extra `docs`")

@@ -5,12 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import simlab
 from tests.report.test_tables import compiled
 
 STUDY = Path(__file__).parents[1] / "examples/missing_entries/study.py"
 
 
+@pytest.mark.slow
 def test_the_study_ends_in_a_table_and_a_figure(tmp_path):
     subprocess.run([sys.executable, STUDY, tmp_path], check=True)
     results = simlab.load(tmp_path)

@@ -17,6 +17,7 @@ def run(*command, **options):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_runs_from_an_empty_directory(source, tmp_path):
     pip, offline = (

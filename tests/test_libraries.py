@@ -56,6 +56,7 @@ def offences(tree, ours):
             yield ast.unparse(node)
 
 
+@pytest.mark.slow
 def test_no_private_name_is_used_and_nothing_is_patched():
     ours = {name for tree in TREES.values() for name in defined_names(tree)}
     found = [

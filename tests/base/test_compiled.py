@@ -64,6 +64,7 @@ def test_users_numba_code_keeps_its_own_cache():
     assert numba.njit(cache=True)(double).stats.cache_path == before
 
 
+@pytest.mark.slow
 def test_only_an_edit_to_what_a_kernel_uses_compiles_it_again(cache, workdir):
     def write(name, imports, body):
         head = f"from simlab.base.compiled import kernel\n{imports}\n"

@@ -107,6 +107,7 @@ def test_each_folder_keeps_its_own_helper(workdir, monkeypatch, helper, top, bod
     sys.modules.pop("helper", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_two_versions_of_an_estimator_run_in_one_study(workdir, n_jobs):
     for value in (1, 2):

@@ -45,6 +45,7 @@ def test_normal_normal_attains_van_trees_and_ghosh():
     assert (verdicts["bayes"], verdicts["mle"]) == ({"tight"}, {"holds"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shapes", "n", "weights"),
     [
@@ -117,6 +118,7 @@ def test_a_failed_boundary_condition_is_refused_with_its_reason(family, settings
             assert "the boundary condition fails" in bound.reason
 
 
+@pytest.mark.slow
 def test_bounds_are_ordered_on_random_cells():
     rng = np.random.default_rng(0)
     for _ in range(100):
@@ -137,6 +139,7 @@ def test_the_posterior_mean_attains_the_bayes_risk(family):
     assert_mean(simulate(problem, "bayes", 100_000)["loss"], problem.optimal().lower)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "variance"),
     [

@@ -84,6 +84,7 @@ def test_the_bracket_is_certified_by_an_independent_quadrature(reach):
     assert prior.lower <= risks.max() <= prior.upper <= prior.lower * (1 + 1e-5)
 
 
+@pytest.mark.slow
 def test_bounds_stay_below_a_minimax_risk_that_grows_with_the_radius():
     radii = np.sort([1e-30, 100, 101, 1e30, *10 ** np.random.default_rng(0).uniform(-2, 2.5, 30)])
     previous = 0

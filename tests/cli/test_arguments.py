@@ -137,6 +137,7 @@ def test_a_setting_may_refer_to_a_default():
         assert job.settings["out"] == folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("-m",)])
 @pytest.mark.parametrize("name", ["2027_01_02", "1e3", "true", "résultats", "a (1)", "n=5", "~/x"])
 def test_out_is_the_folder_that_was_typed(command, workdir, monkeypatch, name, flags):
@@ -151,6 +152,7 @@ def test_a_spectrum_file_may_have_any_name(command, workdir):
     assert pd.read_parquet("results/default/cells.parquet")["p"].item() == 3
 
 
+@pytest.mark.slow
 def test_hydras_sweep_folder_is_the_users_and_lasts(command, workdir):
     sweep = ("-m", *COIN, "n=1,2", "out=${hydra:runtime.output_dir}")
     assert command(*sweep, "hydra.sweep.dir=2027_01_02")[0] == 0
@@ -169,6 +171,7 @@ def test_tab_completion(command, monkeypatch):
     assert command("-sc", "query=bash") == (0, "spectrum=polynomial\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setting",
     [

@@ -14,6 +14,7 @@ def table(name, out="results/default"):
     return pd.read_parquet(f"{out}/{name}.parquet")
 
 
+@pytest.mark.slow
 def test_no_arguments_gives_the_answer(command):
     status, said = command()
     assert status == 0
@@ -21,6 +22,7 @@ def test_no_arguments_gives_the_answer(command):
     assert table("optimal")["risk"].item() == pytest.approx(0.7044, rel=0.045)
 
 
+@pytest.mark.slow
 def test_under_the_trace_prior_the_answer_quotes_that_priors_bound(command):
     _, said = command("prior=trace", "h=1e4", "p=5", "n=5", "estimators=[pca,bayes]", "reps=50")
     bound = table("bounds").query("applies_to == 'bayes'")["value"].max()
@@ -29,6 +31,7 @@ def test_under_the_trace_prior_the_answer_quotes_that_priors_bound(command):
     assert "In the worst case, no method can beat" in said
 
 
+@pytest.mark.slow
 def test_lists_axes_and_multirun_add_up_in_one_folder(command):
     assert command(*COIN, "n=[1,2]")[0] == 0
     assert command(*COIN, "n={from:10,to:1e3,points:3}")[0] == 0
@@ -36,23 +39,27 @@ def test_lists_axes_and_multirun_add_up_in_one_folder(command):
     assert sorted(table("risks")["n"]) == [1, 2, 3, 3, 4, 4, 10, 100, 1000]
 
 
+@pytest.mark.slow
 def test_a_long_list_means_what_a_short_one_does(command):
     sizes = ",".join(map(str, range(20, 140)))
     assert command(*COIN, "estimators=[]", f"n=[{sizes},1e3, 2000.0]")[0] == 0
     assert table("cells")["n"].tolist() == [*range(20, 140), 1000, 2000]
 
 
+@pytest.mark.slow
 def test_a_list_of_group_names_is_an_axis(command):
     assert command("spectrum=[polynomial,exponential]", "estimators=[]")[0] == 0
     assert set(table("bounds")["spectrum"]) == {"polynomial", "exponential"}
 
 
+@pytest.mark.slow
 def test_a_key_needs_only_one_job_that_uses_it(command):
     assert command("prior.h=1", "estimators=[]")[0] == 2
     assert command("-m", "prior=haar,trace", "prior.h=1", "estimators=[]")[0] == 0
     assert table("cells").set_index("prior")["h"].fillna(0).to_dict() == {"haar": 0, "trace": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
@@ -80,6 +87,7 @@ def test_bad_input_gets_one_message(command, workdir, arguments, said):
     assert not (workdir / "results").exists()
 
 
+@pytest.mark.slow
 def test_exit_statuses(command):
     assert command(*COIN, "estimators=[flip,toy:broken]")[0] == 1
     assert table("risks")["estimator"].tolist() == ["flip"]
@@ -90,12 +98,14 @@ def test_exit_statuses(command):
     assert command(*COIN)[0] == 0
 
 
+@pytest.mark.slow
 def test_a_refuted_claim_is_a_result(command):
     status, said = command("model=toy:Coin", "n_jobs=1", "claims=[toy:too_high]")
     assert status == 0
     assert "too_high is refuted in 1 of 1 cell" in said
 
 
+@pytest.mark.slow
 def test_the_replay_command_works_as_printed(command):
     _, said = command(*COIN, "n=[1,2]", "estimators=[toy:broken]")
     printed = [line for line in said.splitlines() if "Replay it with" in line]
@@ -124,6 +134,7 @@ def test_the_report_names_missing_shards(command):
     assert "Missing shards, of 3: 0, 2." in said
 
 
+@pytest.mark.slow
 def test_a_users_experiment_yields_to_the_arguments(command, workdir):
     (workdir / "experiments").mkdir()
     (workdir / "experiments/broken.yaml").write_text("n: [")
@@ -141,6 +152,7 @@ def test_a_users_experiment_yields_to_the_arguments(command, workdir):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [

@@ -16,6 +16,8 @@ from simlab.study.workers.work import Step
 from simlab.study.workers.workers import Workers
 from tests.support import assert_same_tables
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 MINE = """
 import numpy as np

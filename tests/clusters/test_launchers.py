@@ -9,6 +9,8 @@ import pytest
 
 import simlab
 
+pytestmark = pytest.mark.slow
+
 COIN = ("model=toy:Coin", "n_jobs=1", "reps=50")
 CONFIG = """
 defaults:

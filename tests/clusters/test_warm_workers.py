@@ -49,6 +49,7 @@ def estimator(data):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", THREADED)
 def test_a_library_whose_threads_have_started_does_not_hang_the_workers(library, monkeypatch):
     pytest.importorskip(library)
@@ -58,6 +59,7 @@ def test_a_library_whose_threads_have_started_does_not_hang_the_workers(library,
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_workers_see_edits_data_variables_and_a_new_directory(n_jobs, monkeypatch):
     def write(in_code, in_data):

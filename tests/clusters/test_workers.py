@@ -51,6 +51,7 @@ def cheap_processes(monkeypatch):
     monkeypatch.setattr(Loky, "is_warm", lambda: True)
 
 
+@pytest.mark.slow
 def test_work_that_proves_slow_moves_to_processes(cheap_processes):
     steps = [Step(number, lambda: time.sleep(0.02) or os.getpid(), 0.002) for number in range(100)]
     with Workers(2, "auto", None, []) as workers:
@@ -78,6 +79,7 @@ def test_short_work_stays_here_and_large_work_gets_fewer_workers():
     assert all(end <= start for (_, end), (start, _) in pairwise(intervals))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_a_worker_that_exits_has_died(n_jobs):
     assert results(lambda: os._exit(0), steps=1, n_jobs=n_jobs, may_crash=True) == {0: DIED}
@@ -95,6 +97,7 @@ def test_queued_batches_do_not_each_wait_out_a_hang():
     assert sum(seconds >= 0.5 for *_, seconds in done) <= 2
 
 
+@pytest.mark.slow
 def test_built_in_work_that_killed_a_worker_is_not_tried_in_this_process(cheap_processes):
     here = os.getpid()
     steps = [Step(number, lambda: os.getpid() == here or os._exit(1), 5.0) for number in range(2)]
@@ -102,6 +105,7 @@ def test_built_in_work_that_killed_a_worker_is_not_tried_in_this_process(cheap_p
         assert [value for _, value, _ in workers.run(steps)] == [DIED, DIED]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "argument",
     [
@@ -137,6 +141,7 @@ def test_the_memory_of_a_slurm_job(monkeypatch, job, gibibytes):
     assert limits.memory_budget.__wrapped__() == min(machine, 0.75 * gibibytes * 2**30)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces it")
 def test_work_past_a_ulimit_is_refused(workdir):
     def limit():
@@ -147,6 +152,7 @@ def test_work_past_a_ulimit_is_refused(workdir):
     assert "GiB" in done.stderr
 
 
+@pytest.mark.slow
 def test_dask_waits_for_workers_runs_users_code_apart_and_keeps_the_time_limit(workdir):
     distributed = pytest.importorskip("distributed")
     import simlab

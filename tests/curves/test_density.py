@@ -35,6 +35,7 @@ def values(problem):
     return {bound.name: bound.value for bound in problem.bounds()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("settings", "bound", "risk"), REFERENCE)
 def test_reference_two_point_and_hypercube_densities(settings, bound, risk):
     problem = density(n=1000, weight=0.75, **settings)
@@ -178,6 +179,7 @@ def test_the_kernel_reproduces_polynomials_up_to_the_ends(order):
         np.testing.assert_allclose(moments, np.eye(order)[0], atol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "bandwidth", "reps"),
     [
@@ -211,6 +213,7 @@ def test_a_users_estimator_sees_the_same_data(loss, tolerance):
     np.testing.assert_allclose(simulate(problem, own, 50)["loss"], built_in["loss"], tolerance)
 
 
+@pytest.mark.slow
 def test_drawing_only_the_nearest_points_keeps_the_law_of_the_loss():
     problem = density(n=300, weight=0.7)
     full = problem.simulation(Method("own", code=UserCode.load(epanechnikov))).route
@@ -221,6 +224,7 @@ def test_drawing_only_the_nearest_points_keeps_the_law_of_the_loss():
     assert_close(*mean_and_se(near), problem.optimal().lower)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["pointwise", "l2"])
 @pytest.mark.parametrize(("smoothness", "holder"), [(0.5, 1), (1, 1), (2, 30), (3, 1000)])
 def test_definition_1_slopes_recover_the_holder_rate(loss, smoothness, holder):
@@ -244,6 +248,7 @@ def verdicts(**settings):
     return table.query("estimator == 'kde'").set_index("bound")["verdict"].to_dict()
 
 
+@pytest.mark.slow
 def test_bounds_are_compared_only_with_their_hypotheses_or_a_worst_case():
     assert set(verdicts().values()) == set(verdicts(loss="l2", n=20_000).values()) == {"holds"}
     assert set(verdicts(at="worst").values()) == {"holds"}

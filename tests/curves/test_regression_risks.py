@@ -153,6 +153,7 @@ def test_a6_the_squared_sup_loss_has_the_exponent_two_thirds():
     assert measured["loss"].mean() == pytest.approx(rates[0], rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["random", "fixed"])
 @pytest.mark.parametrize("loss", ["pointwise", "l2", "empirical"])
 def test_the_posterior_mean_attains_the_exact_bound_or_its_jensen_form(design, loss):
@@ -202,12 +203,14 @@ def slope(name, sizes, reps, **settings):
     return np.polyfit(np.log(sizes), np.log(risks), 1)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SMOOTHERS)
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_definition_1_slopes_of_the_estimators_at_a_point(name, d):
     assert slope(name, [1e4, 1e5, 1e6], 8, d=d) == pytest.approx(-2 / (2 + d), abs=0.025)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_definition_1_slope_of_the_kernel_estimator_in_l2(d):
     """The share of the cube near its boundary fades slowly, which steepens the slope."""

@@ -22,6 +22,8 @@ from simlab.problems.eigenspace.routes.shortcuts import band, lazy
 from simlab.problems.eigenspace.routes.shortcuts.shortcut import Shortcut
 from tests.support import SIGMAS, assert_close, mean_and_se, replicates
 
+pytestmark = pytest.mark.slow
+
 ALPHA = 1e-6
 SPECTRUM = {"spikes": [9, 5], "noise": 1, "d": 2}
 

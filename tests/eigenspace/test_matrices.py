@@ -49,6 +49,7 @@ def bracket(problem, reps, sweeps=32):
     return simulate(problem, Method("bayes", {"sweeps": sweeps}), reps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cell", "target", "optimal", "plain", "laplacian"), REFERENCE)
 def test_reference_values(cell, target, optimal, plain, laplacian):
     problem = simlab.problem(**cell, target=target)
@@ -206,6 +207,7 @@ def test_the_forms_of_a_users_estimator():
         estimates(own(lambda X: X[:5]), **cell)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cell",
     [
@@ -233,6 +235,7 @@ def test_the_truth_has_a_uniform_rank_among_the_chains_draws(cell):
         assert stats.chisquare(np.bincount(row, minlength=count + 1)).pvalue > 1e-7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16))
 def test_no_bound_exceeds_the_bayes_risk(seed):
     rng = stream("matrix bounds", seed)
@@ -256,6 +259,7 @@ def test_the_exact_risk_in_two_dimensions():
     assert_mean(bracket(problem, 6000)["upper"], problem.optimal().upper)
 
 
+@pytest.mark.slow
 def test_the_certified_bound_is_near_the_optimal_risk():
     bounds = {b.name: b for b in simlab.problem(**SHORT, target="matrix").bounds_with(None)}
     assert bounds["certified"].established

@@ -33,10 +33,12 @@ def spiked(rng, n, p, d, height=2):
     return scores @ basis.T + rng.standard_normal((n, p)), basis
 
 
+@pytest.mark.slow
 def test_a_generator_of_gaussian_rows_has_pcas_known_risk():
     assert_mean(simulate(simlab.problem(model=spiked, **PLANE), "pca", 12_000)["loss"], PCA_RISK)
 
 
+@pytest.mark.slow
 def test_a_generator_sweeps_and_pairs_every_kind_of_estimator():
     estimators = ["pca", "tyler", "shrunk_pca", "oja", "bayes", by_svd, TruncatedSVD]
     results = simlab.run(model=spiked, height=[3, 30], p=5, d=2, estimators=estimators, reps=64)
@@ -48,6 +50,7 @@ def test_a_generator_sweeps_and_pairs_every_kind_of_estimator():
     assert set(risks.index[risks["reason"] != ""].get_level_values(0)) == {"oja", "bayes"}
 
 
+@pytest.mark.slow
 def test_a_generators_data_may_hold_nan_or_be_any_array():
     def with_holes(rng):
         rows, basis = spiked(rng, 40, 4, 1, height=50)
@@ -88,6 +91,7 @@ def drop_rows(X, rng, keep):
     return X[:keep]
 
 
+@pytest.mark.slow
 def test_corruption_changes_the_risks_and_keeps_the_clean_bounds():
     """Keeping five rows of fifty gives PCA its known risk for five."""
     clean, problem = (
@@ -104,6 +108,7 @@ def test_corruption_changes_the_risks_and_keeps_the_clean_bounds():
     assert list(results.risks["estimator"]) == ["pca"]
 
 
+@pytest.mark.slow
 def test_corrupted_samples_may_differ_in_length():
     def thinned(X, rng):
         return X[: rng.integers(3, len(X))]
@@ -128,6 +133,7 @@ def test_a_failing_corruption_names_its_replicate():
         simulation.run(Chunk("fragile", 500, start=1000, only=failure.value.replicate - 1000))
 
 
+@pytest.mark.slow
 def test_an_unknown_mean_costs_one_row_and_ruins_a_method_that_ignores_it():
     problem = simlab.problem(p=2, n=6, mean="unknown")
     assert problem.parameters["n"] == 6
@@ -157,6 +163,7 @@ def test_t_rows_with_an_unknown_mean_are_centred_too():
     assert_close(*mean_and_se(ours), *mean_and_se(direct), detects=0.06)
 
 
+@pytest.mark.slow
 def test_a_users_prior_places_the_truth_and_keeps_the_minimax_bounds():
     def near_an_axis(rng, p, k, spread):
         return np.eye(p, k) + spread * rng.standard_normal((p, k))
@@ -210,6 +217,7 @@ def test_one_cell_however_it_is_spelt():
     assert len(cells) == 1
 
 
+@pytest.mark.slow
 def test_metrics_read_extras_and_settings_and_built_ins_get_them_too():
     def with_radius(X, d):
         return by_svd(X, d), {"radius": 0.25}
@@ -229,6 +237,7 @@ def test_metrics_read_extras_and_settings_and_built_ins_get_them_too():
     assert values["with_radius", "covered"] == pytest.approx((results.losses("pca") <= 0.25).mean())
 
 
+@pytest.mark.slow
 def test_corruption_is_told_the_samples_own_length():
     def checked(X, n):
         assert len(X) == n == 9

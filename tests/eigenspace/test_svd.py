@@ -53,6 +53,7 @@ def truncated(X, d):
     return left[:, :d] * singular[:d] @ right[:d]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cell", "optimal", "plain", "laplacian"), REFERENCE, ids=str)
 def test_reference_values(cell, optimal, plain, laplacian):
     problem = svd(**cell)
@@ -65,6 +66,7 @@ def test_reference_values(cell, optimal, plain, laplacian):
     assert 1 < optimal[0] / values(problem)["paths"] < 1.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "route"),
     [
@@ -88,6 +90,7 @@ def test_the_truncated_svd_has_the_risk_of_a_plain_script(cell, route):
     assert stats.ks_2samp(columns["loss"], expected).pvalue > 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("strength", "dimension"), [(0.5, 1), (2, 1), (2, 2), (3, 8), (9, 200)])
 def test_the_overlap_against_quadrature(strength, dimension):
     def integrand(square):
@@ -101,6 +104,7 @@ def test_the_overlap_against_quadrature(strength, dimension):
     assert expected < found < expected * (1 + 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cell",
     [
@@ -139,6 +143,7 @@ def test_the_truth_has_a_uniform_rank_among_the_chains_draws(cell):
     assert np.abs(states @ states.mT - np.eye(states.shape[2])).max() < 1e-10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("q", "target"), [(3, "matrix"), (2, "inverse")])
 def test_the_signals_bayes_risk_against_importance_sampling(q, target):
     singular, rng, count = np.array([2.0, 1.0]), stream("importance"), 4000
@@ -155,6 +160,7 @@ def test_the_signals_bayes_risk_against_importance_sampling(q, target):
     assert_mean(middle(bracket(problem, 4000)), *mean_and_se(expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_no_bound_exceeds_the_bayes_risk(seed):
     rng = stream("svd bounds", seed)
@@ -181,6 +187,7 @@ def test_the_path_bound_meets_the_limit_at_large_p(target, spikes):
     assert found["laplacian"] < found["paths"]
 
 
+@pytest.mark.slow
 def test_the_risks_meet_their_limits():
     cell = {"spikes": [60, 40], "p": 2000, "q": 500, "sigma": 0.8}
     problem = svd(**cell)
@@ -207,6 +214,7 @@ def estimates(method, **cell):
     return zip(data.observed(), estimator.estimate(data).matrices().mT, strict=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["known", "median"])
 @pytest.mark.parametrize(("p", "q"), [(30, 30), (20, 50), (50, 20)])
 def test_the_hard_threshold_agrees_with_optht(p, q, level):
@@ -238,6 +246,7 @@ def test_the_observed_matrix_has_its_exact_risk():
     assert_mean(columns["loss"], columns["estimate"][0])
 
 
+@pytest.mark.slow
 def test_users_are_shown_the_matrix_and_its_truth_as_p_by_q():
     def squared_error(estimate, truth):
         assert truth.shape == (7, 9)
@@ -282,6 +291,7 @@ def test_the_bayes_estimate_is_written_out_for_another_loss():
     assert bracket(theirs, 50)["loss"] == pytest.approx(bracket(svd(**cell), 50)["loss"], rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_certified_bound_is_near_the_optimal_risk():
     problem = svd(spikes=[9, 7, 5], p=6, q=6, d=1)
     bounds = {bound.name: bound.value for bound in problem.bounds_with(None)}
@@ -289,6 +299,7 @@ def test_the_certified_bound_is_near_the_optimal_risk():
     assert bounds["paths"] < 0.88 * risk < bounds["certified"] < risk + SIGMAS * se
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "sigma"), [("leading", 1e-9), ("matrix", 1e-4)])
 def test_the_bayes_risk_keeps_its_digits_in_faint_noise(target, sigma):
     problem = svd(**SMALL | {"sigma": sigma}, target=target)

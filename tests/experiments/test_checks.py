@@ -96,6 +96,7 @@ def test_malformed_checks_are_explained(check, message):
         read_checks(check)
 
 
+@pytest.mark.slow
 def test_names_stand_for_the_tables_entries():
     tuned = {"use": "tests.toy:shrink", "pull": [0.3, 0.9]}
     settings = {"estimators": ["flip", "bayes", tuned], "claims": [lambda n: 0.1], "seed": [0, 1]}
@@ -129,6 +130,7 @@ def write_experiment(workdir, **more):
     (workdir / "experiments/mine.yaml").write_text(yaml.safe_dump(settings | {"n_jobs": 1} | more))
 
 
+@pytest.mark.slow
 def test_a_users_experiment_is_checked_stored_and_checked_again(command, workdir):
     check = {"says": "A third", "value": "optimal / flip", "between": [0.31, 0.36], "x": "n"}
     write_experiment(workdir, title="Coins", claim="The <b>flip</b> is poor.", check=check)
@@ -151,6 +153,7 @@ def test_a_users_experiment_is_checked_stored_and_checked_again(command, workdir
     assert command(str(out), program=report)[0] == 1
 
 
+@pytest.mark.slow
 def test_an_experiment_needs_no_check(command, workdir):
     write_experiment(workdir)
     assert command("experiment=mine")[0] == 0

@@ -51,6 +51,7 @@ def test_every_experiment_has_a_reduced_size_a_title_and_a_claim():
         assert experiment["claim"].endswith(".")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REDUCED)
 def test_experiment(name, command, monkeypatch):
     conclusions = []
@@ -67,6 +68,7 @@ def test_experiment(name, command, monkeypatch):
     assert (outcomes != "passed").sum() == LEFT_OUT.get(name, 0) < len(outcomes), said
 
 
+@pytest.mark.slow
 def test_a_wrong_constant_in_the_code_fails_a_check(command, monkeypatch):
     from simlab.groups import TracePrior
 
@@ -79,6 +81,7 @@ def test_a_wrong_constant_in_the_code_fails_a_check(command, monkeypatch):
     assert "failed: Draws from the prior agree" in said
 
 
+@pytest.mark.slow
 def test_publishing_keeps_the_report_and_no_trace_of_this_machine(tmp_path):
     name = "posterior_cramer_rao"
     script = runpy.run_path(str(experiment_files()[name].with_name("publish.py")))

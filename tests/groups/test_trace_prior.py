@@ -70,6 +70,7 @@ def test_no_concentration_is_the_haar_measure():
     assert_mean(np.einsum("bii->b", TracePrior(4, 0).sample(40_000, 0)) ** 2, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("p", "h"), [(2, 1), (3, 1), (4, 0.5), (5, 0.4), (11, 4), (12, 1e6)])
 def test_draws_have_the_exact_moments(p, h):
     prior = TracePrior(p, h)

@@ -40,6 +40,7 @@ def test_schedule_agrees_with_adding_up_its_sizes():
         assert schedule.count(ends[index - 1] + 1) == index + 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("law", "precision"),
     [

@@ -37,6 +37,7 @@ def test_fact_i_kl_between_spiked_models():
     assert kl == pytest.approx(7 * 2.5**2 / (4 * 3 * 0.5) * distance)
 
 
+@pytest.mark.slow
 def test_fact_ii_small_balls_of_the_grassmannian_have_its_dimension():
     """Covering numbers are within constants of 1/volume, and the volume grows as δ^(d(p − d))."""
     p, d = 4, 2

@@ -6,6 +6,7 @@ from scipy import stats
 import simlab
 
 
+@pytest.mark.slow
 def test_a_model_that_is_pickled_by_value_keeps_its_fields():
     class Proportion(simlab.Model):
         n: int = 1

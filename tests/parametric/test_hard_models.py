@@ -48,6 +48,7 @@ def test_certified_van_trees_holds_for_a_target_that_turns_back():
     assert 0.2 * risk < values(problem)["van_trees"] < risk
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 2, 3])
 def test_a_users_loss_allows_for_estimates_off_its_grid(size):
     """The data say nothing, so the minimax estimate is the centre of the smallest ball."""
@@ -58,6 +59,7 @@ def test_a_users_loss_allows_for_estimates_off_its_grid(size):
     assert "searched" in reasons(problem)["least_favourable"]
 
 
+@pytest.mark.slow
 def test_a_users_loss_whose_best_estimate_cannot_be_found_is_refused():
     corners = model(Finite(np.eye(5)), lambda t: stats.multinomial(1, t))
     results = simlab.run(
@@ -120,6 +122,7 @@ def test_a_worker_resumes_from_the_solution(loss, monkeypatch):
     assert np.array_equal(simulate(in_worker, "bayes", 512)["loss"], losses)
 
 
+@pytest.mark.slow
 def test_a_bayes_risk_that_lies_in_the_priors_far_tails_is_refused():
     """It is 11/(2.2²·1.2) = 1.89, and a million draws would see about two thirds of it."""
     heavy = model(stats.invgamma(2.2), lambda t: stats.expon(scale=t))

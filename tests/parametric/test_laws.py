@@ -13,12 +13,14 @@ from tests.parametric.models import assert_brackets, cell, model
 from tests.support import SIGMAS, assert_mean, simulate
 
 
+@pytest.mark.slow
 def test_a_periodic_prior_lies_where_scipy_draws_it():
     phase = cell(stats.vonmises(0.2), lambda t: stats.norm([np.cos(t), np.sin(t)], 3))
     assert_mean(simulate(phase, "bayes", 512)["upper"], 2.801)
     assert_mean(simulate(phase, "mle", 20_000)["loss"], 5.30)
 
 
+@pytest.mark.slow
 def test_a_wrapped_prior_is_one_prior_for_sums_and_draws():
     thetas, data = np.linspace(-np.pi, np.pi, 801), np.linspace(-10, 10, 801)
     joint = stats.vonmises.pdf(thetas, 2, 2.5) * stats.norm.pdf(data[:, None], thetas)
@@ -61,6 +63,7 @@ class Periodic(stats.rv_continuous):
         return random_state.random(size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "words"),
     [
@@ -120,6 +123,7 @@ def identity(data):
 IDENTITY = Method("identity", code=UserCode.load(identity))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("theta", [0.1, 0.5])
 @pytest.mark.parametrize(
     "methods",
@@ -146,6 +150,7 @@ def test_a_multinomial_for_each_of_several_sizes():
     assert_mean(simulate(problem, "mle", 20_000)["loss"], 0.25 / 80)
 
 
+@pytest.mark.slow
 def test_a_singular_covariance_needs_one_rank_and_permission():
     def law(correlation, allowed):
         return lambda t: stats.multivariate_normal(
@@ -189,6 +194,7 @@ def test_a_sampler_may_draw_complex_data():
     assert_mean(simulate(problem, "mle", 20_000)["loss"], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "words"),
     [

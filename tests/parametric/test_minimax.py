@@ -27,6 +27,7 @@ def entropy():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("space", "law", "low", "high"),
     [
@@ -50,12 +51,14 @@ def test_reference_values_on_an_interval(space, law, low, high):
     assert all(b.proven == summed != b.numerical for b in problem.bounds() if not b.reason)
 
 
+@pytest.mark.slow
 def test_reference_values_in_two_dimensions():
     assert_brackets(difference(5, 5), 0.0577160, 0.0577218)
     assert_brackets(difference(4, 9), 0.0508018, 0.0508070)
     assert_brackets(entropy(), 0.0565338, 0.0565395)
 
 
+@pytest.mark.slow
 def test_the_upper_end_holds_between_the_points_of_the_grid():
     """The entropy's risk has narrow peaks on the simplex's edges."""
     problem = entropy()
@@ -69,6 +72,7 @@ def test_the_upper_end_holds_between_the_points_of_the_grid():
     assert 0.999 * problem.optimal().upper < risks.max() <= problem.optimal().upper
 
 
+@pytest.mark.slow
 def test_closed_forms():
     for n in (1, 30, 1000):
         assert_brackets(cell(Box(0, 1), binomial(n)), 0.25 / (1 + n**0.5) ** 2)
@@ -89,6 +93,7 @@ def test_the_rule_and_the_prior_of_a_binomial_are_the_classical_ones():
     assert moments == pytest.approx([stats.beta(1.5, 1.5).moment(k) for k in range(4)], abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("radius", [0.5, 1.6, 12])
 def test_a_bounded_normal_mean_matches_the_built_in_problem(radius):
     built_in = simlab.problem(model="gaussian_mean", radius=radius, n=1).optimal()
@@ -101,6 +106,7 @@ def test_outcomes_with_the_same_likelihood_ratios_are_merged():
     assert flips.optimal().se == 0
 
 
+@pytest.mark.slow
 def test_a_simulated_bracket_holds_the_exact_one_and_the_reference():
     space = Box([-1.5, -1.5], [1.5, 1.5])
     exact = cell(space, lambda t: stats.bernoulli(special.expit(t[0] + t[1] * Z)))
@@ -156,6 +162,7 @@ def linear_program(table, costs):
     ).fun
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_random_finite_models_agree_with_general_solvers(seed):
     table, targets = random_finite_model(seed)
@@ -172,6 +179,7 @@ def test_random_finite_models_agree_with_general_solvers(seed):
         assert 0.1 * minimax < max(values(problem).values()) <= minimax * (1 + 1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_loss_that_is_not_convex_gets_a_randomised_rule(seed):
     table, _ = random_finite_model(seed)
@@ -181,6 +189,7 @@ def test_a_loss_that_is_not_convex_gets_a_randomised_rule(seed):
     assert_mean(simulate(problem, "bayes", 40_000)["loss"], minimax)
 
 
+@pytest.mark.slow
 def test_absolute_and_users_losses_on_an_interval():
     # One coin flip: estimating 1/4 or 3/4 has the absolute risk 1/4 at 0, 1/2 and 1.
     assert_brackets(cell(Box(0, 1), binomial(1), {"loss": "absolute"}), 0.25, width=2e-3)
@@ -188,12 +197,14 @@ def test_absolute_and_users_losses_on_an_interval():
     assert_brackets(own, 0.00361931, 0.00361968, width=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1e-8, 1e8])
 def test_the_scale_and_the_origin_do_not_matter(scale):
     problem = cell(Box(997 * scale, 1003 * scale), lambda t: stats.norm(t, scale))
     assert_brackets(problem, 0.750588 * scale**2, 0.750664 * scale**2)
 
 
+@pytest.mark.slow
 def test_the_grid_is_refined_where_the_likelihood_changes_fastest():
     """In log θ this is a normal mean within ±6, but a uniform grid has no point in most of it."""
     problem = cell(Box(np.exp(-6), np.exp(6)), lambda t: stats.lognorm(1, scale=t), target=np.log)
@@ -201,6 +212,7 @@ def test_the_grid_is_refined_where_the_likelihood_changes_fastest():
     assert_brackets(problem, built_in.lower, built_in.upper, width=3e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 2])
 def test_a_risk_too_small_to_measure_gets_a_wide_bracket(copies):
     """Mistakes have a probability of about Φ(−10), less than panels or draws leave out."""
@@ -209,6 +221,7 @@ def test_a_risk_too_small_to_measure_gets_a_wide_bracket(copies):
     assert ends.lower < risk < 1e-19 < ends.upper < 0.1
 
 
+@pytest.mark.slow
 def test_a_space_too_large_keeps_its_bounds_and_gets_no_bracket():
     problem = cell(Box(-1e5, 1e5), stats.norm)
     assert problem.optimal() is None

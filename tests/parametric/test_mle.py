@@ -22,6 +22,7 @@ def drawn(estimation, theta, size):
     return estimation.likelihood.draw(truths, np.arange(size), np.random.default_rng(0)), truths
 
 
+@pytest.mark.slow
 def test_the_risk_in_a_generous_box():
     """It is 1/10 for the mean, and E(χ₉/√10 − 1)² for the scale."""
     problem = cell(Box([-1e4, 0.01], [1e4, 1e4]), normal, {"theta": [1, 1]})
@@ -39,6 +40,7 @@ def test_the_estimate_ignores_the_box_and_the_units(seed):
     assert peaks.most_likely(estimation, data) == pytest.approx(exact, abs=2e-3 * unit)
 
 
+@pytest.mark.slow
 def test_a_kink_and_a_narrow_ridge_in_a_generous_box():
     box = Box([-1e6, 1e-3], [1e6, 1e6])
     laplace = Estimation(model(box, lambda t: stats.laplace(np.full(9, t[0]), t[1]))())
@@ -108,6 +110,7 @@ def test_chains_that_cannot_reach_the_peak_are_refused():
         simulate(problem, Method("bayes", {"steps": 16}), 16)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [2, 12])
 def test_rare_data_under_a_prior_of_several_coordinates(size):
     """The risk of the counts is the sum of the prior's means, but nearly every count is 0."""

@@ -12,6 +12,7 @@ from tests.parametric.models import binomial, cell, reasons, values
 LE_CAM = 0.16572  # The largest value of t²·Φ(−t).
 
 
+@pytest.mark.slow
 def test_a_normal_mean():
     found = values(cell(Box(-3, 3), stats.norm))
     assert found["van_trees"] == pytest.approx(1 / (1 + (math.pi / 3) ** 2), rel=0.02)
@@ -36,6 +37,7 @@ def test_van_trees_for_a_binomial_and_a_target():
     assert values(squares)["van_trees"] == pytest.approx(0.9**2 / information, rel=0.03)
 
 
+@pytest.mark.slow
 def test_certified_bounds_add_up_over_coordinates():
     found = values(cell(Box([-50] * 3, 50), stats.norm))
     assert 0.85 < found["van_trees"] / 3 < 1
@@ -43,6 +45,7 @@ def test_certified_bounds_add_up_over_coordinates():
     assert 0.85 < found["le_cam"] / LE_CAM < 1
 
 
+@pytest.mark.slow
 def test_what_does_not_apply_is_refused_with_its_reason():
     uniform = cell(Box(1, 2), lambda t: stats.uniform(0, t))
     assert "support of the data moves" in reasons(uniform)["van_trees"]

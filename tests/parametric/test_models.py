@@ -38,6 +38,7 @@ def too_high(n):
 HERE = {"out": None, "n_jobs": 1, "backend": "threading"}
 
 
+@pytest.mark.slow
 def test_the_command_line_with_workers(command, workdir):
     (workdir / "rare.py").write_text(FILE, encoding="utf-8")
     status, said = command(
@@ -57,6 +58,7 @@ def test_the_command_line_with_workers(command, workdir):
     assert curve["risk"].tolist() == pytest.approx(curve["theta_1"] * (1 - curve["theta_1"]) / 10)
 
 
+@pytest.mark.slow
 def test_the_risk_function_and_its_worst_case():
     coin = model(Box(0, 1), binomial(10))
     risks = simlab.run(model=coin, theta=[0.1, 0.3], estimators=["mle"], **HERE)
@@ -74,6 +76,7 @@ def test_the_risk_function_and_its_worst_case():
     assert 0.25 < searched["risk"] < 0.3
 
 
+@pytest.mark.slow
 def test_a_risk_that_lies_in_rare_draws_is_met_or_refused():
     coin = model(Box(0, 1), binomial(10))
     risks = simlab.run(model=coin, theta=[1e-9, 1e-4], estimators=["mle"], rtol=0.03, **HERE).risks
@@ -81,6 +84,7 @@ def test_a_risk_that_lies_in_rare_draws_is_met_or_refused():
     assert_close(risks["risk"][1], risks["se"][1], 1e-5, detects=0.15)
 
 
+@pytest.mark.slow
 def test_maximum_likelihood_at_a_cliff_a_kink_and_a_boundary():
     data = [0.3, 1.4, 0.9, 1.1, 0.2]
     uniform = cell(Box(1, 2), lambda t: stats.uniform(0, np.full(5, t)))
@@ -141,6 +145,7 @@ def test_a_log_likelihood_that_only_seems_to_broadcast_is_called_singly():
     assert Estimation(kind()).likelihood.paired(thetas, thetas + 1) == pytest.approx(-0.5)
 
 
+@pytest.mark.slow
 def test_estimators_get_the_parts_of_a_tuple():
     def mine(data):
         count, times = data
@@ -183,6 +188,7 @@ def test_fields_of_every_kind():
         simlab.problem(model=Weighted, theta=[1, 1])
 
 
+@pytest.mark.slow
 def test_a_model_that_reads_a_file_is_solved_again(workdir):
     def law(theta):
         return stats.binom(int((workdir / "n.txt").read_text(encoding="utf-8")), theta)
@@ -206,6 +212,7 @@ def counts(t, size, rng):
     return rng.poisson(t, size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("methods", "words"),
     [
@@ -236,6 +243,7 @@ def test_a_faulty_model_is_refused_before_any_work(methods, words):
         cell(Box(0, 2), **methods)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "words"),
     [

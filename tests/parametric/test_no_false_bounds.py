@@ -16,6 +16,7 @@ from tests.parametric.models import assert_brackets, binomial, cell, model, reas
 ABSOLUTE = {"loss": "absolute"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2 * len(KINDS)))
 def test_no_bound_passes_the_truth_and_the_bracket_holds_it(seed):
     drawn = known(seed)
@@ -71,6 +72,7 @@ def test_outcomes_stay_apart_if_one_pair_of_parameters_needs_them(first):
     assert problem.optimal().found_by == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 2])
 def test_a_narrow_feature_of_the_target_is_found(copies):
     """No data tell the plateau from its foot, 3 below, and the rest of the target is flat."""
@@ -90,6 +92,7 @@ def test_a_narrow_feature_of_the_law_is_found():
     assert 4.32**2 < problem.optimal().lower < problem.optimal().upper < 25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.7, 0.007])
 def test_the_two_ends_of_a_tones_range_have_one_law(noise):
     def law(theta):
@@ -117,6 +120,7 @@ def test_a_risk_function_by_quadrature_carries_its_error():
     assert (curve["se"] < 0.01 * curve["risk"]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("space", "law", "found_by", "bound"),
     [

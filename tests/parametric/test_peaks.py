@@ -10,6 +10,8 @@ from simlab.problems.parametric.solve.peaks import survey
 from tests.parametric.models import binomial, cell, model
 from tests.support import SIGMAS, assert_mean, mean_and_se, simulate
 
+pytestmark = pytest.mark.slow
+
 TOO_LARGE = Box(-1e4, 1e4)
 
 

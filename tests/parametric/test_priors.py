@@ -18,6 +18,7 @@ def assert_encloses(columns, risk, width):
     assert upper - lower + SIGMAS * upper_se < width * risk
 
 
+@pytest.mark.slow
 def test_sums_give_the_bayes_risk_of_a_scalar():
     beta = cell(stats.beta(3, 5), binomial(20))
     assert_brackets(beta, 15 / 72 / 28)
@@ -30,12 +31,14 @@ def test_sums_give_the_bayes_risk_of_a_scalar():
     assert_brackets(cell(stats.poisson(4), lambda t: stats.binom(int(t), 0.25)), 3)
 
 
+@pytest.mark.slow
 def test_maximum_likelihood_far_in_the_priors_tail():
     uniform = cell(stats.gamma(3), lambda t: stats.uniform(0, t))
     assert uniform.estimate(14, "mle") == pytest.approx(14, abs=1e-3)
     assert cell(stats.poisson(4), lambda t: stats.binom(int(t), 0.4)).estimate(7, "mle") == 17
 
 
+@pytest.mark.slow
 def test_a_gaussian_linear_model_in_20_dimensions():
     design = np.random.default_rng(0).normal(size=(30, 20))
     covariance = np.linalg.inv(design.T @ design + np.eye(20))
@@ -48,6 +51,7 @@ def test_a_gaussian_linear_model_in_20_dimensions():
     assert problem.estimate(data, "mle") == pytest.approx(np.ones(20), abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_bracket_holds_when_the_chains_cannot_mix():
     """The data give |θ| closely and say nothing of its signs, so the Bayes risk is E‖θ‖²."""
     problem = cell(stats.norm(np.zeros(14)), lambda t: stats.norm(abs(t), 0.01))
@@ -58,6 +62,7 @@ def test_the_bracket_holds_when_the_chains_cannot_mix():
         problem.estimate(np.ones(14))
 
 
+@pytest.mark.slow
 def test_chains_and_resampling_on_a_simplex():
     problem = cell(stats.dirichlet([3, 4, 5]), lambda t: stats.multinomial(10, t))
     risk = 94 / 144 / 13 * 12 / 22
@@ -65,6 +70,7 @@ def test_chains_and_resampling_on_a_simplex():
     assert_encloses(simulate(problem, Method("bayes", {"steps": 320}), 256), risk, width=0.07)
 
 
+@pytest.mark.slow
 def test_a_posterior_narrower_than_the_quadrature_is_left_to_the_chains():
     problem = cell(stats.norm(0, 1e4), stats.norm)
     assert problem.optimal() is None

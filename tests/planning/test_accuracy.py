@@ -15,6 +15,7 @@ def squared_sines(samples, indices):
     return np.linalg.norm(np.delete(vectors, indices, axis=1), ord=2, axis=(1, 2)) ** 2
 
 
+@pytest.mark.slow
 def test_the_angles_are_those_of_plain_pca():
     samples = np.random.default_rng(0).normal(size=(40_000, 60, 5)) * np.sqrt(VALUES)
     table = plan(spectrum="explicit", values=VALUES, n=60, d=3, rtol=0.002).angles

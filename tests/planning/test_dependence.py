@@ -25,6 +25,7 @@ def dependence(rows):
     return find_dependence(scores[:, :3], scores[:, :1] * scores[:, 1:2], gaps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("coefficient", [0.5, -0.5, 0.9])
 def test_the_long_run_factor_matches_its_closed_form(coefficient):
     factors = [

@@ -66,6 +66,7 @@ def test_a_target_past_the_fitted_factors_is_refused():
         plan(data=rows, d=40)
 
 
+@pytest.mark.slow
 def test_a_pilot_without_a_complete_row_plans_nearly_as_its_complete_twin():
     rows = np.random.default_rng(0).normal(size=(100, 50)) * np.sqrt([40, 20] + [1] * 48)
     rows = rows @ ortho_group.rvs(50, random_state=0)
@@ -86,6 +87,7 @@ def pairwise_losses(n, observed, axes, reps):
     return 2 - ((axes[..., :2, :] @ vectors) ** 2).sum(axis=(1, 2))
 
 
+@pytest.mark.slow
 def test_a_spectrum_s_plan_for_incomplete_rows_comes_true_on_average():
     answer = plan(spectrum="explicit", values=VALUES, d=2, observed=0.7, tolerance=0.02, rtol=0.01)
     axes = ortho_group.rvs(5, 20_000, random_state=1)
@@ -95,6 +97,7 @@ def test_a_spectrum_s_plan_for_incomplete_rows_comes_true_on_average():
     assert "seen with probability 0.7" in str(answer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("axes", [AXES, np.eye(5)])
 def test_a_pilot_s_plan_for_incomplete_rows_is_for_its_own_eigenvectors(axes):
     noise = np.random.default_rng(0).normal(size=(2000, 5))
@@ -104,6 +107,7 @@ def test_a_pilot_s_plan_for_incomplete_rows_is_for_its_own_eigenvectors(axes):
     assert_mean(losses, 0.02, 0.02 * 0.01, detects=0.1)
 
 
+@pytest.mark.slow
 def test_the_margin_for_incomplete_rows_is_the_spread_that_the_gap_does_not_explain():
     """Beside a far larger component, the second's error is its leak, and the gap says little."""
     values, indices = np.array([40, 2, 0.01, 0.01, 0.01]), np.arange(2)

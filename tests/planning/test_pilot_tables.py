@@ -140,6 +140,7 @@ def test_one_value_may_not_decide_the_plan(read):
     assert read(frame, keep_outliers=True)[0].values.max() == 9999
 
 
+@pytest.mark.slow
 def test_heavy_tails_are_seldom_refused():
     """Such pilots are refused under 0.3% of the time, so 8 of 300 has a chance below 1e-5."""
     rng, refused = np.random.default_rng(1), 0

@@ -30,6 +30,7 @@ def difficulty(eigenvalues, d):
     return pair_difficulties(eigenvalues, np.arange(d)).sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("eigenvalues", "d", "rows", "pilots"),
     [([3, 2, 1, 0.5], 1, 80, 300), ([9, 6] + [1] * 18, 2, 16, 100)],
@@ -44,6 +45,7 @@ def test_ranges_cover_at_their_stated_rate(eigenvalues, d, rows, pilots):
     assert np.mean([bool(each.kurtosis or each.dependence) for each in found]) < 0.03
 
 
+@pytest.mark.slow
 def test_a_large_pilot_gives_the_plan_of_its_spectrum():
     known = plan(spectrum="explicit", values=VALUES, d=2, tolerance=0.01)
     large, small = (plan(data=7 + gaussian(m), d=2, tolerance=0.01) for m in (200_000, 150))
@@ -83,6 +85,7 @@ def test_a_standardised_plan_meets_its_tolerance_on_correlation_matrices():
     assert_mean(2 * (1 - (leading @ vectors[:, 0]) ** 2), 0.002, 0.04 * 0.002, detects=0.2)
 
 
+@pytest.mark.slow
 def test_files_frames_and_arrays_agree(tmp_path):
     rows = gaussian(60)
     frame = pd.DataFrame(rows, columns=list("abcde")).assign(same=1.0, label=np.arange(60) % 3)

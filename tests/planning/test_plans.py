@@ -25,6 +25,7 @@ def largest_angles(eigenvalues, d, n, reps):
     return np.degrees(np.arcsin(np.linalg.norm(vectors[:, d:], ord=2, axis=(1, 2)).clip(max=1)))
 
 
+@pytest.mark.slow
 def test_known_risks_give_back_their_sample_size():
     """For λ_j = j⁻², p = 20, d = 5 and n = 50, the minimax risk is 0.6933 and PCA's is 0.8423."""
     cell = {"spectrum": "polynomial", "alpha": 1, "p": 20, "d": 5, "rtol": 0.003}
@@ -114,6 +115,7 @@ def test_a_file_that_is_no_plan_is_never_replaced(tmp_path):
         plan(out=tmp_path)
 
 
+@pytest.mark.slow
 def test_plans_that_are_saved_at_once_are_all_kept(tmp_path):
     first = plan(height=3, p=4, d=1, tolerance=1.9)
     answers = [replace(first, parameters=first.parameters | {"seed": k}) for k in range(24)]

@@ -38,6 +38,7 @@ def test_a_certified_bound_is_never_called_proven(study):
     assert simlab.table(sweep)["lower bound"].tolist() == ["0.054ᶜ"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "minimax"), [(toy.Coin, True), (EasyPrior, False)])
 def test_only_a_least_favourable_prior_gives_the_minimax_risk(study, model, minimax):
     results = study(model=model, estimators=["flip", "bayes"], reps=200)
@@ -58,6 +59,7 @@ def test_a_truncations_optimum_is_only_a_lower_end(study):
     assert re.fullmatch("≥ .*§", simlab.table(results)["optimal risk"].iloc[0])
 
 
+@pytest.mark.slow
 def test_a_brackets_ends_have_their_errors(everything):
     one = View(everything, flat=True, where={"n": 2})
     assert re.search(r"between \S+ ± \S+ and \S+ ± \S+ \(not converged\)", " ".join(answer(one)))

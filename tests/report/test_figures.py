@@ -56,6 +56,7 @@ def test_limits_claims_and_bounds_differ_in_name_and_line(everything):
     assert_allclose(drawn["violated"].get_ydata(), [0.09] * 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["risk", "efficiency", "overview"])
 def test_an_unconverged_optimum_is_marked_in_its_cell_alone(everything, kind):
     marks = curves(simlab.plot(everything, kind))[flags.UNCONVERGED]

@@ -22,6 +22,7 @@ def put(path, text="mine"):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["report.html", "figures/efficiency.pdf", "tables/summary.tex"])
 def test_a_users_file_in_the_way_stops_the_report(command, workdir, name):
     command("model=toy:Coin", "reps=64", "n_jobs=1", "out=.")
@@ -32,6 +33,7 @@ def test_a_users_file_in_the_way_stops_the_report(command, workdir, name):
     assert contents(workdir) == before
 
 
+@pytest.mark.slow
 def test_a_report_can_go_elsewhere(command, workdir):
     command("model=toy:Coin", "reps=64", "n_jobs=1", "out=.")
     mine = put(workdir / "report.html")

@@ -65,6 +65,7 @@ def test_a_random_design_is_not_joined_into_curves():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_any_cells_are_all_charted_and_no_curve_doubles_back(seed):
     rng = np.random.default_rng(seed)

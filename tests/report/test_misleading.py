@@ -47,6 +47,7 @@ def ceiling():
     return 1e3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sweep", [{}, {"n": [1, 2], "seed": [0, 1]}])
 def test_words_stand_in_place_of_what_a_heavy_tail_spoils(study, sweep):
     shapes = {"wild": 1.0, "rough": 0.7, "tame": 0.2}

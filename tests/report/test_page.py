@@ -32,6 +32,7 @@ def rows(page, name):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
 @pytest.mark.parametrize("width", [500, 1300])
 def test_the_page_alone_renders_in_a_browser(page, odd_name, tmp_path, width):
@@ -84,6 +85,7 @@ def test_csv_keeps_every_digit_and_runs_no_formula(page, everything, odd_name):
     assert any(row["diff"].startswith("-") for row in rows(page, "risks.csv"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "sentence"),
     [
@@ -120,6 +122,7 @@ def test_any_study_gets_a_page_that_leads_with_its_answer(study, settings, sente
     assert (page.parent / "figures/risk.png").exists()
 
 
+@pytest.mark.slow
 def test_a_violation_comes_first_and_sets_the_status(command, workdir):
     command("model=toy:Coin", "floor=0.1", "estimators=[bayes]", "n_jobs=1", "out=o")
     assert command("o", program=report)[0] == 3
@@ -128,6 +131,7 @@ def test_a_violation_comes_first_and_sets_the_status(command, workdir):
     assert "can beat" not in answer
 
 
+@pytest.mark.slow
 def test_a_partial_study_says_so_and_is_replaced_whole(command, workdir):
     sweep = ["model=toy:Coin", "n=[1,2,3,4]", "reps=200", "n_jobs=1", "out=o", "shards=2"]
     command(*sweep, "shard=0")
@@ -152,6 +156,7 @@ def test_a_study_stopped_before_its_first_number_gets_a_page(tmp_path):
     assert "unfinished" in words(simlab.write_report(simlab.load(tmp_path)), "alarms")
 
 
+@pytest.mark.slow
 def test_a_large_study_is_thinned_but_every_cell_is_shown_once(study):
     results = study(n=list(range(20, 40)), floor=[step / 1000 for step in range(1, 21)], reps=16)
     page = simlab.write_report(results, compact=True)
@@ -161,6 +166,7 @@ def test_a_large_study_is_thinned_but_every_cell_is_shown_once(study):
     assert "base64" not in page.read_text("utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", ["1", "[1,2]"])
 def test_the_terminal_and_the_page_give_one_answer(command, workdir, sizes):
     arguments = ["model=toy:Coin", f"n={sizes}", "estimators=[flip,bayes]", "n_jobs=1", "out=o"]

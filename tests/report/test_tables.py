@@ -35,6 +35,7 @@ def compiled(tables, folder):
     return log
 
 
+@pytest.mark.slow
 def test_a_row_for_each_cell_and_a_column_for_each_method(designed):
     table = simlab.table(designed)
     assert table.index.tolist() == [(1, 0.1), (1, 1), (2, 0.1), (2, 1)]
@@ -78,6 +79,7 @@ def test_ties_follow_the_paired_difference(study):
     assert simlab.latex(results).count(r"\mathbf") == 2
 
 
+@pytest.mark.slow
 def test_an_unconverged_optimum_shows_both_ends_in_its_cell_alone(everything):
     table = simlab.table(everything)
     end = r"0\.0\d+ \(0\.00\d+\)"
@@ -97,6 +99,7 @@ def test_numbers_keep_their_value_and_never_understate_their_error():
             assert len(re.sub(r"^[0.]+|\.|e.*", "", pair[0])) <= 5
 
 
+@pytest.mark.slow
 @needs_latex
 def test_any_text_compiles(page, tmp_path):
     awkward = ["[1] *", '* "α" ≥ <Ω|', "a\n\nb -- … ± × \\input{x}", "x⁴ y₂ ‖P̂‖ é ą ð 中文 ϑ \x00"]
@@ -105,6 +108,7 @@ def test_any_text_compiles(page, tmp_path):
     compiled([latex_table(Sheet("Long\n\\oops", columns, 99)), *own], tmp_path)
 
 
+@pytest.mark.slow
 @needs_latex
 def test_a_wide_table_fits_the_page(study, tmp_path):
     many = [{"use": toy.shrink, "name": f"method_{k}", "pull": k / 9} for k in range(14)]

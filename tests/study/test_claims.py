@@ -47,6 +47,7 @@ def test_a_wrong_bound_is_contradicted_without_a_finite_sample_test(reps):
     assert results.summary["verdict"].iloc[1] == "contradicted"
 
 
+@pytest.mark.slow
 def test_a_contradiction_gives_status_3(command):
     Path("variants.py").write_text(VARIANTS)
     status, said = command("model=variants:Unbounded", "floor=0.5", "reps=500")

@@ -71,6 +71,7 @@ def as_an_object(X):
     return X.mean() + (float(Path("rare.txt").read_text()) if X.mean() % 1 < 0.01 else 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["loky", "threading"])
 @pytest.mark.parametrize(
     "estimator",

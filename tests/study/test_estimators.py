@@ -21,6 +21,7 @@ def shifted(x, pull, shift):
     return 0.5 + shift + pull * (x - 0.5)
 
 
+@pytest.mark.slow
 def test_only_the_tuned_parameters_are_optimised():
     entry = {"use": shifted, "pull": [1 / 3, 1], "shift": [0, 0.2]}
     risks = coin(estimators=[entry | {"tune": ["pull"]}], reps=16_000).risks
@@ -108,6 +109,7 @@ def test_a_difference_is_paired():
     assert results.difference(first, second) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_failures_too_rare_for_rtol_are_looked_for():
     """One call in 1,000 fails. By rtol alone a run stops near 700, and half meet no failure."""
 

@@ -45,6 +45,7 @@ def wait_until(condition, seconds=60):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_fifty_kills_change_nothing():
     study = {
@@ -67,6 +68,7 @@ def test_fifty_kills_change_nothing():
     assert_same_tables("killed", "calm")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_keeps_the_work_and_leaves_no_worker(stop):
     arguments = ["model=toy:Coin", "pause=0.02", "reps=1e7", "n_jobs=2", "out=out"]
@@ -101,6 +103,7 @@ def test_a_signal_keeps_the_work_and_leaves_no_worker(stop):
         assert said.startswith("Stopped.")
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_nothing_and_a_crashing_estimator_only_its_row(monkeypatch):
     monkeypatch.setattr("simlab.study.workers.workers.available_cores", lambda: 2)
     study = {"model": "toy:Coin", "reps": 64}
@@ -113,6 +116,7 @@ def test_a_killed_worker_costs_nothing_and_a_crashing_estimator_only_its_row(mon
     assert_same_tables("out", "calm")
 
 
+@pytest.mark.slow
 def test_processes_write_to_one_folder_at_once():
     def start(*arguments):
         common = ["-m", "simlab", "model=toy:Coin", "reps=300", "pause=0.01", "n_jobs=1", "out=out"]

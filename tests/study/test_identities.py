@@ -37,6 +37,7 @@ simlab.run(cells=cells[:1], reps=32, n_jobs=1, out="mixed", shard=int(sys.argv[1
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not OPTIONAL_FEATURES, reason="NumPy has one set of loops on this processor")
 def test_two_kinds_of_processor_make_one_study():
     def shard(number, disabled):

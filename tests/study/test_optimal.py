@@ -41,6 +41,7 @@ def run(model=Close, **settings):
     return simlab.run(model=model, n_jobs=1, backend="threading", **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("column", [False, True])
 def test_it_is_precise_and_in_order_and_its_errors_are_honest(shared, column):
@@ -85,6 +86,7 @@ class Shrinking(Close):
         return replace(simulation, run=run) if method.name == "bayes" else simulation
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared", [False, True])
 def test_a_fitted_slope_makes_it_as_precise_as_the_standard_risk(shared):
     """With a slope of 1 its error would be 25 times the standard risk's."""

@@ -52,6 +52,7 @@ def test_only_what_is_missing_is_computed(simulated):
     assert not loose & simulated()
 
 
+@pytest.mark.slow
 def test_a_chance_dip_below_a_true_bound_is_not_chased_far(simulated):
     """Among 300 rows of four replicates, some lie far below a bound that is attained."""
     results = coin(n=range(20, 320), estimators=["bayes"], reference="bayes", floor=1 / 18, reps=4)
@@ -116,6 +117,7 @@ def test_a_changed_algorithm_runs_again(simulated, monkeypatch):
     assert simulated() == {(1, "flip", 0)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:99] + b"\xff\0" + b[101:]])
 def test_any_damaged_file_is_noticed_and_redone(monkeypatch, damage):
     monkeypatch.setattr(store, "FILE_BYTES", 3000)
@@ -155,6 +157,7 @@ def test_a_full_disk_loses_nothing_that_was_stored(monkeypatch, simulated):
     assert_same_tables("out", "whole")
 
 
+@pytest.mark.slow
 def test_shards_merge_and_their_number_may_change():
     settings = {"n": range(1, 8), "estimators": ["flip", "bayes"], "rtol": 0.05}
     coin("whole", **settings)

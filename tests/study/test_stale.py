@@ -63,6 +63,7 @@ def run(value, **settings):
     return simlab.run(**{"n_jobs": 1, "reps": 64, "out": "out"} | settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "table", "column"),
     [
@@ -93,6 +94,7 @@ def test_chunks_are_checked_before_another_precision_extends_them():
     assert longer[0].item() == longer[1].item()
 
 
+@pytest.mark.slow
 def test_work_that_could_not_be_checked_is_checked_again_and_not_lost():
     settings = {"model": "gaussian_mean", "estimators": ["mine:scaled"]}
     before = run(1, **settings).risks
@@ -106,6 +108,7 @@ def test_work_that_could_not_be_checked_is_checked_again_and_not_lost():
     assert run(3, **settings).risks["risk"].item() != before["risk"].item()
 
 
+@pytest.mark.slow
 def test_a_short_time_limit_discards_no_finished_work():
     settings = {"model": "toy:Coin", "pause": 0.2, "estimators": ["toy:shrink"], "reps": 16}
     run(1, **settings)
@@ -113,6 +116,7 @@ def test_a_short_time_limit_discards_no_finished_work():
     assert (again.reused, len(again.failures)) == (1, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("column", "recomputed"), [("reference", 0), ("loss", 1)])
 def test_only_a_built_in_reference_may_round_coarsely(monkeypatch, column, recomputed):
     """In single precision, PCA's losses differ between processors in the sixth digit."""
@@ -128,6 +132,7 @@ def test_only_a_built_in_reference_may_round_coarsely(monkeypatch, column, recom
     assert run(1, **settings | {"reps": 200}).recomputed == recomputed
 
 
+@pytest.mark.slow
 def test_code_that_is_never_the_same_is_never_reused():
     settings = {"model": "toy:Coin", "estimators": ["mine:unseeded"]}
     assert [run(1, **settings).recomputed for _ in range(3)] == [0, 1, 1]
@@ -143,6 +148,7 @@ def test_rows_that_read_the_older_file_are_marked_until_they_run_again():
     assert labels(2, [2]) == ["", "", " (older code)"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "table", "column"),
     [

@@ -155,6 +155,7 @@ def test_a_claim_that_nothing_judges_says_so():
     assert coin(estimators=[], claims=["toy:modest"]).claims["cells"].tolist() == [0]
 
 
+@pytest.mark.slow
 def test_a_time_limit_stops_code_that_hangs_and_nothing_else():
     results = coin(estimators=["toy:hangs", "bayes"], time_limit=1, reps=100)
     assert "time_limit" in results.failures["reason"].item()

@@ -39,6 +39,7 @@ def blur(X, rng, h=0.1):
     return X + h * rng.standard_normal(X.shape)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("clash", "settings"),
     [
@@ -99,6 +100,7 @@ def bare(function):
     return wrapper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "dress", [lambda f: f, logged, bare, lambda f: functools.update_wrapper(f, f.func)]
 )
@@ -167,11 +169,13 @@ FORMS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_d_goes_only_to_the_parameter_that_means_it(form):
     np.testing.assert_allclose(losses(form, d=2), losses(pca, d=2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["variances", "spectrum"])
 @pytest.mark.parametrize("draw", [lambda rng, p: rng.random(p), lambda _, p: np.random.rand(p)])  # noqa: NPY002
 def test_a_random_list_follows_from_the_settings(key, draw):
@@ -186,6 +190,7 @@ def test_a_random_list_follows_from_the_settings(key, draw):
     assert len(set(built(20))) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.array, np.ravel, np.ndarray.tolist, pd.DataFrame])
 def test_at_an_array_is_at_its_file(form, tmp_path):
     column = np.array([[3.0], [4], [0], [0], [0]])
@@ -203,6 +208,7 @@ def test_at_sweeps_over_arrays_and_refuses_complex_ones():
         simlab.problem(p=2, at=np.array([1, 1j]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "signed",
     [

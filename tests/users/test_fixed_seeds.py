@@ -89,6 +89,7 @@ class FixedRowsPCA(simlab.Eigenspace):
     observation = FixedRows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "part",
     [

@@ -58,6 +58,7 @@ class OwnMean(RegressorMixin, BaseEstimator):
         return np.full(len(X), self.mean_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("given", "function"),
     [
@@ -85,6 +86,7 @@ def test_a_subspace_is_in_the_coordinates_of_the_data(given, function):
     assert_same(given, function, d=2, **ROWS)
 
 
+@pytest.mark.slow
 def test_a_pipeline_may_impute():
     def imputed(X, d):
         return of_correlations(np.where(np.isnan(X), np.nanmean(X, axis=0), X), d)
@@ -93,6 +95,7 @@ def test_a_pipeline_may_impute():
     assert_same(pipeline, imputed, observed=0.8, **ROWS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "power"), [("matrix", 1), ("inverse", -1)])
 @pytest.mark.parametrize("step", [StandardScaler(), PCA(whiten=True)])
 def test_a_matrix_is_in_the_coordinates_of_the_data(step, target, power):
@@ -118,6 +121,7 @@ def test_a_density_is_in_the_units_of_the_data():
     assert_same(pipeline, function, model="density", n=40)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "target", "reason"),
     [
@@ -139,6 +143,7 @@ def test_a_regressor_of_ones_own():
     assert_same(OwnMean, function, model="regression", n=40)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("library", "name", "quiet"),
     [("lightgbm", "LGBMRegressor", {"verbose": -1}), ("xgboost", "XGBRegressor", {})],

@@ -39,6 +39,7 @@ class Holder:
         return self.rng.random()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "function",
     [
@@ -76,6 +77,7 @@ def test_a_module_level_generator_gives_independent_replicates():
     assert len(set(results.losses("pca"))) == 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("normal", [RNG.standard_normal, np.random.standard_normal])
 def test_an_observation_draws_the_same_whatever_its_generator_has_drawn(normal):
     @dataclass(frozen=True)

@@ -45,6 +45,7 @@ def masked(X):
     return np.ma.array(np.nan_to_num(X, nan=99), mask=np.isnan(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("door", ["corrupt", "generator"])
 @pytest.mark.parametrize(
     "form",
@@ -65,6 +66,7 @@ def test_the_form_of_a_sample_changes_no_loss(door, form):
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fill", [lambda X: X.filled(0), lambda X: np.where(np.isnan(X), 0, X), np.nan_to_num]
 )

@@ -32,6 +32,7 @@ def random_settings(rng):
     return settings | {"loss": loss}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_no_proven_bound_exceeds_the_optimal_risk(seed):
     """The operator loss has no Bayes rule here, so the best projection for `hs` stands in."""

@@ -195,6 +195,7 @@ def test_the_projection_bound_is_the_risk_of_pca_at_large_p(n, expected):
     assert bounds["projection"].value == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", [{"n": 50}, {"n": 10**8}, {"sigma": 1e-3}])
 @pytest.mark.parametrize("indices", [range(5), range(150), [99], range(0, 300, 2)])
 def test_binning_a_long_spectrum_loses_little_and_gains_nothing(monkeypatch, data, indices):
@@ -264,6 +265,7 @@ def test_coordinates_is_below_the_risk_given_the_coordinates(alpha, indices, n):
         assert bound == pytest.approx(risks.mean(), rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_extreme_inputs_give_ordered_finite_bounds(seed):
     rng = np.random.default_rng(seed)

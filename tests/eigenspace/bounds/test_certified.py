@@ -30,6 +30,7 @@ def brief(monkeypatch):
 
 
 # The minimax risks were computed independently of this package, to under 1%.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "minimax"),
     [
@@ -66,6 +67,7 @@ def test_a_cell_always_gets_the_same_value():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [1, 2, 10**18])
 @pytest.mark.parametrize("ratio", [3, 1e14])
 def test_it_is_just_under_the_exact_risk_in_the_plane(n, ratio, monkeypatch):
@@ -77,6 +79,7 @@ def test_it_is_just_under_the_exact_risk_in_the_plane(n, ratio, monkeypatch):
     assert 0.8 * exact < value < exact
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_it_never_exceeds_the_optimal_risk(seed, brief):
     settings = random_settings(np.random.default_rng(seed))
@@ -88,6 +91,7 @@ def test_it_never_exceeds_the_optimal_risk(seed, brief):
     assert risk / (10 if settings["loss"] == "operator" else 2) < bound.value < risk + SIGMAS * se
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", [*UNSQUARED, "operator"])
 @pytest.mark.parametrize("n", [2000, 10**16])
 def test_under_a_norm_it_reaches_the_risk_of_pca_in_large_samples(loss, n):
@@ -98,6 +102,7 @@ def test_under_a_norm_it_reaches_the_risk_of_pca_in_large_samples(loss, n):
     assert risk / 1.1 < bound.value < risk + SIGMAS * se
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", UNSQUARED)
 @pytest.mark.parametrize("seed", range(10))
 def test_no_bound_for_an_unsquared_loss_exceeds_a_risk(loss, seed, brief):
@@ -135,6 +140,7 @@ def test_the_unsquared_testing_bounds_fall_as_the_root_of_n(loss):
         assert small[name].value / large[name].value == pytest.approx(1e4, rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", UNSQUARED)
 @pytest.mark.parametrize(
     "data", [{"n": 10**7}, {"n": 10**18}, {"model": "denoising", "sigma": 1e-4}], ids=str

@@ -38,6 +38,7 @@ def takes_any_n(method):
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("method", list(filter(takes_any_n, METHODS)), ids=lambda m: m.name)
 def test_scaled_losses_do_not_move_as_n_grows_to_1e18(method, loss):
@@ -59,6 +60,7 @@ def test_shrinking_keeps_its_excess_at_any_n(n):
     assert_mean(n * simulate(problem, "shrunk_pca", 4000)["loss"], 2 * pca)
 
 
+@pytest.mark.slow
 def test_shrinking_keeps_its_excess_on_a_steep_spectrum():
     problem = simlab.problem(spectrum="exponential", p=70, d=60, n=1000, loss="excess")
     assert_mean(simulate(problem, "shrunk_pca", 1000)["loss"], 6.39e-28, 0.02e-28)

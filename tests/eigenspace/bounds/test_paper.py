@@ -175,6 +175,7 @@ def test_results_refuse_parameters_outside_their_assumptions():
         bounds.theorem2(model_of([2, 1], [0]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ratio", "n"), [(30, 1), (30, 3), (2, 40)])
 def test_le_cam_uses_the_error_of_the_likelihood_ratio_test(ratio, n):
     model = model_of([ratio, 1], [0], n=n)

@@ -147,6 +147,7 @@ def test_paths_survive_large_ties_with_huge_ratios(drops):
     assert 470 < path_energy(nodes, best_matching(model, nodes)[1]) < 507.6
 
 
+@pytest.mark.slow
 def test_pca_correlates_with_a_path_score_by_the_divided_difference():
     values, n = np.array([3.0, 1.5, 1.0]), 6
     rows = np.random.default_rng(0).standard_normal((300_000, n, 3)) * np.sqrt(values)

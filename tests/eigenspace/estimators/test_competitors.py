@@ -51,6 +51,7 @@ class Unaligned(Trial):
     aligned = False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COMPETITORS)
 def test_contract(name):
     """Each runs on the models that it names, and is equivariant just if it says so."""
@@ -163,6 +164,7 @@ def test_dividing_costs_nothing_until_the_shares_are_small():
     assert_less(1.2 * pca, many)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "overlap"),
     [({"height": 3, "n": 300}, 0.875 / 1.25), ({"model": "denoising", "height": 20}, 0.625)],
@@ -244,6 +246,7 @@ def random_cell(rng):
     return cell | {"values": values * scale, "n": int(rng.integers(1, 40)), "df": df}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COMPETITORS)
 def test_any_cell_gives_losses_in_range_or_a_reason(name):
     rng, ran = np.random.default_rng(0), 0

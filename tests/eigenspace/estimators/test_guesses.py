@@ -6,6 +6,7 @@ import simlab
 from tests.support import assert_mean, simulate
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("h", [None, 0.4, 2])
 def test_risks(h):
     prior = {"prior": "trace", "h": h} if h else {}

@@ -42,6 +42,7 @@ class Minimal:
         self.components_ = self.scale * svd(X, self.n_components).T
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["hs", "excess", "operator"])
 @pytest.mark.parametrize(
     "code",

@@ -15,6 +15,7 @@ def values(certify=False, **settings):
     return {bound.name: bound.value for bound in found if not bound.reason}
 
 
+@pytest.mark.slow
 @references([row for row in REFERENCES if row.laplacian])
 def test_the_laplacian_bound_is_the_reference_less_its_margin(row):
     (bound,) = SimulatedLaplacian.bounds(simlab.problem(**row.settings).loss, [], False)
@@ -25,6 +26,7 @@ def test_the_laplacian_bound_is_the_reference_less_its_margin(row):
         assert row.optimal[0] < 1.4 * bound.value
 
 
+@pytest.mark.slow
 @references([REFERENCES[3], REFERENCES[6]])
 def test_the_certified_bound_is_within_a_tenth_of_the_optimum(row):
     risk, se = row.optimal
@@ -89,6 +91,7 @@ def random_problem(seed):
     return simlab.problem(**settings, **variants[seed % 5])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_no_bound_is_above_the_bayes_risk(seed):
     problem = random_problem(seed)
@@ -100,6 +103,7 @@ def test_no_bound_is_above_the_bayes_risk(seed):
     assert best > 0 or problem.parameters["support"] == problem.model.spectrum.above_bulk
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

@@ -51,6 +51,7 @@ def test_ipw_is_unbiased_for_the_matrix_where_zeros_are_not():
     )
 
 
+@pytest.mark.slow
 def test_ppca_maximises_the_likelihood():
     def maximum(X):
         patterns = {tuple(seen) for seen in ~np.isnan(X) if seen.any()}
@@ -73,6 +74,7 @@ def test_ppca_maximises_the_likelihood():
     assert_agrees("ppca", MISSING | {"p": 4, "observed": 0.8}, maximum, 1e-3, size=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("screen", [10, 2])
 def test_prime_pca_follows_its_paper(screen):
     def refined(X):
@@ -99,6 +101,7 @@ def test_diagonal_deletion():
     assert_agrees("diagonal_deletion", UNEQUAL, lambda X: leading(hollow(X)), 1e-10)
 
 
+@pytest.mark.slow
 def test_hetero_pca_follows_its_paper():
     def refilled(X):
         matrix = hollow(X)

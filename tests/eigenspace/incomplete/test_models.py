@@ -14,6 +14,7 @@ BOTH = {"p": 6, "observed": 0.7, "variances": RISING}
 SPARSE = {"prior": "sparse", "support": 3}
 
 
+@pytest.mark.slow
 @references()
 def test_pca_has_the_reference_risk(row):
     losses = simulate(simlab.problem(**row.settings), "pca", 4000)["loss"]
@@ -40,6 +41,7 @@ def test_bad_values_are_refused(settings, message):
         simlab.problem(p=6, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "idle", [{"observed": 1}, {"variances": [0] * 6}, {"prior": "sparse", "support": 6}], ids=named
 )
@@ -120,6 +122,7 @@ def test_settings_work_together_or_say_why_not(more, solved, prior):
             problem.simulation(Method("bayes_projection"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["pca", "svd", "denoising"])
 def test_a_users_estimator_sees_nan_and_may_name_the_settings(model, tmp_path):
     results = simlab.run(
@@ -135,6 +138,7 @@ def test_a_users_estimator_sees_nan_and_may_name_the_settings(model, tmp_path):
     assert results.risks["reps"].tolist() == [8]
 
 
+@pytest.mark.slow
 def test_pca_is_compared_with_the_sparse_optimum_which_is_not_called_minimax(tmp_path):
     settings = {"spikes": [2], "p": 20, "n": 60, "prior": "sparse", "support": 2}
     estimators = ["pca", {"use": "bayes", "sweeps": 128}]

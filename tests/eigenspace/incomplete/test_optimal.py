@@ -11,6 +11,8 @@ from simlab.montecarlo.streams import Chunk
 from tests.eigenspace.incomplete.support import bracket, named, references
 from tests.support import SIGMAS, assert_mean, mean_and_se
 
+pytestmark = pytest.mark.slow
+
 ALPHA = 1e-6
 SPARSE = {"prior": "sparse", "support": 3}
 NOISE = {"variances": [0, 0, 1, 3, 6]}

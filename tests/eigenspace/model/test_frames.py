@@ -59,6 +59,7 @@ def biased(X, d):
     return np.linalg.svd(X, full_matrices=False)[2][:d].T + 0.5 * np.eye(X.shape[1], d)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["hs", "excess"])
 @pytest.mark.parametrize("cell", [{"spectrum": "polynomial", "alpha": 0.2}, {"spikes": [60, 30]}])
 def test_a_short_sample_has_the_losses_of_a_full_rotation(cell, loss):
@@ -82,6 +83,7 @@ BUILT_IN = ["pca", "shrunk_pca", "randomized", "oja", "divide_and_conquer", "spa
 BUILT_IN += ["sparse_pca", "diagonal_thresholding", "constant", "prior_mean"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", [{"height": 500}, {"spectrum": "polynomial"}])
 def test_nothing_of_size_p_squared_is_formed_for_a_short_sample(cell):
     """A p×p matrix would take 300 GiB."""
@@ -103,6 +105,7 @@ def test_partial_solvers_agree_with_the_full_one(decay):
         np.testing.assert_allclose(np.abs(overlaps) - np.eye(3), 0, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "single"),
     [
@@ -123,6 +126,7 @@ def test_pca_on_a_users_rows_has_the_losses_of_their_svd(cell, single):
     np.testing.assert_allclose(ours.run(chunk)["loss"], theirs.run(chunk)["loss"], rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "name"),
     [({"observed": 0.5}, "ipw"), ({"prior": "trace", "corrupt": "numpy:round"}, "constant")],

@@ -10,6 +10,7 @@ from tests.support import assert_close, mean_and_se, simulate
 SLOW = {"spectrum": "polynomial", "alpha": 0.1, "p": "inf"}
 
 
+@pytest.mark.slow
 def test_a_slow_tail_is_in_the_risk_the_limit_and_the_details():
     problem = simlab.problem(**SLOW, d=5, n=1e6)
     ratios = (np.arange(1, 6)[:, None] / np.arange(6, 200_001)) ** 1.1
@@ -29,6 +30,7 @@ def test_a_slow_tail_is_in_the_risk_the_limit_and_the_details():
     assert bounds["laplacian"].judged == pytest.approx(without, rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "loss"), [(8, "hs"), (8, "excess"), (2, "hs")])
 def test_small_samples_against_a_long_simulation_in_sample_space(n, loss):
     """The n×n Gram matrix of 1,000 directions, with the mean of the rest."""

@@ -43,6 +43,7 @@ def test_reference_values(values, noise, expected):
     assert risks(*values, **noise) == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [1, 2, 3, 4, 7, 30, 201, 3001])
 @pytest.mark.parametrize("ratio", [1 + 1e-9, 1.01, 1.5, 4, 100, 1e8, 1e40])
 def test_pca_risk_is_the_hypergeometric_form(n, ratio):
@@ -54,6 +55,7 @@ def test_pca_risk_is_the_hypergeometric_form(n, ratio):
     assert risks(ratio, 1, n=n)[0] == pytest.approx(expected, rel=1e-10, abs=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "ratio"), [(1, 3), (1, 1e8), (3, 1.01), (3, 1e5), (41, 2)])
 def test_wishart_risks_are_the_bessel_integrals(n, ratio):
     with mp.workdps(30):
@@ -66,6 +68,7 @@ def test_wishart_risks_are_the_bessel_integrals(n, ratio):
     assert risks(ratio, 1, n=n) == pytest.approx(expected, rel=1e-10, abs=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gap", [1e-7, 0.3, 3, 7, 11, 44, 1e3, 1e8])
 def test_denoising_risks_are_the_rice_integrals(gap):
     with mp.workdps(50):

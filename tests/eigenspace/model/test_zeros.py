@@ -43,6 +43,7 @@ def pca_risk(reps=40_000, **settings):
     return mean_and_se(simulate(simlab.problem(**settings), "pca", reps)["loss"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "garble"),
     [
@@ -55,11 +56,13 @@ def test_directions_that_get_data_are_kept(settings, garble):
     assert_close(*pca_risk(**LISTED, **settings, n=10), *script(garble, n=10))
 
 
+@pytest.mark.slow
 def test_too_few_rows_complete_the_estimate_in_all_dimensions():
     risk = pca_risk(**LISTED | {"d": 2, "n": 1})
     assert_close(*risk, *script(lambda rows, rng: rows, n=1, d=2))
 
 
+@pytest.mark.slow
 def test_noise_may_be_zero_where_something_is_left_to_estimate():
     spiked = {"spikes": [5, 2, 1], "noise": 0, "p": 8, "n": 10, "d": 1}
     assert_close(*pca_risk(**spiked), *script(lambda rows, rng: rows, n=10))
@@ -89,6 +92,7 @@ def largest_variance(X):
     return np.eye(len(VALUES))[np.argmax((X**2).sum(axis=0))]
 
 
+@pytest.mark.slow
 def test_other_estimators_than_pca_see_all_the_listed_dimensions():
     rng = np.random.default_rng(2)
     frames = ortho_group.rvs(len(VALUES), size=20_000, random_state=rng)
@@ -114,6 +118,7 @@ def test_the_optimum_within_a_span_that_the_rows_do_not_reveal_is_a_lower_end():
     assert not simlab.problem(**LISTED, n=3).lower_end
 
 
+@pytest.mark.slow
 def test_common_noise_is_as_good_as_a_raised_spectrum():
     shared, extra = {"p": 6, "n": 20}, np.array([0, 0, 0, 1, 1, 2.0])
     singular = simlab.problem(**shared, spikes=[4], noise=0, variances=list(1 + extra))
@@ -127,6 +132,7 @@ def test_common_noise_is_as_good_as_a_raised_spectrum():
     assert_close(*mean_and_se(first), *mean_and_se(second))
 
 
+@pytest.mark.slow
 def test_the_null_space_of_centred_rows_with_gaps_is_completed_uniformly():
     settings = {"height": 30, "p": 5, "n": 2, "d": 2, "mean": "unknown", "observed": 0.4}
     risk, se = pca_risk(60_000, **settings)

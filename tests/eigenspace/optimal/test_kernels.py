@@ -32,6 +32,7 @@ def test_the_mean_turn_matches_bessel_functions():
         assert means == pytest.approx((float(tilted), float(0.8 * ratio)), abs=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("double", "single"), [(0, 0.5), (0, 300j), (1 + 1j, 2), (-3, 6 + 1j), (40j, 90), (50, 0.4)]
 )

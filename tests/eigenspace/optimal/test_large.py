@@ -40,6 +40,7 @@ def test_the_band_kernel_matches_lapack(size, width):
     np.testing.assert_allclose(signs * heads[order], vectors[:width].T, atol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -58,6 +59,7 @@ def test_the_band_has_the_law_of_the_dense_draws(settings):
         assert_close(*mean_and_se(band[name]), *mean_and_se(dense[name]), detects=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -80,6 +82,7 @@ def test_the_lumped_bulk_gives_up_at_least_what_it_hides(settings):
     np.testing.assert_allclose(lumped["lower"], whole["lower"], rtol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "overlap"), [(20_000, 1 / 2), (10_000, 1 / 4), (2000, 0)])
 def test_spikes_in_a_huge_space_reach_their_limit(n, overlap):
     problem = simlab.problem(height=3, d=2, p=20_000, n=n)
@@ -88,6 +91,7 @@ def test_spikes_in_a_huge_space_reach_their_limit(n, overlap):
     assert np.mean(found["upper"] - found["lower"]) < 0.005 * expected
 
 
+@pytest.mark.slow
 def test_a_near_tie_makes_the_pilot_give_up_the_lump():
     def tuned(second):
         problem = simlab.problem(spikes=[9, second], d=1, p=1510, n=1510)
@@ -96,6 +100,7 @@ def test_a_near_tie_makes_the_pilot_give_up_the_lump():
     assert (tuned(3)["refinements"], tuned(8.9)["refinements"]) == (0, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -133,6 +138,7 @@ def test_the_head_hides_no_more_than_its_slack():
     assert ((weights[:, 12:] ** 2).sum(axis=1) <= head.slack(chunk)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [{"spectrum": "polynomial", "d": 3, "n": 400}, {"spikes": [5, 4], "n": 200, "loss": "excess"}],

@@ -20,6 +20,7 @@ def established(problem):
     return {b.name: b.value for b in problem.bounds_with(False) if b.established}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["hs", "excess"])
 @pytest.mark.parametrize("prior", [{}, {"prior": "trace", "h": 0.5}], ids=str)
 def test_a_shift_of_the_signal_changes_nothing(loss, prior):
@@ -42,6 +43,7 @@ def test_a_shift_of_the_signal_changes_nothing(loss, prior):
         assert_mean(found, 0.29, 0.003, detects=0.07)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bayes", "bayes_projection"])
 @pytest.mark.parametrize("loss", ["hs", "excess"])
 @pytest.mark.parametrize("n", [10**6, 10**18])
@@ -56,6 +58,7 @@ def test_n_times_the_risk_keeps_its_limit(name, loss, n):
     assert n * max(established(problem).values()) == pytest.approx(limit, rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("df", [{}, {"df": 5}], ids=str)
 def test_one_row_under_a_steep_spectrum(df):
     """Only a row's direction tells of U, whatever its length. PCA's risk is 2/(1 + √λ)."""
@@ -68,6 +71,7 @@ def test_one_row_under_a_steep_spectrum(df):
     assert 0.8 * exact < lower[0] <= upper[0] < 1.4 * exact
 
 
+@pytest.mark.slow
 def test_the_excess_risk_with_fewer_rows_than_d():
     """The row misses the strong direction by an angle near 1e-7, which costs 1e14·sin²."""
     problem = simlab.problem(spectrum="explicit", values=[1e14, 2, 1], d=2, n=1, loss="excess")
@@ -77,6 +81,7 @@ def test_the_excess_risk_with_fewer_rows_than_d():
     assert max(established(problem).values()) < columns["lower"].mean() < 1.05 * pca
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -118,6 +123,7 @@ def scaled_trace(estimate, truth, d):
     return np.trace(estimate) / d
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [6, 130])
 @pytest.mark.parametrize("name", ["bayes", "bayes_projection"])
 def test_metrics_see_the_bayes_estimate(name, p):

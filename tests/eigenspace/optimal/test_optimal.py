@@ -60,6 +60,7 @@ REFERENCES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("settings", "expected", "se"), REFERENCES, ids=str)
 def test_the_reference_values(settings, expected, se):
     reps = 4096 if settings["p"] in (2, 12) else 800
@@ -88,6 +89,7 @@ def test_no_closed_form_is_claimed_where_none_holds(other):
     assert simlab.problem(**spiked([2], 2, n=5), **other).optimal() is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", [{}, {"df": 3}, trace(0.3), trace(2)], ids=str)
 @pytest.mark.parametrize("steps", [(5, 4, 3, 2, 1, 0), (1, 1, 0, 0, 0, 0)], ids=str)
 def test_the_no_information_value(steps, other):
@@ -100,6 +102,7 @@ def test_the_no_information_value(steps, other):
     assert midpoints(columns).mean() == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "overlap"),
     [
@@ -153,6 +156,7 @@ def first_order_risk(problem):
     return np.sum(costs * counts[inside] * counts[outside] / model.information(inside, outside))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["hs", "excess"])
 @pytest.mark.parametrize(
     ("settings", "reps"),
@@ -313,6 +317,7 @@ def test_what_is_finer_than_double_precision_is_refused(settings):
         simlab.problem(**settings).simulation(Method("bayes_projection"))
 
 
+@pytest.mark.slow
 def test_the_best_projection_is_no_worse_than_pca_near_a_tie():
     """Chains of four sweeps, which a pilot would accept, lose 1.1% here."""
     cell = {"spectrum": "polynomial", "p": 6, "d": 3, "n": 20}

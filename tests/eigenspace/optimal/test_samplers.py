@@ -72,6 +72,7 @@ def calibration(sampler, size=1500):
     return min(stats.chisquare(np.bincount(row, minlength=DRAWS + 1)).pvalue for row in ranks)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_simulation_based_calibration(case):
     assert calibration(sampler_of(CASES[case])) > FALSE_ALARM
@@ -105,6 +106,7 @@ def weighed_means(model, chunk, weights):
     return np.array(means)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["hs", "excess"])
 @pytest.mark.parametrize(
     "settings",

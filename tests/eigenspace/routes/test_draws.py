@@ -19,6 +19,7 @@ def model_of(**settings):
     return simlab.problem(**settings).model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"n": 2}, {"n": 7}, {"n": 3, "df": 2}, {"n": 20, "df": 5}])
 def test_observed_matrix_has_the_law_of_sampled_rows(settings):
     model = model_of(spectrum="explicit", values=[5, 2, 1, 0.3], **settings)

@@ -6,6 +6,8 @@ import pytest
 import simlab
 from simlab.montecarlo.risk import REPS_FOR_QUANTILES
 
+pytestmark = pytest.mark.slow
+
 
 def plain(X):
     X = np.nan_to_num(X)

@@ -29,6 +29,7 @@ def estimates(settings, reps):
     return columns.get("estimate", columns["loss"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "risk", "se"),
     [
@@ -52,6 +53,7 @@ def test_reference_risks(settings, risk, se):
     assert_mean(estimates(settings, 8000), risk, se, detects=0.025)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_shortcuts")
 @pytest.mark.parametrize(
     ("route", "settings"),
@@ -111,6 +113,7 @@ def test_large_p_limits(settings, risk):
     assert estimates(settings, 200).mean() == pytest.approx(risk, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_band_is_long_enough_at_the_phase_transition():
     """The tridiagonal model in full, by SciPy. The squared overlap is of order p^(−1/3)."""
     from scipy.linalg import eigh_tridiagonal
@@ -136,6 +139,7 @@ def less_the_control(shortcut, reps):
     return shortcut.losses(chunk) - shortcut.controls(chunk)[:, 0] + shortcut.means()[0]
 
 
+@pytest.mark.slow
 def test_a_graded_spectrum():
     """Each of the 39 earlier directions costs one observation."""
     shortcut = quickest(simlab.problem(**EXPONENTIAL, p=70, d=40, n=1000).loss)
@@ -143,6 +147,7 @@ def test_a_graded_spectrum():
     assert less_the_control(shortcut, 300).mean() == pytest.approx(expected, rel=0.03)
 
 
+@pytest.mark.slow
 def test_eigenvalues_that_underflow():
     """Only ratios matter, and each earlier direction costs one observation."""
     shortcut = quickest(simlab.problem(**EXPONENTIAL, p=3000, d=1500, n=1500 + 10**5).loss)
@@ -150,6 +155,7 @@ def test_eigenvalues_that_underflow():
     assert_mean(far, limit(np.exp(-np.arange(80.0)), 40), detects=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [1e14, 1e18])
 @pytest.mark.parametrize("settings", [POLYNOMIAL | {"p": 20}, {"p": 100, "spikes": [9, 4, 3]}])
 def test_huge_samples_give_equation_1_3(settings, n):
@@ -164,6 +170,7 @@ def test_the_excess_risk_under_huge_spikes():
     assert_mean(estimates(settings, 500), 3 * 67 / 1e12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("p", "height"), [(2, 1e8), (2, 1e40), (10, 1e8), (200, 1e12)])
 def test_rare_large_losses_are_not_missed(p, height):
     """With one observation the loss is 2/(1 + height·F/(p − 1)), F being F(1, p − 1)."""
@@ -177,6 +184,7 @@ def test_rare_large_losses_are_not_missed(p, height):
     assert_mean(estimates({"p": p, "n": 1, "height": height}, 100_000), exact)
 
 
+@pytest.mark.slow
 def test_importance_sampling_keeps_the_mean():
     columns = simulate(simlab.problem(**EXPONENTIAL, alpha=3, p=6, d=4, n=5), "pca", 50_000)
     assert_close(*mean_and_se(columns["estimate"]), *mean_and_se(columns["loss"]))

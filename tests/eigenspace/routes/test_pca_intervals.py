@@ -9,6 +9,7 @@ STEEP = {"spectrum": "exponential", "p": 6, "d": 4, "alpha": 3}
 SEEDS = 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "precision"),
     [

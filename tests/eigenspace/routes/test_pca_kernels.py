@@ -35,6 +35,7 @@ def test_equal_eigenvalues_get_orthogonal_vectors():
     np.testing.assert_allclose(vectors.T @ vectors, np.diag([1, 1, 1, 0, 0]), atol=1e-12)
 
 
+@pytest.mark.slow
 def test_lanczos_losses_equal_plain_ones_on_random_problems():
     rng, partial = np.random.default_rng(0), 0
     for trial in range(120):

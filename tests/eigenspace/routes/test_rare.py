@@ -17,6 +17,7 @@ def by_svd(X, d):
     return np.linalg.svd(X)[2][:d].T
 
 
+@pytest.mark.slow
 def test_the_bracket_finds_a_risk_that_lies_in_one_sample_in_a_billion():
     problem = simlab.problem(spikes=[1e18], p=2, n=1)
     columns = simulate(problem, "bayes", 250_000)
@@ -26,6 +27,7 @@ def test_the_bracket_finds_a_risk_that_lies_in_one_sample_in_a_billion():
     assert_mean(columns["upper"], exact)
 
 
+@pytest.mark.slow
 def test_a_users_estimator_is_measured_there_too():
     """With one row, the sine of PCA's angle has the mean square 1/(1 + √λ)."""
     problem = simlab.problem(spikes=[1e10], p=2, n=1)
@@ -37,6 +39,7 @@ def test_a_users_estimator_is_measured_there_too():
     assert own == pytest.approx(replayed[: len(own)], rel=1e-6, abs=1e-18)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("df", [0.5, 5])
 def test_one_t_row_has_the_risk_of_one_gaussian_row(df):
     """A row's length tells PCA nothing."""
@@ -44,11 +47,13 @@ def test_one_t_row_has_the_risk_of_one_gaussian_row(df):
     assert_mean(simulate(problem, "pca", 150_000)["estimate"], 2 / (1 + 1e7))
 
 
+@pytest.mark.slow
 def test_the_tilt_keeps_the_mean_for_t_rows():
     columns = simulate(simlab.problem(spikes=[900, 900], p=4, n=3, df=4), "pca", 200_000)
     assert_close(*mean_and_se(columns["estimate"]), *mean_and_se(columns["loss"]), detects=0.07)
 
 
+@pytest.mark.slow
 def test_the_excess_meets_a_lost_strong_direction_with_fewer_rows_than_d():
     """The row misses e₁ by the angle R/(z√λ), and half of that is won back by the second vector.
 
@@ -60,6 +65,7 @@ def test_the_excess_meets_a_lost_strong_direction_with_fewer_rows_than_d():
     assert_mean(simulate(problem, "pca", 150_000)["estimate"], expected)
 
 
+@pytest.mark.slow
 def test_the_excess_meets_a_lost_strong_direction_behind_a_weak_one():
     """Two rows leave out the normal Λ^(−½)g, whose Rayleigh quotient is Σg²/Σ(g²/λ)."""
     values = np.array([1e14, 2, 1])
@@ -84,6 +90,7 @@ def test_a_risk_that_lies_in_very_long_rows_is_refused():
     assert simulate(problem, "tyler", 10)["loss"].max() < 1e-11
 
 
+@pytest.mark.slow
 def test_a_run_meets_a_rare_missing_entry_that_carries_the_risk():
     """Zeroing an entry of one of three rows turns PCA by far more than the noise does."""
 
@@ -128,6 +135,7 @@ def test_a_short_run_is_refused_where_rare_samples_carry_the_risk():
         measure(problem.simulation(simlab.Method("pca")), Precision(100, None))
 
 
+@pytest.mark.slow
 def test_the_functional_meets_rare_losses_too():
     """With one row its risk falls as 1/√λ, and at λ = 1e4 plain draws still show it."""
 

@@ -56,6 +56,7 @@ def test_what_can_fail_rarely_gets_no_controls_in_a_short_run(method, settings):
     assert not tune or not (tune(Pilot("short", rtol=0.2)) or tune(Pilot("short", reps=10**6)))
 
 
+@pytest.mark.slow
 def test_intervals_cover_with_controls_and_adaptive_stopping():
     request = CELL | {"n": 40, "estimators": ["shrunk_pca"], "n_jobs": 1, "out": None}
     truth = simlab.run(**request, reps=20_000, seed=100).risks.risk.item()
@@ -97,6 +98,7 @@ def test_ojas_rule_is_as_if_orthonormalised_after_each_row(step):
     np.testing.assert_allclose(np.abs(vectors[0] @ plain), np.eye(3), atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"spectrum": "spiked", "spikes": [900, 1.5], "n": 30}])
 def test_ojas_many_starts_lower_the_variance_and_keep_the_mean(settings):
     columns = simulate(simlab.problem(**CELL | settings), "oja", 30_000)

@@ -48,6 +48,7 @@ def test_halving_finds_the_largest_mean_within_its_budget():
     assert worst_of([1], losses, Pilot("halving"), budget=900) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code", [blind_to_one_column, blind_to_one_direction, broken_near_the_diagonal]
 )
