@@ -1,10 +1,14 @@
 """The manual as a site: sphinx-build -W docs site
 
 The pages are plain Markdown that also reads well in the repository, and index.md orders them.
+With `-E -t reports` the build also runs every experiment, for minutes, and links its full report.
 """
 
 import inspect
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 from pygments.lexers import TextLexer
 
@@ -23,6 +27,7 @@ html_theme = "furo"
 html_show_copyright = False
 html_copy_source = False
 
+EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 TITLED_BLOCK = re.compile(r'^```(\w+) title="(.+?)"$', re.MULTILINE)
 OUTSIDE_PAGE = re.compile(r"\[([^\]]+)\]\((\.\./[\w./-]+\.md)\)")
 OUTSIDE_FOLDER = re.compile(r"\[([^\]]+)\]\(\.\./[\w./-]+/\)")
@@ -54,6 +59,20 @@ def adapt(app, page, source):
     source[0] = text + (reference() if page == "api" else "")
 
 
+def link_reports(app, page, source):
+    """In the table of experiments, each name leads to its report."""
+    if page == "experiments":
+        for name in (path.stem for path in EXPERIMENTS.glob("*.yaml")):
+            link = f'<a href="reports/{name}/report.html">`{name}`</a>'
+            source[0] = source[0].replace(f"`{name}`", link, 1)
+
+
+def write_reports(app, error):
+    if error is None:
+        command = [sys.executable, EXPERIMENTS / "publish.py", "--reports", app.outdir / "reports"]
+        subprocess.run(command, check=True)
+
+
 def keep_bars(app, what, name, value, options, lines):
     """In a docstring, |x| is an absolute value and R* a name. Neither is markup."""
     for number, line in enumerate(lines):
@@ -74,3 +93,6 @@ def setup(app):
     app.add_lexer("csv", TextLexer)
     app.connect("autodoc-process-docstring", keep_bars)
     app.connect("source-read", adapt)
+    if app.tags.has("reports"):
+        app.connect("source-read", link_reports)
+        app.connect("build-finished", write_reports)

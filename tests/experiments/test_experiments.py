@@ -1,5 +1,6 @@
 """A reduced size of every experiment passes every one of its checks."""
 
+import os
 import runpy
 
 import pandas as pd
@@ -82,15 +83,23 @@ def test_a_wrong_constant_in_the_code_fails_a_check(command, monkeypatch):
 
 
 @pytest.mark.slow
-def test_publishing_keeps_the_report_and_no_trace_of_this_machine(tmp_path):
+def test_publishing_keeps_three_files_and_rewrites_only_what_has_changed(tmp_path):
     name = "posterior_cramer_rao"
     script = runpy.run_path(str(experiment_files()[name].with_name("publish.py")))
     section = script["publish"](name, tmp_path)
     assert f"({name}/figures/check.png)" in section
     folder = tmp_path / name
-    assert {path.name for path in folder.iterdir()} == {"report.html", "figures", "tables"}
+    kept = {path.name: path for path in folder.rglob("*.*")}
+    assert set(kept) == {"checks.csv", "summary.csv", "check.png"}
     assert set(pd.read_csv(folder / "tables/checks.csv")["outcome"]) == {"passed"}
     files = [path.read_bytes() for path in folder.rglob("*.*")]
-    assert sum(map(len, files)) < 400_000
+    assert sum(map(len, files)) < 100_000
     for place in (tmp_path.parents[-2], simlab.report.__path__[0]):
         assert not any(f"{place}/".encode() in content for content in files)
+
+    kept["checks.csv"].write_text("outdated")
+    for path in kept.values():
+        os.utime(path, (0, 0))
+    assert script["publish"](name, tmp_path) == section
+    assert [file for file, path in kept.items() if path.stat().st_mtime] == ["checks.csv"]
+    assert [path.read_bytes() for path in kept.values()] == files

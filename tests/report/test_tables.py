@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +16,6 @@ from simlab.report.view.view import View
 from simlab.report.view.words import bracketed, with_error
 from tests import toy
 
-PUBLISHED = Path(__file__).parents[2] / "results/published"
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 
 
@@ -118,10 +116,12 @@ def test_a_wide_table_fits_the_page(study, tmp_path):
 
 
 @needs_latex
-def test_every_published_table_compiles(tmp_path):
-    tables = [path.read_text("utf-8") for path in sorted(PUBLISHED.glob("*/tables/*.tex"))]
-    assert len(tables) > 50
-    compiled(tables, tmp_path)
+def test_the_tables_of_an_experiment_compile(command, workdir):
+    status, said = command("experiment=posterior_cramer_rao", "n=[1,1000]", "n_jobs=1")
+    assert status == 0, said
+    tables = {path.stem: path.read_text("utf-8") for path in workdir.glob("results/*/tables/*.tex")}
+    assert {"checks", "summary", "bounds"} <= set(tables)
+    compiled(list(tables.values()), workdir)
 
 
 class Measured(toy.Coin):
