@@ -1,4 +1,7 @@
-"""Times for `model=svd` and the matrix targets: `python benchmarks/matrices.py`."""
+"""Times for `model=svd` and the matrix targets: `python benchmarks/matrices.py`.
+
+The target for the optimal risk to 1% is 10 s, as a whole command.
+"""
 
 import os
 import subprocess

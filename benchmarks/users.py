@@ -2,6 +2,9 @@
 
 The script draws only the spiked columns of U (or all of it, for a decaying spectrum), draws the
 rows, calls the same function and scores it. simlab also runs PCA on every sample, for `diff`.
+
+On one core, the targets for simlab's pace over the script's are 1.2, 1.2, 1, 6, 1.2, 1.2 and 1.5
+for the rows of CASES in order, and 2 for the function of the covariance.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""The path bound for `model=svd`, with σ = 1. docs/svd.md has the proof.
+"""The path bound for `model=svd`, with σ = 1. docs/svd_proofs.md has the proof.
 
 The Bayes rule's mean has a diagonal b, read as a function of the singular value: even for a
 subspace, and odd for the signal. Each kind of path through the data's entries charges the square of

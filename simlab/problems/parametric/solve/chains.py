@@ -1,8 +1,7 @@
 """The Bayes risk in many dimensions, between two ends that hold however the chains mix.
 
-One chain starts at the true θ, which given the data is an exact posterior draw, so that all its
-states are. The least average loss over them is, in expectation, below the Bayes risk. The other
-chain sees only the data and gives an estimator, whose risk is above the Bayes risk.
+One chain starts at the true θ and gives the lower end. The other sees only the data, and gives an
+estimator. "The bracket" in docs/optimal.md has the argument.
 """
 
 import math
