@@ -16,7 +16,6 @@ from simlab.problems.eigenspace.model.estimates import Estimates, Matrix, Weight
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.matrix import MatrixError
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample, StudentSample
 from simlab.problems.eigenspace.model.parts import stages
 from simlab.problems.eigenspace.model.targets import INVERSE, MATRIX
@@ -165,7 +164,7 @@ class NonlinearShrinkage(CovarianceMethod):
     def check(self) -> None:
         super().check()
         if self.model.observation.symmetric:
-            if self.inverts or not isinstance(self.model.observation.clean, NoisyMatrix):
+            if self.inverts or not self.model.observation.clean.matrix_noise:
                 raise Unsupported("on a symmetric matrix it needs model=denoising target=matrix")
             return
         if self.model.n < _LEAST_ROWS:
@@ -178,11 +177,11 @@ class NonlinearShrinkage(CovarianceMethod):
 
     def estimate(self, data: Data) -> Estimates:
         observed, n, p = data.eigensystem(), data.n, self.model.p
-        if isinstance(clean := self.model.observation.clean, NoisyMatrix):
+        if sigma := self.model.observation.clean.matrix_noise:
             # DenseData measures the eigenvalues from λ_p, so their level is read off the trace.
             values = observed.values - observed.values.mean(axis=1, keepdims=True)
             level = np.trace(data.matrix(), axis1=1, axis2=2)[:, None] / p
-            return Weighted(observed.vectors, level + denoised_weights(values, clean.sigma))
+            return Weighted(observed.vectors, level + denoised_weights(values, sigma))
         seen = min(n, p)
         values = observed.values[:, :seen] / n
         # Missing entries can leave a column of zeros, whose eigenvalue then stays near zero.
@@ -249,8 +248,8 @@ def plain_risk(loss: MatrixError) -> float | None:
         second = Fraction(n * n, spare * (spare - 1) * (spare - 3))
         own = (spare - 1) * second - Fraction(2 * n, spare - 1) + 1
         return float(own) * squares + float(second) * squared_trace
-    if type(observation) is NoisyMatrix:
-        return observation.sigma**2 * p * (p + 1)
+    if sigma := observation.matrix_noise:
+        return sigma**2 * p * (p + 1)
     if type(observation) is GaussianSample:
         return (squares + squared_trace) / n
     if type(observation) is StudentSample and (df := observation.df) > _DF_FOR_MEAN:
@@ -262,16 +261,16 @@ def plain_risk(loss: MatrixError) -> float | None:
 
 def long_rows(model: EigenspaceModel) -> str:
     """The reason that heavy tails make the risk of XᵀX impossible to simulate, or "" if none."""
-    clean = model.observation.clean
-    if not isinstance(clean, StudentSample) or clean.df > _DF_FOR_VARIANCE:
+    df = model.observation.clean.tail_df
+    if df > _DF_FOR_VARIANCE:
         return ""
-    return f"at df={clean.df:g}, the squared error of XᵀX has {_lack(clean.df > _DF_FOR_MEAN)}"
+    return f"at df={df:g}, the squared error of XᵀX has {_lack(df > _DF_FOR_MEAN)}"
 
 
 def nearly_singular(model: EigenspaceModel) -> str:
     """The reason that n near p makes the risk of (XᵀX)⁻¹ impossible to simulate, or "" if none."""
     observation = model.observation
-    rank = model.n - (observation.centres and isinstance(observation.clean, StudentSample))
+    rank = model.n - (observation.centres and observation.clean.has_t_rows)
     if observation.symmetric or (spare := abs(rank - model.p)) >= _SPARE_FOR_VARIANCE:
         return ""
     return (

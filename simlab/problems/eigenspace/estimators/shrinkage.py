@@ -7,7 +7,6 @@ from simlab.base.errors import Unsupported
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.model.estimates import Estimates, Weighted
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.sampling.data import Data
 
 
@@ -22,7 +21,7 @@ class ShrunkPCA(Estimator):
     def check(self) -> None:
         super().check()
         clean = self.model.observation.clean
-        if clean.symmetric and not isinstance(clean, NoisyMatrix):
+        if clean.symmetric and not clean.matrix_noise:
             raise Unsupported("on a symmetric matrix it needs the noise level sigma")
 
     def estimate(self, data: Data) -> Estimates:
@@ -47,8 +46,8 @@ def overlaps(model: EigenspaceModel, values: Floats, n: int) -> tuple[Floats, Fl
     others = np.delete(np.arange(model.p), model.indices)
     own, other = values[:, model.indices, None], values[:, None, others]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        if isinstance(clean := model.observation.clean, NoisyMatrix):
-            odds = (clean.sigma / (own - other)) ** 2
+        if sigma := model.observation.clean.matrix_noise:
+            odds = (sigma / (own - other)) ** 2
         else:
             ratio = np.minimum(own, other) / np.maximum(own, other)
             pull = np.where(other < own, ratio / (1 - ratio), 0).sum(axis=2, keepdims=True)
@@ -58,7 +57,7 @@ def overlaps(model: EigenspaceModel, values: Floats, n: int) -> tuple[Floats, Fl
     weights = np.empty_like(values)
     weights[:, model.indices] = kept
     weights[:, others] = np.einsum("sk,skj->sj", kept, odds)
-    rank = model.p if clean.symmetric else min(n, model.p)
+    rank = model.p if model.observation.symmetric else min(n, model.p)
     if rank < model.p:
         # Nothing tells the null space's directions apart.
         weights[:, rank:] = weights[:, rank:].mean(axis=1, keepdims=True)

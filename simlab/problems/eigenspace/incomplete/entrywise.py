@@ -57,6 +57,5 @@ class Entrywise:
 
     def noises(self, model: EigenspaceModel) -> Floats:
         """Each coordinate's whole noise variance, (p,): λ_p + v_j in rows, or σ² + v_j."""
-        clean = self.clean
-        own = clean.sigma**2 if isinstance(clean, NoisyMatrix) else model.spectrum.values[-1]
+        own = self.clean.bulk_variance(model.spectrum)
         return np.broadcast_to(own + self.variances, model.p).copy()

@@ -4,6 +4,7 @@ A part needs only a `draw` method, from which `plain.py` can simulate any risk. 
 and bounds live elsewhere, and each names the parts that it is `Valid` for.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -103,6 +104,8 @@ class Observation(Part, ABC):
         Whether Λ belongs to the rows' covariance, which has none below 0, and not to a signal.
     centres
         Whether `as_rows` subtracts the rows' mean.
+    keeps_span
+        Whether this stage leaves the centred rows in the span of the covariance.
 
     Examples
     --------
@@ -122,6 +125,7 @@ class Observation(Part, ABC):
     symmetric: bool = False
     has_covariance: ClassVar[bool] = True
     centres: bool = False
+    keeps_span: ClassVar[bool] = False
 
     @abstractmethod
     def draw(self, truth: Truth, rng: np.random.Generator) -> Floats:
@@ -138,6 +142,18 @@ class Observation(Part, ABC):
         Any upper bound on its mean over a Haar U will do, and gives the Laplacian bound.
         """
         raise Inapplicable("It needs the observation's Fisher information.")
+
+    def information_share(self, p: int) -> float:
+        """The share that it carries of the information about U in `with_gaussian_tails`."""
+        return 1.0
+
+    def bulk_variance(self, spectrum: Spectrum) -> float:
+        """The variance of the noise in one entry of the data."""
+        return float(spectrum.values[-1])
+
+    def entry_errors(self, levels: Floats, n: int) -> Floats:
+        """The standard errors off the observed matrix's diagonal, where that has these levels."""
+        return levels / math.sqrt(n)
 
     def log_rounding_gain(self, spectrum: Spectrum, above: int, *, squares: bool) -> float:
         """The log of how much the data's rounding is magnified, beside the sampling error.
@@ -173,6 +189,37 @@ class Observation(Part, ABC):
     @property
     def sufficient(self) -> "Observation":
         """The simplest observation that tells exactly as much about U."""
+        return self
+
+    @property
+    def is_garbled(self) -> bool:
+        """Whether a channel may have lost some of what the clean data tell about U."""
+        return isinstance(self.sufficient, Channel)
+
+    @property
+    def turns_with_truth(self) -> bool:
+        """Whether turning U only turns what the data tell about it."""
+        return isinstance(self.sufficient, Invariant)
+
+    # These describe the noise of a clean observation. Behind a channel, ask them of `clean`.
+
+    @property
+    def matrix_noise(self) -> float | None:
+        """σ, if the data are the signal UΛUᵀ plus σ times symmetric Gaussian noise."""
+        return None
+
+    @property
+    def tail_df(self) -> float:
+        """The degrees of freedom of multivariate t rows, and otherwise infinity."""
+        return math.inf
+
+    @property
+    def has_t_rows(self) -> bool:
+        return self.tail_df < math.inf
+
+    @property
+    def with_gaussian_tails(self) -> "Observation":
+        """The Gaussian rows of which t rows are a garbling. Any other observation is its own."""
         return self
 
 

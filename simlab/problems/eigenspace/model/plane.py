@@ -19,7 +19,6 @@ from scipy import special
 
 from simlab.base.arrays import Floats, Integers
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 
 # Outside this range of log B², risk·(1 + B²) is constant to 1e-12.
@@ -56,7 +55,7 @@ def _posterior_loss(shortfall: Floats) -> Floats:
 
 
 def _risks(table: Floats, model: EigenspaceModel, first: Integers, second: Integers) -> Floats:
-    noisy = isinstance(model.observation, NoisyMatrix)
+    noisy = model.observation.matrix_noise is not None
     gaussian = model.observation if noisy else GaussianSample(model.n)
     information = gaussian.information(model.spectrum, first, second)
     squares = np.clip(information.ravel() / 4, 1e-300, 1e300)

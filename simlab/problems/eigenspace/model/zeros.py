@@ -7,8 +7,6 @@ problem can be posed within that span, where the quick routes and the Bayes rule
 from simlab.base.errors import InvalidCell
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.sample import Sample
-from simlab.problems.eigenspace.model.observations.unknown_mean import UnknownMean
 from simlab.problems.eigenspace.model.parts import stages
 from simlab.problems.eigenspace.model.priors.haar import Haar
 
@@ -40,4 +38,4 @@ def free_rows(model: EigenspaceModel) -> int:
 
 def stays_in_span(model: EigenspaceModel) -> bool:
     """Whether the rows are clean, so that no channel moves them out of the span."""
-    return all(isinstance(stage, Sample | UnknownMean) for stage in stages(model.observation))
+    return all(stage.keeps_span for stage in stages(model.observation))

@@ -15,8 +15,6 @@ from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.losses.matrix import MatrixError
 from simlab.problems.eigenspace.model.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.model.observations.sample import StudentSample
 from simlab.problems.eigenspace.model.parts import Valid
 from simlab.problems.eigenspace.model.priors.haar import Haar
 from simlab.problems.eigenspace.model.priors.trace import Trace
@@ -46,12 +44,12 @@ class DenseSolver(Solver):
     def require_digits(self, rule: Rule) -> None:
         model, observation = self.model, self.model.observation
         draws.require_range(model)
-        if isinstance(observation, StudentSample):
+        if observation.has_t_rows:
             draws.require_rows(model)
-        spread = np.ptp(model.spectrum.values)
-        if isinstance(observation, NoisyMatrix) and observation.sigma < 1e-13 * spread:
+        spread, sigma = np.ptp(model.spectrum.values), observation.matrix_noise
+        if sigma and sigma < 1e-13 * spread:
             raise Unsupported(
-                f"sigma = {observation.sigma:g} is under 1e-13 of the eigenvalues' range, so "
+                f"sigma = {sigma:g} is under 1e-13 of the eigenvalues' range, so "
                 "double precision cannot start a chain at the truth; raise sigma"
             )
         if isinstance(rule, BestProjection) and not is_diagonal(model):

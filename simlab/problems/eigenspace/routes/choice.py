@@ -10,8 +10,6 @@ from simlab.montecarlo.protocol import Route, Simulation
 from simlab.problems.eigenspace.estimators.estimator import has_ample_rows
 from simlab.problems.eigenspace.estimators.pca import PCA
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE
-from simlab.problems.eigenspace.model.observations.sample import StudentSample
-from simlab.problems.eigenspace.model.parts import Channel
 from simlab.problems.eigenspace.routes.pairs import PairLosses
 from simlab.problems.eigenspace.routes.plain import Trial
 from simlab.problems.eigenspace.routes.shortcuts.shortcut import quickest
@@ -36,11 +34,11 @@ def quickest_simulation(trial: Trial, route: Route | None) -> Simulation:
     if not ways:
         raise Unsupported("it cannot run on another estimator's draws here")
     trial = replace(trial, drawn_as=ways[0])
-    written_out = trial.drawn_as is Data or isinstance(model.observation.sufficient, Channel)
+    written_out = trial.drawn_as is Data or model.observation.is_garbled
     # The matrix itself is mostly its large eigenvalues, which rounding does not hide.
     if written_out and (estimator.loss.target != "matrix" or model.observation.symmetric):
         require_precision(model, squares=False)
-    if trial.drawn_as is DenseData and isinstance(model.observation.clean, StudentSample):
+    if trial.drawn_as is DenseData and model.observation.clean.has_t_rows:
         draws.require_rows(model)
     simulation = trial.simulation(route)
     if trial.drawn_as is DenseData and needed_tilt(estimator.loss):
@@ -55,7 +53,7 @@ def _ways_to_draw(trial: Trial) -> list[type[Data]]:
         return [Data]
     if needed_tilt(estimator.loss):
         return [DenseData]  # Only its draws can be tilted towards rare losses.
-    if isinstance(model.observation.sufficient, Channel):
+    if model.observation.is_garbled:
         return [Data, DenseData]
     if model.observation.symmetric or entries(model) > draws.MAX_ROW_ENTRIES:
         return [DenseData, Data]

@@ -13,7 +13,6 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.problems.eigenspace.model import plane
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 from simlab.problems.eigenspace.sampling import draws
 
@@ -26,8 +25,8 @@ class PairLosses:
 
     def __call__(self, draw: Floats) -> Floats:
         """(size, 1), from transposed white factors or from GOE matrices."""
-        if isinstance(observation := self.loss.model.observation, NoisyMatrix):
-            gaps, couplings = self._noisy_blocks(draw, observation.sigma)
+        if sigma := self.loss.model.observation.matrix_noise:
+            gaps, couplings = self._noisy_blocks(draw, sigma)
         else:
             gaps, couplings = self._sample_blocks(draw)
         # With tan²2θ = couplings/gaps², this is 1 − cos 2θ without its cancellation.

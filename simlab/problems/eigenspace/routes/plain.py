@@ -15,7 +15,7 @@ from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.estimators.users import TOLERANCE, UsersOwn
 from simlab.problems.eigenspace.model.estimates import Basis, Estimates
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE
-from simlab.problems.eigenspace.model.parts import Channel, Invariant, Prior
+from simlab.problems.eigenspace.model.parts import Prior
 from simlab.problems.eigenspace.model.placements import Placement
 from simlab.problems.eigenspace.routes import worst_case
 from simlab.problems.eigenspace.sampling import draws, extremes
@@ -82,8 +82,7 @@ class Trial:
     @property
     def aligned(self) -> bool:
         """Whether the estimator may see its data in the true frame."""
-        sufficient = self.estimator.model.observation.sufficient
-        return self.estimator.equivariant and isinstance(sufficient, Invariant)
+        return self.estimator.equivariant and self.estimator.model.observation.turns_with_truth
 
     @property
     def has_one_risk(self) -> bool:
@@ -94,7 +93,7 @@ class Trial:
         """Plan the simulation. Pass another estimator's `route` to share its draws."""
         estimator, model, loss = self.estimator, self.estimator.model, self.estimator.loss
         seconds, memory = estimator.seconds, self.drawn_as.memory(model)
-        garbled = isinstance(model.observation.sufficient, Channel)
+        garbled = model.observation.is_garbled
         if estimator.needs_rows or garbled or self.drawn_as is Data:
             draws.require_rows(model)
             turning = costs.product(entries(model), draws.rank(model), 1)

@@ -11,7 +11,6 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.frames import Frames
 from simlab.problems.eigenspace.model.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.parts import Channel
 from simlab.problems.eigenspace.routes.shortcuts.dense import Dense
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.sampling.data import Data, block_length, split
@@ -42,7 +41,7 @@ class DenseData(Data):
     def blocks(
         cls, model: EigenspaceModel, chunk: Chunk, needs_rows: bool, **fields: Any
     ) -> Iterator[Data]:
-        written_out = needs_rows or isinstance(model.observation.sufficient, Channel)
+        written_out = needs_rows or model.observation.is_garbled
         for start, block in split(chunk, block_length(model) if written_out else chunk.size):
             positions = range(start, start + block.size)
             yield cls(model, block, whole=chunk, positions=positions, **fields)
@@ -52,7 +51,7 @@ class DenseData(Data):
         return Frames.of(self._mine(draws.true_columns(self.model, self.whole, self.prior)))
 
     def compressed_rows(self) -> Floats:
-        if self._is_garbled:
+        if self.model.observation.is_garbled:
             return super().compressed_rows()
         white = self._mine(draws.white_factor(self._clean, self.whole)).mT
         return self.frames.turn(white * self.model.spectrum.roots)
@@ -68,7 +67,7 @@ class DenseData(Data):
             yield draws.compressed_shares(self._clean, self.whole, positions, shares)
 
     def leading(self, count: int) -> Floats:
-        if self._is_garbled:
+        if self.model.observation.is_garbled:
             return super().leading(count)
         partial = Dense(HilbertSchmidt(self._clean), self._clean)
         if count == partial.count and partial.is_partial:
@@ -76,13 +75,13 @@ class DenseData(Data):
         return self._turned(draws.decomposition(self._clean, self.whole).vectors[:, :, :count])
 
     def eigensystem(self) -> draws.Decomposition:
-        if self._is_garbled:
+        if self.model.observation.is_garbled:
             return super().eigensystem()
         whole = draws.decomposition(self._clean, self.whole)
         return replace(whole, values=self._mine(whole.values), vectors=self._turned(whole.vectors))
 
     def _informative_rows(self) -> Floats:
-        if self._is_garbled or self.model.observation.symmetric:
+        if self.model.observation.is_garbled or self.model.observation.symmetric:
             return super()._informative_rows()
         return self.compressed_rows()
 
@@ -95,10 +94,6 @@ class DenseData(Data):
     @cached_property
     def _clean(self) -> EigenspaceModel:
         return self.model.seen_through(self.model.observation.clean)
-
-    @property
-    def _is_garbled(self) -> bool:
-        return isinstance(self.model.observation.sufficient, Channel)
 
     def _turned(self, vectors: Floats) -> Floats:
         return self.frames.turn(self._mine(vectors).mT).mT

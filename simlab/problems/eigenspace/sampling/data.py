@@ -116,7 +116,7 @@ class Data:
     def n(self) -> int:
         """The number of rows, less one if they are centred."""
         observation = self.model.observation
-        if isinstance(observation.sufficient, Invariant):
+        if observation.turns_with_truth:
             return observation.n
         return max(self.rows().shape[1] - observation.centres, 1)
 
@@ -154,8 +154,8 @@ class Data:
 
     def pieces(self) -> list["Data"]:
         """This block or, if users' code made samples of several shapes, one for each replicate."""
-        garbled = isinstance(self.model.observation.sufficient, Channel)
-        samples = self._after(self.model.observation) if garbled else None
+        observation = self.model.observation
+        samples = self._after(observation) if observation.is_garbled else None
         return (
             self.singles() if isinstance(samples, list) and not have_one_shape(samples) else [self]
         )

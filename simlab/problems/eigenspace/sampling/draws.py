@@ -65,7 +65,7 @@ def dense_memory(model: EigenspaceModel) -> float:
 
 def dense_seconds(model: EigenspaceModel) -> float:
     """The rough cost of drawing one replicate."""
-    if isinstance(model.observation, StudentSample):
+    if model.observation.has_t_rows:
         return model.n * model.p * costs.NORMAL_DRAW + 3 * costs.product(model.p, model.n, model.p)
     return costs.NUMPY_CALL + model.p * min(model.p / 2, rank(model)) * costs.NORMAL_DRAW
 
@@ -76,7 +76,7 @@ def rank(model: EigenspaceModel) -> int:
 
 
 def _entries(model: EigenspaceModel) -> int:
-    holds_rows = isinstance(model.observation.clean, StudentSample)
+    holds_rows = model.observation.clean.has_t_rows
     return model.p * (max(model.n, model.p) if holds_rows else model.p)
 
 
@@ -84,10 +84,10 @@ def white_factor(model: EigenspaceModel, chunk: Chunk) -> Floats:
     """Lower-triangular L, (size, p, min(n, p)), with XᵀX = Λ^½ L Lᵀ Λ^½."""
 
     def draw() -> Floats:
-        if not isinstance(model.observation, StudentSample):
+        if not model.observation.has_t_rows:
             return bartlett(chunk.rng("factor"), chunk.size, model.n, model.p, rank(model)).mT
         sample = _white_t_rows(model, chunk)
-        if model.observation.df >= 3 and _is_tall(model):
+        if model.observation.tail_df >= 3 and _is_tall(model):
             return np.linalg.cholesky(sample.mT @ sample).astype(float, copy=False)
         return np.asarray(np.linalg.qr(sample, mode="r"), dtype=float).mT
 
@@ -136,8 +136,8 @@ def _above_diagonal(rng: np.random.Generator, size: int, height: int, width: int
 
 def observed(model: EigenspaceModel, chunk: Chunk) -> Floats:
     """The symmetric matrices XᵀX or Λ + σ·GOE, (size, p, p)."""
-    if isinstance(model.observation, NoisyMatrix):
-        return np.diag(model.spectrum.eigenvalues) + model.observation.sigma * noise(model, chunk)
+    if sigma := model.observation.matrix_noise:
+        return np.diag(model.spectrum.eigenvalues) + sigma * noise(model, chunk)
     scaled = factor(model, chunk)
     return scaled @ scaled.mT
 
@@ -154,7 +154,7 @@ def require_rows(model: EigenspaceModel) -> None:
 def rows(model: EigenspaceModel, chunk: Chunk, positions: range, truths: Frames) -> Floats:
     """Some replicates' samples, (size, n, p), turned by `truths`. Their XᵀX is that of `factor`."""
     part, roots = slice(positions.start, positions.stop), model.spectrum.roots
-    if isinstance(model.observation, StudentSample):
+    if model.observation.has_t_rows:
         return truths.turn(_white_t_rows(model, chunk)[part] * roots)
     upper, rng = white_factor(model, chunk)[part].mT * roots, chunk.rng("rows", positions.start)
     if not _is_tall(model):
@@ -224,7 +224,7 @@ def impose(model: EigenspaceModel, chunk: Chunk, row: int, pivots: Floats) -> No
     upper = bartlett(chunk.rng("factor"), chunk.size, model.n, model.p, rank(model))
     steps = row + np.arange(pivots.shape[1])
     upper[:, steps, steps] = pivots
-    if isinstance(model.observation, StudentSample):
+    if model.observation.has_t_rows:
         scaled = _t_scales(model, chunk) * stiefel(model.n, rank(model), chunk.size, chunk.rng())
         chunk.memo["t rows"] = scaled @ upper
         # A product of triangular factors keeps tiny pivots, which the rows' rounding would lose.
@@ -268,8 +268,8 @@ def decomposition(model: EigenspaceModel, chunk: Chunk) -> Decomposition:
     """The eigenvalues and eigenvectors of `observed`, the small ones as accurate as the large."""
 
     def compute() -> Decomposition:
-        if isinstance(model.observation, NoisyMatrix):
-            values, vectors = _decompose_matrix(model, model.observation.sigma, chunk)
+        if sigma := model.observation.matrix_noise:
+            values, vectors = _decompose_matrix(model, sigma, chunk)
         else:
             values, vectors = _decompose_sample(model, chunk)
         signs = chunk.rng("signs").choice([-1.0, 1.0], (chunk.size, 1, model.p))

@@ -20,7 +20,7 @@ from simlab.montecarlo.protocol import Columns
 from simlab.montecarlo.streams import Pilot
 from simlab.montecarlo.tails import Untrusted, spoilt_by
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.observations.sample import Sample, StudentSample
+from simlab.problems.eigenspace.model.observations.sample import Sample
 from simlab.problems.eigenspace.model.targets import INVERSE, MATRIX
 from simlab.problems.eigenspace.sampling.data import Data
 
@@ -59,8 +59,8 @@ class _Strained(Data):
 def extreme_for(loss: Loss) -> Extreme | None:
     """The kind of rare sample that may decide a risk under this loss, if there is one."""
     clean = loss.model.observation.clean
-    if loss.target == MATRIX and isinstance(clean, StudentSample):
-        return Extreme("the length of one row", _with_long_row, clean.df)
+    if loss.target == MATRIX and clean.has_t_rows:
+        return Extreme("the length of one row", _with_long_row, clean.tail_df)
     if loss.target == INVERSE and isinstance(clean, Sample):
         spare = abs(clean.n - loss.model.p)
         if spare < _AMPLE_SPARE_ROWS:

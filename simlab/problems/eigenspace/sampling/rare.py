@@ -18,7 +18,6 @@ from simlab.montecarlo.risk import risk_column
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.sample import StudentSample
 from simlab.problems.eigenspace.model.parts import stages
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.sampling.tilt import Tilt
@@ -45,15 +44,15 @@ def require_light_tails(model: EigenspaceModel) -> None:
     One row of great length that misses the b strong directions, or b nearly dependent ones, give
     losses with the tail index min(df + b, b·df + 1)/2, up to the size of the drop.
     """
-    observation, strong = model.observation.clean, int(model.boundaries[0])
-    if not isinstance(observation, StudentSample) or model.n <= strong:
+    df, strong = model.observation.clean.tail_df, int(model.boundaries[0])
+    if not model.observation.clean.has_t_rows or model.n <= strong:
         return
-    index = min(observation.df + strong, strong * observation.df + 1) / 2
+    index = min(df + strong, strong * df + 1) / 2
     above = np.flatnonzero(np.diff(model.in_target))
     drop = (model.spectrum.logs[above + 1] - model.spectrum.logs[above]).max()
     if index < 1.5 and index * drop < 2 * _LOG_RARE:
         raise Unsupported(
-            f"with df={observation.df:g} and so steep a spectrum, its risk lies in rows too rare "
+            f"with df={df:g} and so steep a spectrum, its risk lies in rows too rare "
             "to be drawn; raise df to 2, or use tyler or spatial_sign"
         )
 

@@ -16,8 +16,6 @@ from simlab.montecarlo.bounding import Inapplicable
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes, tail_factor
 from simlab.problems.eigenspace.model.losses.matrix import MatrixError
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.model.observations.sample import StudentSample
 from simlab.problems.eigenspace.sampling import draws
 
 _MAX_LEVELS = 512
@@ -73,12 +71,12 @@ class _Curve:
     @classmethod
     def of(cls, loss: MatrixError) -> "_Curve":
         spectrum, observation = loss.model.spectrum, loss.model.observation
-        if isinstance(observation, StudentSample):
+        if observation.has_t_rows:
             raise Inapplicable("It needs Gaussian noise.")
         if len(loss.levels) > _MAX_LEVELS:
             raise Inapplicable("The spectrum has too many distinct eigenvalues.")
-        if isinstance(observation, NoisyMatrix):
-            values = (spectrum.values - spectrum.values[-1]) / observation.sigma
+        if sigma := observation.matrix_noise:
+            values = (spectrum.values - spectrum.values[-1]) / sigma
             scales = np.ones(len(values))
         else:
             values = spectrum.values / spectrum.values[0]

@@ -11,12 +11,6 @@ import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.model.observations.sample import (
-    GaussianSample,
-    Sample,
-    StudentSample,
-)
 
 _MAX_UNBINNED = 512
 _MAX_BINS = 320
@@ -97,14 +91,12 @@ class Nodes:
 
 def gaussian(model: EigenspaceModel) -> EigenspaceModel:
     """The model with Gaussian rows, of which t rows are a garbling."""
-    heavy = isinstance(model.observation, StudentSample)
-    return model.seen_through(GaussianSample(model.n)) if heavy else model
+    return model.seen_through(model.observation.with_gaussian_tails)
 
 
 def tail_factor(model: EigenspaceModel) -> float:
     """The share of the Gaussian information that the model's rows carry."""
-    observation = model.observation
-    return observation.information_share(model.p) if isinstance(observation, Sample) else 1.0
+    return model.observation.information_share(model.p)
 
 
 def split(model: EigenspaceModel) -> list[Nodes]:
@@ -173,8 +165,7 @@ def _mean_information(model: EigenspaceModel, levels: Integers, starts: Integers
         return means
 
     with np.errstate(over="ignore"):
-        if isinstance(model.observation, NoisyMatrix):
-            sigma = model.observation.sigma
+        if sigma := model.observation.matrix_noise:
             offsets = (spectrum.values[levels] - spectrum.values[top].repeat(sizes)) / sigma
             centres = mean(offsets)
             variances = mean((offsets - centres.repeat(sizes)) ** 2)

@@ -15,7 +15,6 @@ from simlab.base.arrays import Floats, Integers
 from simlab.problems.eigenspace.bounds.networks.network import capped, stiffness
 from simlab.problems.eigenspace.bounds.networks.nodes import Nodes
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 
 _MAX_SET = 10
 _MAX_VARIABLES = 64
@@ -125,8 +124,8 @@ def difference_forms(
 
 def _scales_and_ratios(model: EigenspaceModel, levels: Integers) -> tuple[Floats, Floats]:
     """The noise scales s, ∝ λ/√n or σ, and the matrix s_l/(λ_k − λ_l) with a unit diagonal."""
-    if isinstance(model.observation, NoisyMatrix):
-        values, sigma = model.spectrum.values[levels], model.observation.sigma
+    if sigma := model.observation.matrix_noise:
+        values = model.spectrum.values[levels]
         scales, gaps = np.ones(len(levels)), np.subtract.outer(values, values) / sigma
     else:
         logs = model.spectrum.log_ratio(levels[:, None], levels)

@@ -49,8 +49,8 @@ def _laplacian(loss: Loss, entrywise: Entrywise) -> Found:
         model = replace(model, spectrum=model.spectrum.raised(least))
         entrywise = replace(entrywise, variances=entrywise.variances - least)
     information = entrywise.clean.information(model.spectrum, levels[:, None], levels)
-    if isinstance(entrywise.clean, NoisyMatrix):
-        information = information * _matrix_share(model.p, entrywise, entrywise.clean.sigma)
+    if sigma := entrywise.clean.matrix_noise:
+        information = information * _matrix_share(model.p, entrywise, sigma)
     else:
         information = np.minimum(information, _jensen_information(model, entrywise, len(counts)))
     between = network.between_nodes(counts, information)
@@ -97,8 +97,8 @@ def _with_least_noise(loss: Loss, entrywise: Entrywise) -> list[Bound]:
     """The invariant bounds of an easier problem, with the least variance on every coordinate."""
     model, clean, least = loss.model, entrywise.clean, float(entrywise.variances.min())
     values = model.spectrum.values
-    if isinstance(clean, NoisyMatrix):
-        easier = model.seen_through(NoisyMatrix(math.hypot(clean.sigma, math.sqrt(least))))
+    if sigma := clean.matrix_noise:
+        easier = model.seen_through(NoisyMatrix(math.hypot(sigma, math.sqrt(least))))
     else:
         # The raised eigenvalues must keep the digits of the gaps that matter.
         resolved = -np.diff(values)[np.diff(model.in_target)].max() > 1e-4 * least

@@ -81,7 +81,7 @@ class Spikes:
         if entrywise is None or not isinstance(entrywise.clean, GaussianSample | NoisyMatrix):
             raise Inapplicable("It needs Gaussian rows of mean zero, or a noisy symmetric matrix.")
         clean, levels = entrywise.clean, model.in_target != model.in_target[-1]
-        own = clean.sigma**2 if isinstance(clean, NoisyMatrix) else spectrum.values[-1]
+        own = clean.bulk_variance(spectrum)
         noises, counts = np.unique(own + entrywise.variances, return_counts=True)
         if len(noises) ** (1 + clean.symmetric) * levels.sum() > _MAX_TERMS or noises[0] < 1e-100:
             raise Inapplicable("The noise variances are too many, or too small.")

@@ -9,7 +9,6 @@ from simlab.problems.eigenspace.estimators.covariance import long_rows
 from simlab.problems.eigenspace.estimators.estimator import Estimator, SubspaceMethod
 from simlab.problems.eigenspace.model.estimates import Estimates, Matrix
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.parts import Channel
 from simlab.problems.eigenspace.sampling import eigen
 from simlab.problems.eigenspace.sampling.data import Data
 
@@ -38,7 +37,7 @@ def pairwise_matrix(data: Data) -> Floats:
     A symmetric matrix is divided by the share of its entries that were seen.
     """
     matrices, observation = data.matrix(), data.model.observation
-    if not isinstance(observation.sufficient, Channel) or (seen := seen_entries(data)).all():
+    if not observation.is_garbled or (seen := seen_entries(data)).all():
         return matrices
     if observation.symmetric:
         return np.asarray(matrices / seen.mean(axis=(1, 2), keepdims=True).clip(1e-300))

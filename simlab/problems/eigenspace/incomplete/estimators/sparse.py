@@ -11,7 +11,6 @@ from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, requ
 from simlab.problems.eigenspace.incomplete.priors import Sparse
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.sampling import eigen
 from simlab.problems.eigenspace.sampling.data import Data
 
@@ -208,14 +207,12 @@ def _noise(diagonals: Floats, data: Data) -> tuple[Floats, Floats]:
     """The median diagonal entry, and the standard error of an entry beside it, both (size, 1)."""
     ordered, p, clean = np.sort(diagonals), data.model.p, data.model.observation.clean
     level = (ordered[:, (p - 1) // 2, None] + ordered[:, p // 2, None]) / 2
-    if isinstance(clean, NoisyMatrix):
-        return level, np.full_like(level, clean.sigma)
-    return level, level / math.sqrt(data.n)
+    return level, clean.entry_errors(level, data.n)
 
 
 def _require_noise_level(model: EigenspaceModel) -> None:
     clean = model.observation.clean
-    if clean.symmetric and not isinstance(clean, NoisyMatrix):
+    if clean.symmetric and not clean.matrix_noise:
         raise Unsupported("on a symmetric matrix it needs the noise level sigma")
 
 

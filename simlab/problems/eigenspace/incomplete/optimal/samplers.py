@@ -22,8 +22,6 @@ from simlab.problems.eigenspace.incomplete.estimators.missing import pairwise_ma
 from simlab.problems.eigenspace.incomplete.estimators.sparse import largest, truncated_power
 from simlab.problems.eigenspace.incomplete.priors import Sparse
 from simlab.problems.eigenspace.model.frames import Frames
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.model.observations.sample import StudentSample
 from simlab.problems.eigenspace.optimal.chains import Average, Chains
 from simlab.problems.eigenspace.sampling import eigen
 from simlab.problems.eigenspace.sampling.data import Data
@@ -211,7 +209,7 @@ class FactorSampler(CoordinateSampler):
 
     def constants(self) -> tuple[Any, ...]:
         model, entrywise, strengths = self.model, self.entrywise, self.strengths
-        df = float(entrywise.clean.df) if isinstance(entrywise.clean, StudentSample) else 0.0
+        df = float(entrywise.clean.tail_df) if entrywise.clean.has_t_rows else 0.0
         # The information is that given the scores, which is what the control's noise follows.
         outward = model.n * entrywise.observed * strengths[:, None] / entrywise.noises(model)
         ratios = strengths[:, None] / strengths
@@ -238,8 +236,8 @@ class SupportSampler(CoordinateSampler):
 
     def constants(self) -> tuple[Any, ...]:
         clean, bulk = self.entrywise.clean, self.model.spectrum.values[-1]
-        if isinstance(clean, NoisyMatrix):
-            return (self.strengths / clean.sigma / clean.sigma / 2,)
+        if sigma := clean.matrix_noise:
+            return (self.strengths / sigma / sigma / 2,)
         return (clean.n / 2 * self.strengths / (self.strengths + bulk) / bulk,)
 
 

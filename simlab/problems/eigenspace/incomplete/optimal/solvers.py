@@ -58,12 +58,12 @@ class CoordinateSolver(Solver):
 
     def require_digits(self, rule: Rule) -> None:
         model, clean, spectrum = self.model, self.model.observation.clean, self.model.spectrum
-        if isinstance(clean, NoisyMatrix):
-            if not 1e-100 < clean.sigma < 1e100:
+        if sigma := clean.matrix_noise:
+            if not 1e-100 < sigma < 1e100:
                 raise Unsupported(
                     "its chains square sigma, which must be within 1e100 of 1; rescale"
                 )
-            log_information = 2 * (math.log(np.abs(spectrum.values).max()) - math.log(clean.sigma))
+            log_information = 2 * (math.log(np.abs(spectrum.values).max()) - math.log(sigma))
         else:
             draws.require_range(model)
             if spectrum.ends_in_zero:

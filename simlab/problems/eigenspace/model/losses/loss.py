@@ -12,7 +12,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.estimates import Estimates
 from simlab.problems.eigenspace.model.frames import Frames
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.parts import Invariant, Observation, Valid
+from simlab.problems.eigenspace.model.parts import Observation, Valid
 from simlab.users.measures import Pair
 
 SUBSPACE = "subspace"
@@ -71,7 +71,7 @@ class Loss(ABC):
     @property
     def is_symmetric(self) -> bool:
         """Whether the whole problem is unchanged by turning U, the prior aside."""
-        return self.invariant and isinstance(self.model.observation.sufficient, Invariant)
+        return self.invariant and self.model.observation.turns_with_truth
 
     @property
     def equivariant_truths(self) -> tuple[str, ...]:

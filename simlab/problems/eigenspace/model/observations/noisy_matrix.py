@@ -32,6 +32,16 @@ class NoisyMatrix(Invariant):
     def known(self) -> dict[str, Any]:
         return {"sigma": self.sigma}
 
+    @property
+    def matrix_noise(self) -> float:
+        return self.sigma
+
+    def bulk_variance(self, spectrum: Spectrum) -> float:
+        return self.sigma**2
+
+    def entry_errors(self, levels: Floats, n: int) -> Floats:
+        return np.full(levels.shape, self.sigma, dtype=float)
+
     def draw_aligned(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((size, spectrum.p, spectrum.p))
         return np.diag(spectrum.eigenvalues) + self.sigma / math.sqrt(2) * (noise + noise.mT)

@@ -33,6 +33,7 @@ class Sample(Invariant):
     """n rows, each of them a spherical row times Λ^½·Uᵀ."""
 
     declared = (N, GAMMA, DF)
+    keeps_span = True
 
     n: int
     gamma: float | None = field(default=None, kw_only=True)
@@ -62,10 +63,6 @@ class Sample(Invariant):
 
     def as_rows(self, data: Floats) -> Floats:
         return data
-
-    def information_share(self, p: int) -> float:
-        """The share of a Gaussian row's information about U that one of these rows carries."""
-        return 1.0
 
     def information(self, spectrum: Spectrum, first: Integers, second: Integers) -> Floats:
         if spectrum.ends_in_zero:
@@ -112,6 +109,14 @@ class StudentSample(Sample):
     @property
     def law(self) -> Any:
         return ["student", self.n, self.df]
+
+    @property
+    def tail_df(self) -> float:
+        return self.df
+
+    @property
+    def with_gaussian_tails(self) -> GaussianSample:
+        return GaussianSample(self.n)
 
     def information_share(self, p: int) -> float:
         return (self.df + p) / (self.df + p + 2)

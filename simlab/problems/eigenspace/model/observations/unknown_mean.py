@@ -10,7 +10,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Scalar
-from simlab.problems.eigenspace.model.observations.sample import GaussianSample, Sample
+from simlab.problems.eigenspace.model.observations.sample import Sample
 from simlab.problems.eigenspace.model.parts import Channel, Observation
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 
@@ -36,6 +36,7 @@ class UnknownMean(Channel):
     example: ClassVar = {"model": "pca", "n": 31, "mean": "unknown"}
     order = 0
     centres = True
+    keeps_span = True
 
     spread: float
 
@@ -45,13 +46,13 @@ class UnknownMean(Channel):
             return source
         if source.n < 2:
             raise InvalidCell("With mean=unknown, one row says nothing about U. Raise n.")
-        if isinstance(source, GaussianSample):
+        if not source.has_t_rows:
             source = replace(source, n=source.n - 1)
         return cls(source, _SPREAD * math.exp(spectrum.logs[0] / 2))
 
     @property
     def _spends_a_row(self) -> bool:
-        return isinstance(self.source, GaussianSample)
+        return not self.source.has_t_rows
 
     @property
     def parameters(self) -> dict[str, Scalar]:

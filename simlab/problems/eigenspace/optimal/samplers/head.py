@@ -17,7 +17,6 @@ from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.losses.subspace import HilbertSchmidt
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.optimal.chains import MAX_REPLICATE_SECONDS, Average, Sampler
 from simlab.problems.eigenspace.optimal.rules import PosteriorMean
 from simlab.problems.eigenspace.optimal.samplers.rotations import ColumnSampler
@@ -183,9 +182,9 @@ class HeadSampler(Sampler):
 
         def compute() -> draws.Decomposition:
             model, count = self.model, self.count
-            if isinstance(model.observation, NoisyMatrix):
+            if sigma := model.observation.matrix_noise:
                 signal = np.diag(model.spectrum.eigenvalues - model.spectrum.values[-1])
-                matrices = signal + model.observation.sigma * draws.noise(model, chunk)
+                matrices = signal + sigma * draws.noise(model, chunk)
                 pairs = [_largest(matrix.T, count) for matrix in matrices]
                 values, vectors = map(np.array, zip(*pairs, strict=True))
                 return draws.Decomposition(values, vectors[:, :count])

@@ -14,7 +14,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.frames import Identity
 from simlab.problems.eigenspace.model.model import EigenspaceModel
 from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.model.observations.sample import GaussianSample, StudentSample
+from simlab.problems.eigenspace.model.observations.sample import GaussianSample
 from simlab.problems.eigenspace.model.priors.haar import Haar
 from simlab.problems.eigenspace.model.priors.trace import Trace
 from simlab.problems.eigenspace.optimal.chains import Average, Chains
@@ -65,8 +65,7 @@ class DenseSampler(Chains):
 
     @property
     def _unit(self) -> float:
-        observation = self.model.observation
-        return observation.sigma if isinstance(observation, NoisyMatrix) else 1.0
+        return self.model.observation.matrix_noise or 1.0
 
     @cached_property
     def _betas(self) -> Floats:
@@ -157,12 +156,12 @@ class MatrixSampler(DenseSampler):
 
     @property
     def setup_seconds(self) -> float:
-        is_heavy = isinstance(self.model.observation, StudentSample)
+        is_heavy = self.model.observation.has_t_rows
         return super().setup_seconds + is_heavy * draws.dense_seconds(self.model)
 
     def seconds(self, sweeps: int) -> float:
         p = self.model.p
-        n = self.model.n if isinstance(self.model.observation, StudentSample) else 0
+        n = self.model.n if self.model.observation.has_t_rows else 0
         angles = 2 if isinstance(self.model.prior, Trace) else 1
         rotation = angles * costs.ANGLE_DRAW + 2 * p * costs.STEP
         row_scales = n * costs.GAMMA_DRAW + 1.5 * costs.product(n, p, p)
@@ -192,8 +191,8 @@ class MatrixSampler(DenseSampler):
         df = 0.0
         if isinstance(prior, Trace):
             pulls = prior.h * model.p * self._eigenvectors(chunk)
-        if isinstance(observation, StudentSample):
-            rows, df = self._rows(chunk), float(observation.df)
+        if observation.has_t_rows:
+            rows, df = self._rows(chunk), float(observation.tail_df)
         sums = Average.without_control(np.zeros_like(states))
         batches = states, self.values(chunk), *sums, pulls, rows
         constants = self._betas, self.weights, df, draws.rank(model)

@@ -10,7 +10,6 @@ import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 
 
 @functools.lru_cache(maxsize=16)
@@ -65,11 +64,7 @@ def _log_rates(
     distances = np.full(model.p, np.inf)
     for ends in (first, second):
         np.minimum.at(distances, ends[crosses], gaps[crosses])
-    observation = model.observation
-    if isinstance(observation, NoisyMatrix):
-        distances += observation.sigma
-    else:
-        distances += eigenvalues / np.sqrt(model.n)
+    distances += model.observation.entry_errors(eigenvalues, model.n)
 
     direct = np.where(crosses, variance, 1e-300)
     effects = [

@@ -16,7 +16,6 @@ from simlab.groups.haar import stiefel
 from simlab.montecarlo.protocol import Route
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
 from simlab.problems.eigenspace.optimal.chains import Average, Sampler
 from simlab.problems.eigenspace.optimal.samplers.rotations import SpikeSampler
 from simlab.problems.eigenspace.sampling import draws
@@ -53,8 +52,8 @@ def _band(model: EigenspaceModel, chunk: Chunk, position: int, length: int) -> F
     from simlab.problems.eigenspace.optimal.samplers.band_spectrum_kernel import draw_band
 
     spectrum, rng = model.spectrum, chunk.rng("band", position)
-    if isinstance(model.observation, NoisyMatrix):
-        n, levels = 0, (spectrum.values - spectrum.values[-1]) / model.observation.sigma
+    if sigma := model.observation.matrix_noise:
+        n, levels = 0, (spectrum.values - spectrum.values[-1]) / sigma
     else:
         n, levels = model.n, np.sqrt(spectrum.values / spectrum.values[-1])
     spikes = np.repeat(levels[:-1], spectrum.counts[:-1])

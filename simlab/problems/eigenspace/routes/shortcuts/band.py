@@ -72,8 +72,8 @@ class Band(Shortcut):
     def _levels(self) -> Floats:
         """Each level's standard deviation over the bulk's, or its excess in units of σ."""
         model, spectrum = self.loss.model, self.loss.model.spectrum
-        if isinstance(model.observation, NoisyMatrix):
-            return np.asarray((spectrum.values - spectrum.values[-1]) / model.observation.sigma)
+        if sigma := model.observation.matrix_noise:
+            return np.asarray((spectrum.values - spectrum.values[-1]) / sigma)
         return np.asarray(np.exp(np.minimum(spectrum.logs - spectrum.logs[-1], 600) / 2))
 
     @property

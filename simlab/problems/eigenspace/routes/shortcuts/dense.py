@@ -13,8 +13,6 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.model.hilbert import Truncation
 from simlab.problems.eigenspace.model.losses.subspace import SubspaceLoss
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatrix
-from simlab.problems.eigenspace.model.observations.sample import StudentSample
 from simlab.problems.eigenspace.model.parts import Valid
 from simlab.problems.eigenspace.routes.pairs import PairLosses
 from simlab.problems.eigenspace.routes.shortcuts.shortcut import Shortcut
@@ -44,7 +42,7 @@ class Dense(Shortcut):
     def plan(cls, loss: SubspaceLoss, truncation: Truncation | None) -> Shortcut | None:
         model, log_scale = window(loss.model, keep_head=loss.weighs_levels)
         draws.require_range(model)
-        if isinstance(model.observation, StudentSample):
+        if model.observation.has_t_rows:
             draws.require_rows(model)
         return cls(replace(loss, model=model), loss.model, log_scale, truncation)
 
@@ -68,7 +66,7 @@ class Dense(Shortcut):
 
     @property
     def control_count(self) -> int:
-        return int(not isinstance(self.loss.model.observation, StudentSample))
+        return int(not self.loss.model.observation.has_t_rows)
 
     def controls(self, chunk: Chunk) -> Floats:
         return self.pairs(self.draw(chunk))
@@ -111,7 +109,7 @@ class Dense(Shortcut):
     def sampling_error(self) -> float:
         """The noise that couples the last eigenvector to the next, in the kernel's units."""
         model, roots = self.loss.model, self.loss.model.spectrum.roots
-        if isinstance(model.observation, NoisyMatrix):
+        if model.observation.matrix_noise:
             return 1.0
         return float(roots[self.count] / roots[self.count - 1] / math.sqrt(model.n))
 
@@ -119,8 +117,8 @@ class Dense(Shortcut):
     def rounding(self) -> float:
         """The least residual that can be reached, in the same units."""
         model, spectrum = self.loss.model, self.loss.model.spectrum
-        if isinstance(model.observation, NoisyMatrix):
-            return 4e-15 * float(np.ptp(spectrum.values)) / model.observation.sigma
+        if sigma := model.observation.matrix_noise:
+            return 4e-15 * float(np.ptp(spectrum.values)) / sigma
         return 4e-15 * float(spectrum.roots[0] / spectrum.roots[self.count - 1]) ** 2
 
     @property
@@ -162,9 +160,8 @@ class Dense(Shortcut):
         from simlab.problems.eigenspace.sampling.lanczos_kernel import leading_vectors
 
         model, spectrum = self.loss.model, self.loss.model.spectrum
-        if isinstance(model.observation, NoisyMatrix):
-            unit = model.observation.sigma
-            scales = (spectrum.eigenvalues - spectrum.values[-1]) / unit
+        if sigma := model.observation.matrix_noise:
+            scales, unit = (spectrum.eigenvalues - spectrum.values[-1]) / sigma, sigma
         else:
             scales, unit = spectrum.roots / spectrum.roots[0], spectrum.values[0]
         values, rows = (
