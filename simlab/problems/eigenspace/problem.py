@@ -60,6 +60,8 @@ class Eigenspace(Problem):
 
     reference = "pca"
     observation: ClassVar[type[Observation]]
+    whole_targets: ClassVar = {"matrix": targets.MATRIX, "inverse": targets.INVERSE}
+    """The `Loss.target` for each value of the setting `target` that is not a subspace."""
     _whole: "Eigenspace | None" = None
     """If this is posed within the span of the rows, the problem in all the listed dimensions."""
 
@@ -92,7 +94,7 @@ class Eigenspace(Problem):
         if isinstance(spectrum, Decay):
             self.truncation = hilbert.truncate(spectrum, int(indices[-1]) + 1)
             spectrum = spectrum.first(self.truncation.simulated)
-        target = targets.kind_of(target_columns, self.observation)
+        target = self.whole_targets.get(str(target_columns["target"]), SUBSPACE)
         if target != SUBSPACE:
             indices = targets.moving_directions(spectrum)
             target_columns["d"] = len(indices)

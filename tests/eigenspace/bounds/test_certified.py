@@ -75,7 +75,7 @@ def test_it_is_just_under_the_exact_risk_in_the_plane(n, ratio, monkeypatch):
     monkeypatch.setattr(certifying, "_FORCED_BUDGET", 0.3)
     problem = simlab.problem(spectrum="explicit", values=[ratio, 1], d=1, n=n)
     exact = plane.minimax_risks(problem.model, np.array([0]), np.array([1]))[0]
-    value = certified._certified(problem.loss, [], True, True).value
+    value = certified.certified_bound(problem.loss, [], True, True).value
     assert 0.8 * exact < value < exact
 
 

@@ -1,4 +1,4 @@
-"""The `certified` bound of each model: its summands, and when it is worth computing."""
+"""The `certified` bound for invariant data: its summands, and when it is worth computing."""
 
 import math
 from dataclasses import replace
@@ -14,21 +14,19 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.bounds.certifying import HOW, LENGTHS, NAME, certify, chain_summands
 from simlab.problems.eigenspace.bounds.family import SimulatedFamily
 from simlab.problems.eigenspace.bounds.networks.nodes import gaussian
-from simlab.problems.eigenspace.bounds.scope import HAAR_TRUTHS, from_squared_error
-from simlab.problems.eigenspace.incomplete.optimal.solvers import CoordinateSolver
+from simlab.problems.eigenspace.bounds.scope import HAAR_TRUTHS
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.losses.subspace import Excess, HilbertSchmidt, SinTheta
 from simlab.problems.eigenspace.model.parts import Valid
 from simlab.problems.eigenspace.model.priors.haar import Haar
 from simlab.problems.eigenspace.model.priors.trace import Trace
-from simlab.problems.eigenspace.model.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
+from simlab.problems.eigenspace.model.targets import INVERSE, MATRIX
 from simlab.problems.eigenspace.optimal.chains import Chains
 from simlab.problems.eigenspace.optimal.invariant import free_rows
 from simlab.problems.eigenspace.optimal.rules import Rule
 from simlab.problems.eigenspace.routes.shortcuts.dense import Dense
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.sampling.rare import needed_tilt
-from simlab.problems.eigenspace.svd.observations import NoisyRectangle, signal_rank
 
 
 class CertifiedSubspace(SimulatedFamily):
@@ -40,8 +38,8 @@ class CertifiedSubspace(SimulatedFamily):
     def bounds(cls, loss: Loss, proven: list[Bound], forced: bool) -> list[Bound]:
         chained = isinstance(loss, HilbertSchmidt | Excess)
         if not chained or not isinstance(loss.model.prior, Trace):
-            loss = _under_haar(loss, keep_rows=chained and forced)
-        return [_certified(loss, proven, forced, _may_be_loose(loss, proven))]
+            loss = under_haar(loss, keep_rows=chained and forced)
+        return [certified_bound(loss, proven, forced, _may_be_loose(loss, proven))]
 
 
 class CertifiedMatrix(SimulatedFamily):
@@ -54,51 +52,20 @@ class CertifiedMatrix(SimulatedFamily):
         model, values = loss.model, {bound.name: bound.value for bound in proven}
         few_rows = not model.observation.symmetric and model.n < 24
         loose = model.p > 2 and (few_rows or values["large_p"] > 1.15 * values["paths"])
-        return [_certified(_under_haar(loss), proven, forced, loose)]
+        return [certified_bound(under_haar(loss), proven, forced, loose)]
 
 
-class CertifiedRectangle(SimulatedFamily):
-    """For `model=svd`. The proven bounds are loose if the target splits the signal."""
-
-    valid = Valid((NoisyRectangle,), losses=("hs",), targets=(SUBSPACE, SIGNAL, INVERSE_SIGNAL))
-
-    @classmethod
-    def bounds(cls, loss: Loss, proven: list[Bound], forced: bool) -> list[Bound]:
-        loose = signal_rank(loss.model.spectrum) > loss.model.d
-        return [_certified(_under_haar(loss), proven, forced, loose)]
-
-
-class CertifiedCoordinates(SimulatedFamily):
-    """For missing entries, unequal noise and sparse spikes, from the chains' second halves.
-
-    Without a chain the summand is 0, as the posterior has no symmetry that reveals part of U.
-    """
-
-    valid = CoordinateSolver.valid
-
-    @classmethod
-    def bounds(cls, loss: Loss, proven: list[Bound], forced: bool) -> list[Bound]:
-        if not CoordinateSolver.accepts(loss):
-            return []
-        prior, summands = loss.model.prior, partial(chain_summands, forgotten=0.5)
-        squared = HilbertSchmidt(loss.model) if loss.target == SUBSPACE else loss
-        rival = _best(proven, prior.name) if loss.name == "hs" else 0.0
-        find = partial(certify, squared, forced, rival, summands, lengths=(24, 96))
-        covers = HAAR_TRUTHS if type(prior) is Haar else (prior.name,)
-        return from_squared_error(loss, NAME, find, covers, FALSE_CERTIFICATE)
-
-
-def _under_haar(loss: Loss, keep_rows: bool = False) -> Loss:
+def under_haar(loss: Loss, keep_rows: bool = False) -> Loss:
     """The loss under the Haar prior. Gaussian rows replace t rows, unless those are kept."""
     model = loss.model if keep_rows else gaussian(loss.model)
     return replace(loss, model=replace(model, prior=Haar()))
 
 
-def _best(proven: list[Bound], truth: str) -> float:
+def best_proven(proven: list[Bound], truth: str) -> float:
     return max((b.value for b in proven if b.established and truth in b.covers), default=0.0)
 
 
-def _certified(loss: Loss, proven: list[Bound], forced: bool, loose: bool) -> Bound:
+def certified_bound(loss: Loss, proven: list[Bound], forced: bool, loose: bool) -> Bound:
     """The bound for an invariant observation. By default, only where `proven` may be `loose`."""
     is_trace = isinstance(loss.model.prior, Trace)
 
@@ -108,7 +75,7 @@ def _certified(loss: Loss, proven: list[Bound], forced: bool, loose: bool) -> Bo
         if not forced and not loose:
             raise Inapplicable(f"The proven bounds leave it little to gain. {HOW}")
         lengths = LENGTHS if loss.name in ("hs", "excess") else (0,)
-        rival = _best(proven, loss.model.prior.name)
+        rival = best_proven(proven, loss.model.prior.name)
         return certify(loss, forced, rival, partial(_summands, loss), lengths)
 
     bound = find_bound(
@@ -124,7 +91,7 @@ def _certified(loss: Loss, proven: list[Bound], forced: bool, loose: bool) -> Bo
 
 def _may_be_loose(loss: Loss, proven: list[Bound]) -> bool:
     """Whether the optimal risk may be over 1.1 times the best proven bound: a rule of thumb."""
-    model, best = loss.model, _best(proven, loss.model.prior.name)
+    model, best = loss.model, best_proven(proven, loss.model.prior.name)
     if not isinstance(loss, HilbertSchmidt | Excess):
         # Only for a single direction does the squared operator loss convert without a loss.
         return loss.name != "operator" or min(model.d, model.p - model.d) > 1

@@ -7,7 +7,6 @@ from typing import ClassVar, TypeVar
 
 from simlab.montecarlo.protocol import Bound
 from simlab.problems.eigenspace.features import found_in
-from simlab.problems.eigenspace.incomplete.priors import Sparse
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.parts import Valid, stages
 
@@ -84,11 +83,7 @@ def _worth(bound: Bound, loss: Loss) -> tuple[bool, float]:
 
 
 def _families(base: Callable[..., Family], loss: Loss) -> list[type[Family]]:
-    """The families that apply to this loss.
-
-    Under the sparse prior, a family must list that prior, since a bound over all subspaces need
-    not hold over the sparse ones.
-    """
-    is_sparse = isinstance(loss.model.prior, Sparse)
+    """The families that apply to this loss."""
+    prior = type(loss.model.prior)
     fitting = (kind for kind in found_in("bounds", base) if loss.fits(kind.valid))
-    return [kind for kind in fitting if Sparse in kind.valid.priors or not is_sparse]
+    return [kind for kind in fitting if prior in kind.valid.priors or not prior.narrows_the_problem]

@@ -11,7 +11,6 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import ReplicateFailed, Unsupported
 from simlab.base.settings import Settings
 from simlab.problems.eigenspace.estimators.estimator import Estimator
-from simlab.problems.eigenspace.incomplete.observations.missing import MissingEntries
 from simlab.problems.eigenspace.model.estimates import Estimates, Matrix, Weighted
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.matrix import MatrixError
@@ -110,7 +109,7 @@ class LinearShrinkage(CovarianceMethod):
             raise Unsupported("it measures how the rows differ, and so needs two; raise n")
         seen = float(self.model.n)
         for stage in stages(self.model.observation):
-            seen *= stage.observed if isinstance(stage, MissingEntries) else 1
+            seen *= stage.share_kept
         if self.inverts and seen < _LEAST_ROWS:
             raise Unsupported(
                 f"with under {_LEAST_ROWS} entries a column, its estimate is too often nearly "
@@ -285,7 +284,7 @@ def _lack(has_mean: bool) -> str:
 
 def _require_full_rows(model: EigenspaceModel, others: str) -> None:
     for stage in stages(model.observation):
-        if isinstance(stage, MissingEntries) or stage.code_versions:
+        if stage.share_kept < 1 or stage.code_versions:
             raise Unsupported(
                 "missing or corrupted entries can make XᵀX singular, so its inverse need not have "
                 f"a finite risk; {others}"

@@ -11,7 +11,6 @@ from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod, has_ample_rows
 from simlab.problems.eigenspace.model.estimates import Basis, Estimates
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.routes.sufficient import DenseData
 from simlab.problems.eigenspace.sampling import draws, eigen
 from simlab.problems.eigenspace.sampling.data import Data
 
@@ -125,7 +124,7 @@ class DivideAndConquer(SubspaceMethod):
             )
 
     def basis(self, data: Data) -> Floats:
-        if self.needs_rows or not isinstance(data, DenseData):
+        if self.needs_rows:
             samples: Iterable[Floats] = [data.rows()]
         else:
             samples = data.compressed_shares(self.machines)

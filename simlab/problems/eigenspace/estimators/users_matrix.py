@@ -1,22 +1,20 @@
 """Users' own estimators of a whole matrix: functions, and classes in scikit-learn's style."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import BadOutput, Unsupported
+from simlab.base.errors import BadOutput
 from simlab.base.returned import checked_array
 from simlab.montecarlo.protocol import Method
 from simlab.problems.eigenspace.estimators.covariance import long_rows, nearly_singular
 from simlab.problems.eigenspace.estimators.users import UsersOwn, require_symmetric
 from simlab.problems.eigenspace.model.estimates import Estimates, Matrix
 from simlab.problems.eigenspace.model.losses.loss import Loss
-from simlab.problems.eigenspace.model.targets import INVERSE, INVERSE_SIGNAL, MATRIX, SIGNAL
+from simlab.problems.eigenspace.model.targets import INVERSE, MATRIX
 from simlab.problems.eigenspace.sampling.data import Data
 from simlab.problems.eigenspace.sampling.eigen import require_precision
-from simlab.problems.eigenspace.svd.estimators import as_signal
 from simlab.users.coordinates import fit_in_coordinates
 from simlab.users.estimator import UserEstimator
 from simlab.users.objects import last_step
@@ -64,26 +62,6 @@ class UsersMatrix(UsersOwn):
         if np.linalg.cond(matrix) > 1e13:
             raise BadOutput(f"its {other}_ is singular, and has no inverse")
         return np.asarray(np.linalg.inv(matrix), dtype=float)
-
-
-class UsersSignal(UsersOwn):
-    """`f(X)` returns the (p, q) signal, or its inverse."""
-
-    targets = (SIGNAL, INVERSE_SIGNAL)
-
-    def adapter(self, method: Method, offered: dict[str, Any]) -> UserEstimator:
-        model = self.model
-        return UserEstimator(method, ("X",), offered | {"d": model.d}, [(model.p, model.n)])
-
-    def check(self) -> None:
-        if self.needs_matrix:
-            raise Unsupported("the covariance says nothing of V; give it a parameter X instead")
-
-    def estimate(self, data: Data) -> Estimates:
-        outputs, extras = self.outputs(data)
-        stacked = np.array(outputs)
-        rows = stacked.mT if self.loss.target == SIGNAL else stacked
-        return replace(as_signal(rows, data), extras=extras)
 
 
 def _attribute(step: Any, name: str) -> Floats | None:

@@ -27,6 +27,7 @@ class Sparse(Prior):
     """The spikes are uniform within `support` coordinates, which are chosen uniformly."""
 
     name = "sparse"
+    narrows_the_problem = True
     declared = (SUPPORT,)
     example: ClassVar = {"prior": "sparse", "support": 3}
 

@@ -93,3 +93,16 @@ class Matrix(Estimates):
 
     def matrices(self) -> Floats:
         return self.entries
+
+
+@dataclass(frozen=True)
+class Rows(Estimates):
+    """Any matrices, (size, q, p), held as the data are: q rows of length p."""
+
+    entries: Floats
+
+    def back(self, frames: Frames) -> Self:
+        return replace(self, entries=frames.back(self.entries.mT).mT)
+
+    def matrices(self) -> Floats:
+        return self.entries

@@ -69,10 +69,14 @@ class Prior(Part, ABC):
         Its name in the tables, as the truth under which a risk is measured.
     has_full_support
         Whether every U is possible, so that "minimax" means the worst case over all of SO(p).
+    narrows_the_problem
+        Whether "minimax" means the worst case within its support. A bound over all subspaces need
+        not hold there, so only the bounds that list this prior are given.
     """
 
     name: str
     has_full_support: ClassVar[bool] = False
+    narrows_the_problem: ClassVar[bool] = False
 
     @abstractmethod
     def draw(self, spectrum: Spectrum, size: int, rng: np.random.Generator) -> Floats:
@@ -180,6 +184,16 @@ class Observation(Part, ABC):
     def known(self) -> dict[str, Any]:
         """Its settings that a user's estimator may ask for by name."""
         return {}
+
+    @property
+    def white_noise(self) -> float | None:
+        """σ, if the data are a signal plus Gaussian noise of one level."""
+        return None
+
+    @property
+    def share_kept(self) -> float:
+        """The chance that this stage lets an entry through."""
+        return 1.0
 
     @property
     def clean(self) -> "Observation":

@@ -8,11 +8,8 @@ from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.limits import MAX_P, require_memory
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.protocol import Scalar
-from simlab.problems.eigenspace.model.losses.loss import SUBSPACE
-from simlab.problems.eigenspace.model.parts import Observation
 from simlab.problems.eigenspace.spectra.reading import short_text
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
-from simlab.problems.eigenspace.svd.observations import NoisyRectangle
 
 D = Setting.integer(
     "d",
@@ -60,15 +57,6 @@ def read_target(settings: Settings, default_d: int) -> tuple[Integers, dict[str,
     d, target = settings.read(D, default=default_d), settings[TARGET]
     require_memory(costs.array_bytes(d, copies=3), f"A target with d={d:,}", "Lower d.")
     return np.arange(0 if target == "leading" else d - 1, d), {"d": d, "target": target}
-
-
-def kind_of(columns: dict[str, Scalar], observation: type[Observation] = Observation) -> str:
-    """The `Loss.target` for these columns of `read_target`."""
-    if issubclass(observation, NoisyRectangle):
-        whole = {MATRIX: SIGNAL, INVERSE: INVERSE_SIGNAL}
-    else:
-        whole = {MATRIX: MATRIX, INVERSE: INVERSE}
-    return whole.get(str(columns["target"]), SUBSPACE)
 
 
 def moving_directions(spectrum: Spectrum) -> Integers:

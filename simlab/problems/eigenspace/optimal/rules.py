@@ -19,7 +19,6 @@ from simlab.problems.eigenspace.model.estimates import Basis, Estimates, Matrix,
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.losses.subspace import Excess, HilbertSchmidt
 from simlab.problems.eigenspace.model.model import EigenspaceModel
-from simlab.problems.eigenspace.model.targets import INVERSE_SIGNAL, SIGNAL
 
 Decision = NDArray[Any]
 
@@ -93,14 +92,6 @@ class PosteriorMean(Rule):
         return Matrix(vectors @ (np.diag(self.weights) + decision) @ vectors.mT)
 
 
-class SignalMean(PosteriorMean):
-    """E[U·diag(y)·Vᵀ | X]. Unlike a symmetric target's, its offsets do not sum to zero."""
-
-    def risk(self, decision: Decision, mean: Floats) -> Floats:
-        risks: Floats = (decision * (decision - 2 * mean)).sum(axis=1) - 2 * mean @ self.weights
-        return risks
-
-
 class BestProjection(Rule):
     """The rank-d projection with the largest ⟨P̂, E[U diag(ω) Uᵀ | X]⟩.
 
@@ -163,7 +154,7 @@ def rule_for(loss: Loss, name: str) -> Rule:
     if loss.target != SUBSPACE:
         if name != "bayes":
             raise Unsupported("the target is not a projection; use bayes")
-        return (SignalMean if loss.target in (SIGNAL, INVERSE_SIGNAL) else PosteriorMean)(loss)
+        return PosteriorMean(loss)
     if isinstance(loss, Excess):
         return LeastExcess(loss)
     return (PosteriorMean if name == "bayes" else BestProjection)(HilbertSchmidt(loss.model))

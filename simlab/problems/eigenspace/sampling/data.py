@@ -105,6 +105,10 @@ class Data:
         rows = self._informative_rows()
         return np.asarray(np.linalg.qr(rows, mode="r")) if rows.shape[1] > rows.shape[2] else rows
 
+    def compressed_shares(self, shares: int) -> Iterator[Floats]:
+        """Batches of rows that split into `shares` parts, each with the XᵀX of that share of X."""
+        yield self.rows()
+
     def matrix(self) -> Floats:
         """XᵀX/n, or the observed symmetric matrix, (size, p, p)."""
         rows = self._informative_rows()

@@ -1,4 +1,4 @@
-"""The bounds and limits for `model=svd`. A subspace's `laplacian` is in `catalogue.py`."""
+"""The bounds and limits for `model=svd`. A subspace's `laplacian` is the core's."""
 
 import dataclasses
 
@@ -7,7 +7,8 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Inapplicable
 from simlab.montecarlo.protocol import Bound
-from simlab.problems.eigenspace.bounds.family import BoundFamily
+from simlab.problems.eigenspace.bounds.certified import certified_bound, under_haar
+from simlab.problems.eigenspace.bounds.family import BoundFamily, SimulatedFamily
 from simlab.problems.eigenspace.bounds.scope import for_loss, haar_bound, level_targets, limit
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE, Loss
 from simlab.problems.eigenspace.model.parts import Valid
@@ -42,6 +43,17 @@ class RectangularBounds(BoundFamily):
             limit("large_p", model, signal.large_p),
             limit(truncated, model, signal.large_p_truncated),
         ]
+
+
+class CertifiedRectangle(SimulatedFamily):
+    """By default only if the target splits the signal, where the proven bounds are loose."""
+
+    valid = Valid((NoisyRectangle,), losses=("hs",), targets=(SUBSPACE, SIGNAL, INVERSE_SIGNAL))
+
+    @classmethod
+    def bounds(cls, loss: Loss, proven: list[Bound], forced: bool) -> list[Bound]:
+        loose = signal_rank(loss.model.spectrum) > loss.model.d
+        return [certified_bound(under_haar(loss), proven, forced, loose)]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,8 +5,7 @@ inverse, V·diag(1/s)·Uᵀ, is the right way round already.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,19 +19,6 @@ from simlab.problems.eigenspace.model.losses.matrix import WholeMatrix, squared_
 from simlab.problems.eigenspace.model.targets import INVERSE_SIGNAL, SIGNAL
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle, signal_rank
 from simlab.users.measures import Pair
-
-
-@dataclass(frozen=True)
-class Rows(Estimates):
-    """Any matrices, (size, q, p)."""
-
-    entries: Floats
-
-    def back(self, frames: Frames) -> Self:
-        return replace(self, entries=frames.back(self.entries.mT).mT)
-
-    def matrices(self) -> Floats:
-        return self.entries
 
 
 class SignalError(WholeMatrix):

@@ -61,6 +61,10 @@ class NoisyRectangle(Invariant):
         return read
 
     @property
+    def white_noise(self) -> float:
+        return self.sigma
+
+    @property
     def known(self) -> dict[str, Any]:
         return {"sigma": self.sigma}
 

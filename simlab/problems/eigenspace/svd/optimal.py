@@ -21,7 +21,7 @@ from simlab.problems.eigenspace.model.parts import Valid
 from simlab.problems.eigenspace.model.priors.haar import Haar
 from simlab.problems.eigenspace.model.targets import INVERSE_SIGNAL, SIGNAL
 from simlab.problems.eigenspace.optimal.chains import Average, Chains, Sampler
-from simlab.problems.eigenspace.optimal.rules import Rule
+from simlab.problems.eigenspace.optimal.rules import Decision, PosteriorMean, Rule
 from simlab.problems.eigenspace.optimal.solver import Solver
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.svd import reduction
@@ -132,12 +132,24 @@ class SignalSampler(FramesSampler):
     partner = 1
 
 
+class SignalMean(PosteriorMean):
+    """E[U·diag(y)·Vᵀ | X]. Unlike a symmetric target's, its offsets do not sum to zero."""
+
+    def risk(self, decision: Decision, mean: Floats) -> Floats:
+        risks: Floats = (decision * (decision - 2 * mean)).sum(axis=1) - 2 * mean @ self.weights
+        return risks
+
+
 class RectangularSolver(Solver):
     """The Bayes rules for a left singular subspace, the signal and its inverse."""
 
     valid = Valid(
         observations=(NoisyRectangle,), priors=(Haar,), targets=(SUBSPACE, SIGNAL, INVERSE_SIGNAL)
     )
+
+    def rule(self, name: str = "bayes") -> Rule:
+        rule = super().rule(name)
+        return rule if self.loss.target == SUBSPACE else SignalMean(self.loss)
 
     def chains(self, rule: Rule) -> Chains:
         kind = FramesSampler if self.loss.target == SUBSPACE else SignalSampler

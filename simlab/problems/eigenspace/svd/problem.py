@@ -1,5 +1,7 @@
 """The problem `model=svd`."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from simlab.base import costs
@@ -7,13 +9,14 @@ from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Method, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace import choices
+from simlab.problems.eigenspace.estimators.singular_values import SingularValueMethod
 from simlab.problems.eigenspace.model.losses.matrix import squared_norms
-from simlab.problems.eigenspace.model.targets import SIGNAL
+from simlab.problems.eigenspace.model.targets import INVERSE_SIGNAL, SIGNAL
 from simlab.problems.eigenspace.optimal import solver
 from simlab.problems.eigenspace.problem import Eigenspace
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.svd import reduction
-from simlab.problems.eigenspace.svd.estimators import ObservedSignal, SingularValueMethod
+from simlab.problems.eigenspace.svd.estimators import ObservedSignal
 from simlab.problems.eigenspace.svd.losses import rectangle_of
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle
 
@@ -25,6 +28,7 @@ class SVD(Eigenspace):
     """A left singular subspace of a p×q matrix that is seen with Gaussian noise, or the matrix."""
 
     observation = NoisyRectangle
+    whole_targets: ClassVar = {"matrix": SIGNAL, "inverse": INVERSE_SIGNAL}
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model, loss = self.model, self.loss

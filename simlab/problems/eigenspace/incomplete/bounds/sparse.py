@@ -24,7 +24,6 @@ from simlab.problems.eigenspace.model.parts import Observation, Valid
 from simlab.problems.eigenspace.model.priors.haar import Haar
 from simlab.problems.eigenspace.model.targets import SIGNAL
 from simlab.problems.eigenspace.sampling import draws
-from simlab.problems.eigenspace.svd.observations import NoisyRectangle
 
 _TRUTHS = (Sparse.name,)
 _STEPS = 512
@@ -33,9 +32,7 @@ _STEPS = 512
 class KnownSupport(BoundFamily):
     """The bounds for the Haar problem in `support` dimensions, as if the support were known."""
 
-    valid = Valid(
-        (*draws.OBSERVATIONS, NoisyRectangle, *CHANNELS), (Sparse,), (), (*TARGETS, SIGNAL)
-    )
+    valid = Valid(priors=(Sparse,), targets=(*TARGETS, SIGNAL))
 
     @classmethod
     def bounds(cls, loss: Loss) -> list[Bound]:
@@ -77,7 +74,9 @@ def _on_support(model: EigenspaceModel, support: int) -> Observation | None:
     Gaussian ones. They also carry information on a rectangular signal's right vectors, so the
     result is None unless its lowest singular value is zero.
     """
-    if isinstance(model.observation, NoisyRectangle) and model.spectrum.values[-1]:
+    if model.observation.white_noise is not None and not model.observation.symmetric:
+        return None if model.spectrum.values[-1] else model.observation
+    if type(model.observation) not in (*draws.OBSERVATIONS, *CHANNELS):
         return None
     if isinstance(model.observation.clean, Sample) and model.spectrum.ends_in_zero:
         return None

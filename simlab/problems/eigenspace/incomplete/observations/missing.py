@@ -42,6 +42,10 @@ class MissingEntries(Channel):
         return channel if observed < 1 else Lossless(source, channel)
 
     @property
+    def share_kept(self) -> float:
+        return self.observed
+
+    @property
     def known(self) -> dict[str, Any]:
         return {"observed": self.observed}
 

@@ -29,6 +29,10 @@ class NoisyMatrix(Invariant):
     sigma: float
 
     @property
+    def white_noise(self) -> float:
+        return self.sigma
+
+    @property
     def known(self) -> dict[str, Any]:
         return {"sigma": self.sigma}
 
