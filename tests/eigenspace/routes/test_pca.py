@@ -204,7 +204,7 @@ def test_cells_that_differ_in_target_or_loss_share_their_draws():
 
 def test_pca_is_replayed_on_the_route_of_the_bayes_rule_for_one_spike():
     risks = simlab.run(
-        p=80, n=200, estimators=["pca", "bayes"], reps=1000, n_jobs=1, out=None
+        p=128, n=200, estimators=["pca", "bayes"], reps=1000, n_jobs=1, out=None
     ).risks
     pca, bayes = (risks[risks.estimator == name].iloc[0] for name in ("pca", "bayes"))
     assert_close(
