@@ -28,7 +28,8 @@ def read_design(path: str | Path) -> tuple[list[dict[str, Any]], list[str]]:
     frame = frame.dropna(how="all").rename(columns=lambda name: str(name).strip().lower())
     remarks = list(filter(_REMARKS.fullmatch, frame.columns))
     frame = frame.drop(columns=["", *remarks], errors="ignore")
-    for key in frame.columns[frame.columns.duplicated()]:
+    if frame.columns.has_duplicates:
+        key = frame.columns[frame.columns.duplicated()][0]
         raise BadInput(f"{path} has two columns named {key!r}. Remove one.")
     if frame.empty:
         raise BadInput(f"{path} has no rows under its header. Add some.")
@@ -58,7 +59,8 @@ def _from_sheet(path: Path, sheet: FileGrid) -> pd.DataFrame:
     # Only pandas' index, the first column, goes without a name.
     unnamed = body[:, None] & filled & ~filled[top]
     unnamed[:, filled[top:].any(axis=0).argmax()] = False
-    for row, column in np.argwhere(unnamed):
+    if unnamed.any():
+        row, column = np.argwhere(unnamed)[0]
         raise BadInput(
             f"{path}, line {lines[row]}: {text[row, column]!r} is under no header. Name its "
             "column, or put quotation marks around a value that holds the separator."
@@ -85,23 +87,40 @@ def _refuse_doubtful_marks(path: Path, body: FileGrid, header: Any) -> None:
         (grouped, "may be decimal or may group thousands. Write the number without it."),
         (listed, "may be decimal or may part a list. Write [5.3] or [5,3]."),
     ]:
-        for row, column in np.argwhere(doubtful):
+        if doubtful.any():
+            row, column = np.argwhere(doubtful)[0]
             raise BadInput(
                 f"{path}, line {body.lines[row]}: the mark in {body.text[row, column]!r} {cause}"
             )
+
+
+def _entries(key: object, value: Any) -> Any:
+    """The texts in a list, with its numbers read in decimal."""
+    if isinstance(value, list):
+        return [_entries(key, each) for each in value]
+    if isinstance(value, dict):
+        return {name: _entries(key, each) for name, each in value.items()}
+    if re.fullmatch(r"[-+]?\d+(_\d{3})*", value):
+        return int(value)
+    if re.fullmatch(r"[-+]?(\d+(_\d{3})*\.?\d*|\.\d+)([eE][-+]?\d+)?", value):
+        return float(value)
+    if re.fullmatch(r"[-+]?\d[\d.]*[:_][\d.:_]*", value):
+        raise BadInput(f"{value} in the design's {key} is no number. Write each out, as in [5,3].")
+    return {"null": None, "true": True, "false": False, ".inf": np.inf}.get(value.lower(), value)
 
 
 def _setting(key: object, value: Any) -> Any:
     """Lists as lists, whole numbers as integers, and choices in lower case."""
     if isinstance(value, str) and value.startswith("["):
         try:
+            # BaseLoader gives text alone, so 010 is not taken for octal.
             # NumPy prints an array with spaces alone.
-            value = yaml.safe_load(re.sub(r"(?<=[\d.]) +(?=[-\d.])", ",", value))
+            value = yaml.load(re.sub(r"(?<=[\d.]) +(?=[-\d.])", ",", value), yaml.BaseLoader)
+            value = _entries(key, value)
         except yaml.YAMLError:
             raise BadInput(f"{key}={value} in the design is no list. Write it as [5,3].") from None
     if isinstance(value, list | np.ndarray):
         return [_setting(key, each) for each in np.array(value, dtype=object).tolist()]
-    # YAML takes 1e3 for a word.
     if isinstance(value, str) and re.fullmatch(r"-?[\d.]*\d[eE][-+]?\d+", value):
         value = float(value)
     if isinstance(value, float) and value.is_integer():

@@ -1,4 +1,4 @@
-"""Tables to figures and a page."""
+"""Results for people. Start at `page.py`, which joins `answer.py`, `tables/` and `figures/`."""
 
 import lazy_loader
 

@@ -1,9 +1,6 @@
 """Stored work is reused only if it is what would be computed now."""
 
 import json
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -209,30 +206,3 @@ def test_an_edited_input_never_shares_an_unmarked_curve(file, texts, settings):
     renewed = rerun(texts[1], [10, 20], ["pca", "constant"])
     assert renewed["label"].tolist() == ["constant", "pca"] * 2
     assert "input_version" not in renewed
-
-
-def test_a_problem_depends_only_on_the_source_that_it_imports(tmp_path):
-    copy = tmp_path / "simlab"
-    shutil.copytree(Path(simlab.__file__).parent, copy, ignore=shutil.ignore_patterns("*.pyc"))
-    script = """
-from pathlib import Path
-from simlab.problems import problem_class
-from simlab.study.provenance import _texts, problem_version
-
-version = problem_version.__wrapped__
-kinds = {name: problem_class(name) for name in ("gaussian_mean", "density", "functional", "pca")}
-for file in ("problems/density/kde.py", "problems/eigenspace/problem.py", "montecarlo/risk.py"):
-    before = {name: version(kind) for name, kind in kinds.items()}
-    with Path("simlab", file).open("a") as source:
-        source.write("# Edited.")
-    _texts.cache_clear()
-    print(*(name for name, kind in kinds.items() if version(kind) != before[name]))
-"""
-    said = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    )
-    assert said.stdout.splitlines() == [
-        "density",
-        "functional pca",
-        "gaussian_mean density functional pca",
-    ]

@@ -9,14 +9,21 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from simlab.base.errors import BadInput
-from simlab.report.figures import curves as choice
+from simlab.report.figures.curves import chosen, coincide, informative, relative
 from simlab.report.figures.drawing import Panel, draw_cloud, draw_curves, draw_ladders
 from simlab.report.figures.layout import Chart, charts
 from simlab.report.figures.risk_functions import MOST_CELLS, draw_risk_functions, has_scalar_theta
 from simlab.report.figures.style import Styles, styles
-from simlab.report.view import points as sources
 from simlab.report.view.frames import among, is_numeric, varying
 from simlab.report.view.labels import axis_label, loss_label, shared_settings, symbol, with_model
+from simlab.report.view.points import (
+    efficiency_points,
+    guaranteed_points,
+    metric_points,
+    overview_points,
+    risk_points,
+    tightness_points,
+)
 from simlab.report.view.view import View, bound_kind
 from simlab.report.view.words import counted, in_words
 from simlab.study.results import Results
@@ -48,7 +55,7 @@ class Gallery:
     ) -> None:
         self.view = view = View(results, estimators, x, where)
         self._curves, self._where = [curves] if isinstance(curves, str) else curves, where
-        self._points = sources.risk_points(view)
+        self._points = risk_points(view)
         swept = varying(view.cells)
         self.charts = charts(view.cells, view.chosen, x if x in swept else None)
         if x is not None and (x not in swept or self.charts[0].x != x):
@@ -71,8 +78,8 @@ class Gallery:
     def lead(self) -> str:
         """The kind that tells the curves apart best."""
         for chart, points, _ in self._risk_charts[:1]:
-            ratios = choice.relative(points)[0].query("kind != 'limit'")["value"]
-            if chart.x and len(ratios) and choice.coincide(points):
+            ratios = relative(points)[0].query("kind != 'limit'")["value"]
+            if chart.x and len(ratios) and coincide(points):
                 # One poor estimator would flatten the others' ratios, but not their efficiencies.
                 flattened = ratios.max() > 4 and next(self._efficiencies(), None)
                 return "efficiency" if flattened else "ratio"
@@ -95,11 +102,11 @@ class Gallery:
         for chart in self.charts:
             points, remark = chart.placed(self._points), ""
             if self._curves is not None:
-                points = choice.chosen(points, self._curves)
+                points = chosen(points, self._curves)
             else:
                 if chart.x in self.view.axes:
                     points = points[points["kind"] != "limit"]
-                points, remark = choice.informative(points, along_axis=bool(chart.x))
+                points, remark = informative(points, along_axis=bool(chart.x))
             withheld = chart.placed(self.view.competitors.query("untrusted == 'mean'"))["name"]
             if len(withheld):
                 names = in_words(list(withheld.unique()))
@@ -116,7 +123,7 @@ class Gallery:
 
     def _ratios(self) -> Figures:
         for chart, points, remark in self._risk_charts:
-            points, unit = choice.relative(points)
+            points, unit = relative(points)
             points = points[points["kind"] != "limit"] if self._curves is None else points
             # The unit alone would be a level line.
             points = points[points.groupby("panel")["name"].transform("nunique") > 1]
@@ -125,7 +132,7 @@ class Gallery:
                 yield from self._illustrate(chart, points, f"risk / {unit}", lead)
 
     def _efficiencies(self) -> Figures:
-        exact, assured = sources.efficiency_points(self.view), sources.guaranteed_points(self.view)
+        exact, assured = efficiency_points(self.view), guaranteed_points(self.view)
         for chart in self.charts:
             points, label = chart.placed(exact), "efficiency"
             lead = "Efficiency: the optimal risk over the estimator's risk."
@@ -138,7 +145,7 @@ class Gallery:
             yield from self._illustrate(chart, points, label, lead, level=1)
 
     def _tightness(self) -> Figures:
-        ratios = sources.tightness_points(self.view)
+        ratios = tightness_points(self.view)
         for chart in self.charts:
             points = chart.placed(ratios)
             if chart.x and points["name"].nunique() > 1:
@@ -147,7 +154,7 @@ class Gallery:
                 yield from self._illustrate(chart, points, f"bound / {risk}", lead, level=1)
 
     def _metric(self, name: str) -> Figures:
-        means, lead = sources.metric_points(self.view, name), f"The mean of the metric {name}."
+        means, lead = metric_points(self.view, name), f"The mean of the metric {name}."
         for chart in self.charts:
             points = chart.placed(means)
             level = 1 if 0.5 < points["value"].max() <= 1 else None  # A share, such as a coverage.
@@ -161,7 +168,7 @@ class Gallery:
             yield from own._illustrate(chart, points, "risk", lead)
 
     def _overview(self) -> Figures:
-        points = sources.overview_points(self.view)
+        points = overview_points(self.view)
         if cells := points["cell"].nunique():
             bound = f"best {bound_kind(points)} bound"
             caption = f"Every risk that a bound covers, in {cells:,} cells."

@@ -14,11 +14,11 @@ from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode, is_user_code
 from simlab.montecarlo.protocol import Method, Problem, Scalar
 from simlab.problems import problem_class
-from simlab.study.provenance import problem_version
 from simlab.study.request import grid
 from simlab.study.request.claims import Claim, evaluate, parse_claims
 from simlab.study.request.methods import identity, parse_method, parse_methods, with_values
 from simlab.study.request.options import CELL_KEYS, CERTIFY, MODEL, ROW_KEYS, RUN_KEYS
+from simlab.study.versions import problem_version
 from simlab.users.arguments import named_settings, require_no_clash
 from simlab.users.measures import require_measure
 

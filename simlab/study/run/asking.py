@@ -11,9 +11,9 @@ from simlab.study.request.cells import Cell, optimal_estimator
 from simlab.study.request.grid import is_list
 from simlab.study.run.rows import Row
 from simlab.study.store.bulk import without_collection
-from simlab.study.store.migration import find_successors
 from simlab.study.store.store import Record, Store
 from simlab.study.store.stored import StoredRow
+from simlab.study.store.successors import find_successors
 
 
 @without_collection()

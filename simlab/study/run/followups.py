@@ -27,7 +27,7 @@ def follow_up(scheduler: Scheduler, rows: list[Row]) -> set[str]:
     best, _ = recheck(scheduler, [], best)
     scheduler.simulate(best)
     doubted = rows + best
-    while longer := {row: more for row in doubted if (more := _longer(row))}:
+    while longer := _lengthened(doubted):
         scheduler.simulate(longer.values())
         doubted = [row for row in longer if longer[row].result]
     _store_covariances(with_standards(rows + best))
@@ -50,6 +50,10 @@ def winners(rows: Sequence[Row]) -> list[Row]:
         for rivals in contests.values()
         if len(rivals) > 1
     ]
+
+
+def _lengthened(rows: list[Row]) -> dict[Row, Row]:
+    return {row: longer for row in rows if (longer := _longer(row))}
 
 
 def _longer(row: Row) -> Row | None:

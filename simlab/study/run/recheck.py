@@ -20,6 +20,7 @@ from simlab.study.run.rows import Row, with_standards
 from simlab.study.run.scheduler import Scheduler
 from simlab.study.store.store import Record
 from simlab.study.store.stored import StoredRow
+from simlab.study.store.version import Version
 from simlab.study.workers.work import Failure, Step
 
 # A whole chunk is recomputed if it took less than this, and is at most an eighth of the row.
@@ -31,8 +32,6 @@ TOLERANCE = 1e-6
 COARSE_TOLERANCE = 1e-3
 # Under a time limit, a check may take this many times its chunk's stored time besides.
 PATIENCE = 10
-# These end the source of a row whose replicates came out differently, or could not be computed.
-CHANGED, SUSPENDED = "+", "?"
 
 Counts = tuple[int, int, int]
 """How many rows are `reused`, `rechecked` and `recomputed`. See `Results`."""
@@ -42,9 +41,9 @@ def recheck(
     scheduler: Scheduler, cells: Sequence[Cell], rows: list[Row]
 ) -> tuple[list[Row], Counts]:
     """Check the stored work of users' code, and return the rows, planned anew where it fails."""
-    if suspended := [row for row in _checkable(rows) if SUSPENDED in row.record["source"]]:
+    if suspended := [row for row in _checkable(rows) if _version(row).suspended]:
         for row in suspended:
-            _revise(row, "")
+            _revise(row)
         rows = _planned_again(rows)
     holds = _recheck_rows(scheduler, _checkable(rows))
     by_key = {row.key: held for row, held in holds.items()}
@@ -97,10 +96,10 @@ def _recheck_rows(scheduler: Scheduler, rows: Sequence[Row]) -> dict[Row, bool]:
     for row, changed in changes.items():
         if isinstance(changed, Failure):
             # The cause may pass, as a missing file does. So the next run checks the work again.
-            _revise(row, SUSPENDED + uuid.uuid4().hex)
+            _revise(row, suspended=uuid.uuid4().hex)
             _blame(row, {"loss", "reference"})
         elif changed:
-            _revise(row, CHANGED)
+            _revise(row, changed=True)
             _blame(row, changed)
     return {row: not changed for row, changed in changes.items()}
 
@@ -161,10 +160,16 @@ def _changed(now: Columns, then: Columns, where: int | slice, coarse: str) -> se
     return {name for name in names if name not in then or not agrees(name)}
 
 
-def _revise(row: Row, ending: str) -> None:
+def _version(row: Row) -> Version:
+    return Version.parse(row.record["source"])
+
+
+def _revise(row: Row, *, changed: bool = False, suspended: str = "") -> None:
     """Have the row planned under another source from now on, which sets its stored work aside."""
-    source = row.record["source"].partition(SUSPENDED)[0]
-    row.store.put("revision", source.rstrip(CHANGED), source + ending)
+    old = _version(row)
+    row.store.put(
+        "revision", old.digest, str(Version(old.digest, old.revision + changed, suspended))
+    )
 
 
 def _blame(row: Row, changed: set[str]) -> None:

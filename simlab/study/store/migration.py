@@ -1,16 +1,10 @@
-"""Reading format 1 stores: upgrading their records, and matching their cells to today's."""
+"""Upgrading the records of a format 1 store as they are read."""
 
-import hashlib
 import json
 import math
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from simlab.base.digest import digest
 from simlab.study.request.methods import label, row_name
-
-if TYPE_CHECKING:
-    from simlab.study.store.store import Store
 
 Record = dict[str, Any]
 
@@ -42,29 +36,6 @@ def upgrade(kind: str, key: str, text: str) -> tuple[str, str, str]:
             "optimal": value["optimal"] and {"se": 0.0} | value["optimal"],
         }
     return kind, key, json.dumps(value)
-
-
-def find_successors(store: "Store", cells: Iterable[tuple[str, Record, Record]]) -> None:
-    """Record which format 1 cells these succeed, given their ids, parameters and list settings.
-
-    Format 1 identified a cell by computed floats, so the same settings now give another
-    identifier. They are matched by the old cell's first slot, a hash of its parameters and lists.
-    """
-    if 1 not in store.formats:
-        return
-    old: dict[str, list[tuple[str, Record]]] = {}
-    for key, cell in store.items("cell"):
-        if "format_1_slots" in cell:
-            old.setdefault(_description(cell["parameters"]), []).append((key, cell))
-    for new, parameters, lists in cells:
-        for key, cell in old.get(_description(parameters), ()):
-            text = json.dumps([cell["parameters"], lists], sort_keys=True)
-            if cell["format_1_slots"][0].startswith(hashlib.sha256(text.encode()).hexdigest()[:32]):
-                store.put("successor", key, new)
-
-
-def _description(parameters: Record) -> str:
-    return digest({key: value for key, value in parameters.items() if value is not None})
 
 
 def _cell(key: str, cell: Record) -> Record:

@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 
 from simlab.base.digest import digest
 from simlab.base.outputs import refuse_foreign, write_atomically
-from simlab.study.provenance import source_version
 from simlab.study.store.store import Store, parquet_bytes, read_parquet
 from simlab.study.tables.schema import NAMES
+from simlab.study.versions import source_version
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -23,7 +23,7 @@ from simlab.base.errors import BadInput
 from simlab.base.sources import forget_users_modules
 from simlab.base.threads import ONE_THREAD, limit_new_libraries, one_blas_thread
 from simlab.base.usercode import UserCode
-from simlab.study.provenance import source_version
+from simlab.study.versions import source_version
 from simlab.study.workers.libraries import LibrarySettings, applied
 from simlab.study.workers.work import Outcomes, perform
 

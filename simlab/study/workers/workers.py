@@ -13,7 +13,7 @@ from typing import Any, Self
 from simlab.base.limits import available_cores, memory_budget
 from simlab.base.threads import one_blas_thread
 from simlab.base.usercode import UserCode
-from simlab.study.provenance import source_version
+from simlab.study.versions import source_version
 from simlab.study.workers.backends import Backend, Call, Loky, Threads, configured
 from simlab.study.workers.libraries import library_settings
 from simlab.study.workers.work import (

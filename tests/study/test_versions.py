@@ -1,0 +1,71 @@
+"""Which edits of simlab's own source make stored rows run again."""
+
+import ast
+
+import pytest
+
+from simlab.problems import problem_class
+from simlab.study import versions
+from simlab.study.versions import bare_code, files_behind, problem_version
+
+ALL = "gaussian_mean density functional pca svd"
+
+
+@pytest.mark.parametrize(
+    ("file", "rerun"),
+    [
+        ("files/delimited.py", ""),
+        ("report/page.py", ""),
+        ("problems/curves/density/problem.py", "density"),
+        ("problems/eigenspace/routes/shortcuts/lazy.py", "functional pca svd"),
+        ("problems/eigenspace/sampling/lanczos_kernel.py", "functional pca svd"),
+        ("montecarlo/risk.py", ALL),
+        ("study/run/rows.py", ALL),
+        ("base/digest.py", ALL),
+    ],
+)
+def test_an_edit_reruns_the_problems_that_can_reach_it(file, rerun, monkeypatch):
+    assert (versions._PACKAGE / file).is_file()
+    before = {name: problem_version(problem_class(name)) for name in ALL.split()}
+    code = versions._code
+    monkeypatch.setattr(versions, "_code", lambda name: code(name) + "\nx = 1" * (name == file))
+    after = {name: problem_version.__wrapped__(problem_class(name)) for name in before}
+    assert [name for name in before if before[name] != after[name]] == rerun.split()
+
+
+def test_comments_docstrings_and_line_breaks_do_not_count():
+    written = (
+        '"""It\'s (new."""\n\ndef f(\n    a,  # "So\n    b,\n):\n    """Doc."""\n\n    g(a)\n'
+    )
+    assert bare_code(written) == bare_code("def f(a, b):\n    g(a)")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ('x = "# a"', 'x = "# b"'),
+        ('x = "a b"', 'x = "a  b"'),
+        ('f(\n    """a"""\n)', 'f(\n    """b"""\n)'),
+        ("x = (\n    f(a, b),\n)", "x = (\n    f(a, b)\n)"),
+        ("if a:\n    b\n    c", "if a:\n    b\nc"),
+    ],
+)
+def test_whatever_changes_the_meaning_counts(one, other):
+    assert bare_code(one) != bare_code(other)
+
+
+def test_every_import_is_of_a_form_that_is_followed():
+    for file in files_behind(None):
+        code = versions._code(file)
+        assert "from ." not in code, file
+        if file.startswith("problems/") and ("import_module(" in code or "resolve_name(" in code):
+            assert file in (*versions._SEARCHES, *versions._CALLERS)
+
+
+def test_the_bare_code_of_a_real_file_parses_as_its_source_does():
+    def shape(source):
+        nodes = ast.walk(ast.parse(source))
+        return [node.id for node in nodes if isinstance(node, ast.Name)]
+
+    source = (versions._PACKAGE / "montecarlo/risk.py").read_text(encoding="utf-8")
+    assert shape(bare_code(source)) == shape(source)
