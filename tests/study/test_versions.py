@@ -34,9 +34,7 @@ def test_an_edit_reruns_the_problems_that_can_reach_it(file, rerun, monkeypatch)
 
 
 def test_comments_docstrings_and_line_breaks_do_not_count():
-    written = (
-        '"""It\'s (new."""\n\ndef f(\n    a,  # "So\n    b,\n):\n    """Doc."""\n\n    g(a)\n'
-    )
+    written = '"""It\'s (new."""\n\ndef f(\n    a,  # "So\n    b,\n):\n    """Doc."""\n\n    g(a)\n'
     assert bare_code(written) == bare_code("def f(a, b):\n    g(a)")
 
 
