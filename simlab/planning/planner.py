@@ -130,7 +130,8 @@ def prepare(
 ) -> Callable[[], Plan | Accuracy]:
     """Check the settings, and return the work that remains. A sweep shares its `pilots`."""
     values = grid.flatten(given)
-    for key in _FIXED.keys() & values.keys():
+    if refused := _FIXED.keys() & values.keys():
+        key = min(refused)
         raise BadInput(f"{_FIXED[key]}, so {key}={values[key]} would have no effect. Remove it.")
     settings = Settings(values)
     settings.choice("model", ["pca"], "pca")

@@ -75,7 +75,8 @@ class UserEstimator:
             f"It may also name any of: {', '.join(['rng', *offered])}."
         )
         if self.code.is_object and fit:
-            for key in method.parameters.keys() & (required or {}):
+            if refused := method.parameters.keys() & (required or {}):
+                key = min(refused)
                 raise BadInput(f"{key} of {method.name} follows from the target. Set d instead.")
             self.blueprint = Blueprint(self.code, {**(required or {}), **method.parameters})
             return

@@ -83,9 +83,11 @@ def read_pilot(
         notes.append(f"Left out as labels: {some([*labels.values()])}. To use one, set columns.")
     table = table.transposed() if transpose else table
     chosen = [] if list(columns) == ["all"] else columns
-    for name in set(drop).difference(table.names, table.left_out):
+    if refused := set(drop).difference(table.names, table.left_out):
+        name = min(refused)
         raise unknown(f"column of {table.source}", name, [*table.left_out, *table.names][:30])
-    for name in set(chosen).difference(table.names):
+    if refused := set(chosen).difference(table.names):
+        name = min(refused)
         raise unknown(f"column of numbers in {table.source}", name, table.names[:30])
     wanted = np.isin(table.names, chosen) if chosen else ~np.isnan(table.values).all(axis=0)
     table = table.only(wanted & ~np.isin(table.names, drop))

@@ -223,7 +223,8 @@ class Parametric(Problem):
 def problem_of(model: UserCode) -> type[Problem]:
     """The problem class whose settings are this model's fields."""
     fields = field_settings(model.target)
-    for key in sorted(_TAKEN.intersection(field.key for field in fields)):
+    if refused := _TAKEN.intersection(field.key for field in fields):
+        key = min(refused)
         raise BadInput(f"{model.name} has a field {key!r}, which simlab uses itself. Rename it.")
     # A list is one θ if θ is a vector, and otherwise an axis. A broken model is reported later.
     theta: Setting[Any] = THETA_VECTOR

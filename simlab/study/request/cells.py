@@ -163,7 +163,8 @@ def _parts(settings: dict[str, Any]) -> tuple[list[dict[str, Any]], list[str]]:
     if "cells" not in settings:
         return [settings], []
     rows, notes = grid.design(settings.pop("cells"))
-    for key in sorted({key for row in rows for key in row}.intersection(_WHOLE)):
+    if refused := {key for row in rows for key in row}.intersection(_WHOLE):
+        key = min(refused)
         raise BadInput(f"{key} holds for a whole command, so `cells` cannot set it. Move it out.")
     for key, value in settings.items():
         if key not in CELL_KEYS and all(key in row for row in rows):

@@ -46,7 +46,8 @@ def parse_method(entry: Any, metrics: Metrics = (), what: str = "estimator") -> 
         raise BadInput("'optimal' names the optimal risk in the tables. Ask for it with 'bayes'.")
     if tune is not None:
         tune = tuple(sorted(map(str, listed(tune))))
-        for key in set(tune) - set(parameters):
+        if refused := set(tune) - set(parameters):
+            key = min(refused)
             raise BadInput(f"{shown} is to tune {key!r}, but has no values for it. Add {key}:[…].")
     method = Method(shown if code else own_name, code=code, metrics=metrics, alias=shown, tune=tune)
     return [

@@ -230,8 +230,10 @@ def inverses(matrices: Floats, start: int) -> Floats:
     """Invert symmetric matrices. A singular one fails its replicate, counted from `start`."""
     values, vectors = np.linalg.eigh(matrices)
     sizes = np.abs(values)
-    for at in np.flatnonzero(sizes.min(axis=1) <= 1e-13 * sizes.max(axis=1))[:1]:
-        raise ReplicateFailed(start + int(at), "its covariance is singular, and has no inverse")
+    faulty = sizes.min(axis=1) <= 1e-13 * sizes.max(axis=1)
+    if faulty.any():
+        at = int(faulty.argmax())
+        raise ReplicateFailed(start + at, "its covariance is singular, and has no inverse")
     return np.asarray(vectors / values[:, None, :] @ vectors.mT)
 
 

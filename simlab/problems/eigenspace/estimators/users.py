@@ -107,9 +107,11 @@ class UsersOwn(Estimator):
 def require_symmetric(matrices: Floats, start: int) -> Floats:
     """Fail the first replicate whose matrix is not symmetric, counting from `start`."""
     defects = np.abs(matrices - matrices.mT).max(axis=(1, 2))
-    for at in np.flatnonzero(defects > TOLERANCE * np.abs(matrices).max(axis=(1, 2)))[:1]:
+    faulty = defects > TOLERANCE * np.abs(matrices).max(axis=(1, 2))
+    if faulty.any():
+        at = int(faulty.argmax())
         raise ReplicateFailed(
-            start + int(at),
+            start + at,
             f"it returned a {matrices.shape[1:]} matrix that is not symmetric; if these are "
             "eigenvectors, return only the target's",
         )
@@ -126,7 +128,9 @@ def orthonormal(outputs: list[Floats], start: int, whose: str = "its") -> Floats
     scales = np.abs(upper).max(axis=1, keepdims=True)
     lengths = np.linalg.svd(upper / (scales + (scales == 0)), compute_uv=False)
     ranks = (lengths > 1e-10 * lengths[:, :1]).sum(axis=1)
-    for at in np.flatnonzero(ranks < len(identity))[:1]:
+    faulty = ranks < len(identity)
+    if faulty.any():
+        at = int(faulty.argmax())
         raise ReplicateFailed(
             int(start + at),
             f"{whose} {len(identity)} vectors span only {ranks[at]} dimensions; complete them (an "

@@ -79,7 +79,9 @@ def require_identifiable(spectrum: Spectrum, indices: Integers) -> None:
         )
     ends = np.cumsum(spectrum.counts)
     taken = np.bincount(ends.searchsorted(indices, side="right"))
-    for level in ((taken > 0) & (taken < spectrum.counts[: len(taken)])).nonzero()[0][:1]:
+    split = (taken > 0) & (taken < spectrum.counts[: len(taken)])
+    if split.any():
+        level = int(split.argmax())
         raise InvalidCell(
             f"Eigenvalues {ends[level] - spectrum.counts[level] + 1} to {ends[level]} all equal "
             f"{spectrum.values[level]:g}, and the target takes only some of them: with a tie "

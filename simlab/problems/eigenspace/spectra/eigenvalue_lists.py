@@ -34,7 +34,9 @@ def checked_eigenvalues(values: Floats, source: str, covariance: bool) -> tuple[
 
 
 def require_decreasing(values: Floats, source: str) -> None:
-    for at in np.flatnonzero(np.diff(values) > 0)[:1]:
+    faulty = np.diff(values) > 0
+    if faulty.any():
+        at = int(faulty.argmax())
         raise BadInput(
             f"The eigenvalues in {source} are not in decreasing order: {values[at]:.12g} comes "
             f"before {values[at + 1]:.12g}, so it is unclear which ones lead. Sort them."

@@ -54,7 +54,8 @@ def expect(
     if not isinstance(likelihood, FromLaw):
         return None
     size = 2**19 // max(len(points), 256)
-    if (line := line_of(product := likelihood.product(points))) is None:
+    product = likelihood.product(points)
+    if (line := line_of(product)) is None:
         if not (outcomes := listed(likelihood, points, estimation.probes)):
             return None
         table = outcomes.probabilities(likelihood, points)

@@ -118,7 +118,7 @@ def _read(given: Any, settings: Settings, p: int) -> tuple[Floats, dict[str, Sca
 @functools.lru_cache(maxsize=16)
 def _from_file(path: Path, version: object) -> Floats:
     values, table = read_column(path), read_table(path)
-    for header in filter(_DEVIATIONS.search, table.names):
+    if header := next(filter(_DEVIATIONS.search, table.names), None):
         raise BadInput(
             f"{path} is headed {header!r}, so it seems to hold standard deviations. Square them, "
             "and head them 'variance'."
@@ -127,7 +127,9 @@ def _from_file(path: Path, version: object) -> Floats:
 
 
 def _check(variances: Floats, p: int, source: str) -> None:
-    for at in np.flatnonzero((variances < 0) | (variances > _LARGEST))[:1]:
+    faulty = (variances < 0) | (variances > _LARGEST)
+    if faulty.any():
+        at = int(faulty.argmax())
         raise BadInput(
             f"Entry {at + 1} of {source} is {variances[at]:g}, but a variance must be from 0 to "
             f"{_LARGEST:g}. Correct it."
