@@ -1,6 +1,7 @@
 """Which edits of simlab's own source make stored rows run again."""
 
 import ast
+import re
 
 import pytest
 
@@ -60,10 +61,10 @@ def test_every_import_is_of_a_form_that_is_followed():
             assert file in (*versions._SEARCHES, *versions._CALLERS)
 
 
-def test_the_bare_code_of_a_real_file_parses_as_its_source_does():
-    def shape(source):
-        nodes = ast.walk(ast.parse(source))
-        return [node.id for node in nodes if isinstance(node, ast.Name)]
-
-    source = (versions._PACKAGE / "montecarlo/risk.py").read_text(encoding="utf-8")
-    assert shape(bare_code(source)) == shape(source)
+def test_the_bare_code_of_real_files_means_what_their_source_does(monkeypatch):
+    # A docstring may be a whole body, so here they stay.
+    monkeypatch.setattr(versions, "_DOCSTRING", re.compile("(?!)"))
+    for file in files_behind(None)[::10]:
+        source = (versions._PACKAGE / file).read_text(encoding="utf-8")
+        shown = re.sub(r'"(\w*)"', lambda text: bytes.fromhex(text[1]).decode(), bare_code(source))
+        assert ast.dump(ast.parse(shown)) == ast.dump(ast.parse(source)), file
