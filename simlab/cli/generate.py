@@ -12,7 +12,7 @@ from simlab.cli.reference import Declared, columns, help_lines, markdown_table, 
 from simlab.planning import planner
 from simlab.problems import MODELS, problem_class
 from simlab.problems.eigenspace.generator import Generated
-from simlab.problems.parametric import problem as parametric
+from simlab.problems.parametric.problem import AT, LOSS, THETA
 from simlab.study.request.options import DEFAULT_MODEL, HOW_IT_RUNS, WHAT_TO_TRY
 
 MANUAL = CONFIGS.parent / "docs/configuration.md"
@@ -110,7 +110,7 @@ def _manual() -> str:
     """The manual's page, with what lies between its markers written anew."""
     parts = {title: markdown_table(declared) for title, declared in _COMMON.items()}
     parts["Generator"] = "\n\n".join(_tables(Generated.declared))
-    parts["Likelihood"] = markdown_table([parametric.LOSS, parametric.THETA, parametric.AT])
+    parts["Likelihood"] = markdown_table([LOSS, THETA, AT])
     parts["Planning"] = markdown_table(planner.DECLARED)
     parts["Models"] = "\n\n".join(_model_sections())
 
