@@ -3,15 +3,14 @@
 Inside this package, parameters are rows of an array (count, d), targets and estimates are rows of
 an array (count, k), and data sets are rows of an array (count, numbers in a data set).
 
-Start at `problem`, and read down:
+Start at `problem.py`. Each line here imports only from those below it:
 
-- The user's model: `model`, `spaces`, `priors`, `checks`.
-- Its likelihood at many θ at once: `likelihood`, with `factors` and `freezing` for a `law`, and
-  `samplers` otherwise. `outcomes` turns expectations into finite sums.
-- The model with its loss: `estimation`, `geometry`, `losses`, `users_loss`.
-- The optimal rule and risk: `solved`, `rule`, `minimax` and `climb` over a space, `bayes` and
-  `chains` under a prior.
-- The bounds: `bounds`, `testing`, `van_trees`.
-- The estimators' rows: `estimators`, `simulations`, `risk_functions`.
-- Maximising: `search` for any function, and `peaks` for a likelihood or a posterior.
+- `simulate`: the estimators and their risks.
+- `solved.py`: a model's optimum and bounds, found once.
+- `bounds`, and `checks.py`, which tests the user's model.
+- `solve`: the Bayes and minimax rules and risks.
+- `estimation.py`: the model with its loss.
+- `laws` and `losses`: the likelihood at many θ at once, the prior, and the scoring.
+- `model.py`, which users subclass, with `rows.py` and the searches in `numerics`.
+- `spaces.py`: where θ lies.
 """

@@ -1,4 +1,8 @@
-"""Lower bounds for eigenspace estimation, as numbers. docs/bounds.md derives each."""
+"""Lower bounds for eigenspace estimation, as numbers. docs/bounds.md derives each.
+
+Start at `family.py`, which gathers a cell's bounds. `catalogue.py` lists the proven ones, and
+`certified.py` those found by simulation.
+"""
 
 from simlab.problems.eigenspace.bounds.catalogue import all_bounds
 from simlab.problems.eigenspace.bounds.classical.corollaries import (

@@ -1,1 +1,1 @@
-"""The built-in estimators. Each file here is found without being listed."""
+"""The built-in estimators, which are found without being listed. Start at `estimator.py`."""

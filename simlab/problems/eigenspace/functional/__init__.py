@@ -1,1 +1,1 @@
-"""Estimation of a linear functional of one principal component."""
+"""A linear functional of one principal component. Start at `problem.py`."""

@@ -1,1 +1,1 @@
-"""The Bayes estimators of an eigenspace and their risk, which under Haar is the minimax risk."""
+"""The Bayes rules and their risk, which under Haar is the minimax risk. Start at `solver.py`."""

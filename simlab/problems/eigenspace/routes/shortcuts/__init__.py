@@ -1,1 +1,1 @@
-"""Quicker ways to the losses of the plain route. Each says which parts it is valid for."""
+"""Quicker ways to the losses of the plain route. Start at `shortcut.py`."""
