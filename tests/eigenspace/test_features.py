@@ -12,7 +12,14 @@ import simlab
 from simlab.problems.eigenspace import features
 from simlab.problems.eigenspace.routes.shortcuts.shortcut import quickest
 
-STUDY = {"p": 4, "n": 30, "estimators": ["pca", "shrunk_pca"], "reps": 16, "n_jobs": 1}
+STUDY = {
+    "p": 4,
+    "n": 30,
+    "estimators": ["pca", "shrunk_pca"],
+    "bounds": ["paths"],
+    "reps": 16,
+    "n_jobs": 1,
+}
 
 
 @pytest.mark.parametrize("feature", features.FEATURES)
