@@ -16,7 +16,7 @@ STUDY = {
     "p": 4,
     "n": 30,
     "estimators": ["pca", "shrunk_pca"],
-    "bounds": ["paths"],
+    "certify": False,
     "reps": 16,
     "n_jobs": 1,
 }
