@@ -29,8 +29,8 @@ from .problems.parametric.spaces import Finite as Finite
 from .problems.parametric.spaces import Simplex as Simplex
 from .report.figures.plot import plot as plot
 from .report.page import write_report as write_report
-from .report.tables.comparison import latex as latex
-from .report.tables.comparison import table as table
+from .report.tables.paper import latex as latex
+from .report.tables.paper import table as table
 from .study.request.cells import problem as problem
 from .study.results import Results as Results
 from .study.results import load as load

@@ -81,7 +81,8 @@ def test_a_contradiction_is_said_without_a_finite_sample_test(study):
 def test_unseen_failures_are_mentioned_where_they_matter(study, reps, matters):
     results = study(estimators=[toy.shrink], reps=reps)
     assert ("too rare" in said(results)) == matters
-    assert simlab.table(results)["shrink"].iloc[0].endswith("ᵘ") == matters
+    assert simlab.table(results, unseen=True)["shrink"].iloc[0].endswith("ᵘ") == matters
+    assert "too rare" not in simlab.latex(results)
 
 
 def test_an_upper_claim_gets_its_least_constant(designed):

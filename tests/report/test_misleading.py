@@ -152,4 +152,4 @@ def test_a_bound_of_zero_is_not_quoted(study):
 def test_unseen_failures_are_not_held_against_a_small_risk(study):
     results = study(model="pca", p=3, n=2000, estimators=[plain], reps=64)
     assert "too rare" not in said(results)
-    assert "ᵘ" not in simlab.table(results)["plain"].item()
+    assert "ᵘ" not in simlab.table(results, unseen=True)["plain"].item()

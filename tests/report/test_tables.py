@@ -42,7 +42,7 @@ def test_a_row_for_each_cell_and_a_column_for_each_method(designed):
         *("flip", "bayes", "damped (best)", "best gain"),
     ]
     assert table["best gain"].tolist() == ["3", "0.3"] * 2
-    assert table["ceiling (upper claim)"].tolist() == ["0.11", "0.2"] * 2
+    assert table["ceiling (upper claim)"].tolist() == ["0.1100", "0.2000"] * 2
     assert re.fullmatch(r"0\.1[67]\d \(0\.003\)", table["flip"].iloc[0])
     assert table["damped (best)"].str.endswith("*").all()
     assert "<b>0.05" in table._repr_html_()
@@ -131,7 +131,7 @@ class Measured(toy.Coin):
 
 def test_an_optimum_that_is_measured_once_gains_nothing_from_seeds(study):
     results = study(model=Measured, seed=[0, 1, 2, 3], estimators=["flip"])
-    assert simlab.table(results)["optimal risk"].tolist() == ["0.056 (0.002)"]
+    assert simlab.table(results)["optimal risk"].tolist() == ["0.0560 (0.0020)"]
     (known,) = quantities(View(results, flat=True)).values()
     flip, efficiency = known["flip"], known["flip.efficiency"]
     assert known["optimal"].se == 0.002

@@ -4,7 +4,7 @@ import io
 import math
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,8 +12,8 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter
 from PIL import Image
 
 from simlab.base.errors import BadInput
@@ -49,7 +49,7 @@ def canvas(
             figure = grid[0].get_figure(root=True)
             assert figure is not None
             if legend:
-                _legend(grid[0], legend, fontsize=7)
+                grid[0].legend(*_entries(legend), fontsize=7)
             yield figure, grid
             return
         figure = Plot(size, layout="constrained")
@@ -57,12 +57,40 @@ def canvas(
         places = figure.add_gridspec(rows, columns, height_ratios=height_ratios)
         yield figure, [figure.add_subplot(places[place]) for place in range(count)]
         if legend:
-            _legend_below(figure, legend)
-        # The layout is fixed now, or it would be solved again for each format.
-        engine = figure.get_layout_engine()
-        assert engine is not None
-        engine.execute(figure)
-        figure.set_layout_engine(None)
+            lines = _fit_legend(figure, *_entries(legend))
+            figure.set_figheight(size[1] + 0.17 * lines + 0.1)
+        _fix_layout(figure)
+
+
+def relabel(figure: Figure, rename: Callable[[str], str], ax: Target = None) -> None:
+    """Rename what a drawn figure shows or, in a user's figure, what the axes `ax` do."""
+    with matplotlib.style.context(["default", HOUSE_STYLE]):
+        grid = figure.axes if ax is None else _users_axes(ax, np.size(np.array(ax, dtype=object)))
+        texts = list(figure.texts) if ax is None else []
+        for axes in grid:
+            legend = axes.get_legend()
+            texts += [axes.title, axes.xaxis.label, axes.yaxis.label]
+            texts += legend.get_texts() if legend else []
+            for axis in (axes.xaxis, axes.yaxis):
+                if isinstance(axis.get_major_formatter(), FuncFormatter):  # It shows names.
+                    axis.set_ticklabels([rename(tick.get_text()) for tick in axis.get_ticklabels()])
+        for text in texts:
+            text.set_text(rename(text.get_text()))
+        if ax is None:
+            for legend in list(figure.legends):
+                names = [rename(text.get_text()) for text in legend.get_texts()]
+                legend.remove()
+                _fit_legend(figure, legend.legend_handles, names)
+            _fix_layout(figure)
+
+
+def _fix_layout(figure: Figure) -> None:
+    """Solve it once, and not again for each format."""
+    figure.set_layout_engine("constrained")
+    engine = figure.get_layout_engine()
+    assert engine is not None
+    engine.execute(figure)
+    figure.set_layout_engine(None)
 
 
 def figure_files(figure: Figure) -> dict[str, bytes]:
@@ -99,18 +127,17 @@ def _users_axes(ax: Target, count: int) -> list[Axes]:
     return grid[:count]
 
 
-def _legend(parent: Figure | Axes, entries: Mapping[str, Style], **options: Any) -> Legend:
-    lines = [Line2D([], [], **look) for look in entries.values()]
-    return parent.legend(lines, list(map(brief, entries)), **options)
+def _entries(legend: Mapping[str, Style]) -> tuple[list[Line2D], list[str]]:
+    return [Line2D([], [], **look) for look in legend.values()], list(map(brief, legend))
 
 
-def _legend_below(figure: Figure, entries: Mapping[str, Style]) -> None:
-    """In as few lines as fit."""
-    width, height = figure.get_size_inches()
-    for lines in range(math.ceil(len(entries) / 5), len(entries) + 1):
-        columns = math.ceil(len(entries) / lines)
-        legend = _legend(figure, entries, loc="outside lower center", ncols=columns)
-        if columns == 1 or legend.get_window_extent().width <= (width - 0.1) * figure.dpi:
+def _fit_legend(figure: Figure, marks: Sequence[Any], names: Sequence[str]) -> int:
+    """Put a legend below the panels in as few lines as fit, and return their number."""
+    for lines in range(math.ceil(len(names) / 5), len(names) + 1):
+        columns = math.ceil(len(names) / lines)
+        legend = figure.legend(marks, names, loc="outside lower center", ncols=columns)
+        room = (figure.get_figwidth() - 0.1) * figure.dpi
+        if columns == 1 or legend.get_window_extent().width <= room:
             break
         legend.remove()
-    figure.set_size_inches(width, height + 0.17 * lines + 0.1)
+    return lines

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
 
 from simlab.base.arrays import Floats
 from simlab.report.figures.canvas import NARROW, WIDTH, Target, brief, canvas, wrapped
@@ -26,6 +27,9 @@ _ALLOWED_KEY: Style = {"color": "#00000020", "linewidth": 7, "solid_capstyle": "
 _DASH: Style = {"marker": "_", "markersize": 18, "markeredgewidth": 1.5}
 _FAINT: Style = {"markersize": 2.2, "alpha": 0.55, "rasterized": True}
 _RULE: Style = {"color": "black", "linewidth": 0.6, "zorder": 2}
+_WINNER: Style = {"fontsize": 6.5, "ha": "center", "va": "center", "zorder": 7}
+_WINNER |= {"textcoords": "offset points"}
+_WINNER |= {"bbox": {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.4}}
 _RUNGS: dict[str, Style] = {
     "optimal": {"marker": "D"},
     "bound": {"marker": ">", "color": "0.35"},
@@ -74,7 +78,6 @@ def draw_curves(
     with canvas(size, count, columns, legend, ax) as (figure, grid):
         for place, (axes, (title, points, allowed)) in enumerate(zip(grid, panels, strict=True)):
             draw_lines(axes, points, styles)
-            _draw_winners(axes, points, styles, everything)
             if level is not None:
                 axes.axhline(level, **_RULE)
             for ends in allowed:
@@ -82,6 +85,7 @@ def draw_curves(
             axes.set_title(wrapped(title, columns))
             set_x(axes, points["x"], 7 if columns < 3 else 5, logarithmic)
             set_y(axes, heights[place], log_y)
+            _draw_winners(axes, points, styles, everything)
             if place + columns >= count or ax is not None:
                 axes.set_xlabel(labels[0])
             if place % columns and shared and ax is None:
@@ -160,12 +164,28 @@ def _side_by_side(points: pd.DataFrame) -> pd.DataFrame:
 
 def _draw_winners(axes: Axes, points: pd.DataFrame, styles: Styles, whole: pd.DataFrame) -> None:
     """Winning values stand at their points, unless the legend gives the only one."""
-    for key, own in _curves(_side_by_side(points)).items():
+    points = _side_by_side(points)
+    # In typographic points, as the texts' sizes are.
+    place = axes.transData + Affine2D().scale(72 / axes.figure.dpi)
+    taken = list(place.transform(points[["x", "value"]].to_numpy(float)))
+    for key, own in _curves(points).items():
         if whole["won"][whole["name"] == key[1]].nunique() > 1:
-            look: Style = {"color": styles[key]["color"], "fontsize": 6.5, "ha": "center"}
-            look["bbox"] = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.4}
+            look = _WINNER | {"color": styles[key]["color"]}
             for x, y, text in zip(own["x"], own["value"], tuned_values(own["won"]), strict=True):
-                axes.annotate(text, (x, y), (0, 5), textcoords="offset points", zorder=7, **look)
+                at = place.transform((x, y))
+                offset = _free_offset(at, len(text), np.array(taken))
+                taken.append(at + offset)
+                axes.annotate(text, (x, y), offset, **look)
+
+
+def _free_offset(at: Floats, letters: int, taken: Floats) -> tuple[float, float]:
+    """The nearest place around a marker where a text covers no other, or else the most open."""
+    half = np.array([2.1 * letters + 5, 6.5])
+    around = [(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (-1, 1), (1, -1), (0, 2), (0, -2)]
+    offsets = 1.1 * half * around
+    rooms = np.nanmin(np.max(abs((at + offsets)[:, None] - taken) / half, axis=2), axis=1)
+    across, up = offsets[np.minimum(rooms, 1).argmax()]
+    return float(across), float(up)
 
 
 def _draw_flags(axes: Axes, points: pd.DataFrame, x: str, y: str) -> None:

@@ -15,7 +15,14 @@ from simlab.report.figures.layout import Chart, charts
 from simlab.report.figures.risk_functions import MOST_CELLS, draw_risk_functions, has_scalar_theta
 from simlab.report.figures.style import Styles, styles
 from simlab.report.view.frames import among, is_numeric, varying
-from simlab.report.view.labels import axis_label, loss_label, shared_settings, symbol, with_model
+from simlab.report.view.labels import (
+    axis_label,
+    loss_label,
+    shared_settings,
+    symbol,
+    what_the_optimum_knows,
+    with_model,
+)
 from simlab.report.view.points import (
     efficiency_points,
     guaranteed_points,
@@ -136,6 +143,7 @@ class Gallery:
         for chart in self.charts:
             points, label = chart.placed(exact), "efficiency"
             lead = "Efficiency: the optimal risk over the estimator's risk."
+            lead += what_the_optimum_knows(chart.cells)
             if 2 * points["cell"].nunique() < chart.placed(assured)["cell"].nunique():
                 points, label = chart.placed(assured), "best bound / risk"
                 lead = "The best bound over the risk: the efficiency is at least this."
@@ -235,6 +243,8 @@ class Gallery:
         if len(optimal) and optimal["upper"].notna().all():
             risk = "the minimax risk" if optimal["minimax"].all() else "the prior's Bayes risk"
             said = f" The optimal risk is {risk}."
+        if len(optimal):
+            said += what_the_optimum_knows(self.view.cells.loc[optimal["cell"]])
         bounds = bounds[among(bounds, points, "name", "kind") & (bounds["kind"] == "bound")]
         if bounds.groupby("cell")["applies_to"].nunique().max() == 2:
             names = in_words(list(bounds["name"][bounds["applies_to"] == "bayes"].unique()))

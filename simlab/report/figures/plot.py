@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 
 from simlab.base.errors import BadInput, unknown
 from simlab.planning import Accuracy
+from simlab.report.figures.canvas import relabel
 from simlab.report.figures.components import draw_components
-from simlab.report.figures.gallery import Gallery
+from simlab.report.figures.gallery import Gallery, Illustration
+from simlab.report.view.renaming import Labels, renamer
 from simlab.study.results import Results
 
 _NEEDS = {
@@ -32,6 +34,7 @@ def plot(
     ax: Axes | Sequence[Axes] | None = None,
     estimators: Sequence[str] | None = None,
     curves: Sequence[str] | None = None,
+    labels: Labels | None = None,
     **where: Any,
 ) -> Figure:
     """Draw a study, on axes and panels chosen to suit it.
@@ -56,6 +59,8 @@ def plot(
     curves
         What to draw beside them: any of `optimal`, `bound` (the best), `bounds`, `claims`,
         `limits`, and their own names.
+    labels
+        Your own words for any name in the figure, as in `{"pca": "PCA", "n": "rows"}`.
     where
         The cells to draw, as in `alpha=1` or `d=[2, 4]`.
 
@@ -71,9 +76,17 @@ def plot(
     >>> figure.axes[0].get_xlabel(), figure.axes[0].get_xscale()
     ('n', 'log')
     """
+    rename = renamer(labels)
     if isinstance(results, Accuracy):
-        return draw_components(results, ax)
-    gallery = Gallery(results, x, estimators, curves, where)
+        figure = draw_components(results, ax)
+    else:
+        figure = _first_of_kind(Gallery(results, x, estimators, curves, where), kind).draw(ax=ax)
+    if labels:
+        relabel(figure, rename, ax)
+    return figure
+
+
+def _first_of_kind(gallery: Gallery, kind: str | None) -> Illustration:
     kind = gallery.view.metric_name(kind) if kind else gallery.lead
     makers = gallery.metrics | gallery.kinds
     if kind not in makers:
@@ -86,6 +99,6 @@ def plot(
         warnings.warn(
             f"This figure shows {first.cells:,} of {len(gallery.view.cells):,} cells. Choose "
             f"others by their parameters: {', '.join(gallery.view.keys.columns)}.",
-            stacklevel=2,
+            stacklevel=3,
         )
-    return first.draw(ax=ax)
+    return first

@@ -82,9 +82,19 @@ def set_ticks(axis: Axis, values: Iterable[float] = (), most: int = 6) -> None:
         room = (most + 0.5) / math.log10(high / low)  # Ticks in a decade.
         steps = (1, 2, 5) if room > 3 else (1, 3) if room > 2 else (1,)
         locator = LogLocator(subs=steps, numticks=99 if room > 2 else most + 1)
+    if not swept and sum(low <= tick <= high for tick in locator.tick_values(low, high)) < 3:
+        locator = _finer(axis, most)
     axis.set_major_locator(locator)
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(_OneNotation())
+
+
+def _finer(axis: Axis, most: int) -> Locator:
+    """For a range that happens to hold only two round numbers, which do not make a scale."""
+    low, high = axis.get_view_interval()
+    if axis.get_scale() == "log" and high >= 10 * low:
+        return LogLocator(subs=(1, 2, 3, 5), numticks=99)
+    return MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3)
 
 
 def tick_labels(values: Sequence[float], linear: bool = False) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import pandas as pd
@@ -16,17 +17,22 @@ UNRELIABLE = "unreliable"
 """Stands in place of a mean that cannot be trusted."""
 
 Notation = Callable[[float, float], str]
+_PLUS_MINUS: Iterable[Notation] = repeat(with_error)
 
 
 @dataclass(frozen=True)
 class Column:
-    """Entries that are `numeric` were formatted here. Any others may be users' text."""
+    """Entries that are `numeric` were formatted here. Any others may be users' text.
+
+    `names` are what a user may call it when choosing columns.
+    """
 
     header: str
     entries: list[str]
     numeric: bool = False
     bold: Collection[int] = ()
     is_key: bool = False
+    names: tuple[str, ...] = ()
 
     def marked(self, flags: Iterable[str]) -> "Column":
         both = zip(self.entries, flags, strict=True)
@@ -82,16 +88,17 @@ def means(
     values: Iterable[float],
     errors: Iterable[float],
     flags: Collection[str],
-    notation: Notation = with_error,
+    notations: Iterable[Notation] = _PLUS_MINUS,
 ) -> Column:
     """Estimates with their flags' marks, and with words in place of what a heavy tail spoils."""
 
-    def entry(value: float, se: float, flag: str) -> str:
+    def entry(value: float, se: float, flag: str, notation: Notation) -> str:
         if flag == NO_ERROR:
             return f"{value:.3g} ± ?"
         return UNRELIABLE if flag == NO_MEAN else notation(value, se)
 
-    return Column(header, list(map(entry, values, errors, flags)), numeric=True).marked(flags)
+    entries = list(map(entry, values, errors, flags, notations))
+    return Column(header, entries, numeric=True).marked(flags)
 
 
 def parameters(cells: pd.DataFrame) -> list[Column]:
@@ -103,17 +110,20 @@ def parameters(cells: pd.DataFrame) -> list[Column]:
             columns.append(texts(name, [number(value) or unset for value in values]))
         else:
             columns.append((numbers if is_numeric(values) else texts)(name, values))
-    return [replace(column, is_key=True) for column in columns]
+    return [replace(column, is_key=True, names=(column.header,)) for column in columns]
 
 
-def optima(rows: pd.DataFrame, notation: Notation = with_error) -> Column:
+def optima(rows: pd.DataFrame, notations: Iterable[Notation] = _PLUS_MINUS) -> Column:
     """Rows of `optimal`: each a value, a lower end, or a bracket's ends with their errors."""
 
-    def entry(row: Record) -> str:
+    def entry(row: Record, notation: Notation) -> str:
         value = notation(row["risk"], row["se"])
         lower, upper = (notation(row[end], row[f"{end}_se"]) for end in ("lower", "upper"))
         if row["flag"] == LOWER_END:
             return f"≥ {value if row['converged'] else lower}"
         return value and (value if row["converged"] else f"[{lower}, {upper}]")
 
-    return Column("optimal risk", list(map(entry, records(rows))), True).marked(rows["flag"])
+    entries = list(map(entry, records(rows), notations))
+    return Column("optimal risk", entries, numeric=True, names=("optimal", "optimal risk")).marked(
+        rows["flag"]
+    )

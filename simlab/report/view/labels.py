@@ -60,6 +60,12 @@ _LIMITS = {
     "large_p_pca": "large-p limit of PCA",
     "local_limit": "local minimax limit",
 }
+KNOWS = " The optimal risk is that of a rule that knows the eigenvalues."
+
+
+def what_the_optimum_knows(cells: pd.DataFrame) -> str:
+    """A sentence for a caption, where the cells have a spectrum."""
+    return KNOWS if "spectrum" in cells and cells["spectrum"].notna().any() else ""
 
 
 def axis_label(name: str) -> str:

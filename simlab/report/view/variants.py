@@ -15,6 +15,8 @@ from simlab.report.view.words import in_words
 from simlab.study.request.grid import is_list
 
 BEST = " (best)"
+SPELLINGS = ["name", "label", "estimator", "method"]
+"""The columns by which a user may name an estimator's rows."""
 
 
 class Variant(NamedTuple):
@@ -44,12 +46,36 @@ def chosen_methods(rows: pd.DataFrame, estimators: Sequence[str] | None) -> pd.D
         place[:] = float("nan")
         for position, given in enumerate(estimators if is_list(estimators) else [estimators]):
             wanted = str(getattr(given, "__name__", given))
-            matching = rows[["name", "label", "estimator", "method"]].eq(wanted).any(axis="columns")
-            if not matching.any():
+            if not (found := matching(rows, wanted)).any():
                 raise unknown("estimator", wanted, rows["method"].unique())
-            place[matching] = position
+            place[found] = position
     rows = rows.assign(place=place).dropna(subset="place")
     return rows.sort_values("place", kind="stable")
+
+
+def matching(rows: pd.DataFrame, name: str) -> "pd.Series[bool]":
+    """Which rows are those of the estimator that a user calls so."""
+    return rows.filter(SPELLINGS).eq(name).any(axis="columns")
+
+
+def asked_for(runs: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The estimators as a study's runs list them. The longest list leads, and then the latest."""
+    given = [sweep.get("estimators") or [] for run in reversed(runs) for sweep in run["settings"]]
+    lists = sorted((each if is_list(each) else [each] for each in given), key=len, reverse=True)
+    names = (
+        str(entry.get("name", entry.get("use")) if isinstance(entry, Mapping) else entry)
+        for entries in lists
+        for entry in entries
+    )
+    return list(dict.fromkeys(names))
+
+
+def in_order(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The rows of these estimators first, in this order."""
+    place = pd.Series(len(names), rows.index)
+    for position, name in enumerate(names):
+        place[matching(rows, name)] = position
+    return rows.assign(place=place).sort_values("place", kind="stable")
 
 
 def without_rivals(rows: pd.DataFrame, is_asked: Callable[[str], bool]) -> pd.DataFrame:

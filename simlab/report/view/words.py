@@ -68,7 +68,7 @@ def with_error(value: float, se: float) -> str:
     >>> with_error(0.999999972, 2.8e-8)
     '1.0000 ± 0.0001'
     """
-    if not _is_uncertain(value, se):
+    if not is_uncertain(value, se):
         return number(value)
     mantissa, error, power = _digits(value, se, error_digits=2, most=5)
     if not power:
@@ -82,9 +82,9 @@ def bracketed(value: float, se: float) -> str:
     >>> bracketed(0.70441, 0.0071), bracketed(3.3e-9, 2.1e-11), bracketed(1520, 310)
     ('0.704 (0.007)', '3.30 (0.02)e-09', '1520 (310)')
     """
-    if not _is_uncertain(value, se):
+    if not is_uncertain(value, se):
         return number(value)
-    mantissa, error, power = _digits(value, se, 1 + f"{se:e}".startswith("1"), most=4)
+    mantissa, error, power = _digits(value, se, *_in_a_paper(se))
     return f"{mantissa} ({error})" + (f"e{power:+03d}" if power else "")
 
 
@@ -114,16 +114,35 @@ def is_blank(value: Any) -> bool:
     return value is None or str(value) in ("", "nan", "<NA>")
 
 
-def _is_uncertain(value: float, se: float) -> bool:
+def is_uncertain(value: float, se: float) -> bool:
     return not is_blank(value) and 1e-12 * abs(value) < se < math.inf
+
+
+def leading_place(value: float, digits: int = 4) -> int:
+    """The power of ten of the first digit, once the value is rounded to so many."""
+    return int(f"{value:.{digits - 1}e}".partition("e")[2])
+
+
+def last_place(value: float, se: float) -> int:
+    """The power of ten of the last digit that a paper prints."""
+    return _last_place(value, se, *_in_a_paper(se))
+
+
+def _in_a_paper(se: float) -> tuple[int, int]:
+    """The digits of the error, which has two if it begins with 1, and the most of the value."""
+    return 1 + f"{se:e}".startswith("1"), 4
+
+
+def _last_place(value: float, se: float, error_digits: int, most: int) -> int:
+    leading = leading_place(max(abs(value), se), most)
+    return max(math.floor(math.log10(se)) + 1 - error_digits, leading + 1 - most)
 
 
 def _digits(value: float, se: float, error_digits: int, most: int) -> tuple[str, str, int]:
     """The value and its error to the same decimal place, and the power of ten that they share."""
-    leading = int(f"{max(abs(value), se):.{most - 1}e}".partition("e")[2])
-    last = math.floor(math.log10(se)) + 1 - error_digits
-    if last < leading + 1 - most:
-        last = leading + 1 - most
+    leading = leading_place(max(abs(value), se), most)
+    last = _last_place(value, se, error_digits, most)
+    if se < 10.0 ** (last + error_digits - 1):
         se = math.ceil(se / 10.0**last) * 10.0**last
     power = 0 if -4 <= leading < 5 else leading
     shown = (each / 10.0**power for each in (value, se))
