@@ -59,6 +59,9 @@ def chances_of(laws, count):
     """Each law's probabilities of many short intervals, by its distribution function."""
     levels = special.expit(np.linspace(-25, 25, count))
     edges = np.unique([law.ppf(np.concatenate([levels, np.linspace(0, 1, count)])) for law in laws])
+    # Quantiles alone leave one long interval where a density dips between two modes.
+    ends = laws[0].ppf([0.001, 0.999])
+    edges = np.union1d(edges, np.linspace(*ends, count))
     return np.maximum(np.diff([law.cdf(edges) for law in laws]), 0)
 
 
