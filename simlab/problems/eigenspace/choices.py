@@ -40,8 +40,8 @@ LOSS = Setting.code(
     "hs",
     "How an estimate P̂ of P is scored. `hs` is ‖P̂ − P‖²_HS, `operator` is ‖P̂ − P‖²_op and "
     "`excess` is tr Σ(P − P̂). `sin_theta` and `sin_theta_operator` are the Frobenius and operator "
-    "norms of sin Θ, not squared. [Your own](estimators.md#your-own-loss-and-metrics) has "
-    "no bounds.",
+    "norms of sin Θ, not squared. A [whole matrix](matrices.md#other-losses) takes `hs`, "
+    "`operator` or `stein`. [Your own](estimators.md#your-own-loss-and-metrics) has no bounds.",
     options=tuple(dict.fromkeys(name for _, name in LOSSES)),
 )
 

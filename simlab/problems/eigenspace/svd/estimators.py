@@ -17,7 +17,7 @@ from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.targets import INVERSE_SIGNAL, SIGNAL
 from simlab.problems.eigenspace.sampling.data import Data
 from simlab.problems.eigenspace.spectra import spike_limits
-from simlab.problems.eigenspace.svd.losses import rectangle_of
+from simlab.problems.eigenspace.svd.losses import SignalError, rectangle_of
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle
 from simlab.users.estimator import UserEstimator
 
@@ -32,7 +32,7 @@ class ObservedSignal(Estimator):
     def __init__(self, loss: Loss, settings: Settings) -> None:
         super().__init__(loss, settings)
         model, clean = self.model, rectangle_of(loss)
-        if loss.invariant and model.observation.sufficient is clean:
+        if isinstance(loss, SignalError) and model.observation.sufficient is clean:
             self.exact_risk, self.detail = clean.sigma**2 * model.p * clean.q, "exact"
 
     def check(self) -> None:

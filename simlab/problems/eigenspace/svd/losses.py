@@ -1,4 +1,4 @@
-"""The squared Frobenius error of an estimate of the p×q signal U·diag(s)·Vᵀ, or of its inverse.
+"""The error of an estimate of the p×q signal U·diag(s)·Vᵀ, or of its inverse.
 
 Like the data, estimates are held as q rows of length p. So the signal is V·diag(s)·Uᵀ here, and its
 inverse, V·diag(1/s)·Uᵀ, is the right way round already.
@@ -16,6 +16,7 @@ from simlab.problems.eigenspace.model.estimates import Estimates
 from simlab.problems.eigenspace.model.frames import Frames
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.matrix import WholeMatrix, squared_norms
+from simlab.problems.eigenspace.model.losses.spectral import SpectralLoss
 from simlab.problems.eigenspace.model.targets import INVERSE_SIGNAL, SIGNAL
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle, signal_rank
 from simlab.users.measures import Pair
@@ -31,9 +32,13 @@ class SignalError(WholeMatrix):
         return float(4 * self.model.spectrum.counts @ self.levels**2)
 
     def of(self, estimate: Estimates, chunk: Chunk, _: Callable[[], Frames]) -> Floats:
-        rows, signal = estimate.matrices(), self._signal(chunk)
-        rank = signal.shape[2]
-        return squared_norms(rows[:, :, :rank] - signal) + squared_norms(rows[:, :, rank:])
+        return squared_norms(self.errors(estimate, chunk))
+
+    def errors(self, estimate: Estimates, chunk: Chunk) -> Floats:
+        """The estimates less the signal, (size, q, p)."""
+        errors, signal = estimate.matrices().copy(), self._signal(chunk)
+        errors[:, :, : signal.shape[2]] -= signal
+        return errors
 
     def pairs(self, estimate: Estimates, chunk: Chunk, frames: Frames) -> Pair:
         signal = self._signal(chunk)
@@ -62,6 +67,27 @@ class InverseSignalError(SignalError):
                 "choose target=matrix."
             )
         super().__post_init__()
+
+
+class SignalOperatorError(SpectralLoss):
+    """‖M̂ − U·diag(s)·Vᵀ‖²_op."""
+
+    name, target, frobenius = "operator", SIGNAL, SignalError
+
+    @property
+    def ceiling(self) -> float:
+        return float(4 * abs(self.standard.levels).max() ** 2)
+
+    def of(self, estimate: Estimates, chunk: Chunk, _: Callable[[], Frames]) -> Floats:
+        assert isinstance(self.standard, SignalError)
+        errors = self.standard.errors(estimate, chunk)
+        return np.asarray(np.linalg.matrix_norm(errors, ord=2) ** 2)
+
+
+class InverseSignalOperatorError(SignalOperatorError):
+    """‖M̂ − V·diag(1/s)·Uᵀ‖²_op."""
+
+    target, frobenius = INVERSE_SIGNAL, InverseSignalError
 
 
 def rectangle_of(loss: Loss) -> NoisyRectangle:

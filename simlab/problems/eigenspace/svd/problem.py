@@ -17,7 +17,7 @@ from simlab.problems.eigenspace.problem import Eigenspace
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.svd import reduction
 from simlab.problems.eigenspace.svd.estimators import ObservedSignal
-from simlab.problems.eigenspace.svd.losses import rectangle_of
+from simlab.problems.eigenspace.svd.losses import SignalError, rectangle_of
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle
 
 # Smaller matrices are quick to draw whole, and users' estimators then see the same draws.
@@ -34,7 +34,7 @@ class SVD(Eigenspace):
         model, loss = self.model, self.loss
         is_large = loss.target == SIGNAL and model.p * model.n >= _LEAST_ENTRIES
         is_plain = not (method.code or method.metrics or method.name in solver.NAMES)
-        if is_large and is_plain and loss.is_symmetric:
+        if is_large and is_plain and loss.is_symmetric and isinstance(loss, SignalError):
             own = _short_route(self)
             if route is None or route.address == own.address:
                 return self._on_short_side(method, route or own)
