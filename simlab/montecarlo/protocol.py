@@ -23,6 +23,8 @@ Columns = Mapping[str, Floats]
 
 METRIC = "metric:"
 """Starts the name of a metric's column."""
+SEARCHED = "searched"
+"""Among a risk's truths, it says that the risk is the worst that a search found."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,10 @@ class Optimal:
     found_by
         What the ends rest on beyond closed forms, finite sums and draws: "quadrature", whose
         estimated error they include, "search", or "quadrature and search".
+    upper_from
+        The estimator whose proven worst case is the upper end, if the ends are found apart.
+    certified
+        If the lower end is a certified bound, the probability that it is wrong.
     """
 
     lower: float
@@ -111,6 +117,8 @@ class Optimal:
     reps: int = 0
     built_from: tuple[str, ...] = ()
     found_by: str = ""
+    upper_from: str = ""
+    certified: float | None = None
 
 
 @dataclass(frozen=True)
@@ -334,6 +342,10 @@ class Problem(ABC):
     def optimal(self) -> Optimal | None:
         """The optimal risk, where it needs no simulation."""
         return None
+
+    def optimal_with(self, certify: bool | None) -> Optimal | None:
+        """The same, for a problem whose lower end is the best of `bounds_with(certify)`."""
+        return self.optimal()
 
     def atoms(self) -> Sequence[Mapping[str, float]]:
         """The least favourable prior, for the table `priors`: `theta_1`, … and `weight`."""

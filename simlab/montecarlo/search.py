@@ -15,6 +15,11 @@ from simlab.montecarlo.streams import Chunk, Pilot
 Candidate = TypeVar("Candidate")
 
 
+def in_proportion(pilot: Pilot, most: int) -> int:
+    """A search's budget: about twice the replicates that will measure its winner, up to `most`."""
+    return min(2 * (pilot.reps or math.ceil(0.25 / (pilot.rtol or 0.01) ** 2)), most)
+
+
 def worst_of(
     candidates: Sequence[Candidate],
     losses: Callable[[Candidate, Chunk], Floats],

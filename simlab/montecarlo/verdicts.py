@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from simlab.base.limits import MAX_ROWS
-from simlab.montecarlo.protocol import Bound
+from simlab.montecarlo.protocol import SEARCHED, Bound
 from simlab.montecarlo.risk import Mean
 
 Verdict = Literal["holds", "tight", "inconclusive", "violated", "contradicted", "not_comparable"]
@@ -108,7 +108,7 @@ def judge(risk: Risk, bound: Bound, *, claimed: bool = False, above: bool = Fals
     floor = value - ROUNDING * abs(value)
     if _is_refuted(risk, floor):
         return "violated"
-    if _is_contradicted(risk, value):
+    if _is_contradicted(risk, value) and (above or not _may_fall_short(risk)):
         return "contradicted"
     if value - TIGHT * abs(value) <= risk.low and risk.high <= value + TIGHT * abs(value):
         return "tight"
@@ -127,9 +127,16 @@ def reps_to_decide(risk: Risk, bound: Bound, most: int, *, above: bool = False) 
     mean = risk.mean
     if verdict in ("not_comparable", "violated") or not mean or value <= 2 * mean.high - mean.value:
         return 0
+    if _may_fall_short(risk) and not above:
+        return 0
     for_test = risk.evidence and risk.evidence.reps_to_refute(value, mean.high, most)
     reps = for_test or min(REPS_TO_CONTRADICT, most)
     return reps if reps > risk.reps else 0
+
+
+def _may_fall_short(risk: Risk) -> bool:
+    """Whether a risk under a bound may only mean that a search missed the worst case."""
+    return set(risk.truths) == {SEARCHED}
 
 
 def _is_refuted(risk: Risk, floor: float) -> bool:

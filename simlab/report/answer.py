@@ -23,7 +23,7 @@ def answer(view: View) -> list[str]:
     claims = claims.assign(bound=shortened(claims["bound"]), above=shortened(claims["above"]))
     finding = _one_cell(view) if len(view.cells) == 1 and view.seeds <= 1 else _sweep(view)
     said = [*_contradiction(view), *map(_claim, records(claims)), *finding]
-    said += [*_heavy_tails(view), *_unseen(view)]
+    said += [*_searched(view), *_heavy_tails(view), *_unseen(view)]
     return said or ["No bound or risk is finished yet."]
 
 
@@ -69,7 +69,8 @@ def _one_cell(view: View) -> Iterator[str]:
 
 
 def _gets(row: Record) -> str:
-    return f"{row['title']} gets {with_error(row['risk'], row['se'])}"
+    gets = "gets at least" if row["searched"] else "gets"
+    return f"{row['title']} {gets} {with_error(row['risk'], row['se'])}"
 
 
 def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
@@ -115,6 +116,8 @@ def _optimal_clause(optimum: Record, placed: bool) -> str:
             how += f", to within {(optimum['upper'] - optimum['lower']) / 2:.2g}"
         return f"{best} is {value}{_remarks(how)}"
     doubt = "not converged" if optimum["flag"] == flags.UNCONVERGED else ""
+    if optimum["upper_from"]:
+        how = f"the upper end is proven for {optimum['upper_from']}"
     return f"{best} lies between {lower} and {upper}{_remarks(how, doubt)}"
 
 
@@ -130,6 +133,8 @@ def _sweep(flat: View) -> Iterator[str]:
         noise = optima["ratio"].between(1 - 3 * optima["se"] / optima["value"], 1)
         span, _, widest = _span(optima, optima["ratio"].mask(noise, 1), view)
         remark = _remarks(widest and f"largest at {widest}")
+        if (optima["flag"] == flags.BRACKETED).any():
+            span = f"at most {span}"
         yield f"The optimal risk is {span} times the best {bound_kind(optima)} bound{remark}."
 
     ways = flat.optimal[flat.optimal["found_by"] != ""].groupby("found_by")["cell"].nunique()
@@ -154,22 +159,28 @@ def _estimator(rows: pd.DataFrame, view: View) -> str:
     name = with_winners(rows["name"].iloc[0], rows["won"])
     if other := rows["other_problem"].iloc[0]:
         name += f" on {other}"
-    known, bounded = rows.dropna(subset="efficiency"), rows[rows["ratio"] > 0]
+    # The middle of a wide bracket says less than the ratio to its lower end does.
+    vague = rows["searched"] & (rows["slack"] > TIGHT)
+    vague |= among(rows, view.optimal.query("upper_from != '' and not converged"))
+    known, bounded = rows[~vague].dropna(subset="efficiency"), rows[rows["ratio"] > 0]
+    at_least = "at least " if rows["searched"].any() else ""
     if len(known) and 2 * len(known) >= len(bounded):
         noise = known["efficiency"].between(1, 1 + 3 * known["efficiency_se"])
         span, worst, _ = _span(known, known["efficiency"].mask(noise, 1), view)
         if (known["optimal_flag"] == flags.LOWER_END).any():
             span = f"at least {span}"
+        elif at_least:
+            span = f"at most {span}"
         remark = _remarks(_share(known, rows), worst and f"lowest at {worst}")
         return f"{name} has efficiency {span}{remark}."
     if len(bounded):
         span, _, worst = _span(bounded, bounded["ratio"], view)
         remark = _remarks(_share(bounded, rows), worst and f"largest at {worst}")
         kind = bound_kind(view.against_best[view.against_best["name"].isin(rows["name"])])
-        return f"The risk of {name} is {span} times the best {kind} bound{remark}."
+        return f"The risk of {name} is {at_least}{span} times the best {kind} bound{remark}."
     sound = rows[rows["untrusted"] == ""]
     remark = _remarks(_share(sound, rows))
-    return f"The risk of {name} is {_span(sound, sound['risk'], view)[0]}{remark}."
+    return f"The risk of {name} is {at_least}{_span(sound, sound['risk'], view)[0]}{remark}."
 
 
 def _bounds_alone(view: View) -> Iterator[str]:
@@ -207,6 +218,11 @@ def _claim(claim: Record) -> str:
     limit = f"The {'least' if upper else 'largest'} constant for which it holds is"
     limit = constant and f"{limit} {'' if settled else 'at most '}{constant}."
     return " ".join(filter(None, [f"{name} {outcome}.", limit, claim["advice"]]))
+
+
+def _searched(view: View) -> Iterator[str]:
+    if names := list(view.competitors.query("searched")["name"].unique()):
+        yield f"The worst case of {in_words(names, most=3)} is searched for, and may be higher."
 
 
 def _heavy_tails(view: View) -> Iterator[str]:

@@ -14,9 +14,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import Inapplicable, find_bound
-from simlab.montecarlo.protocol import Bound, Columns, Problem, Route, Simulation
+from simlab.montecarlo.protocol import SEARCHED, Bound, Columns, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.risk import risk_column
-from simlab.montecarlo.search import worst_of
+from simlab.montecarlo.search import in_proportion, worst_of
 from simlab.montecarlo.streams import Chunk, Pilot
 
 Family = TypeVar("Family", bound=Hashable)
@@ -41,6 +41,31 @@ class CurveProblem(Problem, Generic[Family]):
     def hard_families(self) -> Sequence[Family]:
         """The candidates for a worst case, beside the bounds' own families."""
 
+    def proven_worst_cases(self) -> Mapping[str, float]:
+        """For some estimators, a number that their risk is proven never to pass in the class."""
+        return {}
+
+    def optimal(self) -> Optimal | None:
+        return None if self.at in self.builders else self.optimal_with(None)
+
+    def optimal_with(self, certify: bool | None) -> Optimal | None:
+        """The minimax risk lies between the best bound and the least proven worst case."""
+        if self.at in self.builders:
+            return self.optimal()
+        bounds = [bound for bound in self.bounds_with(certify) if bound.established]
+        if not bounds or not (worst_cases := self.proven_worst_cases()):
+            return None
+        best = max(bounds, key=lambda bound: bound.value)
+        estimator, upper = min(worst_cases.items(), key=lambda case: case[1])
+        # The ends come from different theorems, so the verdicts check each bound against the upper.
+        return Optimal(
+            min(best.value, upper),
+            upper,
+            ("worst", SEARCHED),
+            upper_from=estimator,
+            certified=best.certified,
+        )
+
     def read_at(self, settings: Settings, setting: Setting[str], default: str, loss: str) -> None:
         self.at, self._built = settings.read(setting, default), {}
         if self.at not in (choices := dict.fromkeys(["worst", *self.whole_class, *self.builders])):
@@ -54,7 +79,7 @@ class CurveProblem(Problem, Generic[Family]):
         def bound(name: str) -> Bound:
             value, family = self.built(name)
             drawn = ("hypotheses",) if family == self.drawn else ()
-            covers = (*self.whole_class, "searched", *drawn)
+            covers = (*self.whole_class, SEARCHED, *drawn)
             return Bound(name, value, "minimax", covers, detail=str(family))
 
         return [find_bound(name, partial(bound, name)) for name in self.builders]
@@ -118,11 +143,13 @@ def worst_simulation(
     *,
     points: int,
     seconds: float,
+    users_code: bool = False,
     **fields: Any,
 ) -> Simulation:
     """The risk under the worst of the candidates, of which there may be just one.
 
     A replicate holds `points` observations and takes `seconds`. `fields` go to the `Simulation`.
+    The time of `users_code` is unknown, so its search is kept in proportion to its run.
     """
     if points * route.largest_chunk > MAX_POINTS:
         raise Unsupported(
@@ -131,12 +158,12 @@ def worst_simulation(
         )
 
     def tune(pilot: Pilot) -> Mapping[str, Any]:
-        families = candidates()
+        families, budget = candidates(), min(max(int(0.2 / seconds), 32), 2000)
         worst = worst_of(
             families,
             lambda family, chunk: risk_column(run(family, chunk)),
             pilot,
-            budget=min(max(int(0.2 / seconds), 32), 2000),
+            budget=in_proportion(pilot, budget) if users_code else budget,
             largest_chunk=route.largest_chunk,
         )
         return {"family": families.index(worst), "detail": describe(worst)}
@@ -147,6 +174,7 @@ def worst_simulation(
         lambda chunk: run(candidates()[chunk.tuning["family"]], chunk),
         seconds=seconds,
         tune=tune,
+        tunes_to_precision=users_code and truth == SEARCHED,
         # A slow replicate averages over thousands of observations, and has a light tail.
         min_reps=128 if seconds < 5e-3 else 32,
         **fields,

@@ -13,7 +13,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.base.usercode import UserCode
-from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
+from simlab.montecarlo.protocol import SEARCHED, Bound, Method, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.columns import as_column
 from simlab.problems.fits import Scorer
@@ -198,7 +198,7 @@ class Parametric(Problem):
         tuned = route is None or self.truth == WORST or bayes
         return Simulation(
             route or Route("plain", law, min(64 if chained else 512, largest), largest),
-            (self.truth,),
+            (WORST, SEARCHED) if self.truth == WORST else (self.truth,),
             trial.run,
             seconds=seconds + width * costs.LOOKUP,
             memory=costs.array_bytes(_CHUNK_ENTRIES, copies=12),

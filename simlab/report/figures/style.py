@@ -7,10 +7,12 @@ from typing import Any
 import pandas as pd
 
 from simlab.report.view.flags import (
+    AT_MOST,
     BRACKETED,
     LOWER_END,
     NO_ERROR,
     OTHER_PROBLEM,
+    SEARCHED,
     UNCONVERGED,
     UNJUDGED,
     VIOLATED,
@@ -46,6 +48,8 @@ FLAGS: dict[str, Style] = {
     LOWER_END: {"marker": "^", "markersize": 8, "markerfacecolor": "none"},
     NO_ERROR: {"marker": "D", "markersize": 7, "markerfacecolor": "none"},
     OTHER_PROBLEM: {"marker": "v", "markersize": 8, "markerfacecolor": "none"},
+    SEARCHED: {"marker": "2", "markersize": 12},
+    AT_MOST: {"marker": "1", "markersize": 12},
     UNJUDGED: {"marker": "o", "markersize": 4.4, "markerfacecolor": "white", "color": "#777777"},
     VIOLATED: {"marker": "x", "markersize": 7, "markeredgewidth": 1.4},
 }

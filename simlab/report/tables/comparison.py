@@ -56,6 +56,8 @@ def comparison(
     loss = loss_label(view.cells)
     note = f"Mean {metric}" if metric else "Risk" + (loss and f" ({loss})")
     note += ", with standard errors in brackets."
+    if (rows["flag"] == flags.SEARCHED).any():
+        note += f" {flags.SEARCHED_NOTE}"
     if len(best):
         note += " Bold: the least, and any within 1.96 paired standard errors of it."
     if not metric and len(view.optimal):

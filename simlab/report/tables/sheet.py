@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from simlab.report.view.flags import FOOTNOTES, LOWER_END, MARKS, NO_ERROR, NO_MEAN
+from simlab.report.view.flags import FOOTNOTES, LOWER_END, MARKS, NO_ERROR, NO_MEAN, SEARCHED
 from simlab.report.view.frames import Record, is_numeric, records
 from simlab.report.view.labels import unset_label
 from simlab.report.view.words import is_blank, number, with_error
@@ -95,6 +95,8 @@ def means(
     def entry(value: float, se: float, flag: str, notation: Notation) -> str:
         if flag == NO_ERROR:
             return f"{value:.3g} ± ?"
+        if flag == SEARCHED:
+            return f"≥ {notation(value, se)}"
         return UNRELIABLE if flag == NO_MEAN else notation(value, se)
 
     entries = list(map(entry, values, errors, flags, notations))

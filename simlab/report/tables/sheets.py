@@ -77,6 +77,7 @@ def optimal(view: View) -> Sheet:
         *(estimates(f"{end} end", rows[end], rows[f"{end}_se"]) for end in ("lower", "upper")),
         texts("kind", _under(rows)),
         texts("found by", rows["found_by"]),
+        texts("upper end from", rows["upper_from"]),
         numbers("replicates", rows["reps"].mask(rows["exact"] | (rows["reps"] == 0))),
     ]
     return _by_cell(view, "The optimal risk", view.optimal, columns)
@@ -174,7 +175,7 @@ def _risk_columns(view: View, rows: pd.DataFrame) -> list[Column]:
     marked = rows["flag"].replace(flags.UNSEEN, "")  # That has a column of its own.
     efficiency = estimates("efficiency", rows["efficiency"], rows["efficiency_se"], _ratio)
     at_least = (rows["optimal_flag"] == flags.LOWER_END) & (rows["other_problem"] == "")
-    efficiency = _signed(efficiency, np.where(at_least, "≥ ", ""))
+    efficiency = _signed(efficiency, np.select([at_least, rows["searched"]], ["≥ ", "≤ "], ""))
     metrics = {name: beside(rows, own, "label", "seed") for name, own in view.metrics.items()}
     return [
         means("risk", rows["risk"], rows["se"], marked),

@@ -59,7 +59,7 @@ def latex_number(entry: str, bold: bool = False) -> str:
     if value == UNRELIABLE:
         return value + superscript
     if bold:
-        value = re.sub(r"^[\d.]+", r"\\mathbf{\g<0>}", value)
+        value = re.sub(r"[\d.]+", r"\\mathbf{\g<0>}", value, count=1)
     value = re.sub(r" ?(\([\d.]+\))", r"\\,{\\scriptstyle\1}", value)
     value = re.sub(r"e([+-]\d+)", lambda power: rf"{{\times}}10^{{{int(power[1])}}}", value)
     value = "".join(_SIGNS.get(sign, sign) for sign in value.replace("inf", "∞"))

@@ -12,6 +12,8 @@ UNJUDGED = "not judged"
 NO_MEAN = "heavy tail: no reliable mean"
 NO_ERROR = "heavy tail: no reliable error"
 OTHER_PROBLEM = "risk of another problem"
+SEARCHED = "at least this: the worst case is searched for"
+AT_MOST = "at most this: the worst case is searched for"
 
 OF_UNTRUSTED = {"": "", "mean": NO_MEAN, "error": NO_ERROR}
 """The flag for each value of the column `untrusted`."""
@@ -30,3 +32,4 @@ FOOTNOTES = {
     OTHER_PROBLEM: "ᵗ The risk of another problem, such as a truncation: not ranked with the rest.",
 }
 MARKS = {flag: note[0] for flag, note in FOOTNOTES.items()}
+SEARCHED_NOTE = "After ≥, a risk is the worst that a search found. The worst case is at least that."

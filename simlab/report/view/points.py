@@ -55,12 +55,13 @@ def efficiency_points(view: View) -> pd.DataFrame:
     """The optimal risk over each estimator's."""
     rows = view.mean_risks(_of_one_problem(view).dropna(subset="efficiency"))
     margin = Z * rows["efficiency_se"] + rows["slack"] * rows["efficiency"]
-    return as_points(rows, rows["efficiency"], margin, flag=rows["optimal_flag"])
+    flag = rows["optimal_flag"].mask(rows["searched"], flags.AT_MOST)
+    return as_points(rows, rows["efficiency"], margin, flag=flag)
 
 
 def guaranteed_points(view: View) -> pd.DataFrame:
     """The best bound over each estimator's risk: its efficiency is at least that."""
-    return _bound_over_risk(_of_one_problem(view).query("ratio > 0"))
+    return _bound_over_risk(_of_one_problem(view).query("ratio > 0 and not searched"))
 
 
 def tightness_points(view: View) -> pd.DataFrame:

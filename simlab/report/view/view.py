@@ -89,10 +89,11 @@ class View:
         informs = (unseen > 2 * rows["se"]) & (unseen / rows["risk"]).between(
             0.1, MOST_UNSEEN_SHOWN
         )
-        reasons = [rows["flag"] != "", rows["other_problem"] != "", informs]
+        reasons = [rows["flag"] != "", rows["other_problem"] != "", rows["searched"], informs]
+        marks = [rows["flag"], flags.OTHER_PROBLEM, flags.SEARCHED, flags.UNSEEN]
         self.summary = rows.assign(
             unseen=unseen.where(informs),
-            flag=np.select(reasons, [rows["flag"], flags.OTHER_PROBLEM, flags.UNSEEN], ""),
+            flag=np.select(reasons, marks, ""),
             optimal_flag=optima["flag"].fillna(""),
             slack=optima["slack"],
         )
@@ -127,6 +128,7 @@ class View:
         rows = self._spread(self._own("optimal"))
         unsettled = ~rows["converged"]
         computed = rows["exact"] | ((rows["found_by"] != "") & (rows["se"] == 0))
+        computed |= rows["upper_from"] != ""
         reasons = [rows["upper"].isna(), unsettled & ~computed, unsettled]
         return rows.assign(
             flag=np.select(reasons, [flags.LOWER_END, flags.UNCONVERGED, flags.BRACKETED], ""),
@@ -152,7 +154,7 @@ class View:
     def verdicts(self) -> pd.DataFrame:
         """`covered` says whether the bound is one for the row's risk."""
         names = {"label": "optimal", "name": "optimal risk", "title": "the optimal rule", "won": ""}
-        rows = self._of_risks("verdicts", self.optimal.assign(**names))
+        rows = self._of_risks("verdicts", self.optimal.assign(**names, searched=False))
         # A bound that shares its formula with the optimal risk gets no verdict, but does bound it.
         bounds = self._spread(self._own("bounds")).merge(self.optimal[["cell", "truth"]], on="cell")
         pairs = zip(bounds["truth"].tolist(), bounds["covers"].tolist(), strict=True)
@@ -280,6 +282,7 @@ class View:
     def _of_risks(self, table: str, *more: pd.DataFrame) -> pd.DataFrame:
         """A table about risks, with their cells and names."""
         on, names = ["origin", "label", "seed"], ["cell", "name", "won", "title", "flag"]
+        names.append("searched")
         risks = pd.concat([rows[on + names] for rows in (*more, self.summary.assign(flag=""))])
         return risks.merge(self._own(table).drop(columns=names, errors="ignore"), on=on)
 

@@ -80,7 +80,7 @@ class Cell:
 
     def facts(self) -> dict[str, Any]:
         """Compute the bounds, and all else about the cell that needs no estimator."""
-        optimal = self.problem.optimal()
+        optimal = self.problem.optimal_with(self.certify)
         return {
             "bounds": [vars(bound) for bound in self.problem.bounds_with(self.certify)],
             "optimal": optimal and vars(optimal),

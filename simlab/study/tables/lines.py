@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from simlab.montecarlo.protocol import METRIC, Bound
+from simlab.montecarlo.protocol import METRIC, SEARCHED, Bound
 from simlab.montecarlo.verdicts import Risk, comparable, judge, judged_value
 from simlab.study.request.claims import Claim
 from simlab.study.store.store import Record
@@ -75,7 +75,8 @@ def _optimal_lines(
         "lower": lower.value,
         "lower_se": lower.se,
         **({} if cell["lower_end"] else {"upper": upper.value, "upper_se": upper.se}),
-        "exact": risk.certain and not optimum.found_by,
+        "exact": risk.certain and not (optimum.found_by or optimum.certified),
+        "upper_from": optimum.upper_from,
         "found_by": optimum.found_by,
         "truth": _truth(risk),
         "minimax": cell["least_favourable"] in risk.truths and not cell["lower_end"],
@@ -145,6 +146,7 @@ def _row_lines(
     line |= {"diff": diff[0], "diff_se": diff[1], "reference": record["reference"]}
     line |= {"reps": result["reps"], "unseen": result["unseen"], "converged": True}
     line |= {"untrusted": row.untrusted("risk"), "other_problem": other_problem}
+    line["searched"] = SEARCHED in risk.truths
     line["median"] = result["quantiles"]["median"]
     if optimum and comparable(risk, optimum.risk.truths, optimum.risk.traits):
         best = optimum.middle

@@ -28,6 +28,8 @@ class OptimalRisk:
     row: StoredRow | None = None
     built_from: tuple[str, ...] = ()
     found_by: str = ""
+    upper_from: str = ""
+    certified: float | None = None
 
     def efficiency(self, row: StoredRow) -> tuple[float, float]:
         """The optimal risk over a row's, and its error by the delta method."""
@@ -85,5 +87,5 @@ def _computed(optimal: Optimal) -> OptimalRisk:
     truths, traits, reps = optimal.truths, optimal.traits, optimal.reps
     risk = Risk(lower.low, upper.high, truths, traits, certain=not se, mean=upper, reps=reps)
     converged = math.isclose(*ends, rel_tol=TIGHT if se else NEGLIGIBLE)
-    origin = optimal.built_from, optimal.found_by
+    origin = optimal.built_from, optimal.found_by, optimal.upper_from, optimal.certified
     return OptimalRisk(middle, lower, upper, risk, reps, converged, None, *origin)

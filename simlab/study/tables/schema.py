@@ -7,7 +7,7 @@ _WHO |= {"name": str, "role": str, "parameters": str, "tuned": str}
 _RISK = {"risk": float, "se": float, "ci_low": float, "ci_high": float, "reps": int}
 _BESIDE = {"unseen": float, "diff": float, "diff_se": float, "reference": str}
 _BESIDE |= {"efficiency": float, "efficiency_se": float}
-_BESIDE |= {"untrusted": str, "other_problem": str}
+_BESIDE |= {"untrusted": str, "other_problem": str, "searched": bool}
 _KIND = {"proven": bool, "numerical": bool, "certified": float, "claim": bool, "above": str}
 
 COLUMNS: dict[str, dict[str, type]] = {
@@ -24,7 +24,7 @@ COLUMNS: dict[str, dict[str, type]] = {
     "optimal": {"seed": int}
     | _RISK
     | {"lower": float, "lower_se": float, "upper": float, "upper_se": float}
-    | {"converged": bool, "exact": bool, "found_by": str}
+    | {"converged": bool, "exact": bool, "found_by": str, "upper_from": str}
     | {"truth": str, "minimax": bool, "lower_end": str},
     "verdicts": {"estimator": str, "label": str, "seed": int}
     | {"bound": str, "value": float, "risk": float, "se": float, "ratio": float, "verdict": str}

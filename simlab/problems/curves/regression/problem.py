@@ -146,6 +146,9 @@ class Regression(CurveProblem[Family]):
             built_from=(*self.builders, "donoho"),
         )
 
+    def optimal_with(self, certify: bool | None) -> Optimal | None:
+        return self.optimal()
+
     def default_estimators(self) -> Sequence[str]:
         has_bayes_rule = self.model.loss != "sup" and self.at in self.builders
         return ("kernel", "bayes") if has_bayes_rule else ("kernel",)

@@ -12,7 +12,13 @@ from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.curves.hypotheses import best_route, worst_simulation
 from simlab.problems.curves.regression import draws
-from simlab.problems.curves.regression.estimators import Estimator, Replicates, Smoother, losses
+from simlab.problems.curves.regression.estimators import (
+    Estimator,
+    Replicates,
+    Smoother,
+    UsersRegression,
+    losses,
+)
 from simlab.problems.curves.regression.families import Family
 from simlab.problems.curves.regression.model import RegressionModel
 from simlab.problems.fits import Scorer
@@ -77,6 +83,7 @@ def simulation(
         seconds=4 * model.d * points * costs.ENTRY
         + 2 * places * costs.LOOKUP
         + 2 * pairs * costs.STEP,
+        users_code=isinstance(estimator, UsersRegression),
         memory=costs.array_bytes(route.largest_chunk, points + places, copies=20),
         ceiling=ceiling,
         optimal=scorer.optimal,
