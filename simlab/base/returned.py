@@ -29,12 +29,17 @@ def real_array(output: Any) -> Floats:
     return array
 
 
-def checked_array(output: Any, *shapes: tuple[int, ...]) -> Floats:
-    """Users' output as finite real numbers in one of the shapes, or else `BadOutput`.
+def checked_array(output: Any, *shapes: tuple[int, ...], is_complex: bool = False) -> Floats:
+    """Users' output as finite numbers in one of the shapes, or else `BadOutput`.
 
-    An accepted output with as many entries as the first shape is reshaped to it.
+    They must be real unless `is_complex`. An accepted output with as many entries as the first
+    shape is reshaped to it.
     """
-    array = real_array(output)
+    array: Any
+    if is_complex:
+        array = real_array(np.real(output)) + 1j * real_array(np.imag(output))
+    else:
+        array = real_array(output)
     if array.shape not in shapes:
         expected = " or ".join(map(str, shapes))
         raise BadOutput(f"it returned shape {array.shape}, expected {expected}")

@@ -54,6 +54,9 @@ class UserEstimator:
     [-1.0, 0.0, 1.0]
     """
 
+    is_complex = False
+    """Set it where the estimates may be complex."""
+
     def __init__(
         self,
         method: Method,
@@ -122,7 +125,9 @@ class UserEstimator:
                 raise BadOutput("it changed its input; make it work on a copy")
             if type(estimate) is tuple and len(estimate) == 2 and isinstance(estimate[1], Mapping):
                 estimate, extras = estimate[0], {k: own_copy(v) for k, v in estimate[1].items()}
-            return checked_array(estimate, *shapes) if shapes else own_copy(estimate), extras
+            if not shapes:
+                return own_copy(estimate), extras
+            return checked_array(estimate, *shapes, is_complex=self.is_complex), extras
 
         pairs = each_replicate(chunk, self.code, replicate)
         return [estimate for estimate, _ in pairs], [extras for _, extras in pairs]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from simlab import BadInput, Box, Finite, Method, Unsupported
+from simlab import BadInput, Box, Finite, Method
 from simlab.base.usercode import UserCode
 from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.laws.densities import disagreement
@@ -179,8 +179,6 @@ def test_a_complex_target_keeps_its_imaginary_part():
     ends = problem.optimal()
     assert 0.88 < ends.lower - SIGMAS * ends.se < 0.8992 < ends.upper + SIGMAS * ends.se < 0.92
     assert problem.estimate([2, -3], "mle") == 1 - 1j
-    with pytest.raises(Unsupported, match="target is complex"):
-        problem.simulation(IDENTITY)
 
 
 def test_a_sampler_may_draw_complex_data():

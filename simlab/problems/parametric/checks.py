@@ -23,7 +23,7 @@ def fingerprint(estimation: Estimation) -> list[Floats]:
     data = likelihood.draw(probes, np.arange(len(probes)), rng_for("fingerprint"))
     targets = estimation.targets(probes)
     losses = estimation.loss.between(targets[:4], targets[:4, None])
-    return [probes, data, likelihood.crossed(probes, data), targets, losses]
+    return [probes, data, likelihood.crossed(probes, data), targets, losses, estimation.periods]
 
 
 def check(estimation: Estimation) -> None:
@@ -54,6 +54,7 @@ def check(estimation: Estimation) -> None:
             "it gives the likelihood 0. Make the sampler and the likelihood agree."
         )
     estimation.targets(points)
+    _check_glued_ends(estimation)
     if not isinstance(likelihood, FromLaw):
         pairs = _close_pairs(estimation)
     else:  # The laws of vectors, which `disagreement` cannot test, are treated as samplers.
@@ -82,12 +83,27 @@ def _check_law(likelihood: FromLaw, points: Floats) -> None:
             )
 
 
+def _check_glued_ends(estimation: Estimation) -> None:
+    """The two ends of a periodic side must have one law."""
+    space, likelihood = estimation.space, estimation.likelihood
+    for side in np.flatnonzero(np.isfinite(space.periods)):
+        ends = np.tile(estimation.probes[0], (2, 1))
+        ends[:, side] = space.low[side], space.high[side]
+        logs = likelihood.crossed(ends, likelihood.draw(ends, np.arange(8) % 2, rng_for("ends")))
+        if not np.allclose(*logs, rtol=1e-6, atol=0.1):
+            raise BadInput(
+                f"{space} glues θ = {show(ends[0])} to {show(ends[1])}, where "
+                f"{type(estimation.model).__name__} has different laws. Make that side one whole "
+                "period long, or not periodic."
+            )
+
+
 def _extremes(estimation: Estimation) -> Floats:
     """Points on the boundary of the space, where a model is most often undefined."""
     if estimation.prior:
         return estimation.probes[:0]
     space, probes = estimation.space, estimation.probes
-    outward = 1e3 * np.vstack([space.axes, space.axes.sum(axis=0)])
+    outward = (1e3 if space.bounded else 1) * np.vstack([space.axes, space.axes.sum(axis=0)])
     return space.project(np.vstack([probes[0] + outward, probes[0] - outward]))
 
 

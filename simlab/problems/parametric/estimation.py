@@ -12,6 +12,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, InvalidCell
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.streams import stream
+from simlab.problems.parametric.coordinates import names_of, periods_of
 from simlab.problems.parametric.laws import geometry
 from simlab.problems.parametric.laws.likelihood import FromLaw, Likelihood
 from simlab.problems.parametric.laws.outcomes import MAX_ENTRIES, outcomes_of
@@ -19,9 +20,11 @@ from simlab.problems.parametric.laws.priors import Prior
 from simlab.problems.parametric.laws.samplers import FromSampler
 from simlab.problems.parametric.losses.builtin import Absolute, Loss, Squared
 from simlab.problems.parametric.losses.users import UsersLoss
+from simlab.problems.parametric.losses.wrapped import Wrapped
 from simlab.problems.parametric.model import Model, defines
+from simlab.problems.parametric.numerics.batches import show
 from simlab.problems.parametric.rows import from_rows
-from simlab.problems.parametric.spaces import Box, Finite, Space
+from simlab.problems.parametric.spaces import Box, Finite, Space, shortest
 
 PRIOR, LEAST_FAVOURABLE, WORST, MINIMAX = "prior", "least_favourable", "worst", "minimax"
 """The truths. Claims are judged under `MINIMAX`, which only the bracket has: a row's prior or
@@ -54,9 +57,19 @@ def domain_of(model: Model) -> Space | Prior:
     found = model.space()
     if not isinstance(found, Space):
         raise BadInput(f"{name}.space returned {found!r}, not a simlab.Box, Simplex or Finite.")
-    if not np.isfinite(found.axes).all():
-        raise BadInput(f"{found} is unbounded. Give finite ends, or define prior() instead.")
     return found
+
+
+def _near(space: Box, theta: Floats | None) -> Box:
+    """An unbounded box has no scale but that of `theta`."""
+    if theta is None:
+        raise BadInput(
+            f"{space} is unbounded, so risks can be measured only at one θ. Set theta, give finite "
+            "ends, or define prior() instead."
+        )
+    if theta.shape != space.low.shape or not space.contains(theta):
+        raise InvalidCell(f"theta={show(theta)} is not in {space}. Move it inside.")
+    return space.around(theta)
 
 
 def likelihood_of(model: Model, scalar: bool, example: Floats) -> Likelihood:
@@ -86,6 +99,10 @@ class Estimation:
         The parameter space, or one that holds the prior.
     probes
         A few parameters in general position.
+    names
+        Those of the target's coordinates. A complex one has one name, and two places in a row.
+    periods
+        For each place in a row of targets, its period or infinity.
     """
 
     def __init__(
@@ -93,8 +110,11 @@ class Estimation:
         model: Model,
         loss: str | UserCode = "squared",
         fields: Mapping[str, Any] | None = None,
+        theta: Floats | None = None,
     ) -> None:
         self.model, self.domain = model, domain_of(model)
+        if isinstance(self.domain, Box) and not self.domain.bounded:
+            self.domain = _near(self.domain, theta)
         self.prior = self.domain if isinstance(self.domain, Prior) else None
         self.space = self.domain.support if isinstance(self.domain, Prior) else self.domain
         if len(self.space.low) > MAX_COORDINATES:
@@ -105,21 +125,42 @@ class Estimation:
         self.likelihood = likelihood_of(model, self.domain.scalar, self.probes)
         self.targets = self.likelihood.targets
         self.target_shape = self.likelihood.read_target(self.probes)
-        if self.likelihood.complex_target and loss != "squared":
-            raise BadInput(
-                f"The target of {type(model).__name__} is complex, which needs loss=squared. For "
-                "another loss, return its real and imaginary parts as a vector."
-            )
-        scalar = self.target_shape == ()
-        self.loss = LOSSES[loss] if isinstance(loss, str) else UsersLoss(loss, fields or {}, scalar)
+        size, is_complex = math.prod(self.target_shape), self.likelihood.complex_target
+        self.names = names_of(model, size)
+        self.periods = periods_of(model, self.space, size, is_complex)
+        self.loss = self._loss(loss, fields or {})
         if self.prior and not self.prior.discrete and isinstance(self.space, Box):
             ends = np.array([self._usable(self.space.low), self._usable(self.space.high)])
             self.space = Box(*(ends[:, 0] if self.space.scalar else ends))
+        elif not self.prior and isinstance(box := self.space, Box) and not box.bounded:
+            ends = np.array([self._usable(box.low), self._usable(box.high)])
+            box.low, box.high = np.where(box.periodic, [box.low, box.high], ends)
+
+    def _loss(self, loss: str | UserCode, fields: Mapping[str, Any]) -> Loss:
+        is_complex = self.likelihood.complex_target
+        if not isinstance(loss, str):
+            return UsersLoss(loss, fields, self.target_shape == (), is_complex)
+        if is_complex and loss == "absolute":
+            raise BadInput(
+                f"The target of {type(self.model).__name__} is complex, which loss=absolute cannot "
+                "take. Give a loss of your own, such as abs(estimate - truth)."
+            )
+        if np.isfinite(self.periods).any() and loss in ("squared", "absolute"):
+            return Wrapped(self.periods, power=2 if loss == "squared" else 1)
+        return LOSSES[loss]
+
+    def errors(self, estimates: Floats, targets: Floats) -> Floats:
+        """Estimates less targets, the short way round for a coordinate that has a period."""
+        return shortest(estimates - targets, self.periods)
+
+    def largest_loss(self, low: Floats, high: Floats) -> float:
+        """Between any two targets within these ends, for a built-in loss."""
+        far = np.where(np.isfinite(self.periods), low + self.periods / 2, high)
+        return float(self.loss.between(far, low))
 
     def _usable(self, end: Floats) -> Floats:
-        """A corner of the prior's support, or a point just inside if the model is undefined there.
-
-        No draw lies on it, so a model may divide by a rate that has a gamma prior.
+        """A corner of the prior's support or of an unbounded box, or a point just inside if the
+        model is undefined there. So a model may divide by a rate that has a gamma prior.
         """
         finite, inner = np.isfinite(end), self.probes[0]
         corner = np.where(finite, end, inner)
@@ -161,11 +202,13 @@ class Estimation:
     @cached_property
     def why_no_rule(self) -> str:
         """Why the Bayes rule and the optimal risk cannot be computed, or "" if they can."""
-        if (size := math.prod(self.target_shape)) > self.loss.most_coordinates:
+        if (size := len(self.periods)) > self.loss.most_coordinates:
             return (
                 f"a user's loss is minimised over at most {self.loss.most_coordinates} "
                 f"coordinates, and the target has {size}"
             )
+        if not (self.prior or self.space.bounded):
+            return "the space is unbounded"
         if not self.prior and self.too_large:
             return "the space is too large for a grid as fine as the likelihood; take a smaller one"
         return ""
@@ -173,6 +216,8 @@ class Estimation:
     @cached_property
     def too_large(self) -> bool:
         """Whether no affordable grid is fine enough for the likelihood."""
+        if not (self.prior or self.space.bounded):
+            return True
         steps = 2 if len(self.axes) == 1 else 4
         coarsest = np.maximum(1 / (steps * self.resolution), 2).astype(int)
         size = self.space.lattice_size(coarsest) if self.continuous else 0
@@ -235,9 +280,9 @@ class Estimation:
             points = atoms.data
         else:
             inner = self.domain.random(192, rng_for("cover"))
-            outer = inner[:64] + np.geomspace(1, 30, 64)[:, None] * (
-                inner[:64] - inner.mean(axis=0)
-            )
+            # Far out in an unbounded box the model may overflow, and no prior tells where.
+            stretches = np.geomspace(1, 30 if self.prior or self.space.bounded else 2, 64)
+            outer = inner[:64] + stretches[:, None] * (inner[:64] - inner.mean(axis=0))
             points = np.unique(np.vstack([inner, self.space.project(outer)]), axis=0)
         # Far outside a prior's bulk the model may overflow.
         if self.prior:

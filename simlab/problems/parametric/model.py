@@ -20,6 +20,10 @@ class Model:
     and are columns of the tables. Define `space` or `prior`, and then `law` or both `sample` and
     `log_likelihood`. Each method gets one θ: a float, or a 1-d array if the space holds vectors.
 
+    Two attributes without annotations describe the target. `names` has a string for each of its
+    coordinates. `period` is a number, or one for each coordinate with None for those on a line,
+    and makes the built-in losses wrap. Where the target is θ, it follows a periodic `Box`.
+
     Parameters
     ----------
     fields
@@ -67,7 +71,7 @@ class Model:
         raise NotImplementedError
 
     def law(self, theta: Any) -> Any:
-        """The data's SciPy distribution, or a tuple of independent ones."""
+        """The data's SciPy distribution or `ComplexNormal`, or a tuple of independent ones."""
         raise NotImplementedError
 
     def sample(self, theta: Any, size: int, rng: np.random.Generator) -> Any:

@@ -80,13 +80,15 @@ class Parametric(Problem):
             if key in settings or not isinstance(value, np.ndarray | None)
         }
         self.parameters["loss"] = self.loss if isinstance(self.loss, str) else self.loss.name
+        self.theta: Floats | None = (
+            np.array(settings[theta], ndmin=1) if theta in settings else None
+        )
         estimation = self._solved.estimation
         self.least_favourable = None if estimation.prior else MINIMAX
 
-        self.theta: Floats | None = None
         self.truth = PRIOR
-        if theta in settings:
-            self.truth, self.theta = "theta", np.array(settings[theta], ndmin=1)
+        if self.theta is not None:
+            self.truth = "theta"
             self.parameters["theta"] = as_column(settings[theta])
             space = estimation.space
             if self.theta.shape != space.low.shape or not space.contains(self.theta):
@@ -105,7 +107,7 @@ class Parametric(Problem):
 
     @functools.cached_property
     def _solved(self) -> Solved:
-        found = solved(self.model, self.fields, self.loss)
+        found = solved(self.model, self.fields, self.loss, self.theta)
         found.resume(self._record)
         return found
 
@@ -217,7 +219,7 @@ class Parametric(Problem):
         unknown = defines(estimation.model, "target") or isinstance(estimation.loss, UsersLoss)
         if unknown or self.truth == WORST:
             return math.inf
-        return float(estimation.loss.between(estimation.space.high, estimation.space.low))
+        return estimation.largest_loss(estimation.space.low, estimation.space.high)
 
 
 def problem_of(model: UserCode) -> type[Problem]:

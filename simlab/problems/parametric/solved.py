@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from simlab.base.arrays import Floats
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput
 from simlab.base.usercode import UserCode, explained
@@ -59,10 +60,12 @@ class Solved:
             self.rule.decider.softness = record["softness"]
 
 
-def solved(model: UserCode, fields: Mapping[str, Any], loss: str | UserCode) -> Solved:
+def solved(
+    model: UserCode, fields: Mapping[str, Any], loss: str | UserCode, theta: Floats | None = None
+) -> Solved:
     """Build the model and check it, or find it among those that were built lately."""
     try:
-        estimation = Estimation(model.target(**fields), loss, fields)
+        estimation = Estimation(model.target(**fields), loss, fields, theta)
     except BadInput:
         raise
     except Exception as error:

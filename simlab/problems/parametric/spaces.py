@@ -51,6 +51,19 @@ class Space(ABC):
     @abstractmethod
     def lattice_size(self, intervals: Integers, split: int = 1) -> int: ...
 
+    @property
+    def periods(self) -> Floats:
+        """For each coordinate, the length of its circle, or infinity if its ends are not glued."""
+        return np.full(len(self.low), np.inf)
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite([self.low, self.high]).all())
+
+    def wrap(self, points: Floats) -> Floats:
+        """The same points, with each periodic coordinate brought between its ends."""
+        return points
+
     def contains(self, points: Floats) -> Booleans:
         slack = 1e-12 * np.minimum(abs(points), self.high - self.low) + np.spacing(abs(points))
         return np.asarray((abs(self.project(points) - points) <= slack).all(axis=-1))
@@ -62,7 +75,10 @@ class Box(Space):
     Parameters
     ----------
     low, high
-        Numbers, for a θ that is a float, or vectors. A number beside a vector is repeated.
+        Numbers, for a θ that is a float, or vectors. A number beside a vector is repeated. An
+        infinite end needs the setting `theta`.
+    periodic
+        A flag, or one for each coordinate, that glues the two ends together, as for an angle.
 
     Examples
     --------
@@ -70,7 +86,7 @@ class Box(Space):
     Box([0.0, 0.0], [1.0, 2.0])
     """
 
-    def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
+    def __init__(self, low: ArrayLike, high: ArrayLike, periodic: ArrayLike = False) -> None:
         try:
             ends = real_array(np.array(np.broadcast_arrays(low, high)) * 1.0)
         except (BadOutput, TypeError, ValueError):
@@ -82,17 +98,57 @@ class Box(Space):
             )
         self.scalar = ends.ndim == 1
         self.low, self.high = ends.reshape(2, -1)
+        self.periodic: Booleans = np.zeros(len(self.low), dtype=bool)
         if (self.low >= self.high).any():
             raise InvalidCell(f"{self} is empty or flat. Each low end must be below its high end.")
+        flags = np.array(periodic)
+        if flags.shape not in ((), self.low.shape) or not np.isin(flags, (0, 1)).all():
+            raise BadInput(
+                f"A Box has periodic={periodic!r}. Give True or False, or one of them for each of "
+                f"its {len(self.low)} coordinates."
+            )
+        self.periodic = np.broadcast_to(flags.astype(bool), self.low.shape)
+        if np.isinf(self.high - self.low)[self.periodic].any():
+            raise BadInput(f"{self} is periodic along an infinite side. Give that side two ends.")
+        self._bulk = self.low, self.high
         self.axes = np.diag(self.high - self.low)
         self._further = [np.zeros(0)] * len(self.low)
 
     def __repr__(self) -> str:
         low, high = (end.item() if self.scalar else end.tolist() for end in (self.low, self.high))
-        return f"Box({low}, {high})"
+        flags = True if self.periodic.all() else self.periodic.tolist()
+        return f"Box({low}, {high}" + f", periodic={flags}" * bool(self.periodic.any()) + ")"
+
+    @property
+    def periods(self) -> Floats:
+        return np.where(self.periodic, self.high - self.low, np.inf)
+
+    def wrap(self, points: Floats) -> Floats:
+        if not self.periodic.any():
+            return points
+        start, period = np.where(self.periodic, [self.low, self.periods], [[0], [1]])
+        outside = self.periodic & ((points < self.low) | (points > self.high))
+        return np.where(outside, self.project(start + (points - start) % period), points)
+
+    def unrolled(self) -> "Box":
+        """A box with a further period beyond each glued end, so that a search can cross it."""
+        margins = np.where(self.periodic, self.periods, 0)
+        return Box(self.low - margins, self.high + margins)
+
+    def around(self, theta: Floats) -> "Box":
+        """The same box, whose `random` points and `axes` stop short of its infinite ends.
+
+        They reach as far beyond `theta` as that is from 0, or from the end nearest to 0.
+        """
+        distances = abs(theta - self.project(np.zeros_like(theta)))
+        reach, near = np.where(distances > 0, distances, 1), copy.copy(self)
+        low = np.where(np.isinf(self.low), theta - reach, self.low)
+        high = np.where(np.isinf(self.high), theta + reach, self.high)
+        near._bulk, near.axes = (low, high), np.diag(high - low)
+        return near
 
     def random(self, size: int, rng: np.random.Generator) -> Floats:
-        return rng.uniform(self.low, self.high, (size, len(self.low)))
+        return rng.uniform(*self._bulk, (size, len(self.low)))
 
     def project(self, points: Floats) -> Floats:
         return np.clip(points, self.low, self.high)
@@ -110,7 +166,7 @@ class Box(Space):
 
     def of_every_magnitude(self, size: int, rng: np.random.Generator) -> Floats:
         """Points whose distances from 0, or from the end nearest to it, are uniform in the log."""
-        origin, widths = self.project(np.zeros_like(self.low)), self.high - self.low
+        origin, widths = self.project(np.zeros_like(self.low)), self.axes.diagonal()
         least = np.minimum(1e-3 * widths, np.where(origin == 0, 1e-2, abs(origin)))
         distances = np.exp(rng.uniform(np.log(least), np.log(widths), (size, len(origin))))
         return self.project(origin + np.sign(self.random(size, rng) - origin) * distances)
@@ -221,6 +277,16 @@ class Finite(Space):
 
     def lattice_size(self, intervals: Integers, split: int = 1) -> int:
         return len(self.points)
+
+
+def shortest(differences: Floats, periods: Floats | float) -> Floats:
+    """Differences taken the short way round. An infinite period leaves them as they are.
+
+    >>> shortest(np.array([350.0, 350.0]), np.array([360, np.inf])).tolist()
+    [-10.0, 350.0]
+    """
+    turns = np.round(differences / periods)
+    return np.asarray(differences - turns * np.where(np.isfinite(periods), periods, 0))
 
 
 def compositions(total: int, parts: int) -> Floats:

@@ -41,6 +41,9 @@ def bayes_bounds(estimation: Estimation) -> list[Bound]:
 
 
 def minimax_bounds(estimation: Estimation, optimum: Optimum) -> list[Bound]:
+    if not estimation.space.bounded:
+        names = ("van_trees", *_TESTING, LEAST_FAVOURABLE)
+        return [Bound.refused(name, "the space is unbounded") for name in names]
     hypotheses, outcomes, ends = Hypotheses(estimation, optimum), optimum.outcomes, optimum.bracket
     summed = estimation.continuous and van_trees.can_sum(estimation, outcomes)
 

@@ -22,6 +22,7 @@ from simlab.problems.parametric.bounds.twins import twins
 from simlab.problems.parametric.estimation import Estimation, rng_for
 from simlab.problems.parametric.laws.outcomes import TAIL, simulated_table
 from simlab.problems.parametric.losses.builtin import Squared
+from simlab.problems.parametric.losses.wrapped import Wrapped
 from simlab.problems.parametric.model import defines
 from simlab.problems.parametric.numerics.batches import show
 from simlab.problems.parametric.solve import features
@@ -101,7 +102,8 @@ class Hypotheses:
 
     def chapman_robbins(self) -> Found:
         """With Δ² the separation, the average risk is at least Δ²/4·(1 − χ²(P, M))."""
-        if not isinstance(self.estimation.loss, Squared):
+        loss = self.estimation.loss
+        if not (isinstance(loss, Squared) or (isinstance(loss, Wrapped) and loss.power == 2)):
             raise Inapplicable("it bounds the squared error only")
         pair = self.hardest_pair(_doubt)
         value = self.separations[*pair] / 4 * self._at_least(self.points[pair], _doubt)

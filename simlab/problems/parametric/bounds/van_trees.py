@@ -31,6 +31,8 @@ _STEP = 0.9
 
 def require_regular(estimation: Estimation) -> None:
     likelihood, probes = estimation.likelihood, estimation.probes
+    if np.isfinite(estimation.periods).any():
+        raise Inapplicable("it bounds errors on a line, and the target has a period")
     if not isinstance(estimation.loss, Squared):
         raise Inapplicable("it bounds the squared error only")
     if not estimation.continuous:

@@ -21,8 +21,8 @@ def as_drawn(law: Any) -> Any:
         return law
     if any(map(np.iscomplexobj, (*law.args, *law.kwds.values()))):
         raise BadOutput(
-            "it gave SciPy complex numbers, whose imaginary parts would be lost. Give the real and "
-            "the imaginary parts side by side, or write sample and log_likelihood"
+            "it gave SciPy complex numbers, whose imaginary parts would be lost. Use "
+            "simlab.ComplexNormal, or write sample and log_likelihood"
         )
     if isinstance(family, stats.rv_discrete):
         if len(law.args) > family.numargs or "loc" in law.kwds or hasattr(family, "xk"):

@@ -13,6 +13,7 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput, BadOutput, InvalidCell
 from simlab.base.usercode import explained
+from simlab.problems.parametric.laws.complex_normal import ComplexNormal, ComplexNormals
 from simlab.problems.parametric.laws.factors import SINGULAR, Factor, factor_of
 from simlab.problems.parametric.laws.families import as_drawn
 from simlab.problems.parametric.laws.freezing import deferring
@@ -27,7 +28,10 @@ class Product:
     def __init__(self, laws: Sequence[Any]) -> None:
         self.several = isinstance(laws[0], tuple | list)
         parts = zip(*laws, strict=True) if self.several else [laws]
-        self.factors: list[Factor] = [factor_of(part) for part in parts]
+        self.factors: list[Factor] = [
+            ComplexNormals(part) if isinstance(part[0], ComplexNormal) else factor_of(part)
+            for part in parts
+        ]
         self.ends = np.cumsum([factor.width for factor in self.factors])[:-1]
 
     def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:

@@ -28,6 +28,8 @@ class Prior:
         except (BadOutput, TypeError, ValueError) as error:
             raise BadInput(f"The model's prior cannot be used: {error}.") from None
         factors = self.product.factors
+        if any(factor.dtype.kind == "c" for factor in factors):
+            raise BadInput("The model's prior is complex. Make θ the vector of its two parts.")
         self.discrete = any(factor.discrete for factor in factors)
         self.scalar = not self.product.several and factors[0].shape == ()
         self._shapes = getattr(law, "alpha", None)  # Those of a Dirichlet distribution.

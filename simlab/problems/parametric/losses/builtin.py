@@ -121,15 +121,19 @@ class MeanDecider(Decider):
     def least(self, posterior: Floats) -> Floats:
         return self.own(posterior)
 
-    def hardest(self, table: Floats, tolerance: float, offsets: Floats | float = 0) -> Floats:
+    def errors(self, weights: Floats, table: Floats, marginal: Floats) -> list[Floats]:
+        """For each coordinate, the targets less the decisions: (atoms, outcomes)."""
         centred = self.targets - self.targets.mean(axis=0)
+        means = (weights * centred.T) @ table / marginal
+        return [own[:, None] - mean for own, mean in zip(centred.T, means, strict=True)]
+
+    def hardest(self, table: Floats, tolerance: float, offsets: Floats | float = 0) -> Floats:
         # Arithmetic on subnormal numbers is a hundred times slower.
         table = np.where(table > 1e-60, table, 0)
 
         def slope_at(weights: Floats) -> Slope:
             marginal = np.maximum(weights @ table, _TINY)
-            means = (weights * centred.T) @ table / marginal
-            errors = [own[:, None] - mean for own, mean in zip(centred.T, means, strict=True)]
+            errors = self.errors(weights, table, marginal)
             pulls = [table * error for error in errors]
             risks = sum(np.einsum("gj,gj->g", *pair) for pair in zip(pulls, errors, strict=True))
 

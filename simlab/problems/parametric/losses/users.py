@@ -20,22 +20,23 @@ _TICKS = {1: 769, 2: 31, 3: 10}
 
 
 class UsersLoss(Loss):
-    """`f(estimate, truth)`, which gets two floats or two vectors, and may name the fields."""
+    """`f(estimate, truth)`, which gets two numbers or two vectors, and may name the fields."""
 
     most_coordinates = max(_TICKS)
 
-    def __init__(self, code: UserCode, fields: Mapping[str, Any], scalar: bool) -> None:
+    def __init__(
+        self, code: UserCode, fields: Mapping[str, Any], scalar: bool, is_complex: bool = False
+    ) -> None:
         self.name, self.scalar = require_measure(code, "loss").name, scalar
+        self.kind = complex if is_complex else float
         named = {name: fields[name] for name in code.names[2:] if name in fields}
         self.function = functools.partial(estimate_first(code), **named)
 
     def between(self, estimates: Floats, targets: Floats) -> Floats:
         estimates, targets = np.broadcast_arrays(estimates, targets)
         shape = estimates.shape[:-1]
-        pairs = [
-            a.flatten() if self.scalar else a.reshape(-1, a.shape[-1]).copy()
-            for a in (estimates, targets)
-        ]
+        rows = (np.array(a, dtype=float, order="C").view(self.kind) for a in (estimates, targets))
+        pairs = [a.ravel() if self.scalar else a.reshape(-1, a.shape[-1]) for a in rows]
         losses = self._at_once(*pairs) if self.scalar and len(pairs[0]) > 256 else None
         if losses is None:
             losses = self._one_by_one(*pairs)

@@ -10,6 +10,7 @@ from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.fits import Fit, built_in_name
 from simlab.problems.parametric.numerics.batches import distinct
+from simlab.problems.parametric.rows import as_rows
 from simlab.problems.parametric.solve import chains, peaks
 from simlab.problems.parametric.solve.rule import AtomicRule
 from simlab.problems.parametric.solved import Solved
@@ -37,11 +38,8 @@ class Estimator:
         self.solved, estimation = solved, solved.estimation
         self.name = built_in_name(method, ("mle", "bayes"))
         self.user = None if self.name else UserEstimator(method, ["data"], fields)
-        if self.user and estimation.likelihood.complex_target:
-            raise Unsupported(
-                "your own estimators must give real numbers, and the target is complex; make both "
-                "return the real and imaginary parts as a vector"
-            )
+        if self.user:
+            self.user.is_complex = estimation.likelihood.complex_target
         if self.name == "mle":
             method.settings()
         if self.name == "bayes":
@@ -62,7 +60,7 @@ class Estimator:
         if self.user:
             shown = estimation.likelihood.one_by_one(data)
             fit = Fit.by_user(self.user, chunk, lambda at: [shown[at]], *estimation.target_shape)
-            return fit._replace(values=fit.values.reshape(len(data), -1))
+            return fit._replace(values=as_rows(fit.values, self.user.is_complex))
         if self.name == "mle":
             modes = peaks.most_likely(estimation, data, truths)
             first, which = distinct(modes)

@@ -26,6 +26,7 @@ from simlab.problems.parametric.laws.outcomes import (
     simulated,
     simulated_table,
 )
+from simlab.problems.parametric.losses.wrapped import Wrapped
 from simlab.problems.parametric.numerics import panels
 from simlab.problems.parametric.numerics.batches import distinct
 from simlab.problems.parametric.numerics.search import ascend, local_maxima
@@ -156,6 +157,8 @@ def _by_simulation(estimation: Estimation, grid: Floats, between: Floats) -> Opt
 def _ceiling(estimation: Estimation, targets: Floats) -> float:
     """About the largest loss between two targets."""
     extremes = targets[[*targets.argmin(axis=0), *targets.argmax(axis=0)]]
+    if isinstance(estimation.loss, Wrapped):
+        return estimation.largest_loss(targets.min(axis=0), targets.max(axis=0))
     return float(estimation.loss.between(extremes, extremes[:, None]).max())
 
 
