@@ -1,9 +1,9 @@
 """From a function that computes a bound, or says why it cannot, to a `Bound`."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from simlab.montecarlo.protocol import Bound
+from simlab.montecarlo.protocol import AppliesTo, Bound
 
 
 class Inapplicable(Exception):
@@ -20,7 +20,7 @@ class Found(NamedTuple):
 def find_bound(
     name: str,
     find: Callable[[], float | Found | Bound],
-    applies_to: Literal["minimax", "bayes"] = "minimax",
+    applies_to: AppliesTo = "minimax",
     covers: tuple[str, ...] = (),
     **fields: Any,
 ) -> Bound:

@@ -20,9 +20,14 @@ from simlab.montecarlo.streams import Chunk, Pilot
 
 Scalar = str | int | float | bool | None
 Columns = Mapping[str, Floats]
+AppliesTo = Literal["minimax", "bayes", "unbiased"]
 
 METRIC = "metric:"
 """Starts the name of a metric's column."""
+ERROR = "error:"
+"""Starts the name of a column that holds the error of one coordinate of the target."""
+UNBIASED = "unbiased"
+"""What a bound applies to, and needs, if a biased estimator may beat it."""
 SEARCHED = "searched"
 """Among a risk's truths, it says that the risk is the worst that a search found."""
 
@@ -34,7 +39,8 @@ class Bound:
     Attributes
     ----------
     applies_to
-        Whether it bounds the minimax risk, or the Bayes risk under the cell's prior.
+        Whether it bounds the minimax risk, the Bayes risk under the cell's prior, or the risk of
+        unbiased estimators at the cell's θ.
     covers
         The truths under which it bounds every estimator's risk.
     needs
@@ -51,6 +57,8 @@ class Bound:
     numerical
         Whether it is a quadrature of users' code, less an estimate of the error. `proven` is then
         false, and verdicts use it like a proven one.
+    se
+        For a bound on unbiased estimators that is estimated from draws, its standard error.
 
     Examples
     --------
@@ -61,7 +69,7 @@ class Bound:
 
     name: str
     value: float
-    applies_to: Literal["minimax", "bayes"]
+    applies_to: AppliesTo
     covers: tuple[str, ...]
     needs: tuple[str, ...] = ()
     proven: bool = True
@@ -70,6 +78,7 @@ class Bound:
     judged: float | None = None
     certified: float | None = None
     numerical: bool = False
+    se: float = 0.0
 
     def __post_init__(self) -> None:
         if self.certified is not None or self.numerical:
@@ -81,9 +90,7 @@ class Bound:
         return (self.proven or self.numerical or self.certified is not None) and not self.reason
 
     @classmethod
-    def refused(
-        cls, name: str, reason: str, applies_to: Literal["minimax", "bayes"] = "minimax"
-    ) -> "Bound":
+    def refused(cls, name: str, reason: str, applies_to: AppliesTo = "minimax") -> "Bound":
         """A bound that does not apply to this cell, with the reason to show in the tables."""
         return cls(name, math.nan, applies_to, covers=(), reason=reason)
 
@@ -214,6 +221,8 @@ class Simulation:
         - `standard`, optionally if `optimal`: the risk given the data of the problem's `reference`.
           The optimal risk is then found from that estimator's risk and their small difference;
         - `metric:NAME`, for each of the method's `metrics`: NaN where it cannot be computed;
+        - `error:NAME`, optionally: the estimate less the truth in one coordinate of the target;
+        - `weight`, if the draws are weighted: its mean is 1, and it is not yet in the errors;
         - `is_TRAIT`, optionally: the estimator has the trait if this is 1 throughout.
     seconds, memory
         Rough costs, from the parameters alone: of one replicate, and of the largest chunk (bytes).
@@ -285,6 +294,9 @@ class Problem(ABC):
         Whether the easier problem is a truncation on which other estimators run too. Their risks
         are set apart, and are judged against its bounds. A route that covers the whole problem has
         a name that ends in `+tail`.
+    wants_optimum
+        Whether a study finds its optimal risk, and the bounds on that. If the problem says no, a
+        study does so only for a claim or for the `optimal_estimator`.
     """
 
     reference: ClassVar[str]
@@ -301,6 +313,7 @@ class Problem(ABC):
     least_favourable: str | None = None
     lower_end: str = ""
     truncated: bool = False
+    wants_optimum: bool = True
 
     @abstractmethod
     def __init__(self, settings: Settings) -> None: ...
@@ -350,6 +363,10 @@ class Problem(ABC):
     def atoms(self) -> Sequence[Mapping[str, float]]:
         """The least favourable prior, for the table `priors`: `theta_1`, … and `weight`."""
         return ()
+
+    def coordinate_bounds(self) -> Mapping[str, Mapping[str, float]]:
+        """For each coordinate of the target, the bounds' columns in the table `coordinates`."""
+        return {}
 
     def solution(self) -> Any:
         """The results of the slow work behind `optimal` that simulations need, as JSON values."""

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simlab.base.arrays import Floats
+from simlab.montecarlo.coordinates import Errors
 from simlab.montecarlo.moments import Moments
-from simlab.montecarlo.protocol import METRIC, Columns
+from simlab.montecarlo.protocol import ERROR, METRIC, Columns
 from simlab.montecarlo.schedule import Precision
 from simlab.montecarlo.tails import Tail, Untrusted
 
@@ -114,6 +115,7 @@ class Tally:
         self.count, self.wanted = 0, precision.reps or min(self.min_reps, precision.most)
         self._moments: defaultdict[str, Moments] = defaultdict(Moments)
         self._tails: defaultdict[str, Tail] = defaultdict(Tail)
+        self._errors: defaultdict[str, Errors] = defaultdict(Errors)
         self._spoilt = spoilt or {}
         self._cut_losses = Moments()
         self._traits: dict[str, bool] = {}
@@ -135,6 +137,8 @@ class Tally:
         for name, values in columns.items():
             if name.startswith("is_"):
                 self._traits[name[3:]] = self._traits.get(name[3:], True) and bool(values.all())
+            elif name.startswith(ERROR):
+                self._errors[name.removeprefix(ERROR)].add(values, columns.get("weight"))
             elif name in ("loss", "estimate", "reference") or name.startswith(METRIC):
                 self._tails[name].add(values)
         if self.count < QUANTILE_SAMPLE:
@@ -180,6 +184,7 @@ class Tally:
             "quantiles": {key: float(losses[int(q * len(losses))]) for key, q in QUANTILES.items()},
             "traits": [name for name, held in self._traits.items() if held],
             "evidence": [cut.count, cut.mean, cut.deviation, self.ceiling] if cut.count else None,
+            "coordinates": [[name, errors.summary()] for name, errors in self._errors.items()],
             "unseen": self._unseen(),
             "untrusted": self._untrusted(),
         }

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from simlab.base.limits import MAX_ROWS
-from simlab.montecarlo.protocol import SEARCHED, Bound
+from simlab.montecarlo.protocol import SEARCHED, UNBIASED, Bound
 from simlab.montecarlo.risk import Mean
 
-Verdict = Literal["holds", "tight", "inconclusive", "violated", "contradicted", "not_comparable"]
+Verdict = Literal[
+    "holds", "tight", "inconclusive", "biased", "violated", "contradicted", "not_comparable"
+]
 REFUTED = ("violated", "contradicted")
 
 TIGHT = 0.02
@@ -101,18 +103,37 @@ def judge(risk: Risk, bound: Bound, *, claimed: bool = False, above: bool = Fals
     value = judged_value(bound)
     if not (claimed or bound.established) or math.isnan(value):
         return "not_comparable"
+    if bound.applies_to == UNBIASED and not above:
+        return _judge_at_a_point(risk, bound)
     if above:
         risk, value = _mirrored(risk), -value
     elif not comparable(risk, bound.covers, bound.needs):
         return "not_comparable"
-    floor = value - ROUNDING * abs(value)
-    if _is_refuted(risk, floor):
+    if _is_refuted(risk, value - ROUNDING * abs(value)):
         return "violated"
     if _is_contradicted(risk, value) and (above or not _may_fall_short(risk)):
         return "contradicted"
+    return _unrefuted(risk, value)
+
+
+def _judge_at_a_point(risk: Risk, bound: Bound) -> Verdict:
+    """No simulation shows that an estimator is unbiased, so a risk under the bound shows a bias.
+
+    The risk must be about four errors under it, since efficient estimators lie right on it.
+    """
+    if not comparable(risk, bound.covers, ()):
+        return "not_comparable"
+    reach = 2 * bound.se
+    risk = replace(risk, low=risk.low - reach, high=risk.high + reach)
+    verdict = _unrefuted(risk, bound.value)
+    is_under = risk.high + (risk.high - risk.low) / 2 < bound.value
+    return "biased" if is_under and verdict != "tight" else verdict
+
+
+def _unrefuted(risk: Risk, value: float) -> Verdict:
     if value - TIGHT * abs(value) <= risk.low and risk.high <= value + TIGHT * abs(value):
         return "tight"
-    return "holds" if risk.low >= floor else "inconclusive"
+    return "holds" if risk.low >= value - ROUNDING * abs(value) else "inconclusive"
 
 
 def reps_to_decide(risk: Risk, bound: Bound, most: int, *, above: bool = False) -> int:
@@ -127,7 +148,7 @@ def reps_to_decide(risk: Risk, bound: Bound, most: int, *, above: bool = False) 
     mean = risk.mean
     if verdict in ("not_comparable", "violated") or not mean or value <= 2 * mean.high - mean.value:
         return 0
-    if _may_fall_short(risk) and not above:
+    if (_may_fall_short(risk) or bound.applies_to == UNBIASED) and not above:
         return 0
     for_test = risk.evidence and risk.evidence.reps_to_refute(value, mean.high, most)
     reps = for_test or min(REPS_TO_CONTRADICT, most)

@@ -55,6 +55,7 @@ class Results:
     failures: pd.DataFrame = _table("failures")
     pending: pd.DataFrame = _table("pending")
     metrics: pd.DataFrame = _table("metrics")
+    coordinates: pd.DataFrame = _table("coordinates")
     priors: pd.DataFrame = _table("priors")
     risk_functions: pd.DataFrame = _table("risk_functions")
 

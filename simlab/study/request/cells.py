@@ -71,7 +71,9 @@ class Cell:
     @property
     def facts_key(self) -> str:
         """Where the store keeps what `facts` returns."""
-        return f"{self.id}/{self.version}/{self.certify}"
+        return f"{self.id}/{self.version}/{self.certify}" + "/local" * (
+            not self.problem.wants_optimum
+        )
 
     def leave_out_slow_bounds(self) -> None:
         """Turn off certified bounds, unless the user set `certify` or the problem has none."""
@@ -80,13 +82,15 @@ class Cell:
 
     def facts(self) -> dict[str, Any]:
         """Compute the bounds, and all else about the cell that needs no estimator."""
-        optimal = self.problem.optimal_with(self.certify)
+        problem, solves = self.problem, self.problem.wants_optimum
+        optimal = problem.optimal_with(self.certify) if solves else None
         return {
-            "bounds": [vars(bound) for bound in self.problem.bounds_with(self.certify)],
+            "bounds": [vars(bound) for bound in problem.bounds_with(self.certify)],
             "optimal": optimal and vars(optimal),
-            "details": dict(self.problem.details()),
-            "atoms": [dict(atom) for atom in self.problem.atoms()],
-            "solution": self.problem.solution(),
+            "details": dict(problem.details()),
+            "atoms": [dict(atom) for atom in problem.atoms()] if solves else [],
+            "solution": problem.solution() if solves else None,
+            "coordinates": problem.coordinate_bounds(),
         }
 
     def __getstate__(self) -> dict[str, Any]:
@@ -195,6 +199,8 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
                 methods = methods + references  # With a row of its own, its failures are reported.
             methods = [with_values(method, problem.parameters) for method in methods]
             reference = with_values(references[0] if references else standard, problem.parameters)
+            if claims or any(m.name == problem.optimal_estimator for m in [*methods, reference]):
+                problem.wants_optimum = True
             inputs, codes = _inputs(model, values, loaded)
             _require_no_clashes(problem, values.get("loss"), metrics)
             advice = problem.advice() if listed is None and not claims else ()

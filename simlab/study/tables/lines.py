@@ -60,6 +60,7 @@ def lines(cell: StoredCell) -> Iterator[Line]:
             against = whole if record["truncated"] and not other else bounds
             yield from _row_lines(row, optimum_of_seed, against, other)
             yield from _further_lines(row)
+            yield from _coordinate_lines(row, (cell.facts or {}).get("coordinates", {}))
 
 
 def _optimal_lines(
@@ -183,6 +184,14 @@ def _further_lines(row: StoredRow) -> Iterator[Line]:
     for point in row.chosen.get("risk_function", ()):
         free = row.record["parameters"] | _without(point, "risk", "se")
         yield "risk_functions", _who(row) | point | {"free": free}
+
+
+def _coordinate_lines(row: StoredRow, bounds: Record) -> Iterator[Line]:
+    """A heavy tail spoils of these numbers what it spoils of the risk."""
+    spoilt = {"": (), "error": ("_se",), "mean": ("",)}[row.untrusted("risk")]
+    for name, found in row.result.get("coordinates", ()):
+        sound = {key: value for key, value in found.items() if not key.endswith(spoilt)}
+        yield "coordinates", _who(row) | {"coordinate": name} | sound | bounds.get(name, {})
 
 
 def _concerns(claim: Claim, row: StoredRow) -> bool:

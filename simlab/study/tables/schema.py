@@ -12,7 +12,7 @@ _KIND = {"proven": bool, "numerical": bool, "certified": float, "claim": bool, "
 
 COLUMNS: dict[str, dict[str, type]] = {
     "cells": {"notes": str},
-    "bounds": {"bound": str, "value": float, "applies_to": str}
+    "bounds": {"bound": str, "value": float, "se": float, "applies_to": str}
     | _KIND
     | {"quoted": float, "covers": str, "needs": str, "detail": str, "reason": str},
     "risks": _WHO
@@ -43,6 +43,10 @@ RESERVED = {"cell", "input_version"}.union(*COLUMNS.values())
 
 COLUMNS |= {
     "metrics": _WHO | {"metric": str, "value": float, "se": float, "reps": int, "untrusted": str},
+    "coordinates": _WHO
+    | {"coordinate": str}
+    | {name + end: float for name in ("bias", "sd", "rmse") for end in ("", "_se")}
+    | {"cramer_rao_sd": float, "barankin_sd": float},
     "priors": {"weight": float},
     "risk_functions": _WHO | {"risk": float, "se": float},
 }
