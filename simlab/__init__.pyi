@@ -1,6 +1,7 @@
 from . import inequalities as inequalities
 from .base.errors import BadInput as BadInput
 from .base.errors import InvalidCell as InvalidCell
+from .base.errors import StudyWarning as StudyWarning
 from .base.errors import Unsupported as Unsupported
 from .base.settings import Setting as Setting
 from .base.settings import Settings as Settings

@@ -20,6 +20,14 @@ class BadOutput(Exception):
     """Users' code returned something unusable, or changed its input."""
 
 
+class NotFinite(BadOutput):
+    """Users' code returned NaN or infinity, which is how much code says that it has no answer."""
+
+
+class StudyWarning(UserWarning):
+    """A run has finished, but some of its rows or metrics failed."""
+
+
 class ReplicateFailed(Exception):
     """One replicate raised. Leaving it out would bias the risk, so the whole row fails."""
 

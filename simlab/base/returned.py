@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import BadOutput
+from simlab.base.errors import BadOutput, NotFinite
 
 
 def real_array(output: Any) -> Floats:
@@ -41,11 +41,13 @@ def checked_array(output: Any, *shapes: tuple[int, ...], is_complex: bool = Fals
     else:
         array = real_array(output)
     if array.shape not in shapes:
+        if array.shape == () and np.isnan(array):
+            raise NotFinite("it returned NaN")
         expected = " or ".join(map(str, shapes))
         raise BadOutput(f"it returned shape {array.shape}, expected {expected}")
     if np.count_nonzero(np.isfinite(array)) < array.size:
         found = "masked entries" if np.ma.is_masked(output) else "NaN or infinity"
-        raise BadOutput(f"it returned {found}")
+        raise NotFinite(f"it returned {found}")
     if array.shape != shapes[0] and array.size == math.prod(shapes[0]):
         array = array.reshape(shapes[0])
     return array

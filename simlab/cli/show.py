@@ -55,6 +55,7 @@ def show_troubles(results: Results) -> None:
         for row in records(results.failures)
     ]
     say_some(failures, "red", most=1000, error=True)
+    say_some(results.troubles()[len(failures) :], "red", error=True)
     say_some(results.status.sentences(), "yellow")
 
 
@@ -113,6 +114,8 @@ def _show_caveats(view: View) -> None:
     refused = records(risks[risks["reason"] != ""])
     say_some([f"Not run: {_where(results, r)}{r['label']}: {r['reason']}" for r in refused], most=8)
     say_some(imprecise_rows(results), "yellow")
+    eventful = records(risks[(risks["fallbacks"] > 0) | (risks["warnings"] > 0)])
+    say_some([f"{_where(results, r)}{r['label']}: {_incidents(r)}" for r in eventful], most=8)
     if results.reused:
         checked = (
             f" In the {results.rechecked:,} that use your code, its files are unchanged and a few "
@@ -124,6 +127,12 @@ def _show_caveats(view: View) -> None:
     if results.recomputed:
         stale = counted(results.recomputed, "stored row")
         say(f"Set {stale} aside, because your code's files or values have changed.", "yellow")
+
+
+def _incidents(row: Record) -> str:
+    shares = {"fell back": row["fallbacks"], "warned": row["warnings"]}
+    said = [f"{verb} in {100 * share:.3g}%" for verb, share in shares.items() if share]
+    return f"{' and '.join(said)} of replicates; {row['detail']}"
 
 
 def _where(results: Results, row: Record) -> str:

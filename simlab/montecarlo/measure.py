@@ -96,7 +96,7 @@ def run_pilot(simulation: Simulation, address: Any, precision: Precision) -> Map
 
 
 def checked(output: Columns, simulation: Simulation, chunk: Chunk) -> dict[str, Floats]:
-    """A chunk's columns as arrays of finite numbers. Only a metric may be missing, as NaN."""
+    """A chunk's columns as arrays of finite numbers. Only a metric may hold others."""
     unused = () if simulation.optimal else ("lower", "upper", "standard")
     columns = {name: real_array(output[name]) for name in output if name not in unused}
     if "loss" not in columns:
@@ -104,8 +104,8 @@ def checked(output: Columns, simulation: Simulation, chunk: Chunk) -> dict[str, 
     for name, values in columns.items():
         if values.shape != (chunk.size,):
             raise BadOutput(f"column {name!r} has shape {values.shape}, not {(chunk.size,)}")
-        valid = ~np.isinf(values) if name.startswith(METRIC) else np.isfinite(values)
-        if not valid.all():
+        valid = np.isfinite(values)
+        if not valid.all() and not name.startswith(METRIC):
             position = int(np.argmin(valid))
             raise ReplicateFailed(chunk.start + position, f"its {name} is {values[position]}")
     return columns

@@ -28,6 +28,8 @@ ERROR = "error:"
 """Starts the name of a column that holds the error of one coordinate of the target."""
 UNBIASED = "unbiased"
 """What a bound applies to, and needs, if a biased estimator may beat it."""
+FELL_BACK, WARNED = "fell back:", "warned:"
+"""Start the names of the columns that mark where a user's estimator failed, or warned."""
 SEARCHED = "searched"
 """Among a risk's truths, it says that the risk is the worst that a search found."""
 
@@ -145,6 +147,8 @@ class Method:
     alias, tune, formulas
         The name that the user gave it, the parameters that `(best)`
         optimises (None for all), and the text of the parameters that were formulas.
+    fallback
+        The estimator whose answer is scored where the user's code raises or returns NaN.
     """
 
     name: str
@@ -154,6 +158,12 @@ class Method:
     alias: str = ""
     tune: tuple[str, ...] | None = None
     formulas: Mapping[str, str] = field(default_factory=dict)
+    fallback: "Method | None" = None
+
+    @property
+    def chain(self) -> list["Method"]:
+        """This estimator, its fallback, that one's fallback, and so on."""
+        return [self, *(self.fallback.chain if self.fallback else ())]
 
     @property
     def shown(self) -> str:

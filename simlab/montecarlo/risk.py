@@ -9,6 +9,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.coordinates import Errors
+from simlab.montecarlo.mishaps import Mishaps
 from simlab.montecarlo.moments import Moments
 from simlab.montecarlo.protocol import ERROR, METRIC, Columns
 from simlab.montecarlo.schedule import Precision
@@ -69,7 +70,7 @@ def averaged(columns: Columns, slope: float = 1.0) -> dict[str, Floats]:
     if "reference" in columns:
         found["diff"] = columns.get("paired", loss) - columns["reference"]
     for name, values in columns.items():
-        if name.startswith(METRIC) and not np.isnan(values).any():
+        if name.startswith(METRIC) and np.isfinite(values).all():
             found[name] = values
     return found
 
@@ -117,7 +118,7 @@ class Tally:
         self._tails: defaultdict[str, Tail] = defaultdict(Tail)
         self._errors: defaultdict[str, Errors] = defaultdict(Errors)
         self._spoilt = spoilt or {}
-        self._cut_losses = Moments()
+        self._cut_losses, self._mishaps = Moments(), Mishaps()
         self._traits: dict[str, bool] = {}
         self._is_plain = True
         self._losses: list[Floats] = []
@@ -139,8 +140,11 @@ class Tally:
                 self._traits[name[3:]] = self._traits.get(name[3:], True) and bool(values.all())
             elif name.startswith(ERROR):
                 self._errors[name.removeprefix(ERROR)].add(values, columns.get("weight"))
-            elif name in ("loss", "estimate", "reference") or name.startswith(METRIC):
+            elif name in ("loss", "estimate", "reference"):
                 self._tails[name].add(values)
+            elif name.startswith(METRIC):
+                self._tails[name].add(values[np.isfinite(values)])
+        self._mishaps.add(columns)
         if self.count < QUANTILE_SAMPLE:
             self._losses.append(loss[: QUANTILE_SAMPLE - self.count].copy())
         self.count += len(loss)
@@ -187,7 +191,13 @@ class Tally:
             "coordinates": [[name, errors.summary()] for name, errors in self._errors.items()],
             "unseen": self._unseen(),
             "untrusted": self._untrusted(),
-        }
+        } | self._mishaps.summary()
+
+    def so_far(self) -> Mean:
+        """The risk of an unfinished run, or NaN if it has none yet that could be trusted."""
+        if self.count < 2:
+            return Mean(*[math.nan] * 4)
+        return self.means()["risk"].without(self._untrusted_risk())
 
     def _unseen(self) -> float:
         """What failures that were never met could add to the risk, or NaN if that says nothing."""

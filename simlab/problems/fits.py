@@ -1,7 +1,7 @@
 """What the problems with numbers for estimates share: choosing an estimator, and scoring it."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,10 +33,36 @@ class Fit(NamedTuple):
 
     @classmethod
     def by_user(cls, user: UserEstimator, chunk: Chunk, data: Arguments, *shape: int) -> "Fit":
-        """Estimates of this shape. A column may stand for a vector, and a number for one entry."""
+        """Estimates of this shape. A column may stand for a vector, and a number for one entry.
+
+        They are NaN where the user's code failed and has a fallback.
+        """
         shapes = [shape, (*shape, 1), *[()] * (shape == (1,))]
         values, extras = user.outputs(chunk, data, shapes)
+        values = [np.full(shape, np.nan) if value is None else value for value in values]
         return cls(np.array(values), extras=extras)
+
+    def or_else(self, fallback: Callable[[], "Fit"]) -> "Fit":
+        """With the fallback's estimates in place of those that are NaN."""
+        failed = np.isnan(self.values).reshape(len(self.values), -1).any(axis=1)
+        if not failed.any():
+            return self
+        other, values, extras = fallback(), self.values.copy(), list(self.extras)
+        values[failed] = other.values.reshape(values.shape)[failed]
+        for at in np.flatnonzero(failed) if other.extras else ():
+            extras[at] = other.extras[at]
+        return self._replace(values=values, extras=extras)
+
+
+def with_fallback(
+    make: Callable[[Method], Callable[..., Fit]], method: Method
+) -> Callable[..., Fit]:
+    """The estimator `make(method)`, backed by its fallback if it has one."""
+    own = make(method)
+    if method.fallback is None:
+        return own
+    fallback = with_fallback(make, method.fallback)
+    return lambda *sample: own(*sample).or_else(lambda: fallback(*sample))
 
 
 class Scorer(NamedTuple):

@@ -1,7 +1,7 @@
 """A study's tables, in a notebook and on disk."""
 
 import html
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -192,8 +192,12 @@ class Results:
         return not unfinished and all(key in asked for key in keys)
 
     def overview(self) -> pd.DataFrame:
-        """The summary, or else the bounds, without the parameters that all cells share."""
-        if self.summary.empty:
+        """The summary, or else the bounds, without the parameters that all cells share.
+
+        Unfinished rows that have a risk so far follow, marked as `partial`.
+        """
+        partial = self.pending.dropna(subset="risk")
+        if self.summary.empty and partial.empty:
             bounds = self.bounds[self.bounds["reason"] == ""]
             return bounds[[*self.axes, "bound", "value", "applies_to", "proven"]]
         shown = ["label", "risk", "se", "bound", "bound_value", "verdict"]
@@ -201,7 +205,33 @@ class Results:
         if self.summary["optimal"].notna().any():
             shown += ["optimal", "converged", "efficiency"]
         seeds = ["seed"] if self.summary["seed"].nunique() > 1 else []
-        return self.summary[[*self.axes, *seeds, *shown]]
+        shown += [name for name in ("fallbacks", "warnings") if self.summary[name].any()]
+        finished = self.summary[[*self.axes, *seeds, *shown]]
+        if partial.empty:
+            return finished
+        partial = partial[[*self.axes, *seeds, "label", "risk", "se"]].assign(partial=True)
+        if finished.empty:
+            return partial
+        return pd.concat([finished.assign(partial=False), partial], ignore_index=True)
+
+    def troubles(self) -> list[str]:
+        """A sentence for each row or metric that failed, and each row that only fell back."""
+
+        def rows(table: pd.DataFrame) -> Iterator[tuple[str, dict[Any, Any]]]:
+            for row in table.to_dict("records"):
+                place = [f"{axis}={row[axis]}" for axis in self.axes if pd.notna(row[axis])]
+                yield " at ".join(filter(None, [row["label"], " ".join(place)])), row
+
+        metrics = self.metrics[self.metrics["reason"] != ""]
+        fell_back = self.risks[self.risks["fallbacks"] == 1]
+        return [
+            *(f"Failed: {who}: {row['reason']}" for who, row in rows(self.failures)),
+            *(f"Failed: {row['metric']} of {who}: {row['reason']}" for who, row in rows(metrics)),
+            *(
+                f"{who} is its fallback in every replicate: {row['detail']}"
+                for who, row in rows(fell_back)
+            ),
+        ]
 
     def __repr__(self) -> str:
         return f"{self.overview()!r}\n{self._footer()}".rstrip()
@@ -215,6 +245,7 @@ class Results:
             "failures": len(self.failures),
             "violations": len(self.violations),
             "skipped": len(self.skipped),
+            "pending": len(self.pending),
         }
         return " ".join(f"See .{name} ({count})." for name, count in counts.items() if count)
 

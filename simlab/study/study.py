@@ -1,7 +1,9 @@
 """A study: validated as a whole before anything runs, then run into a store."""
 
+import inspect
 import shutil
 import tempfile
+import textwrap
 import uuid
 import weakref
 from collections.abc import Mapping, Sequence
@@ -10,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simlab.base.catalogue import KEYS_HELP
 from simlab.base.digest import digest
 from simlab.base.errors import BadInput
 from simlab.base.limits import MAX_ROWS, require_memory
@@ -26,6 +29,7 @@ from simlab.study.run.replay import replay_row
 from simlab.study.run.rows import Row, with_standards
 from simlab.study.run.scheduler import Progress, Scheduler
 from simlab.study.run.shards import take_shard
+from simlab.study.session import is_watched, progress_line, warn_of_troubles
 from simlab.study.store.bulk import without_collection
 from simlab.study.store.store import Store
 from simlab.study.tables.table_files import require_replaceable
@@ -106,7 +110,7 @@ class Study:
         store.put("run", run, self._description() | environment() | dict(about or {}))
         asked = ask(store, self.cells, self.rows)
         models = {cell.model for cell in self.cells if isinstance(cell.model, UserCode)}
-        ending, counts = "interrupted", (0, 0, 0)
+        ending, counts, interrupt = "interrupted", (0, 0, 0), None
         try:
             with Workers(options.n_jobs, options.backend, options.scheduler, models) as workers:
                 workers.load_everywhere(self._users_code())
@@ -120,10 +124,16 @@ class Study:
                 scheduler.simulate(row for row in rows if "standard" in row.record)
                 asked |= followups.follow_up(scheduler, self.rows)
             ending = "finished"
+        except KeyboardInterrupt as error:
+            interrupt = error
+            raise
         finally:
             # An interrupted run also writes the tables, so that it leaves no stale ones.
             store.put("end", run, ending)
             results = self._results(asked, counts)
+            if interrupt:
+                vars(interrupt)["results"] = results
+                interrupt.add_note(f"The risks so far:\n{results!r}")
         return results
 
     def collect(self) -> "Results":
@@ -164,7 +174,7 @@ class Study:
         return replay_row(row, Settings({"replay": number}).integer("replay", minimum=0))
 
     def _users_code(self) -> set[UserCode]:
-        estimators = {row.method.code for row in self.rows if row.method.code}
+        estimators = {each.code for row in self.rows for each in row.method.chain if each.code}
         return estimators.union(*(cell.codes for cell in self.cells))
 
     def _open_store(self) -> Store:
@@ -208,11 +218,16 @@ def require_runnable(studies: Sequence[Study], use: KeyUse) -> None:
     use.require_all_read()
 
 
-def run(**settings: Any) -> "Results":
+def run(*, progress: bool | None = None, **settings: Any) -> "Results":
     """Run a sweep and return its tables.
+
+    Failed rows give a `StudyWarning`. If the run is interrupted, the `KeyboardInterrupt` shows the
+    risks so far, and holds them as its attribute `results`.
 
     Parameters
     ----------
+    progress
+        Whether to show a progress bar. By default a terminal or a notebook gets one.
     **settings
         The command line's, with `spectrum.alpha` written `alpha`. A list is an axis. Estimators,
         claims, metrics, spectra, losses and models may be Python objects. With `out`, work is
@@ -229,7 +244,17 @@ def run(**settings: Any) -> "Results":
     >>> results.bounds.query("bound == 'van_trees'")["value"].round(3).tolist()
     [0.1, 0.01]
     """
-    return Study([settings]).run()
+    study = Study([settings])
+    with progress_line(is_watched() if progress is None else progress) as update:
+        results = study.run(update)
+    warn_of_troubles(results)
+    return results
+
+
+_KEYS = textwrap.indent(KEYS_HELP.read_text(encoding="utf-8"), "  ")
+run.__doc__ = (
+    f"{inspect.getdoc(run)}\n\nNotes\n-----\nThe keys, as the command lists them::\n\n{_KEYS}"
+)
 
 
 def replay(*, replay: int | str, **settings: Any) -> float:

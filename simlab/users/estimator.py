@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import BadInput, BadOutput
+from simlab.base.errors import BadInput, BadOutput, NotFinite, Unsupported
 from simlab.base.returned import checked_array, own_copy
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.users.arguments import named_settings
+from simlab.users.incidents import Incident, hearing_warnings, note
 from simlab.users.objects import Blueprint
 from simlab.users.seeding import each_replicate, generators
 
@@ -20,13 +21,14 @@ Arguments = Callable[[int], Sequence[Any]]
 Extras = Mapping[str, Any]
 """What an estimator returned beside its estimate, as in `return estimate, {"radius": r}`."""
 _CHECKED_EVERY = 16
+_UNEVENTFUL = Incident()
 
 
 class UserEstimator:
     """A user's estimator, whose signature is checked once and whose output is checked always.
 
     It runs on a copy of its data, with global and module-level generators seeded if it draws from
-    them. A failure ends the row, and names its replicate.
+    them. A failure ends the row, and names its replicate, unless the method has a `fallback`.
 
     Parameters
     ----------
@@ -69,6 +71,7 @@ class UserEstimator:
     ) -> None:
         assert method.code is not None
         self.code, self.shapes, self.fit = method.code, tuple(shapes), fit
+        self.may_fail = method.fallback is not None
         self.blueprint: Blueprint | None = None
         self.keywords: dict[str, Any] = {}
         self.named: list[str] = []
@@ -98,6 +101,8 @@ class UserEstimator:
 
     def estimates(self, chunk: Chunk, data: Arguments) -> Floats:
         """Stack the estimates from `data(position)`, the arguments of each replicate."""
+        if self.may_fail:
+            raise Unsupported("this problem cannot score a fallback; catch the failure yourself")
         estimates = self.outputs(chunk, data)[0]
         return chunk.each(estimates.__getitem__)
 
@@ -110,13 +115,14 @@ class UserEstimator:
     ) -> tuple[list[Any], list[Extras]]:
         """The estimates, whose shapes may vary, and their extras.
 
+        An estimate is None where the method's `fallback` must stand in for it.
         `data` may have no side effects. `shapes` and `offered` replace, for this chunk, those that
         the constructor was given.
         """
         callee, shapes = self._callees(chunk, offered or {}), shapes or self.shapes
 
-        def replicate(position: int) -> tuple[Any, Extras]:
-            arguments, watched = _copies(data(position))
+        def answer(position: int, given: Sequence[Any]) -> tuple[Any, Extras]:
+            arguments, watched = _copies(given)
             estimate, extras = callee(position)(*arguments), {}
             # A change to a copy can harm no result, so only a sample of the calls is checked.
             if position % _CHECKED_EVERY == 0 and any(
@@ -129,8 +135,23 @@ class UserEstimator:
                 return own_copy(estimate), extras
             return checked_array(estimate, *shapes, is_complex=self.is_complex), extras
 
-        pairs = each_replicate(chunk, self.code, replicate)
-        return [estimate for estimate, _ in pairs], [extras for _, extras in pairs]
+        def replicate(position: int) -> tuple[Any, Extras, Incident]:
+            given = data(position)
+            heard.clear()
+            try:
+                estimate, extras = answer(position, given)
+            except Exception as error:
+                if not (self.may_fail and _is_failure_to_estimate(error)):
+                    raise
+                kind = "" if isinstance(error, NotFinite) else f"{type(error).__name__}: "
+                return None, {}, Incident(f"{kind}{error}", *heard[:1])
+            return estimate, extras, Incident("", heard[0]) if heard else _UNEVENTFUL
+
+        with hearing_warnings() as heard:
+            calls = each_replicate(chunk, self.code, replicate)
+        estimates, extras, incidents = map(list, zip(*calls, strict=True))
+        note(chunk, incidents)
+        return estimates, extras
 
     def _callees(
         self, chunk: Chunk, offered: Mapping[str, Any]
@@ -151,6 +172,13 @@ class UserEstimator:
             return partial(function, **keywords)
 
         return callee
+
+
+def _is_failure_to_estimate(error: Exception) -> bool:
+    """A wrong shape is a mistake in the code, and a lack of memory depends on the machine."""
+    return isinstance(error, NotFinite) or not isinstance(
+        error, BadOutput | Unsupported | MemoryError
+    )
 
 
 def _copies(data: Sequence[Any]) -> tuple[list[Any], list[tuple[bytearray, memoryview]]]:

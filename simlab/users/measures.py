@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.base.errors import BadInput, BadOutput, Unsupported
+from simlab.base.errors import BadInput, BadOutput, NotFinite, Unsupported
 from simlab.base.returned import checked_array, own_copy
 from simlab.base.usercode import UserCode, explained
 from simlab.montecarlo.protocol import METRIC
@@ -35,7 +35,7 @@ def user_losses(
     extras: Sequence[Extras] = (),
 ) -> Floats:
     """Each replicate's loss. It may name the estimator's extras and the `offered` settings."""
-    losses = _measured(loss, chunk, pair, offered, extras)
+    losses = _measured(loss, chunk, pair, offered, extras, may_fail=False)
     if np.isnan(losses).any():
         absent = ", ".join(name for name in loss.required[2:] if name not in offered)
         raise Unsupported(
@@ -54,13 +54,18 @@ def metric_columns(
 ) -> dict[str, Floats]:
     """A column `metric:NAME` for each metric, with NaN where it names an extra that is absent.
 
+    Where the metric itself gives NaN the column is infinite, which fails that metric alone.
+
     >>> def covered(estimate, truth, radius, sigma):
     ...     return abs(estimate - truth) <= radius * sigma
     >>> metrics, extras = [UserCode.load(covered)], [{"radius": 1}, {"radius": 3}, {}]
     >>> metric_columns(metrics, Chunk("example", 3), lambda _: (4, 0), {"sigma": 2}, extras)
     {'metric:covered': array([ 0.,  1., nan])}
     """
-    return {METRIC + code.name: _measured(code, chunk, pair, offered, extras) for code in metrics}
+    return {
+        METRIC + code.name: _measured(code, chunk, pair, offered, extras, may_fail=True)
+        for code in metrics
+    }
 
 
 def require_measure(code: UserCode, role: str) -> UserCode:
@@ -94,7 +99,13 @@ def _truth_first(function: Callable[..., Any], estimate: Any, truth: Any, /, **n
 
 
 def _measured(
-    code: UserCode, chunk: Chunk, pair: Pair, offered: Mapping[str, Any], extras: Sequence[Extras]
+    code: UserCode,
+    chunk: Chunk,
+    pair: Pair,
+    offered: Mapping[str, Any],
+    extras: Sequence[Extras],
+    *,
+    may_fail: bool,
 ) -> Floats:
     names, required = code.names[2:], set(code.required[2:])
     function, settings = estimate_first(code), named_settings(code, names, offered)
@@ -109,6 +120,8 @@ def _measured(
             output = function(own_copy(estimate), own_copy(truth), **keywords)
             return float(checked_array(output, (), (1,)))
         except Exception as error:
+            if may_fail and isinstance(error, NotFinite):
+                return math.inf
             raise BadOutput(f"{code.name} failed: {explained(error)}") from error
 
     return np.array(each_replicate(chunk, code, replicate, "measure"))

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("workdir")
 
 # Each starts a pool of two threads, for which a forked copy of the process would wait for ever.
 THREADED = {
-    "lightgbm": "lightgbm.LGBMRegressor(n_estimators=2, n_jobs=2, verbose=-1).fit(X, X[:, 0])",
+    "lightgbm": "lightgbm.LGBMRegressor(n_estimators=1, n_jobs=2, verbose=-1).fit(X, X[:, 0])",
     "sklearn.cluster": "with threadpool_limits(2): sklearn.cluster.KMeans(2, max_iter=1).fit(X)",
     "scipy.optimize": (
         "scipy.optimize.milp(-X[:30, 0], integrality=1, bounds=(0, 1), options={'threads': 2}, "
@@ -20,13 +20,19 @@ THREADED = {
     ),
 }
 SCRIPT = """
+import os, pathlib
 import numpy as np, simlab, {library}
 from threadpoolctl import threadpool_limits
 
 def fit():
     import {library}
+    # A process would hang at its first fit, so one is enough.
+    done = pathlib.Path("fitted", str(os.getpid()))
+    if done.exists():
+        return
     X = np.random.default_rng(0).normal(size=(600, 3))
     {fit}
+    done.touch()
 
 def estimator(data):
     fit()
@@ -56,7 +62,9 @@ def test_a_library_whose_threads_have_started_does_not_hang_the_workers(library,
     # OpenMP's threads spin while they wait for each other, which takes minutes on a busy machine.
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
     script = SCRIPT.format(library=library, fit=THREADED[library])
+    Path("fitted").mkdir()
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+    assert len(list(Path("fitted").iterdir())) > 1, "No worker fitted."
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Columns, Method, Route, Simulation
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.fits import Fit, Scorer, built_in_name
+from simlab.problems.fits import Fit, Scorer, built_in_name, with_fallback
 from simlab.users.estimator import UserEstimator
 
 MAX_SAMPLE = 2**25
@@ -62,25 +62,13 @@ class MeanModel(ABC):
         **fields: Any,
     ) -> Simulation:
         """Simulate one of the `rules` or the user's estimator. `fields` go to the `Simulation`."""
-        user = None
-        if built_in_name(method, rules):
-            method.settings()
-        else:
-            user = UserEstimator(method, ["X"], self.offered)
-        scorer, sample_size = (
-            Scorer(method.metrics, self.offered),
-            self.n * self.columns * bool(user),
-        )
-        # Users' code gets a single column without its axis.
-        shown = 0 if self.columns == 1 else slice(None)
+        estimator = with_fallback(functools.partial(self._estimator, rules), method)
+        scorer, shown = Scorer(method.metrics, self.offered), self._shown
+        sample_size = self.n * self.columns * bool(method.code)
 
         def run(chunk: Chunk) -> Columns:
             truths, means = chunk.shared("draws", lambda: self.draw(chunk))
-            if user:
-                sample, shape = self._sampler(chunk, means), means[0, shown].shape
-                fit = Fit.by_user(user, chunk, lambda at: [sample(at)[:, shown]], *shape)
-            else:
-                fit = Fit(rules[method.name](means)[:, shown])
+            fit = estimator(chunk, means)
             errors = (fit.values.reshape(truths.shape) - truths)[:, : len(self.weights)]
             return scorer.columns(chunk, fit, truths[:, shown], errors**2 @ self.weights)
 
@@ -89,11 +77,31 @@ class MeanModel(ABC):
             route or best,
             run=run,
             seconds=self.columns * costs.LOOKUP
-            + bool(user or method.metrics) * costs.PYTHON_CALL
+            + bool(method.code or method.metrics) * costs.PYTHON_CALL
             + sample_size * (costs.NORMAL_DRAW + costs.ENTRY),
             memory=costs.array_bytes(sample_size + self.columns * best.largest_chunk, copies=6),
             **fields,
         )
+
+    @property
+    def _shown(self) -> int | slice:
+        """Users' code gets a single column without its axis."""
+        return 0 if self.columns == 1 else slice(None)
+
+    def _estimator(
+        self, rules: Mapping[str, Rule], method: Method
+    ) -> Callable[[Chunk, Floats], Fit]:
+        shown = self._shown
+        if built_in_name(method, rules):
+            method.settings()
+            return lambda _, means: Fit(rules[method.name](means)[:, shown])
+        user = UserEstimator(method, ["X"], self.offered)
+
+        def fit(chunk: Chunk, means: Floats) -> Fit:
+            sample, shape = self._sampler(chunk, means), means[0, shown].shape
+            return Fit.by_user(user, chunk, lambda at: [sample(at)[:, shown]], *shape)
+
+        return fit
 
     def _sampler(self, chunk: Chunk, means: Floats) -> Callable[[int], Floats]:
         """Each position's sample. Short ones are drawn in blocks, which costs far less, and one

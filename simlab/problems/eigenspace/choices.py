@@ -81,7 +81,12 @@ def estimator_for(method: Method, loss: Loss, offered: Callable[[], dict[str, An
     """The built-in estimator or the user's own, for this loss's target."""
     if method.code:
         adapter = next(kind for kind in _ADAPTERS if loss.target in kind.targets)
-        return adapter(loss, method, offered())
+        own = adapter(loss, method, offered())
+        if method.fallback and method.fallback.name in solver.NAMES and not method.fallback.code:
+            raise Unsupported("the Bayes rule cannot be a fallback here; choose another, as pca")
+        if method.fallback:
+            own.back_with(estimator_for(method.fallback, loss, offered))
+        return own
     named = [kind for kind in ESTIMATORS if kind.name == method.name]
     if not named:
         names = {*solver.NAMES, *(kind.name for kind in ESTIMATORS)}

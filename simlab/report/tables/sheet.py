@@ -7,7 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from simlab.report.view.flags import FOOTNOTES, LOWER_END, MARKS, NO_ERROR, NO_MEAN, SEARCHED
+from simlab.report.view.flags import (
+    FAILED,
+    FOOTNOTES,
+    LOWER_END,
+    MARKS,
+    NO_ERROR,
+    NO_MEAN,
+    SEARCHED,
+)
 from simlab.report.view.frames import Record, is_numeric, records
 from simlab.report.view.labels import unset_label
 from simlab.report.view.words import is_blank, number, with_error
@@ -93,6 +101,8 @@ def means(
     """Estimates with their flags' marks, and with words in place of what a heavy tail spoils."""
 
     def entry(value: float, se: float, flag: str, notation: Notation) -> str:
+        if flag == FAILED:
+            return FAILED
         if flag == NO_ERROR:
             return f"{value:.3g} ± ?"
         if flag == SEARCHED:

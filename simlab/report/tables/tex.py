@@ -5,7 +5,7 @@ import unicodedata
 from functools import partial
 
 from simlab.report.tables.sheet import UNRELIABLE, Column, Sheet
-from simlab.report.view.flags import MARKS
+from simlab.report.view.flags import FAILED, MARKS
 
 LINES_ON_A_PAGE = 45
 # Digits of \small type that fit into 6.3 inches, and the same for the gap between two columns.
@@ -56,7 +56,7 @@ def latex_number(entry: str, bold: bool = False) -> str:
     value = entry.rstrip("".join(MARKS.values()))
     marks = unicodedata.normalize("NFKC", entry.removeprefix(value))
     superscript = marks and rf"\rlap{{\textsuperscript{{{marks}}}}}"
-    if value == UNRELIABLE:
+    if value in (UNRELIABLE, FAILED):
         return value + superscript
     if bold:
         value = re.sub(r"[\d.]+", r"\\mathbf{\g<0>}", value, count=1)

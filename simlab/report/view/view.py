@@ -228,6 +228,7 @@ class View:
         if not names:
             return {}
         rows = _without_untrusted(self._of_risks("metrics"), "value", "label", "metric")
+        rows["flag"] = rows["flag"].mask(rows["reason"] != "", flags.FAILED)
         return {brief: rows[rows["metric"] == name] for name, brief in names.items()}
 
     @cached_property

@@ -32,9 +32,10 @@ def parse_methods(entries: Any, metrics: Metrics = (), what: str = "estimator") 
 
 
 def parse_method(entry: Any, metrics: Metrics = (), what: str = "estimator") -> list[Method]:
-    """From a name, users' code, or `{use: …, name: …, tune: […], PARAMETER: values}`."""
+    """From a name, users' code, or `{use: …, name: …, tune: […], fallback: …, KEY: values}`."""
     parameters = dict(entry) if isinstance(entry, Mapping) else {"use": entry}
     source, name, tune = (parameters.pop(key, None) for key in ("use", "name", "tune"))
+    fallback = parameters.pop("fallback", None) if what == "estimator" else None
     if not isinstance(source, str) and not is_user_code(source):
         raise BadInput(
             f"{entry!r} is no {what}. Give a name, module:callable, or {{use:NAME,k:[5,10]}}."
@@ -50,10 +51,26 @@ def parse_method(entry: Any, metrics: Metrics = (), what: str = "estimator") -> 
             key = min(refused)
             raise BadInput(f"{shown} is to tune {key!r}, but has no values for it. Add {key}:[…].")
     method = Method(shown if code else own_name, code=code, metrics=metrics, alias=shown, tune=tune)
+    if fallback is not None:
+        method = replace(method, fallback=_fallback(fallback, method))
     return [
         replace(method, parameters={key: _scalar(key, value) for key, value in point.items()})
         for point in expand(parameters, vector_keys=())
     ]
+
+
+def _fallback(entry: Any, of: Method) -> Method:
+    if not of.code:
+        raise BadInput(f"{of.shown} is built in, and needs no fallback. Give one to your own code.")
+    if "fallback" in of.code.names:
+        raise BadInput(
+            f"{of.shown} has a parameter fallback, and that key names the estimator to score "
+            "where it fails. Rename the parameter."
+        )
+    methods = parse_methods(entry)
+    if len(methods) != 1:
+        raise BadInput(f"{of.shown} has {len(methods)} fallbacks. Give one, with one value each.")
+    return methods[0]
 
 
 def with_values(method: Method, cell: Mapping[str, Scalar]) -> Method:
@@ -70,6 +87,8 @@ def with_values(method: Method, cell: Mapping[str, Scalar]) -> Method:
                 value = settings.number("")
                 if len(settings.used) > 1 or "^" in text or "**" in text:
                     values[key] = int(value) if value.is_integer() else value
+    if method.fallback:
+        method = replace(method, fallback=with_values(method.fallback, cell))
     if not values:
         return method
     formulas = {key: str(method.parameters[key]) for key in values}
@@ -88,7 +107,8 @@ def label(name: str, parameters: Mapping[str, Scalar]) -> str:
 def identity(method: Method) -> Any:
     """What a method computes, whatever it is called. It changes when users' code is edited."""
     code = method.code and [method.code.name, method.code.version]
-    return [code or method.name, dict(method.parameters)]
+    fallback = [identity(method.fallback)] if method.fallback else []
+    return [code or method.name, dict(method.parameters), *fallback]
 
 
 def design(row: Mapping[str, Any]) -> dict[str, Any]:

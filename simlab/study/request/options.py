@@ -22,7 +22,8 @@ ESTIMATORS = Setting.value(
     "estimators",
     None,
     "Names, `module:callable`, or `{use:NAME,k:[5,10]}` with parameters that sweep; `[]` gives "
-    "bounds only. In the braces, `name` renames an estimator, and `tune:[k]` lists the parameters "
+    "bounds only. In the braces, `name` renames an estimator, `fallback` names one to score where "
+    "yours fails, and `tune:[k]` lists the parameters "
     "that its best is chosen over. `bayes` also gives the optimal risk.",
     unset="the standard one, and `bayes` if the problem is small",
 )

@@ -153,7 +153,7 @@ def _changed_columns(
 def _changed(now: Columns, then: Columns, where: int | slice, coarse: str) -> set[str]:
     def agrees(name: str) -> bool:
         tolerance = COARSE_TOLERANCE if name == coarse else TOLERANCE
-        noise = tolerance * np.abs(np.nan_to_num(then[name])).mean()
+        noise = tolerance * np.abs(np.nan_to_num(then[name], posinf=0, neginf=0)).mean()
         return np.allclose(now[name][where], then[name][where], tolerance, noise, True)
 
     names = (name for name in now if name in ("loss", "reference") or name.startswith(METRIC))

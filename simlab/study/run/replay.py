@@ -7,6 +7,7 @@ from typing import Any
 
 from simlab.base.threads import one_blas_thread
 from simlab.base.usercode import UserCode
+from simlab.montecarlo.protocol import Method
 from simlab.study.request.grid import is_list
 from simlab.study.run.rows import Row
 
@@ -23,21 +24,34 @@ def replay_command(row: Row, replicate: int) -> str:
     """The shell command that replays a replicate, or a Python call if some code has no file."""
     method, precision = row.method, row.precision
     name = method.code.name if method.code else method.name
-    parameters = {**method.parameters, **method.formulas}
     settings = {
         "model": row.cell.parameters["model"],
         **row.cell.settings,
-        "estimators": [{"use": name, **parameters} if parameters else name],
+        "estimators": [_entry(method)],
         **({"metrics": [code.name for code in method.metrics]} if method.metrics else {}),
         "seed": row.seed,
         **({"reps": precision.reps} if precision.reps else {"rtol": precision.rtol}),
         "replay": f"fresh:{replicate}" if row.fresh else replicate,
     }
-    codes = (method.code, row.cell.model, *method.metrics, *row.cell.settings.values())
+    codes = (
+        *(each.code for each in method.chain),
+        row.cell.model,
+        *method.metrics,
+        *row.cell.settings.values(),
+    )
     if any(not c.directory if isinstance(c, UserCode) else callable(c) for c in codes):
         arguments = ", ".join(f"{key}={_python(value)}" for key, value in settings.items())
         return f"simlab.replay({arguments.replace(repr(name), name) if method.code else arguments})"
     return shlex.join(["simlab", *(f"{key}={_override(value)}" for key, value in settings.items())])
+
+
+def _entry(method: Method) -> Any:
+    """The estimator as `estimators` would list it."""
+    name = method.code.name if method.code else method.name
+    more: dict[str, Any] = {**method.parameters, **method.formulas}
+    if method.fallback:
+        more["fallback"] = _entry(method.fallback)
+    return {"use": name, **more} if more else name
 
 
 def _python(value: Any) -> str:

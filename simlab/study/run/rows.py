@@ -21,6 +21,7 @@ from simlab.study.request.cells import Cell
 from simlab.study.request.methods import identity, label, row_name
 from simlab.study.store.store import Record, Store
 from simlab.study.store.stored import StoredRow
+from simlab.users.incidents import incident_columns, noting_incidents
 from simlab.users.seeding import whole_chunk
 
 # Only more replicates reveal rare large losses, so draw them wherever they cost next to nothing.
@@ -97,7 +98,7 @@ class Row(StoredRow):
     def versions(self) -> dict[str, str]:
         """The version of each file and each piece of users' code that it depends on, by name."""
         method = self.method
-        own = {method.shown: method.code.version} if method.code else {}
+        own = {each.shown: each.code.version for each in method.chain if each.code}
         return self.cell.inputs | own | {METRIC + m.name: m.version for m in method.metrics}
 
     @property
@@ -142,7 +143,9 @@ class Row(StoredRow):
         own, paired = self.simulations["own"], self.simulations.get("reference")
         size, start = schedule.size(index), schedule.start(index)
         chunk = Chunk(address, size, tuning.get("own", {}), start, only, memo)
-        columns = self._run(own, chunk)
+        with noting_incidents() as incidents:
+            columns = self._run(own, chunk)
+        columns |= incident_columns(chunk, incidents)
         if paired is None or (only is not None and not self.cell.reference.code):
             return columns
         chunk = replace(chunk, tuning=tuning.get("reference", {}))

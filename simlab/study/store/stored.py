@@ -96,6 +96,11 @@ class StoredRow:
         """An unfinished row's replicates so far, and how many now look enough."""
         return (0, 0) if self.tuning is None else (self._tally.count, self._tally.wanted)
 
+    @property
+    def partial_risk(self) -> Mean:
+        """An unfinished row's risk over those replicates."""
+        return Mean(*[math.nan] * 4) if self.tuning is None else self._tally.so_far()
+
     @cached_property
     def series(self) -> str:
         """Names its chunks, once the pilots have run. Rows of different precision share them."""
@@ -139,8 +144,9 @@ class StoredRow:
                     break
                 seconds = self._seconds + (store.get("tuning_seconds", self.plan["tuning"]) or 0)
                 where = {"series": self.series, "chunks": self._chunks, "seconds": seconds}
-                detail = str(self.chosen.get("detail", ""))
-                self._result = tally.summary() | where | {"detail": detail}
+                summary = tally.summary()
+                details = [str(self.chosen.get("detail", "")), *summary.pop("messages", ())]
+                self._result = summary | where | {"detail": "; ".join(filter(None, details))}
                 del self._tally  # It holds many losses.
                 break
         return self._result

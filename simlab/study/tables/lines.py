@@ -117,8 +117,8 @@ def _unfinished_line(row: StoredRow) -> Line:
         return "risks", _who(row) | {"reason": row.plan.get("reason") or failure["reason"]}
     if failure:
         return "failures", _who(row) | failure
-    reps, wanted = row.progress
-    return "pending", _who(row) | {"reps": reps, "reps_wanted": wanted}
+    (reps, wanted), (risk, se, *_) = row.progress, row.partial_risk
+    return "pending", _who(row) | {"risk": risk, "se": se, "reps": reps, "reps_wanted": wanted}
 
 
 def _other_problem(row: StoredRow, cell: StoredCell) -> str:
@@ -148,6 +148,7 @@ def _row_lines(
     line |= {"reps": result["reps"], "unseen": result["unseen"], "converged": True}
     line |= {"untrusted": row.untrusted("risk"), "other_problem": other_problem}
     line["searched"] = SEARCHED in risk.truths
+    line |= {share: result.get(share, 0.0) for share in ("fallbacks", "warnings")}
     line["median"] = result["quantiles"]["median"]
     if optimum and comparable(risk, optimum.risk.truths, optimum.risk.traits):
         best = optimum.middle
@@ -181,6 +182,11 @@ def _further_lines(row: StoredRow) -> Iterator[Line]:
             line = {"metric": name.removeprefix(METRIC) + OLDER_CODE * older, "value": value}
             line |= {"se": se, "reps": row.result["reps"], "untrusted": row.untrusted(name)}
             yield "metrics", _who(row) | line
+    reps = row.result["reps"]
+    for name, count in row.result.get("failed_metrics", {}).items():
+        reason = f"it has no finite value in {count:,} of {reps:,} replicates"
+        line = {"metric": name.removeprefix(METRIC), "reps": reps, "reason": reason}
+        yield "metrics", _who(row) | line
     for point in row.chosen.get("risk_function", ()):
         free = row.record["parameters"] | _without(point, "risk", "se")
         yield "risk_functions", _who(row) | point | {"free": free}

@@ -8,6 +8,7 @@ _RISK = {"risk": float, "se": float, "ci_low": float, "ci_high": float, "reps": 
 _BESIDE = {"unseen": float, "diff": float, "diff_se": float, "reference": str}
 _BESIDE |= {"efficiency": float, "efficiency_se": float}
 _BESIDE |= {"untrusted": str, "other_problem": str, "searched": bool}
+_BESIDE |= {"fallbacks": float, "warnings": float}
 _KIND = {"proven": bool, "numerical": bool, "certified": float, "claim": bool, "above": str}
 
 COLUMNS: dict[str, dict[str, type]] = {
@@ -36,17 +37,19 @@ COLUMNS: dict[str, dict[str, type]] = {
     | {"optimal": float, "optimal_se": float, "converged": bool, "median": float}
     | _BESIDE,
     "failures": _WHO | {"reason": str, "replay": str},
-    "pending": _WHO | {"reps": int, "reps_wanted": int},
+    "pending": _WHO | {"risk": float, "se": float, "reps": int, "reps_wanted": int},
 }
 RESERVED = {"cell", "input_version"}.union(*COLUMNS.values())
 """A parameter with one of these names gets a prefix in every table."""
 
 COLUMNS |= {
-    "metrics": _WHO | {"metric": str, "value": float, "se": float, "reps": int, "untrusted": str},
     "coordinates": _WHO
     | {"coordinate": str}
     | {name + end: float for name in ("bias", "sd", "rmse") for end in ("", "_se")}
     | {"cramer_rao_sd": float, "barankin_sd": float},
+    "metrics": _WHO
+    | {"metric": str, "value": float, "se": float, "reps": int}
+    | {"untrusted": str, "reason": str},
     "priors": {"weight": float},
     "risk_functions": _WHO | {"risk": float, "se": float},
 }

@@ -35,19 +35,30 @@ class UsersOwn(Estimator):
     takes_symmetric = True
     equivariant = False
     after_sample: tuple[int, ...] = ()
+    fallback: Estimator | None = None
 
     def __init__(self, loss: Loss, method: Method, offered: dict[str, Any]) -> None:
         super().__init__(loss, Settings({}))
         assert method.code is not None
         self.code, model = method.code, self.model
         self.seconds += costs.OBJECT_FIT if self.code.is_object else costs.PYTHON_CALL
-        self.needs_matrix = not self.code.is_object and self.code.names[:1] == ["covariance"]
-        self.needs_rows = not self.needs_matrix
+        self.takes_covariance = not self.code.is_object and self.code.names[:1] == ["covariance"]
+        self.needs_matrix, self.needs_rows = self.takes_covariance, not self.takes_covariance
         if self.needs_matrix:
             offered = offered | {"n": model.n}
         self.user = self.adapter(method, offered)
         if self.needs_rows and not carries_target(model, squares=True):
             self.detail = "the rows resolve the target but XᵀX does not: rounding counts as error"
+
+    def back_with(self, fallback: Estimator) -> None:
+        """Have this estimator's answer scored wherever the user's code fails."""
+        fallback.check()
+        self.fallback = fallback
+        self.needs_rows |= fallback.needs_rows
+
+    def as_output(self, estimates: Estimates) -> Floats:
+        """Another estimator's estimates, in a form that the user's code may return."""
+        return estimates.vectors if isinstance(estimates, Basis) else estimates.matrices()
 
     def adapter(self, method: Method, offered: dict[str, Any]) -> UserEstimator:
         """The user's code, with the forms of output that are accepted."""
@@ -61,14 +72,22 @@ class UsersOwn(Estimator):
 
     def outputs(self, data: Data) -> tuple[list[Floats], list[Extras]]:
         """What the user's code returns for each replicate."""
-        samples = data.matrix() if self.needs_matrix else data.observed()
+        samples = data.matrix() if self.takes_covariance else data.observed()
         # A user's `corrupt` or generator may return any number of rows.
-        has_rows = self.needs_matrix and not self.model.observation.symmetric
-        return self.user.outputs(
+        has_rows = self.takes_covariance and not self.model.observation.symmetric
+        outputs, extras = self.user.outputs(
             data.chunk,
             lambda position: (samples[position], *self.after_sample),
             offered={"n": data.n} if has_rows else {},
         )
+        failed = [at for at, output in enumerate(outputs) if output is None]
+        if failed and self.fallback:
+            estimates = self.fallback.estimate(data)
+            answers = self.as_output(estimates)
+            for at in failed:
+                outputs[at] = answers[at]
+                extras[at] = estimates.extras[at] if estimates.extras else {}
+        return outputs, extras
 
     def check(self) -> None:
         if not self.code.is_object and "indices" not in self.code.names:

@@ -33,7 +33,7 @@ from simlab.problems.eigenspace.spectra.reading import (
     read_spectrum,
     short_text,
 )
-from simlab.problems.fits import Fit, Scorer, built_in_name
+from simlab.problems.fits import Fit, Scorer, built_in_name, with_fallback
 
 MAX_P = 100_000
 MAX_SIMULATED_P = 1000
@@ -129,9 +129,10 @@ class Functional(Problem):
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model = self.model
-        if name := built_in_name(method, ("plug_in", "bayes")):
-            method.settings()
+        name = _built_in(method)
         estimator, route, seconds, memory = self._estimator(name, method, route)
+        if method.fallback:
+            estimator = with_fallback(partial(self._on_route, route), method)
         optimal = name == "bayes" and model.plane_information is None
         scorer = Scorer(method.metrics, self.claim_arguments() if method.metrics else {}, optimal)
 
@@ -144,6 +145,9 @@ class Functional(Problem):
         ceiling = float(model.direction @ model.direction) * min(2 * model.half_width, 2) ** 2
         plain = Simulation(route, TRUTHS, run, seconds, memory, ceiling, optimal=optimal)
         return with_rare_losses(plain, HilbertSchmidt(model.rows))
+
+    def _on_route(self, route: Route, method: Method) -> Callable[[Chunk, Floats], Fit]:
+        return self._estimator(_built_in(method), method, route)[0]
 
     def _estimator(
         self, name: str | None, method: Method, route: Route | None
@@ -169,6 +173,12 @@ class Functional(Problem):
         draws.require_rows(rows)
         seconds = 5 * costs.PYTHON_CALL + rows.n * rows.p * (costs.NORMAL_DRAW + 2 * costs.ENTRY)
         return estimators.users(model, method), route, seconds, memory
+
+
+def _built_in(method: Method) -> str | None:
+    if name := built_in_name(method, ("plug_in", "bayes")):
+        method.settings()
+    return name
 
 
 def _padded_direction(given: Floats | None, p: int, d: int) -> Floats:

@@ -88,6 +88,10 @@ class UsersSignal(UsersOwn):
         if self.needs_matrix:
             raise Unsupported("the covariance says nothing of V; give it a parameter X instead")
 
+    def as_output(self, estimates: Estimates) -> Floats:
+        rows = estimates.matrices()
+        return rows.mT if self.loss.target == SIGNAL else rows
+
     def estimate(self, data: Data) -> Estimates:
         outputs, extras = self.outputs(data)
         stacked = np.array(outputs)
