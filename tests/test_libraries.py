@@ -12,6 +12,8 @@ TREES = {path: ast.parse(path.read_bytes()) for path in Path(simlab.__file__).pa
 PUBLIC = {"_replace", "_asdict", "_fields", "_make", "_exit"}
 # Documented settings: numba's only while one of our kernels is declared, and a worker's own flag.
 SETTINGS = {"numba.config.CACHE_DIR", "multiprocessing.current_process().daemon"}
+# These two are what `warnings.catch_warnings` lets its body change, and then puts back.
+SETTINGS |= {"warnings.filters", "warnings.showwarning"}
 
 
 def is_private(name):

@@ -49,7 +49,7 @@ class Fit(NamedTuple):
             return self
         other, values, extras = fallback(), self.values.copy(), list(self.extras)
         values[failed] = other.values.reshape(values.shape)[failed]
-        for at in np.flatnonzero(failed) if other.extras else ():
+        for at in np.flatnonzero(failed).tolist() if other.extras else ():
             extras[at] = other.extras[at]
         return self._replace(values=values, extras=extras)
 

@@ -143,9 +143,9 @@ def test_a_loss_names_settings_and_extras():
 
 def test_a_failing_metric_is_named():
     def broken(estimate, truth):
-        return np.nan
+        return 1 / 0
 
-    with pytest.raises(ReplicateFailed, match="broken failed: it returned NaN"):
+    with pytest.raises(ReplicateFailed, match="broken failed: ZeroDivisionError"):
         metric_columns([UserCode.load(broken)], CHUNK, lambda _: (0, 0), {})
 
 

@@ -99,7 +99,7 @@ def table(
         frame.attrs["notes"] = made.footnotes
     if len(view.keys.columns):
         keys = view.keys.map(lambda value: rename(value) if isinstance(value, str) else value)
-        frame.index = keys.set_index(list(keys)).index.set_names(list(map(rename, keys)))
+        frame.index = keys.set_index(list(keys)).index.set_names(list(map(rename, keys.columns)))
     return frame
 
 

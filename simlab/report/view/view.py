@@ -90,7 +90,7 @@ class View:
             0.1, MOST_UNSEEN_SHOWN
         )
         reasons = [rows["flag"] != "", rows["other_problem"] != "", rows["searched"], informs]
-        marks = [rows["flag"], flags.OTHER_PROBLEM, flags.SEARCHED, flags.UNSEEN]
+        marks: list[Any] = [rows["flag"], flags.OTHER_PROBLEM, flags.SEARCHED, flags.UNSEEN]
         self.summary = rows.assign(
             unseen=unseen.where(informs),
             flag=np.select(reasons, marks, ""),
