@@ -23,6 +23,7 @@ from .planning import SampleSize as SampleSize
 from .planning import plan as plan
 from .problems.eigenspace.model.frames import Truth as Truth
 from .problems.eigenspace.model.parts import Observation as Observation
+from .problems.eigenspace.own_data.function import estimator as estimator
 from .problems.eigenspace.problem import Eigenspace as Eigenspace
 from .problems.parametric.laws.complex_normal import ComplexNormal as ComplexNormal
 from .problems.parametric.model import Model as Model

@@ -17,6 +17,9 @@ from simlab.problems.eigenspace.sampling.data import Data
 OVERSAMPLES = Setting.integer("oversamples", 10, "The sketch's spare columns.", minimum=0)
 ITERATIONS = Setting.integer("iterations", 2, "The power iterations.", minimum=0, maximum=1000)
 RATE = Setting.number("rate", 2, "The step is rate/(gap·t).", positive=True, maximum=1e3)
+GAP = Setting.number(
+    "gap", None, "The gap in the eigenvalues around the target.", positive=True, unset="the model's"
+)
 MACHINES = Setting.integer("machines", 4, "The number of shares of the rows.")
 # With fewer spare columns a sketch can nearly miss a direction, and its error has heavy tails.
 _SAFE_OVERSAMPLES = 8
@@ -57,19 +60,19 @@ class Oja(SubspaceMethod):
     """One pass of Oja's rule from a random start, with step rate/(gap·t). It knows the gap."""
 
     name = "oja"
-    declared = (RATE,)
+    declared = (RATE, GAP)
     equivariant = True
     needs_rows = True
 
     def __init__(self, loss: Loss, settings: Settings) -> None:
         super().__init__(loss, settings)
-        self.rate = settings[RATE]
+        self.rate, self.gap = settings[RATE], settings.optional(GAP)
         update = 10 * costs.STEP + costs.rotation(self.model.p)
         self.seconds = self.model.n * self.model.depth * update
 
     def check(self) -> None:
         super().check()
-        if not self.model.observation.clean.has_covariance:
+        if not (self.gap or self.model.observation.clean.has_covariance):
             raise Unsupported("its step needs the gap between the eigenvalues of a covariance")
 
     def basis(self, data: Data) -> Floats:
@@ -93,7 +96,7 @@ class Oja(SubspaceMethod):
         from simlab.problems.eigenspace.estimators.oja_kernel import oja_pass
 
         model, count = self.model, min(self.model.depth + 1, self.model.p)
-        gap = -np.diff(model.spectrum.values)[np.diff(model.in_target)].max()
+        gap = self.gap or -np.diff(model.spectrum.values)[np.diff(model.in_target)].max()
         start = data.rng().standard_normal((data.chunk.size, model.p, count))
         vectors = np.ascontiguousarray(np.linalg.qr(start)[0].mT)
         mixing = np.tile(np.eye(count), (data.chunk.size, 1, 1))

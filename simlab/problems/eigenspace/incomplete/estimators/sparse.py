@@ -160,9 +160,10 @@ class TruncatedPower(SubspaceMethod):
 
     def __init__(self, loss: Loss, settings: Settings) -> None:
         super().__init__(loss, settings)
-        model = self.model
-        usual = model.prior.support if isinstance(model.prior, Sparse) else math.isqrt(model.p)
-        self.cardinality = min(settings.read(CARDINALITY, default=usual), model.p)
+        model, kept = self.model, settings.optional(CARDINALITY)
+        if kept is None:
+            kept = model.prior.support if isinstance(model.prior, Sparse) else math.isqrt(model.p)
+        self.cardinality = min(kept, model.p)
 
     def basis(self, data: Data) -> Floats:
         matrices, found = data.matrix(), list[Floats]()
