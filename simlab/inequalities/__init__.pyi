@@ -41,8 +41,11 @@ from .rotation_models import plane_generators as plane_generators
 from .sampled import PosteriorBounds as PosteriorBounds
 from .sampled import ghosh_from_draws as ghosh_from_draws
 from .sampled import van_trees_from_draws as van_trees_from_draws
+from .shift_bounds import weiss_weinstein as weiss_weinstein
+from .shift_bounds import ziv_zakai as ziv_zakai
 from .testing_bounds import assouad as assouad
 from .testing_bounds import fano as fano
+from .testing_bounds import fano_error as fano_error
 from .testing_bounds import le_cam_kl as le_cam_kl
 from .testing_bounds import le_cam_tv as le_cam_tv
 from .testing_bounds import reduction_to_testing as reduction_to_testing

@@ -13,6 +13,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from simlab.base.errors import BadInput
 from simlab.inequalities.checks import Numbers, finite, numbers, within
@@ -85,6 +86,39 @@ def fano(
         )
     error = np.maximum(1 - (within("information", information) + math.log(2)) / logs, 0)
     return reduction_to_testing(separation=separation, error=error, triangle=triangle)
+
+
+def fano_error(*, entropy: ArrayLike, count: ArrayLike) -> Numbers:
+    """Fano's inequality in full: a test errs with a chance e for which h(e) + e·log(N − 1) ≥ H.
+
+    This gives the least such e, where h is the entropy of a coin. It holds under any prior, and is
+    sharper than `fano` where the hypotheses are few.
+
+    Parameters
+    ----------
+    entropy
+        H, the entropy of the hypothesis given the data, or any lower bound on it. Under a uniform
+        prior it is log N less the mutual information.
+    count
+        N, the number of hypotheses.
+
+    Examples
+    --------
+    >>> round(fano_error(entropy=math.log(8), count=8), 6)
+    0.875
+    """
+    doubt, counts = np.broadcast_arrays(finite("entropy", entropy, 0), finite("count", count, 2))
+    if (doubt > np.log(counts) * (1 + 1e-6)).any():
+        raise BadInput("entropy must be at most log(count). Give it in nats, not in bits.")
+    low, high = np.zeros(doubt.shape), 1 - 1 / counts
+    # Bisection keeps an end that is surely below the root, as a bound needs.
+    for _ in range(64):
+        middle = (low + high) / 2
+        below = (
+            special.entr(middle) + special.entr(1 - middle) + middle * np.log(counts - 1) < doubt
+        )
+        low, high = np.where(below, middle, low), np.where(below, high, middle)
+    return numbers(low)
 
 
 def assouad(

@@ -41,7 +41,7 @@ class Solved:
     @functools.cached_property
     def bounds(self) -> list[Bound]:
         if self.estimation.prior:
-            return catalogue.bayes_bounds(self.estimation)
+            return catalogue.bayes_bounds(self.estimation, self.optimum)
         return catalogue.minimax_bounds(self.estimation, self.optimum)
 
     def record(self) -> dict[str, Any] | None:

@@ -17,21 +17,18 @@ from simlab import inequalities
 from simlab.base.arrays import Floats, Integers
 from simlab.inequalities.optimiser import optimise
 from simlab.montecarlo.bounding import Found, Inapplicable
-from simlab.montecarlo.certify import lower_limit
+from simlab.problems.parametric.bounds.means import Summand, at_least, mean
 from simlab.problems.parametric.bounds.twins import twins
 from simlab.problems.parametric.estimation import Estimation, rng_for
-from simlab.problems.parametric.laws.outcomes import TAIL, simulated_table
+from simlab.problems.parametric.laws.outcomes import simulated_table
 from simlab.problems.parametric.losses.builtin import Squared
 from simlab.problems.parametric.losses.wrapped import Wrapped
+from simlab.problems.parametric.losses.zero_one import ZeroOne
 from simlab.problems.parametric.model import defines
 from simlab.problems.parametric.numerics.batches import show
 from simlab.problems.parametric.solve import features
-from simlab.problems.parametric.solve.expectations import expect
 from simlab.problems.parametric.solve.rule import Optimum
 from simlab.problems.parametric.spaces import Box
-
-Summand = Callable[[Floats], Floats]
-"""From a posterior (hypotheses, outcomes) to a nonnegative number for each outcome."""
 
 _MOST_SIGNS = 6
 
@@ -91,14 +88,16 @@ class Hypotheses:
     def hardest_pair(self, summand: Summand = _overlap) -> Integers:
         def value(index: int) -> float:
             pair = self._pairs[index]
-            return float(self.separations[*pair] * _mean(self.table[pair], summand))
+            return float(self.separations[*pair] * mean(self.table[pair], summand))
 
         _, (index,) = optimise(np.vectorize(value, [float]), range(len(self._pairs)))
         pair: Integers = self._pairs[index]
         return pair
 
     def le_cam(self) -> Found:
-        return self._two_point(inequalities.le_cam_tv)
+        value, detail = self._two_point(inequalities.le_cam_tv)
+        # No answer lies halfway between two others, so a wrong test costs the whole separation.
+        return Found(value * (2 if isinstance(self.estimation.loss, ZeroOne) else 1), detail)
 
     def chapman_robbins(self) -> Found:
         """With Δ² the separation, the average risk is at least Δ²/4·(1 − χ²(P, M))."""
@@ -129,7 +128,7 @@ class Hypotheses:
                 )
             )
 
-        guesses = np.array([0, *(value(f, _mean(self.table[f], _entropy)) for f in families)])
+        guesses = np.array([0, *(value(f, mean(self.table[f], _entropy)) for f in families)])
         if not guesses.any():
             raise Inapplicable("no three hypotheses with distinct targets are hard to tell apart")
         best = families[int(guesses.argmax()) - 1]
@@ -141,6 +140,8 @@ class Hypotheses:
     def assouad(self) -> Found:
         """One sign for each coordinate of a box, or for each two categories of a simplex."""
         estimation, space = self.estimation, self.estimation.space
+        if isinstance(estimation.loss, ZeroOne):
+            raise Inapplicable("the loss is no sum over coordinates")
         pair = self.hardest_pair()
         if len(estimation.axes) < 2:
             return self._two_point(inequalities.assouad)
@@ -201,33 +202,7 @@ class Hypotheses:
         return np.array(chosen)
 
     def _at_least(self, points: Floats, summand: Summand, pilot: bool = False) -> float:
-        """A lower limit for a summand's mean. With `pilot`, an estimate will do."""
-        likelihood = self.estimation.likelihood
-        if self.outcomes and pilot:
-            table = self.outcomes.probabilities(likelihood, points)
-            return float(np.nan_to_num(_mean(table, summand)))
-        if self.outcomes:
-            found = expect(self.estimation, points, lambda table: _parts(table, summand)[None])
-            least = float(found.least[0]) if found else 0.0
-            # A smaller mean would be rounded away in 1 − TV.
-            return least * (1 - 1e-8) * (least > 1e6 * TAIL)
-        rng = rng_for("pilot" if pilot else "certificate")
-        most = 1024 if pilot else min(2**17, 2**22 // max(likelihood.width, len(points)))
-        size = int(np.clip(2e7 / len(points) / likelihood.cost, min(most, 1024), most))
-        data = likelihood.draw(points, rng.integers(len(points), size=size), rng)
-        terms = summand(special.softmax(likelihood.crossed(points, data), axis=0))
-        return float(terms.mean()) if pilot else lower_limit(terms)
-
-
-def _parts(table: Floats, summand: Summand) -> Floats:
-    """Each outcome's part of the summand's mean."""
-    total = table.sum(axis=0)
-    parts: Floats = total * summand(table / np.maximum(total, 1e-300)) / len(table)
-    return parts
-
-
-def _mean(table: Floats, summand: Summand) -> float:
-    return float(_parts(table, summand).sum())
+        return at_least(self.estimation, self.outcomes, points, summand, pilot=pilot)
 
 
 def _clouds(estimation: Estimation) -> Floats:

@@ -22,6 +22,9 @@ from simlab.problems.parametric.solve import features
 from simlab.problems.parametric.solve.expectations import expect
 from simlab.problems.parametric.solve.rule import AtomicRule, Optimum, found_by, risks_of
 
+BAYES_RISK = "bayes_risk"
+"""The name of the bound that is the lower end of the bracket."""
+
 _AGREEMENT = 3e-4
 _RTOL = 1e-5
 _MOST_ATOMS = 4096
@@ -214,9 +217,8 @@ def _optimum(
     lower, upper = found.least[0] - margin, found.most[1] + margin + tails + unseen
     integrated = estimation.continuous or outcomes.way == "quadrature"
     how = found_by(estimation, integrated=integrated, searched=False)
-    return Optimum(
-        rule, Optimal(max(float(lower), 0), float(upper), (PRIOR,), found_by=how), outcomes
-    )
+    ends = max(float(lower), 0), float(upper)
+    return Optimum(rule, Optimal(*ends, (PRIOR,), built_from=(BAYES_RISK,), found_by=how), outcomes)
 
 
 def _rule(estimation: Estimation, prior: Prior, nodes: Outcomes | None) -> AtomicRule | None:
