@@ -28,6 +28,8 @@ ERROR = "error:"
 """Starts the name of a column that holds the error of one coordinate of the target."""
 UNBIASED = "unbiased"
 """What a bound applies to, and needs, if a biased estimator may beat it."""
+MOST_WEIGHT = 2
+"""The largest importance weight, which holds because half the replicates are drawn plainly."""
 FELL_BACK, WARNED = "fell back:", "warned:"
 """Start the names of the columns that mark where a user's estimator failed, or warned."""
 SEARCHED = "searched"
@@ -233,6 +235,8 @@ class Simulation:
         - `metric:NAME`, for each of the method's `metrics`: NaN where it cannot be computed;
         - `error:NAME`, optionally: the estimate less the truth in one coordinate of the target;
         - `weight`, if the draws are weighted: its mean is 1, and it is not yet in the errors;
+        - `weight` and `tilted`, under importance sampling: the weight, at most 2, and 0 for a
+          plain draw. `estimate`, `paired`, `lower` and `upper` are then given, already weighted;
         - `is_TRAIT`, optionally: the estimator has the trait if this is 1 throughout.
     seconds, memory
         Rough costs, from the parameters alone: of one replicate, and of the largest chunk (bytes).
@@ -256,6 +260,8 @@ class Simulation:
         Adaptive stopping draws at least this many replicates.
     threads
         Whether `run` spends nearly all its time outside the GIL, so that threads will do.
+    alone
+        Whether to leave out its `diff` from the standard estimator, which is far slower.
 
     Examples
     --------
@@ -278,6 +284,7 @@ class Simulation:
     tunes_to_precision: bool = False
     min_reps: int = 128
     threads: bool = False
+    alone: bool = False
 
 
 class Problem(ABC):

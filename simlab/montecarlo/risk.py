@@ -11,7 +11,7 @@ from simlab.base.arrays import Floats
 from simlab.montecarlo.coordinates import Errors
 from simlab.montecarlo.mishaps import Mishaps
 from simlab.montecarlo.moments import Moments
-from simlab.montecarlo.protocol import ERROR, METRIC, Columns
+from simlab.montecarlo.protocol import ERROR, METRIC, MOST_WEIGHT, Columns
 from simlab.montecarlo.schedule import Precision
 from simlab.montecarlo.tails import Tail, Untrusted
 
@@ -122,6 +122,8 @@ class Tally:
         self._traits: dict[str, bool] = {}
         self._is_plain = True
         self._losses: list[Floats] = []
+        self._weights: list[Floats] = []
+        self._centres: dict[str, float] = {}
         self._early: list[Columns] = []
 
     def add(self, columns: Columns) -> None:
@@ -129,17 +131,19 @@ class Tally:
         room = self.precision.most - self.count
         columns = {name: values[:room] for name, values in columns.items()}
         loss, self._is_plain = columns["loss"], columns.keys().isdisjoint(("estimate", "lower"))
+        if (weights := columns.get("weight")) is not None:
+            columns |= self._weighted_metrics(columns, weights)
         for name, values in averaged(columns, self.slope).items():
             self._moments[name].add(values)
         if "standard" in columns and self.count < SLOPE_SAMPLE:
             self._refit(columns)
         if math.isfinite(self.ceiling):
-            self._cut_losses.add(loss.clip(0, self.ceiling))
+            self._cut_losses.add(loss.clip(0, self.ceiling) * columns.get("weight", 1))
         for name, values in columns.items():
             if name.startswith("is_"):
                 self._traits[name[3:]] = self._traits.get(name[3:], True) and bool(values.all())
             elif name.startswith(ERROR):
-                self._errors[name.removeprefix(ERROR)].add(values, columns.get("weight"))
+                self._errors[name.removeprefix(ERROR)].add(values, weights)
             elif name in ("loss", "estimate", "reference"):
                 self._tails[name].add(values)
             elif name.startswith(METRIC):
@@ -147,9 +151,34 @@ class Tally:
         self._mishaps.add(columns)
         if self.count < QUANTILE_SAMPLE:
             self._losses.append(loss[: QUANTILE_SAMPLE - self.count].copy())
+            if weights is not None:
+                self._weights.append(weights[: QUANTILE_SAMPLE - self.count].copy())
         self.count += len(loss)
         if self.precision.reps is None and self.count >= self.min_reps:
             self.wanted = min(self.precision.most, self._wanted())
+
+    def _weighted_metrics(self, columns: Columns, weights: Floats) -> dict[str, Floats]:
+        """Only the distance from the first chunk's mean is weighted, so that a metric which is
+        nearly constant, such as a coverage, does not take on the noise of the weights."""
+        found = {}
+        for name, values in columns.items():
+            if name.startswith(METRIC) and np.isfinite(values).all():
+                first = float(np.sum(weights * values) / max(weights.sum(), 1e-300))
+                centre = self._centres.setdefault(name, first)
+                found[name] = centre + weights * (values - centre)
+        return found
+
+    @property
+    def _reach(self) -> float:
+        """The most that one replicate's cut loss can count."""
+        return self.ceiling * (MOST_WEIGHT if self._weights else 1)
+
+    def _quantiles(self) -> dict[str, float]:
+        losses, levels = np.concatenate(self._losses), np.array([*QUANTILES.values()])
+        order = np.argsort(losses)
+        below = np.cumsum(np.concatenate(self._weights or [np.ones(len(losses))])[order])
+        places = below[:-1].searchsorted(levels * below[-1], side="right")
+        return dict(zip(QUANTILES, losses[order[places]].tolist(), strict=True))
 
     def _wanted(self) -> int:
         if self._spoilt.get("loss") == "mean":
@@ -170,7 +199,7 @@ class Tally:
         # of its own size or, from zero, up to the ceiling.
         risk, chance = means["risk"], 3.7 / self.count
         if risk.value == risk.se == 0 and math.isfinite(self.ceiling):
-            means["risk"] = risk._replace(high=chance * self.ceiling)
+            means["risk"] = risk._replace(high=chance * self._reach)
         elif self._moments["risk"].constant and self._is_plain:
             reach = chance * abs(risk.value)
             means["risk"] = risk._replace(low=risk.value - reach, high=risk.value + reach)
@@ -178,16 +207,16 @@ class Tally:
 
     def summary(self) -> dict[str, Any]:
         """The finished simulation's numbers, as JSON values."""
-        losses, cut = np.sort(np.concatenate(self._losses)), self._cut_losses
+        cut = self._cut_losses
         fixed = self.precision.reps is not None or self._spoilt.get("loss") == "mean"
         return {
             "means": self.means(),
             "reps": self.count,
             "slope": self.slope,
             "precise": fixed or max(self.min_reps, self._for_rtol()) <= self.count,
-            "quantiles": {key: float(losses[int(q * len(losses))]) for key, q in QUANTILES.items()},
+            "quantiles": self._quantiles(),
             "traits": [name for name, held in self._traits.items() if held],
-            "evidence": [cut.count, cut.mean, cut.deviation, self.ceiling] if cut.count else None,
+            "evidence": [cut.count, cut.mean, cut.deviation, self._reach] if cut.count else None,
             "coordinates": [[name, errors.summary()] for name, errors in self._errors.items()],
             "unseen": self._unseen(),
             "untrusted": self._untrusted(),
@@ -201,7 +230,7 @@ class Tally:
 
     def _unseen(self) -> float:
         """What failures that were never met could add to the risk, or NaN if that says nothing."""
-        unseen = UNSEEN * self.ceiling / self.count
+        unseen = UNSEEN * self._reach / self.count
         informs = self.wary and unseen <= MOST_UNSEEN * self._moments["risk"].mean
         return unseen if informs else math.nan
 
@@ -274,7 +303,7 @@ class Tally:
         if not self.wary or losses.mean <= 0:
             return 0
         asked = (losses.deviation / losses.mean / self.precision.rtol) ** 2
-        return math.ceil(min(UNSEEN * self.ceiling / losses.mean, UNSEEN_PATIENCE * asked))
+        return math.ceil(min(UNSEEN * self._reach / losses.mean, UNSEEN_PATIENCE * asked))
 
 
 def _slope(values: Floats, control: Floats) -> float:

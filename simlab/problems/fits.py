@@ -32,12 +32,17 @@ class Fit(NamedTuple):
     reach: Floats | float = np.inf
 
     @classmethod
-    def by_user(cls, user: UserEstimator, chunk: Chunk, data: Arguments, *shape: int) -> "Fit":
+    def by_user(
+        cls, user: UserEstimator, chunk: Chunk, data: Arguments, *shape: int, batch: Any = None
+    ) -> "Fit":
         """Estimates of this shape. A column may stand for a vector, and a number for one entry.
 
-        They are NaN where the user's code failed and has a fallback.
+        They are NaN where the user's code failed and has a fallback. `batch` holds all the data,
+        where the caller has them stacked already.
         """
         shapes = [shape, (*shape, 1), *[()] * (shape == (1,))]
+        if user.batched and batch is not None and (found := user.at_once(chunk, batch, shapes)):
+            return cls(found.estimates, extras=found.extras)
         values, extras = user.outputs(chunk, data, shapes)
         values = [np.full(shape, np.nan) if value is None else value for value in values]
         return cls(np.array(values), extras=extras)

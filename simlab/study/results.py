@@ -120,13 +120,25 @@ class Results:
     def losses(self, estimator: str, cell: str | None = None, seed: int | None = None) -> Floats:
         """One row's loss in each replicate.
 
+        Under importance sampling, these are only the plain half. `replicates` has them all.
+
         Parameters
         ----------
         estimator, cell, seed
             The row's `label`, `cell` and `seed` in `risks`. Give as many as single it out.
         """
         row = self._finished_row(estimator, cell, seed)
-        return np.concatenate([columns["loss"] for columns in row.replicates()])
+        return np.concatenate(
+            [c["loss"][c["tilted"] == 0] if "tilted" in c else c["loss"] for c in row.replicates()]
+        )
+
+    def replicates(
+        self, estimator: str, cell: str | None = None, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Each replicate's `loss`, and its importance `weight` or else 1. See `losses`."""
+        chunks = self._finished_row(estimator, cell, seed).replicates()
+        frames = (pd.DataFrame({"loss": c["loss"], "weight": c.get("weight", 1.0)}) for c in chunks)
+        return pd.concat(frames, ignore_index=True)
 
     def tuning(
         self, estimator: str, cell: str | None = None, seed: int | None = None

@@ -12,6 +12,7 @@ from simlab.base.returned import checked_array, own_copy
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.users.arguments import named_settings
+from simlab.users.batches import BATCH, Answers, Batches, on_one, stacked
 from simlab.users.incidents import Incident, hearing_warnings, note
 from simlab.users.objects import Blueprint
 from simlab.users.seeding import each_replicate, generators
@@ -29,6 +30,7 @@ class UserEstimator:
 
     It runs on a copy of its data, with global and module-level generators seeded if it draws from
     them. A failure ends the row, and names its replicate, unless the method has a `fallback`.
+    A function whose first argument is named `batch` gets many replicates' data at once.
 
     Parameters
     ----------
@@ -75,7 +77,7 @@ class UserEstimator:
         self.blueprint: Blueprint | None = None
         self.keywords: dict[str, Any] = {}
         self.named: list[str] = []
-        self.wants_rng = False
+        self.wants_rng = self.batched = False
         usage = (
             f"Write it as a function f({', '.join(data)}) that returns the estimate. "
             f"It may also name any of: {', '.join(['rng', *offered])}."
@@ -92,7 +94,7 @@ class UserEstimator:
             names = self.code.names[len(data) :]
             self.named = [name for name in names if name not in method.parameters]
             self.keywords = named_settings(self.code, self.named, offered) | dict(method.parameters)
-            self.wants_rng = "rng" in names
+            self.wants_rng, self.batched = "rng" in names, BATCH in self.code.names[:1]
             self.code.signature.bind(*data, **self.keywords, **dict.fromkeys({"rng"} & {*names}))
         except BadInput:
             raise
@@ -119,11 +121,45 @@ class UserEstimator:
         `data` may have no side effects. `shapes` and `offered` replace, for this chunk, those that
         the constructor was given.
         """
-        callee, shapes = self._callees(chunk, offered or {}), shapes or self.shapes
+        if self.batched:
+            samples, *others = zip(*map(data, range(chunk.size)), strict=True)
+            if not all(np.array_equal(each, same[0]) for same in others for each in same):
+                raise Unsupported("a data set here is several arguments, which make no `batch`")
+            shared = [same[0] for same in others]
+            if found := self.at_once(chunk, stacked(samples), shapes, offered, shared):
+                return list(found.estimates), list(found.extras or [{}] * chunk.size)
+        return self._one_by_one(chunk, data, shapes or self.shapes, offered or {})
+
+    def at_once(
+        self,
+        chunk: Chunk,
+        data: Any,
+        shapes: Sequence[tuple[int, ...]] = (),
+        offered: Mapping[str, Any] | None = None,
+        shared: Sequence[Any] = (),
+    ) -> Answers | None:
+        """For `f(batch)`, given all the chunk's data. None if only `outputs` can tell."""
+        callees = self._callees(chunk, offered or {})
+
+        def callee(number: int) -> Callable[[Any], Any]:
+            return lambda batch: callees(number)(batch, *map(own_copy, shared))
+
+        shapes = shapes or self.shapes
+        return Batches(chunk, self.code, callee, shapes, self.is_complex).answers(data)
+
+    def _one_by_one(
+        self,
+        chunk: Chunk,
+        data: Arguments,
+        shapes: Sequence[tuple[int, ...]],
+        offered: Mapping[str, Any],
+    ) -> tuple[list[Any], list[Extras]]:
+        callee = self._callees(chunk, offered)
 
         def answer(position: int, given: Sequence[Any]) -> tuple[Any, Extras]:
             arguments, watched = _copies(given)
-            estimate, extras = callee(position)(*arguments), {}
+            call = partial(on_one, callee(position)) if self.batched else callee(position)
+            estimate, extras = call(*arguments), {}
             # A change to a copy can harm no result, so only a sample of the calls is checked.
             if position % _CHECKED_EVERY == 0 and any(
                 copied != original for copied, original in watched

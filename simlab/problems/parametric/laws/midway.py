@@ -118,7 +118,9 @@ class _Multinomial(Family):
 
     def paired(self, other: Self) -> Any:
         (p, trials), (q, theirs) = self.parameters, other.parameters
-        return np.where(trials == theirs, special.xlogy(trials, np.sqrt(p * q).sum(-1)), -np.inf).sum(-1)
+        return np.where(
+            trials == theirs, special.xlogy(trials, np.sqrt(p * q).sum(-1)), -np.inf
+        ).sum(-1)
 
     def draw_midway(self, other: Self, rng: np.random.Generator) -> Any:
         return self._counts(other, rng)[:, 0]
@@ -197,7 +199,9 @@ def _family_of(factor: Factor) -> Family | None:
         return _Normal(*np.broadcast_arrays(means, factor.covariances[:, 0].real / 2))
     if isinstance(factor, MultivariateNormal):
         shape = (len(factor.means), factor.width, factor.width)
-        return _Correlated(factor.means[:, None], np.broadcast_to(factor.roots @ factor.roots.mT, shape))
+        return _Correlated(
+            factor.means[:, None], np.broadcast_to(factor.roots @ factor.roots.mT, shape)
+        )
     if isinstance(factor, Multinomial):
         return _Multinomial(factor.shares[:, None], factor.trials[:, None])
     return _univariate(factor) if isinstance(factor, Stacked) else None

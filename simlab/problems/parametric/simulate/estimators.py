@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting
@@ -58,8 +60,14 @@ class Estimator:
         """The estimates, one to a row. The `truths` only check the searches for peaks."""
         estimation = self.solved.estimation
         if self.user:
-            shown = estimation.likelihood.one_by_one(data)
-            fit = Fit.by_user(self.user, chunk, lambda at: [shown[at]], *estimation.target_shape)
+            batch = estimation.likelihood.present(data)
+            if type(batch) is tuple and len({part.shape for part in batch}) == 1:
+                batch = np.stack(batch, axis=1)  # Parts of one shape come as one array.
+
+            def one(at: int) -> list[Any]:
+                return [tuple(part[at] for part in batch) if type(batch) is tuple else batch[at]]
+
+            fit = Fit.by_user(self.user, chunk, one, *estimation.target_shape, batch=batch)
             return fit._replace(values=as_rows(fit.values, self.user.is_complex))
         if self.name == "mle":
             modes = peaks.most_likely(estimation, data, truths)

@@ -18,6 +18,8 @@ from scipy import special
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.base.errors import BadInput
+from simlab.montecarlo.protocol import Columns
+from simlab.montecarlo.risk import risk_column
 from simlab.problems.parametric.estimation import Estimation, rng_for
 from simlab.problems.parametric.laws.factors import Univariate
 from simlab.problems.parametric.laws.midway import Exponential
@@ -26,8 +28,8 @@ from simlab.problems.parametric.numerics.batches import blocks, distinct
 
 _RIVALS = 256
 _PILOT = 1024
-_FAR = 30
-"""A rival's loss is at least this many times that of an error of one standard deviation."""
+_FAR = 12
+"""A rival's target is at least about this many standard deviations from the truth's."""
 _LEAST_GAIN = 1.3
 _ENDS = np.geomspace(1e-9, 1e-3, 48)
 _EDGES = np.concatenate([[0], _ENDS, np.linspace(1e-3, 1 - 1e-3, 1000)[1:-1], 1 - _ENDS[::-1], [1]])
@@ -41,6 +43,22 @@ class Draws(NamedTuple):
     data: Floats
     weights: Floats
     tilted: Booleans
+
+
+def weighted(columns: Columns, draws: Draws) -> Columns:
+    """A simulation's columns with their weights. The loss, errors and metrics stay as they are."""
+    weights, loss = draws.weights, columns["loss"]
+    means = {"estimate": risk_column(columns), "paired": loss}
+    means |= {end: columns[end] for end in ("lower", "upper") if end in columns}
+    found = {name: weights * values for name, values in means.items()}
+    return {**columns, **found, "weight": weights, "tilted": draws.tilted.astype(float)}
+
+
+class Near(NamedTuple):
+    """The length and the loss of an error of about one standard deviation."""
+
+    distance: float
+    loss: float
 
 
 class Worth(NamedTuple):
@@ -58,8 +76,6 @@ class Outliers:
     ----------
     rivals, laws, masses
         The rivals, their laws, and how much of the space each stands for.
-    near
-        The loss of an error of about one standard deviation.
     line, cells
         For a prior on a line, its law and each cell's chance in a tilted replicate. Its outliers
         may come from few θ.
@@ -70,7 +86,7 @@ class Outliers:
     rivals: Floats
     laws: Exponential
     masses: Floats
-    near: float
+    near: Near
     line: Univariate | None = None
     cells: Floats | None = None
 
@@ -121,7 +137,9 @@ class Outliers:
         estimation, likelihood, rng = self.estimation, self.estimation.likelihood, rng_for("worth")
         truths = _truths(estimation, self.theta, int(np.clip(2**21 / likelihood.width, 64, _PILOT)))
         first, which = distinct(truths)
-        thetas, data, weights, _ = self.tilt(truths, likelihood.draw(truths[first], which, rng), rng)
+        thetas, data, weights, _ = self.tilt(
+            truths, likelihood.draw(truths[first], which, rng), rng
+        )
         if abs(weights.mean() - 1) > 7 / np.sqrt(len(weights)):
             return Worth(0, 1)
         logs = likelihood.crossed(self.rivals, data)
@@ -129,12 +147,12 @@ class Outliers:
         wrong = special.expit(logs.max(axis=0) - likelihood.paired(thetas, data))
         targets = estimation.targets(self.rivals)[logs.argmax(axis=0)]
         far = estimation.loss.between(targets, estimation.targets(thetas))
-        risk = float(np.mean(weights * (wrong * far + (1 - wrong) * self.near)))
-        squares = wrong * far**2 + (1 - wrong) * 3 * self.near**2
-        plain, weighted = (float(np.mean(weights**power * squares)) for power in (1, 2))
-        if not weighted > risk**2 > 0:
+        risk = float(np.mean(weights * (wrong * far + (1 - wrong) * self.near.loss)))
+        squares = wrong * far**2 + (1 - wrong) * 3 * self.near.loss**2
+        plain, tilted = (float(np.mean(weights**power * squares)) for power in (1, 2))
+        if not tilted > risk**2 > 0:
             return Worth(0, 1)
-        return Worth((plain - risk**2) / (weighted - risk**2), risk**2 / weighted)
+        return Worth((plain - risk**2) / (tilted - risk**2), risk**2 / tilted)
 
     @property
     def pays(self) -> bool:
@@ -163,7 +181,7 @@ def _find(estimation: Estimation, theta: Floats | None) -> Outliers | None:
     likelihood, prior, rng = estimation.likelihood, estimation.prior, rng_for("rivals")
     if not (probed := Exponential.of(likelihood, estimation.probes)):
         return None
-    count, near = _count(estimation), _near_loss(estimation, theta, rng)
+    count, near = _count(estimation), _near(estimation, theta, rng)
     line = line_of(prior.product) if prior and theta is None and count >= 1024 else None
     if line:
         shares = np.diff(_EDGES)
@@ -210,27 +228,30 @@ def _candidates(
     return estimation.space.project(np.where(kept, theta, points))
 
 
-def _near_loss(estimation: Estimation, theta: Floats | None, rng: np.random.Generator) -> float:
-    """The largest loss within one standard deviation of a typical truth, in random directions."""
+def _near(estimation: Estimation, theta: Floats | None, rng: np.random.Generator) -> Near:
+    """The largest error within one standard deviation of a typical truth, in random directions."""
     if not estimation.continuous:
-        return 0.0
+        return Near(0, 0)
     likelihood, found = estimation.likelihood, []
     for truth in _truths(estimation, theta, 5 if theta is None else 1):
-        ends = estimation.domain.random(1 if len(truth) == 1 else 8, rng)
+        ends = estimation.domain.random(1 if len(truth) == 1 else 16, rng)
         moves = np.geomspace(1e-7, 1, 64)[:, None, None] * (ends - truth)
         points = truth + np.vstack([0 * truth, *moves])
         laws, targets = Exponential.of(likelihood, points), estimation.targets(points)
         assert laws is not None
         close = laws[:1].log_affinities(laws)[0, 1:].reshape(len(moves), -1) > -1 / 8
         reached = np.append(True, np.logical_and.accumulate(close))
-        found.append(estimation.loss.between(targets[reached], targets[0]).max())
-    return float(np.median(found))
+        errors = np.linalg.norm(estimation.errors(targets[reached], targets[0]), axis=1)
+        found.append([errors.max(), estimation.loss.between(targets[reached], targets[0]).max()])
+    return Near(*np.median(found, axis=0).tolist())
 
 
-def _far_losses(estimation: Estimation, truths: Floats, rivals: Floats, near: float) -> Floats:
+def _far_losses(estimation: Estimation, truths: Floats, rivals: Floats, near: Near) -> Floats:
     """(truths, rivals), and 0 where the rival is not far."""
-    losses = estimation.loss.between(estimation.targets(rivals), estimation.targets(truths)[:, None])
-    return np.where(losses > _FAR * near, losses, 0)
+    pair = estimation.targets(rivals), estimation.targets(truths)[:, None]
+    errors = estimation.errors(*pair)
+    far = np.vecdot(errors, errors) > (_FAR * near.distance) ** 2
+    return np.where(far, estimation.loss.between(*pair), 0)
 
 
 def _truths(estimation: Estimation, theta: Floats | None, size: int) -> Floats:
