@@ -89,7 +89,7 @@ def test_poles_tails_gaps_and_scales_raise_no_false_alarm():
         laws += [stats.beta(shape, shape, scale, scale), stats.gamma(shape, scale=scale)]
         laws += [stats.t(shape + 0.1, scale=scale), stats.dweibull(shape + 0.1, 0, scale)]
         laws += [stats.lognorm(min(shape, 20)), stats.poisson(scale), stats.binom(9, 0.01)]
-    assert [law for law in laws if disagreement(Product([law]), rng)] == []
+    assert [law for law in laws if disagreement(Product.of([law]), rng)] == []
 
 
 def test_a_list_or_an_array_that_the_model_refills():

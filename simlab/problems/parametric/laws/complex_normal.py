@@ -1,7 +1,6 @@
 """The circular complex normal law, which SciPy lacks."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadOutput
 from simlab.problems.parametric.laws.factors import Factor
+from simlab.problems.parametric.laws.many import copied
 from simlab.problems.parametric.numerics.batches import blocks
 
 _BLOCK = 2**20
@@ -34,11 +34,9 @@ class ComplexNormal:
     """
 
     def __init__(self, mean: ArrayLike, covariance: ArrayLike = 1.0) -> None:
-        # These are copies, since the user may fill the same arrays again for the next θ.
-        self.mean: Any = np.array(mean, dtype=complex)
-        self.covariance: Any = np.array(covariance)
+        self.mean, self.covariance = copied(mean).astype(complex), copied(covariance)
         if self.covariance.ndim == 2 and not self.mean.ndim:
-            self.mean = np.full(len(self.covariance), self.mean)
+            self.mean = self.mean * np.ones(len(self.covariance))
 
     def __repr__(self) -> str:
         return f"ComplexNormal({self.mean.tolist()}, {self.covariance.tolist()})"
@@ -59,9 +57,8 @@ class ComplexNormals(Factor):
 
     stacked, discrete = True, False
 
-    def __init__(self, laws: Sequence[ComplexNormal]) -> None:
-        means = np.array([law.mean for law in laws])
-        covariances = np.array([law.covariance for law in laws], dtype=complex)
+    def __init__(self, means: Any, covariances: Any) -> None:
+        covariances = np.asarray(covariances, dtype=complex)
         self.shape, self.dtype = means.shape[1:], np.dtype(complex)
         if covariances.ndim > 1 and (
             not self.shape or covariances.shape[1:] != self.shape[-1:] * 2
@@ -71,7 +68,7 @@ class ComplexNormals(Factor):
                 f"{self.shape}. Give a number, or a square matrix as long as the mean's last axis"
             )
         size = math.isqrt(covariances[0].size)
-        self.means: Any = means.reshape(len(laws), -1, size)
+        self.means: Any = means.reshape(len(means), -1, size)
         self.covariances: Any = covariances.reshape(-1, size, size)
         self.shared = bool((covariances == covariances[0]).all())
         if not (np.isfinite(means).all() and np.isfinite(covariances).all()):

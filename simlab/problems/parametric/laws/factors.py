@@ -12,10 +12,11 @@ from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadOutput
 from simlab.base.returned import real_array
 from simlab.problems.parametric.laws.families import Shifted
-from simlab.problems.parametric.laws.freezing import Deferred
+from simlab.problems.parametric.laws.stacks import Stack
 from simlab.problems.parametric.numerics.batches import blocks, groups
 
 _BLOCK = 2**17
+_MOST_COUNTS = 2**16
 # The names in SciPy's newer classes, such as `stats.Normal`.
 _NEWER_NAMES = {"ppf": "icdf", "isf": "iccdf", "sf": "ccdf"}
 SINGULAR = (
@@ -24,28 +25,28 @@ SINGULAR = (
 )
 
 
-def factor_of(laws: Sequence[Any]) -> "Factor":
-    """The quickest way to treat these distributions, of which there is one for each θ."""
-    first = laws[0]
-    family = getattr(first, "dist", first)
-    alike = isinstance(first, Deferred) and all(
-        isinstance(law, Deferred)
-        and law.dist is family
-        and len(law.args) == len(first.args)
-        and list(law.kwds) == list(first.kwds)
-        for law in laws
-    )
-    if isinstance(family, stats.rv_continuous | stats.rv_discrete) or hasattr(first, "icdf"):
-        return Stacked(laws) if alike else Univariate(laws)
-    if alike and family is stats.multinomial:
-        trials, shares = _arguments(laws, "n", "p")
-        single = np.ndim(trials[0]) == 0 and np.ndim(shares[0]) == 1
-        return (Multinomial if single else Multinomials)(np.array(trials), real_array(shares))
-    if alike and family is stats.multivariate_normal:
-        means, covariances = _arguments(laws, "mean", "cov")
-        if np.ndim(means[0]) == 1 and np.ndim(covariances[0]) == 2:
+def stacked_factor(stack: Stack) -> "Factor | None":
+    """The factor that treats all the θ together, if the family has one."""
+    if isinstance(stack.family, stats.rv_continuous | stats.rv_discrete):
+        return Stacked(stack)
+    if stack.family is stats.multinomial:
+        trials, shares = stack.named("n", "p")
+        single = trials.ndim == 1 and shares.ndim == 2
+        return (Multinomial if single else Multinomials)(trials, real_array(shares))
+    if stack.family is stats.multivariate_normal:
+        means, covariances = stack.named("mean", "cov")
+        if np.ndim(means) == 2 and np.ndim(covariances) == 3:
             with suppress(np.linalg.LinAlgError):
                 return MultivariateNormal(real_array(means), real_array(covariances))
+    return None
+
+
+def factor_of(laws: Sequence[Any]) -> "Factor":
+    """The factor that calls each of these distributions, of which there is one for each θ."""
+    first = laws[0]
+    family = getattr(first, "dist", first)
+    if isinstance(family, stats.rv_continuous | stats.rv_discrete) or hasattr(first, "icdf"):
+        return Univariate(laws)
     if not (hasattr(first, "rvs") and (hasattr(first, "logpdf") or hasattr(first, "logpmf"))):
         raise BadOutput(f"it returned {first!r}, not a SciPy distribution or a tuple of them")
     return Factor(laws)
@@ -169,14 +170,14 @@ class Stacked(Univariate):
 
     stacked = True
 
-    def __init__(self, laws: Sequence[Deferred]) -> None:
-        self.count, self.family, self.names = len(laws), laws[0].dist, list(laws[0].kwds)
-        arrays = [np.array(values) for values in zip(*(law.values for law in laws), strict=True)]
+    def __init__(self, stack: Stack) -> None:
+        arrays, self.family, self.names = stack.arrays, stack.family, stack.names
+        self.count = stack.count
         self.shape = np.broadcast_shapes(*(array.shape[1:] for array in arrays))
         # With θ on the last axis, each argument broadcasts as it does for one θ.
         self.arguments = [
-            np.broadcast_to(np.moveaxis(array, 0, -1), (*self.shape, len(laws)))
-            .reshape(-1, len(laws))
+            np.broadcast_to(np.moveaxis(array, 0, -1), (*self.shape, self.count))
+            .reshape(-1, self.count)
             .T
             for array in arrays
         ]
@@ -208,6 +209,11 @@ class Stacked(Univariate):
     def crossed(self, data: Floats) -> Floats:
         if self.family is stats.norm and len(data) > 8 and self.width > 1:
             return self._crossed_normal(data)
+        if self._plain_counts(data) and len(data) > 8:
+            (means,) = self.arguments
+            return np.asarray(
+                np.log(means) @ data.T - means.sum(1)[:, None] - _log_factorials(data)
+            )
         if self.discrete and self.width * len(data) > 64:
             values, index = np.unique(data, return_inverse=True)
             if 2 * len(values) < len(data):
@@ -221,8 +227,37 @@ class Stacked(Univariate):
         return logs
 
     def paired(self, picks: Integers, data: Floats) -> Floats:
-        logs: Floats = self._call(self.density, picks, data).sum(axis=-1)
-        return logs
+        """SciPy's checks cost far more than the two commonest densities themselves."""
+        if self._plain_counts(data):
+            means = self.arguments[0][picks]
+            logs = np.vecdot(np.log(means), data) - means.sum(axis=1) - _log_factorials(data)
+        elif self.family is stats.norm:
+            means, scales = self.normal(picks)
+            errors = (data - means) / scales
+            shared = not scales.strides[1]
+            logs = -(self.width * np.log(scales[:, 0]) if shared else np.log(scales).sum(axis=1))
+            logs -= (np.vecdot(errors, errors) + self.width * math.log(2 * math.pi)) / 2
+        else:
+            logs = self._call(self.density, picks, data).sum(axis=-1)
+        return np.asarray(logs)
+
+    def normal(self, picks: Any) -> tuple[Floats, Floats]:
+        """A normal law's means and scales. A scale that all the numbers share is not copied."""
+        given = Stack(self.family, self.count, self.names, self.arguments).named("loc", "scale")
+        shape = (self.count, self.width)
+        full = (np.broadcast_to(d if a is None else a, shape) for d, a in enumerate(given))
+        means, scales = ((a if a.strides[1] else a[:, :1])[picks] for a in full)
+        shape = (len(means), self.width)
+        return np.broadcast_to(means, shape), np.broadcast_to(scales, shape)
+
+    def _plain_counts(self, data: Floats) -> bool:
+        """Whether the law is Poisson's, with means above 0, and the data are small counts."""
+        if self.family is not stats.poisson or len(self.arguments) > 1 or not data.size:
+            return False
+        means, counts = self.arguments[0], data.min() >= 0 and data.max() < _MOST_COUNTS
+        return bool(
+            counts and 0 < means.min() <= means.max() < np.inf and (data == data.round()).all()
+        )
 
     def _crossed_normal(self, data: Floats) -> Floats:
         """Two matrix products. Centring first keeps their terms from cancelling."""
@@ -336,8 +371,8 @@ class MultivariateNormal(Factor):
         return rows @ chosen.T if chosen.ndim == 2 else np.einsum("rij,rj->ri", chosen, rows)
 
 
-def _arguments(laws: Sequence[Deferred], *names: str) -> list[list[Any]]:
-    """The leading arguments of each distribution, whether they were named or not."""
-    given = dict(zip(names, range(len(laws[0].args)), strict=False))
-    given |= {name: at for at, name in enumerate(laws[0].kwds, start=len(laws[0].args))}
-    return [[law.values[given[n]] for law in laws] if n in given else [None] for n in names]
+def _log_factorials(counts: Floats) -> Any:
+    """Their sum over each row."""
+    if counts.size < counts.max():
+        return special.gammaln(counts + 1).sum(axis=1)
+    return special.gammaln(np.arange(1, counts.max() + 2))[counts.astype(int)].sum(axis=1)

@@ -14,9 +14,11 @@ from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadInput, BadOutput, InvalidCell
 from simlab.base.usercode import explained
 from simlab.problems.parametric.laws.complex_normal import ComplexNormal, ComplexNormals
-from simlab.problems.parametric.laws.factors import SINGULAR, Factor, factor_of
+from simlab.problems.parametric.laws.factors import SINGULAR, Factor, factor_of, stacked_factor
 from simlab.problems.parametric.laws.families import as_drawn
-from simlab.problems.parametric.laws.freezing import deferring
+from simlab.problems.parametric.laws.freezing import Deferred, deferring
+from simlab.problems.parametric.laws.many import Many
+from simlab.problems.parametric.laws.stacks import Stack, at_once, parts_of, stacks_of
 from simlab.problems.parametric.model import Model, defines
 from simlab.problems.parametric.numerics.batches import blocks, distinct, show
 from simlab.problems.parametric.rows import as_rows, from_rows
@@ -25,14 +27,15 @@ from simlab.problems.parametric.rows import as_rows, from_rows
 class Product:
     """Independent SciPy distributions at each of many θ. A data set's numbers lie side by side."""
 
-    def __init__(self, laws: Sequence[Any]) -> None:
-        self.several = isinstance(laws[0], tuple | list)
-        parts = zip(*laws, strict=True) if self.several else [laws]
-        self.factors: list[Factor] = [
-            ComplexNormals(part) if isinstance(part[0], ComplexNormal) else factor_of(part)
-            for part in parts
-        ]
-        self.ends = np.cumsum([factor.width for factor in self.factors])[:-1]
+    def __init__(self, factors: list[Factor], several: bool) -> None:
+        self.factors, self.several = factors, several
+        self.ends = np.cumsum([factor.width for factor in factors])[:-1]
+
+    @staticmethod
+    def of(laws: Sequence[Any]) -> "Product":
+        parts = parts_of([_recorded(law) for law in laws])
+        factors = [_stacked(Stack.of(part)) or factor_of(part) for part in parts]
+        return Product(factors, isinstance(laws[0], tuple | list))
 
     def draw(self, picks: Integers, rng: np.random.Generator) -> Floats:
         return np.hstack([factor.draw(picks, rng) for factor in self.factors])
@@ -45,6 +48,21 @@ class Product:
 
     def _split(self, data: Floats) -> list[tuple[Factor, Floats]]:
         return list(zip(self.factors, np.split(data, self.ends, axis=1), strict=True))
+
+
+def _recorded(law: Any) -> Any:
+    """A `ComplexNormal` in the form that SciPy's distributions have."""
+    if isinstance(law, tuple | list):
+        return tuple(map(_recorded, law))
+    if isinstance(law, ComplexNormal):
+        return Deferred(ComplexNormal, law.mean, law.covariance)
+    return law
+
+
+def _stacked(stack: Stack | None) -> Factor | None:
+    if stack and stack.family is ComplexNormal:
+        return ComplexNormals(*stack.arrays)
+    return stack and stacked_factor(stack)
 
 
 class Likelihood(ABC):
@@ -206,18 +224,40 @@ class FromLaw(Likelihood):
         super().__init__(model, scalar)
         self.parts = []
         self.flats: list[int] = []
+        self._fewest = math.inf
         product = self.product(example)
         self.parts = [(factor.shape, factor.dtype) for factor in product.factors]
         self.flats = [factor.flat for factor in product.factors]
         self.several = product.several
         self.cost = 0.5 + sum(factor.cost for factor in product.factors)
         self.quick = all(factor.stacked for factor in product.factors)
+        before = Many.made
+        if self.quick and self._at_once(example, spots=len(example)):
+            self._fewest = 16 + (Many.made - before) / 4  # With fewer θ, single calls are quicker.
+
+    def stacks(self, points: Floats) -> Sequence[Stack | None]:
+        """The arguments of each part of the law, unchecked."""
+        found = len(points) >= self._fewest and self._at_once(points)
+        return found or stacks_of(self._singly(points))
+
+    def _singly(self, points: Floats) -> list[Any]:
+        law = deferring(self.model.law)
+        return self._each("law", points, lambda theta: _recorded(as_drawn(law(theta))))
+
+    def _at_once(self, points: Floats, spots: int = 2) -> list[Stack] | None:
+        law = deferring(self.model.law)
+        return at_once(lambda many: _recorded(law(many)), self._singly, points, self.scalar, spots)
 
     def product(self, points: Floats) -> Product:
-        law = deferring(self.model.law)
-        laws = self._each("law", points, lambda theta: as_drawn(law(theta)))
+        if len(points) >= self._fewest and (stacks := self._at_once(points)):
+            # Single calls find the θ at fault, if there is one.
+            with suppress(BadOutput, TypeError, ValueError):
+                factors = [factor for stack in stacks if (factor := _stacked(stack))]
+                if len(factors) == len(stacks):
+                    return Product(factors, self.several)
+        laws = self._singly(points)
         try:
-            product = Product(laws)
+            product = Product.of(laws)
         except Exception as error:
             for point in points if len(points) > 1 else ():
                 self.product(point[None])  # This finds the θ at fault.

@@ -23,7 +23,7 @@ class Prior:
 
     def __init__(self, law: Any) -> None:
         try:
-            self.product = Product([as_drawn(law)])
+            self.product = Product.of([as_drawn(law)])
             self.random(2, np.random.default_rng(0))
         except (BadOutput, TypeError, ValueError) as error:
             raise BadInput(f"The model's prior cannot be used: {error}.") from None
