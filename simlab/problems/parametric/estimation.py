@@ -149,6 +149,12 @@ class Estimation:
             return Wrapped(self.periods, power=2 if loss == "squared" else 1)
         return LOSSES[loss]
 
+    @property
+    def places(self) -> list[str]:
+        """A name for each float in a row of targets."""
+        parts = (" (real)", " (imaginary)") if self.likelihood.complex_target else ("",)
+        return [name + part for name in self.names for part in parts]
+
     def errors(self, estimates: Floats, targets: Floats) -> Floats:
         """Estimates less targets, the short way round for a coordinate that has a period."""
         return shortest(estimates - targets, self.periods)

@@ -88,7 +88,7 @@ class Parametric(Problem):
 
         self.truth = PRIOR
         if self.theta is not None:
-            self.truth = "theta"
+            self.truth, self.wants_optimum = "theta", estimation.prior is not None
             self.parameters["theta"] = as_column(settings[theta])
             space = estimation.space
             if self.theta.shape != space.low.shape or not space.contains(self.theta):
@@ -97,7 +97,7 @@ class Parametric(Problem):
             self.truth = settings[AT]
             if self.truth == WORST:
                 self.parameters["at"] = WORST
-        if reason := estimation.why_no_rule:
+        if self.wants_optimum and (reason := estimation.why_no_rule):
             self.notes += (f"The optimal risk and its rule are not computed: {reason}.",)
             if self.truth == LEAST_FAVOURABLE:
                 self.truth = WORST
@@ -124,10 +124,11 @@ class Parametric(Problem):
         return self.parameters | self.fields
 
     def default_estimators(self) -> list[str]:
-        return ["mle"] if self._solved.estimation.why_no_rule else ["mle", "bayes"]
+        has_rule = self.wants_optimum and not self._solved.estimation.why_no_rule
+        return ["mle", "bayes"] if has_rule else ["mle"]
 
     def bounds(self) -> list[Bound]:
-        return self._solved.bounds
+        return self._solved.bounds if self.wants_optimum else []
 
     def optimal(self) -> Optimal | None:
         return self._solved.optimum.bracket

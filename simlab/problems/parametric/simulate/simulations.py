@@ -7,7 +7,7 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import ReplicateFailed, Unsupported
-from simlab.montecarlo.protocol import Columns
+from simlab.montecarlo.protocol import ERROR, Columns
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.fits import Fit, Scorer, reps_to_meet
 from simlab.problems.parametric.estimation import LEAST_FAVOURABLE, PRIOR, WORST
@@ -53,6 +53,8 @@ class ModelTrial:
         else:
             fit = estimator(data, chunk, thetas)
         loss = estimation.loss.between(fit.values, targets)
+        errors = estimation.errors(fit.values, targets).T
+        ends |= {ERROR + name: own for name, own in zip(estimation.places, errors, strict=True)}
         shown = fit._replace(values=estimation.present(fit.values))
         return self.scorer.columns(chunk, shown, estimation.present(targets), loss) | ends
 
