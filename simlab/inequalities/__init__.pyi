@@ -49,3 +49,6 @@ from .testing_bounds import fano_error as fano_error
 from .testing_bounds import le_cam_kl as le_cam_kl
 from .testing_bounds import le_cam_tv as le_cam_tv
 from .testing_bounds import reduction_to_testing as reduction_to_testing
+from .unbiased_bounds import barankin as barankin
+from .unbiased_bounds import barankin_weights as barankin_weights
+from .unbiased_bounds import cramer_rao as cramer_rao

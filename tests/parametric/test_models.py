@@ -64,7 +64,7 @@ def test_the_risk_function_and_its_worst_case():
     risks = simlab.run(model=coin, theta=[0.1, 0.3], estimators=["mle"], **HERE)
     for row in risks.risks.itertuples():
         assert_close(row.risk, row.se, row.theta * (1 - row.theta) / 10)
-    assert risks.optimal.empty and risks.priors.empty
+    assert risks.optimal.empty
 
     def noisy(data, rng):
         return data / 10 + 0.5 + 0.1 * rng.normal()

@@ -7,12 +7,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simlab.base import costs
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.base.usercode import UserCode
+from simlab.montecarlo.bounding import Inapplicable
 from simlab.montecarlo.protocol import SEARCHED, Bound, Method, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.columns import as_column
@@ -25,6 +27,7 @@ from simlab.problems.parametric.estimation import (
     WORST,
     domain_of,
 )
+from simlab.problems.parametric.local.point import AT_THETA, Point
 from simlab.problems.parametric.losses.users import UsersLoss
 from simlab.problems.parametric.model import defines, field_settings, read_field
 from simlab.problems.parametric.numerics.batches import records, show
@@ -62,7 +65,7 @@ class Parametric(Problem):
     """A user's own likelihood, over a space or under a prior.
 
     `simlab.problem(model=MyModel)` returns one. Beside `bounds()` and `optimal()`, it offers
-    `least_favourable_prior()` and `estimate(data)`.
+    `fisher(theta)`, `cramer_rao(theta)`, `least_favourable_prior()` and `estimate(data)`.
     """
 
     reference = "mle"
@@ -88,7 +91,7 @@ class Parametric(Problem):
 
         self.truth = PRIOR
         if self.theta is not None:
-            self.truth, self.wants_optimum = "theta", estimation.prior is not None
+            self.truth, self.wants_optimum = AT_THETA, estimation.prior is not None
             self.parameters["theta"] = as_column(settings[theta])
             space = estimation.space
             if self.theta.shape != space.low.shape or not space.contains(self.theta):
@@ -111,9 +114,15 @@ class Parametric(Problem):
         found.resume(self._record)
         return found
 
+    @functools.cached_property
+    def _point(self) -> Point | None:
+        return None if self.theta is None else Point(self._solved.estimation, self.theta)
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker cannot import the class that `problem_of` makes. It builds the model again.
-        state = {key: value for key, value in vars(self).items() if key != "_solved"}
+        state = {
+            key: value for key, value in vars(self).items() if key not in ("_solved", "_point")
+        }
         return object.__new__, (Parametric,), state
 
     def identity(self) -> Any:
@@ -128,7 +137,50 @@ class Parametric(Problem):
         return ["mle", "bayes"] if has_rule else ["mle"]
 
     def bounds(self) -> list[Bound]:
-        return self._solved.bounds if self.wants_optimum else []
+        local = self._point.bounds(self.loss == "squared") if self._point else []
+        return local + (self._solved.bounds if self.wants_optimum else [])
+
+    def coordinate_bounds(self) -> Mapping[str, Mapping[str, float]]:
+        return self._point.coordinate_bounds() if self._point else {}
+
+    def fisher(self, theta: ArrayLike | None = None) -> Floats:
+        """The Fisher information matrix of one data set.
+
+        Parameters
+        ----------
+        theta
+            A point of the space. By default it is the problem's own `theta`.
+
+        Returns
+        -------
+        A square matrix, with a row for each coordinate of θ.
+        """
+        try:
+            return self._point_at(theta).information.fisher
+        except Inapplicable as reason:
+            raise BadInput(f"{self.model.name} has no information matrix here: {reason}.") from None
+
+    def cramer_rao(self, theta: ArrayLike | None = None) -> Floats:
+        """The least covariance matrix that an unbiased estimator of the target can have.
+
+        Parameters
+        ----------
+        theta
+            A point of the space. By default it is the problem's own `theta`.
+
+        Returns
+        -------
+        A square matrix, with a row for each coordinate of the target, or two if that is complex.
+        """
+        try:
+            return self._point_at(theta).cramer_rao().copy()
+        except Inapplicable as reason:
+            raise BadInput(f"{self.model.name} has no Cramér–Rao bound here: {reason}.") from None
+
+    def _point_at(self, theta: ArrayLike | None) -> Point:
+        if theta is None and self._point:
+            return self._point
+        return Point.checked(self._solved.estimation, theta)
 
     def optimal(self) -> Optimal | None:
         return self._solved.optimum.bracket
