@@ -10,6 +10,7 @@ from .groups.trace_prior import TracePrior as TracePrior
 from .montecarlo.bounding import Inapplicable as Inapplicable
 from .montecarlo.bounding import find_bound as find_bound
 from .montecarlo.protocol import Bound as Bound
+from .montecarlo.protocol import BuiltIn as BuiltIn
 from .montecarlo.protocol import Method as Method
 from .montecarlo.protocol import Optimal as Optimal
 from .montecarlo.protocol import Problem as Problem
@@ -35,6 +36,7 @@ from .report.page import write_report as write_report
 from .report.tables.paper import latex as latex
 from .report.tables.paper import table as table
 from .study.request.cells import problem as problem
+from .study.request.listing import estimators as estimators
 from .study.results import Results as Results
 from .study.results import load as load
 from .study.study import replay as replay

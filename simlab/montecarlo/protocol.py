@@ -185,6 +185,21 @@ class Method:
 
 
 @dataclass(frozen=True)
+class BuiltIn:
+    """A built-in estimator as `simlab.estimators` lists it: what it is, and its parameters.
+
+    Examples
+    --------
+    >>> knn = BuiltIn("The mean of the k nearest responses.", ("k",))
+    >>> Method("knn", {"k": 3}).settings(*knn.parameters).integer("k")
+    3
+    """
+
+    meaning: str
+    parameters: tuple[str | Setting[Any], ...] = ()
+
+
+@dataclass(frozen=True)
 class Route:
     """How replicates are drawn. Routes that differ only in `name` see the same draws.
 
@@ -360,6 +375,10 @@ class Problem(ABC):
         Build it from what the user wrote. Computed floats differ between processors.
         """
         return self.parameters
+
+    def built_in(self) -> Mapping[str, BuiltIn]:
+        """The estimators that it knows by name, whether or not they can run on this cell."""
+        return dict.fromkeys([*self.default_estimators(), self.optimal_estimator], BuiltIn(""))
 
     def default_estimators(self) -> Sequence[str]:
         """What runs when `estimators` is not set."""

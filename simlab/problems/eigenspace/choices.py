@@ -1,12 +1,13 @@
 """The settings that choose an eigenspace problem's parts, and how they are read."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from simlab.base.errors import InvalidCell, Unsupported, unknown
 from simlab.base.settings import Setting, Settings
 from simlab.base.usercode import UserCode
-from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.protocol import BuiltIn, Method
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.estimators.users import UsersOwn
 from simlab.problems.eigenspace.features import found_in
@@ -75,6 +76,16 @@ def read_loss(
         names = " or ".join(name for kind, name in LOSSES if kind == target)
         raise InvalidCell(f"loss={chosen} does not score target={target}. Use loss={names}.")
     return LOSSES[target, chosen](model)
+
+
+def built_in_for(target: str) -> dict[str, BuiltIn]:
+    """The estimators of a `Loss.target`. The first paragraph of each docstring is its meaning."""
+    listed = dict(solver.NAMES)
+    for kind in ESTIMATORS:
+        if target in kind.targets:
+            summary = (inspect.getdoc(kind) or "").partition("\n\n")[0]
+            listed.setdefault(kind.name, BuiltIn(" ".join(summary.split()), kind.declared))
+    return listed
 
 
 def estimator_for(method: Method, loss: Loss, offered: Callable[[], dict[str, Any]]) -> Estimator:

@@ -11,7 +11,16 @@ from typing import Any, ClassVar
 from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode
-from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Scalar, Simulation
+from simlab.montecarlo.protocol import (
+    Bound,
+    BuiltIn,
+    Method,
+    Optimal,
+    Problem,
+    Route,
+    Scalar,
+    Simulation,
+)
 from simlab.problems.eigenspace import choices
 from simlab.problems.eigenspace.bounds.family import bounds_for
 from simlab.problems.eigenspace.model import hilbert, placements, targets, zeros
@@ -159,6 +168,9 @@ class Eigenspace(Problem):
         loss = self.loss.code.version if isinstance(self.loss, UserLoss) else None
         laws = [[part.law, part.code_versions] for part in parts]
         return [columns, model.spectrum.identity, model.indices, laws, loss]
+
+    def built_in(self) -> Mapping[str, BuiltIn]:
+        return choices.built_in_for(self.loss.target)
 
     def default_estimators(self) -> Sequence[str]:
         quick = self.solver and self.solver.gives_optimum and self.solver.is_quick

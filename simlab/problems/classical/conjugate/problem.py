@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import find_bound
-from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
+from simlab.montecarlo.protocol import Bound, BuiltIn, Method, Optimal, Problem, Route, Simulation
 from simlab.problems.classical.conjugate import dirichlet, gamma, normal
 from simlab.problems.classical.conjugate.family import WEIGHTS, ConjugateFamily, N
 from simlab.problems.classical.means import Rule
@@ -21,6 +21,11 @@ FAMILIES: dict[str, Callable[[Settings], ConjugateFamily]] = {
     "gamma_poisson": gamma.GammaPoisson,
 }
 FAMILY = Setting.choice("family", "normal_normal", "The prior and the model.", options=FAMILIES)
+# Each built-in estimator, with its rule in a family.
+_ESTIMATORS: dict[str, tuple[BuiltIn, Callable[[ConjugateFamily], Rule]]] = {
+    "mle": (BuiltIn("The sample mean."), lambda _: lambda means: means),
+    "bayes": (BuiltIn("The posterior mean."), lambda family: family.posterior_mean),
+}
 
 
 class Conjugate(Problem):
@@ -57,11 +62,14 @@ class Conjugate(Problem):
         return Optimal(risk, risk, (TRUTH,))
 
     def default_estimators(self) -> list[str]:
-        return ["mle", "bayes"]
+        return list(_ESTIMATORS)
+
+    def built_in(self) -> dict[str, BuiltIn]:
+        return {name: listed for name, (listed, _) in _ESTIMATORS.items()}
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         family, law = self.family, ["conjugate", self.law]
-        rules: dict[str, Rule] = {"mle": lambda means: means, "bayes": family.posterior_mean}
+        rules = {name: rule_in(family) for name, (_, rule_in) in _ESTIMATORS.items()}
         planned = family.plan(method, rules, route, law, truths=(TRUTH,), ceiling=family.ceiling)
         min_reps = reps_to_meet(family.rarity, "the optimal risk and the bounds are exact")
         return replace(planned, min_reps=max(min_reps, planned.min_reps))

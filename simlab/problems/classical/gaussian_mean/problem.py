@@ -5,7 +5,8 @@ problem: one draw of N(θ, 1), with |θ| ≤ `reach`. The other files of this fo
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
 from simlab.base.settings import Setting, Settings
-from simlab.montecarlo.protocol import Bound, Method, Optimal, Problem, Route, Simulation
+from simlab.montecarlo.protocol import Bound, BuiltIn, Method, Optimal, Problem, Route, Simulation
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.classical.gaussian_mean.atoms import AtomicPrior, affine_risk
 from simlab.problems.classical.gaussian_mean.bounds import TRUTH, all_bounds
@@ -35,12 +36,28 @@ THETA = Setting.number(
     unset="the least favourable prior",
 )
 
-# The built-in estimators, from the sample means in standard errors and the reach.
-RULES: dict[str, Callable[[Floats, float], Floats]] = {
-    "sample_mean": lambda means, reach: means,
-    "clipped_mean": lambda means, reach: np.clip(means, -reach, reach),
-    "affine": lambda means, reach: affine_risk(reach) * means,
-    "bayes": lambda means, reach: least_favourable_prior(reach).posterior_mean(means),
+
+@dataclass(frozen=True, kw_only=True)
+class _Rule(BuiltIn):
+    """A built-in estimator, as a function of the sample means in standard errors and the reach."""
+
+    of: Callable[[Floats, float], Floats]
+
+
+RULES = {
+    "sample_mean": _Rule("The sample mean.", of=lambda means, reach: means),
+    "clipped_mean": _Rule(
+        "The sample mean, moved into [−radius, radius].",
+        of=lambda means, reach: np.clip(means, -reach, reach),
+    ),
+    "affine": _Rule(
+        "The multiple of the sample mean with the least worst-case risk.",
+        of=lambda means, reach: affine_risk(reach) * means,
+    ),
+    "bayes": _Rule(
+        "The posterior mean under the least favourable prior.",
+        of=lambda means, reach: least_favourable_prior(reach).posterior_mean(means),
+    ),
 }
 
 
@@ -88,6 +105,9 @@ class GaussianMean(MeanModel, Problem):
             return {}
         return {"affine_minimax": affine_risk(self.reach) * self.unit**2}
 
+    def built_in(self) -> Mapping[str, BuiltIn]:
+        return RULES
+
     def default_estimators(self) -> list[str]:
         return [self.reference] if self.radius == math.inf else list(RULES)
 
@@ -119,12 +139,12 @@ class GaussianMean(MeanModel, Problem):
         return recentred(self.sigma * rng.standard_normal((len(means), self.n, 1)), means)
 
     def _estimate(self, name: str, means: Floats) -> Floats:
-        return self.unit * RULES[name](means[:, 0] / self.unit, self.reach)[:, None]
+        return self.unit * RULES[name].of(means[:, 0] / self.unit, self.reach)[:, None]
 
     def _risk_function(self, name: str) -> dict[str, Any]:
         """A built-in rule's risk across the interval, by quadrature, for the report."""
         truths = np.linspace(-self.reach, self.reach, 65)
         nodes = np.arange(-self.reach - 7, self.reach + 7, 0.04)
-        errors = self.unit * (RULES[name](nodes, self.reach) - truths[:, None])
+        errors = self.unit * (RULES[name].of(nodes, self.reach) - truths[:, None])
         risks = np.average(errors**2, axis=1, weights=np.exp(-((nodes - truths[:, None]) ** 2) / 2))
         return {"risk_function": records(self.unit * truths[:, None], risk=risks, se=0 * risks)}

@@ -12,7 +12,16 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell, Unsupported
 from simlab.base.limits import MAX_N
 from simlab.base.settings import Setting, Settings
-from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Problem, Route, Simulation
+from simlab.montecarlo.protocol import (
+    Bound,
+    BuiltIn,
+    Columns,
+    Method,
+    Optimal,
+    Problem,
+    Route,
+    Simulation,
+)
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.functional import estimators
 from simlab.problems.eigenspace.functional.model import (
@@ -56,6 +65,10 @@ CONCENTRATION = Setting.number(
     minimum=1,
     maximum=MAX_CONCENTRATION,
 )
+ESTIMATORS = {
+    "plug_in": BuiltIn("The functional of the sample's eigenvector."),
+    "bayes": BuiltIn("The posterior mean, under the prior on the eigenvector's angle."),
+}
 
 
 class Functional(Problem):
@@ -123,6 +136,9 @@ class Functional(Problem):
         risk = plane_bayes_risk(self.model, information)
         return Optimal(risk, risk, TRUTHS)
 
+    def built_in(self) -> Mapping[str, BuiltIn]:
+        return ESTIMATORS
+
     def default_estimators(self) -> Sequence[str]:
         # One spike has an exact optimal risk, and `bayes` would pull `plug_in` off its quick route.
         return ("plug_in",) if estimators.one_spike(self.model) else ("plug_in", "bayes")
@@ -176,7 +192,7 @@ class Functional(Problem):
 
 
 def _built_in(method: Method) -> str | None:
-    if name := built_in_name(method, ("plug_in", "bayes")):
+    if name := built_in_name(method, ESTIMATORS):
         method.settings()
     return name
 

@@ -10,7 +10,7 @@ from simlab.base import costs
 from simlab.base.errors import Unsupported
 from simlab.base.limits import memory_budget
 from simlab.base.settings import Setting
-from simlab.montecarlo.protocol import Method, Optimal, Route, Simulation
+from simlab.montecarlo.protocol import BuiltIn, Method, Optimal, Route, Simulation
 from simlab.problems.eigenspace.features import found_in
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.losses.matrix import WholeMatrix
@@ -23,7 +23,6 @@ from simlab.problems.eigenspace.optimal.rules import Rule, rule_for
 from simlab.problems.eigenspace.sampling import draws
 from simlab.problems.eigenspace.sampling.rare import needed_tilt, with_rare_losses
 
-NAMES = ("bayes", "bayes_projection")
 SWEEPS = Setting.integer(
     "sweeps",
     None,
@@ -32,6 +31,10 @@ SWEEPS = Setting.integer(
     minimum=0,
     maximum=2**30,
 )
+NAMES = {
+    "bayes": BuiltIn("The Bayes rule, which knows the eigenvalues and the prior.", (SWEEPS,)),
+    "bayes_projection": BuiltIn("The best rule among projections of rank d.", (SWEEPS,)),
+}
 QUICK_SECONDS = 6.0
 """The optimal risk is found by default if 1% should take less than this."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting
-from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.protocol import BuiltIn, Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.fits import Fit, built_in_name
 from simlab.problems.parametric.numerics.batches import distinct
@@ -25,6 +25,15 @@ STEPS = Setting.integer(
 _FOR_ONE = {"steps": 8192}
 
 
+def built_in_for(solved: Solved) -> dict[str, BuiltIn]:
+    """A model's built-in estimators."""
+    if solved.estimation.prior:
+        bayes = BuiltIn("The Bayes rule under the model's prior.", (STEPS,))
+    else:
+        bayes = BuiltIn("The minimax rule, which is Bayes under the least favourable prior.")
+    return {"mle": BuiltIn("The target at the θ of largest likelihood."), "bayes": bayes}
+
+
 class Estimator:
     """An estimator of many data sets at once. Raises `Unsupported` if there is no Bayes rule.
 
@@ -38,14 +47,13 @@ class Estimator:
 
     def __init__(self, solved: Solved, method: Method, fields: Mapping[str, Any]) -> None:
         self.solved, estimation = solved, solved.estimation
-        self.name = built_in_name(method, ("mle", "bayes"))
+        self.name = built_in_name(method, listed := built_in_for(solved))
         self.user = None if self.name else UserEstimator(method, ["data"], fields)
         if self.user:
             self.user.is_complex = estimation.likelihood.complex_target
-        if self.name == "mle":
-            method.settings()
+        if self.name:
+            self.steps = method.settings(*listed[self.name].parameters).optional(STEPS)
         if self.name == "bayes":
-            self.steps = method.settings(*[STEPS] * bool(estimation.prior)).optional(STEPS)
             if estimation.why_no_rule:
                 raise Unsupported(estimation.why_no_rule)
             if estimation.prior and estimation.prior.discrete and not self.rule:
