@@ -15,7 +15,16 @@ from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.bounding import Inapplicable
-from simlab.montecarlo.protocol import SEARCHED, Bound, Method, Optimal, Problem, Route, Simulation
+from simlab.montecarlo.protocol import (
+    SEARCHED,
+    Bound,
+    BuiltIn,
+    Method,
+    Optimal,
+    Problem,
+    Route,
+    Simulation,
+)
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.columns import as_column
 from simlab.problems.fits import Scorer
@@ -31,7 +40,7 @@ from simlab.problems.parametric.local.point import AT_THETA, Point
 from simlab.problems.parametric.losses.users import UsersLoss
 from simlab.problems.parametric.model import defines, field_settings, read_field
 from simlab.problems.parametric.numerics.batches import records, show
-from simlab.problems.parametric.simulate.estimators import Estimator
+from simlab.problems.parametric.simulate.estimators import Estimator, built_in_for
 from simlab.problems.parametric.simulate.simulations import ModelTrial
 from simlab.problems.parametric.solved import Solved, solved
 
@@ -131,6 +140,9 @@ class Parametric(Problem):
 
     def claim_arguments(self) -> Mapping[str, Any]:
         return self.parameters | self.fields
+
+    def built_in(self) -> Mapping[str, BuiltIn]:
+        return built_in_for(self._solved)
 
     def default_estimators(self) -> list[str]:
         has_rule = self.wants_optimum and not self._solved.estimation.why_no_rule

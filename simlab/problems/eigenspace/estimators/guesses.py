@@ -25,7 +25,10 @@ class Constant(Estimator):
 
 
 class PriorMean(Constant):
-    """E P(U) = A·P(Id) + (1 − A)(d/p)·Id, where A is the prior's pull towards the identity."""
+    """The prior's mean of the projector, which ignores the data.
+
+    It is A·P(Id) + (1 − A)(d/p)·Id, where A is the prior's pull towards the identity.
+    """
 
     name = "prior_mean"
     traits = ()

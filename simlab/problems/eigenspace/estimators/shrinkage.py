@@ -11,7 +11,7 @@ from simlab.problems.eigenspace.sampling.data import Data
 
 
 class ShrunkPCA(Estimator):
-    """Σ w_k û_k û_kᵀ, where w_k estimates û_kᵀ P û_k."""
+    """PCA's projector, shrunk by estimated overlaps: Σ w_k û_k û_kᵀ, with w_k near û_kᵀ P û_k."""
 
     name = "shrunk_pca"
     takes_symmetric = True
