@@ -14,11 +14,11 @@ from simlab.problems.eigenspace.incomplete.estimators.regressions_kernel import 
 )
 from simlab.problems.eigenspace.sampling.vectors_kernel import inner
 
-_MAX_POWER_STEPS = 500
+MAX_POWER_STEPS = 500
 
 
 @vector_kernel
-def _replace(basis: Floats, images: Floats) -> float:
+def replace_basis(basis: Floats, images: Floats) -> float:
     """Make `basis` an orthonormal basis of the `images`, and return ‖sin Θ‖ of that move.
 
     If the images are dependent, the basis stays as it is.
@@ -49,45 +49,8 @@ def _replace(basis: Floats, images: Floats) -> float:
 def refine_dominant(matrices: Floats, bases: Floats, tolerance: float) -> None:
     """Orthogonal iteration, towards the eigenvectors whose eigenvalues are largest in size."""
     for at in range(len(bases)):
-        for _ in range(_MAX_POWER_STEPS):
-            if _replace(bases[at], np.dot(bases[at], matrices[at])) < tolerance:
-                break
-
-
-@vector_kernel
-def fit_prime(
-    rows: Floats, seen: Floats, bases: Floats, screen: float, steps: int, tolerance: float
-) -> None:
-    """primePCA, for samples (size, n, p) with zeros where `seen` is 0."""
-    size, n, p = rows.shape
-    r, filled = bases.shape[1], np.empty((n, p))
-    for at in range(size):
-        basis, counts = bases[at], np.dot(seen[at], np.ones(p))
-        for _ in range(steps):
-            grams, scores = np.dot(products(basis), seen[at].T), np.dot(basis, rows[at].T)
-            # A row is good if its Gram matrix stays positive with the screen's level taken off.
-            screened = grams.copy()
-            for a in range(r):
-                for i in range(n):
-                    screened[a * r + a, i] -= counts[i] / (p * screen**2)
-            factorise(screened, np.zeros(r))
-            factorise(grams, np.zeros(r))
-            solve_lower(grams, scores)
-            solve_upper(grams, scores)
-            np.dot(scores.T, basis, filled)
-            for i in range(n):
-                good = counts[i] > r
-                for a in range(r):
-                    good &= screened[a * r + a, i] > 0
-                row, shown, whole, kept = rows[at, i], seen[at, i], filled[i], 1.0 * good
-                for j in range(p):
-                    whole[j] = kept * (row[j] + (1 - shown[j]) * whole[j])
-            first = move = _replace(basis, np.dot(np.dot(basis, filled.T), filled))
-            for _ in range(_MAX_POWER_STEPS):
-                if move <= max(0.1 * first, 1e-7):
-                    break
-                move = _replace(basis, np.dot(np.dot(basis, filled.T), filled))
-            if first < tolerance:
+        for _ in range(MAX_POWER_STEPS):
+            if replace_basis(bases[at], np.dot(bases[at], matrices[at])) < tolerance:
                 break
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simlab.base.arrays import Floats
+from simlab.base.arrays import Booleans, Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace.estimators.covariance import long_rows
@@ -25,10 +25,15 @@ SCREEN = Setting.number(
 _TOLERANCE = 1e-5
 
 
-def seen_entries(data: Data) -> Floats:
-    """1 where `data.rows()` holds an entry that was seen, and 0 where it was missing."""
+def seen_mask(data: Data) -> Booleans:
+    """Where `data.rows()` holds an entry that was seen."""
     samples = data.model.observation.clean.shown(np.asarray(data.observed(), dtype=float))
-    return np.ascontiguousarray(~np.isnan(samples), dtype=float)
+    return np.ascontiguousarray(~np.isnan(samples))
+
+
+def seen_entries(data: Data) -> Floats:
+    """`seen_mask` as ones and zeros."""
+    return seen_mask(data).astype(float)
 
 
 def pairwise_matrix(data: Data) -> Floats:
@@ -37,11 +42,13 @@ def pairwise_matrix(data: Data) -> Floats:
     A symmetric matrix is divided by the share of its entries that were seen.
     """
     matrices, observation = data.matrix(), data.model.observation
-    if not observation.is_garbled or (seen := seen_entries(data)).all():
+    if not observation.is_garbled or (seen := seen_mask(data)).all():
         return matrices
     if observation.symmetric:
         return np.asarray(matrices / seen.mean(axis=(1, 2), keepdims=True).clip(1e-300))
-    return np.asarray(matrices * (seen.shape[1] / (seen.mT @ seen).clip(1)))
+    # Single precision is twice as quick, and counts exactly up to 2²⁴.
+    ones = seen.astype(np.float32 if seen.shape[1] <= 2**24 else float)
+    return np.asarray(matrices * seen.shape[1] / (ones.mT @ ones).clip(1))
 
 
 class InverseProbability(SubspaceMethod):
@@ -140,11 +147,16 @@ class PrimePCA(FactorMethod):
         self.seconds *= 5
 
     def basis(self, data: Data) -> Floats:
-        from simlab.problems.eigenspace.incomplete.estimators.low_rank_kernel import fit_prime
+        from simlab.problems.eigenspace.incomplete.estimators.prime_kernel import fit_prime
 
-        matrices, rows = pairwise_matrix(data), np.ascontiguousarray(data.rows())
+        matrices = pairwise_matrix(data)
         bases = eigen.leading_vectors(matrices, self.rank).mT.copy()
-        fit_prime(rows, seen_entries(data), bases, self.screen, self.steps, _TOLERANCE)
+        for basis, rows, seen in zip(bases, data.rows(), seen_mask(data), strict=True):
+            places = np.flatnonzero(seen)
+            starts = np.searchsorted(places, self.model.p * np.arange(len(rows) + 1))
+            columns = (places % self.model.p).astype(np.uint32)
+            entries = rows.take(places), starts.astype(np.uint32), columns
+            fit_prime(*entries, basis, self.screen, self.steps, _TOLERANCE)
         return ritz_pairs(matrices, bases)[1][:, :, self.model.indices]
 
 

@@ -148,8 +148,8 @@ class CovarianceThresholding(SubspaceMethod):
 class TruncatedPower(SubspaceMethod):
     """The power method, keeping the largest `cardinality` coordinates at each step.
 
-    Each vector starts on the coordinates of largest variance, and is then projected out. Yuan and
-    Zhang, *Truncated power method for sparse eigenvalue problems*.
+    Each vector starts on the one coordinate of largest variance, and is then projected out. Yuan
+    and Zhang, *Truncated power method for sparse eigenvalue problems*.
     """
 
     name = "truncated_power"
@@ -173,7 +173,11 @@ class TruncatedPower(SubspaceMethod):
                 matrices = matrices - (matrices @ last) * last.mT
                 matrices -= last * (last.mT @ matrices)
             diagonals = np.diagonal(matrices, axis1=1, axis2=2)
-            start = largest(diagonals, self.cardinality).astype(float)
+            axis = largest(diagonals, 1).astype(float)
+            # The first step is taken even if it lowers xᵀAx, as it can where A is indefinite.
+            image = np.matvec(matrices, axis)
+            start = image * largest(np.abs(image), self.cardinality)
+            start = np.where(start.any(axis=1, keepdims=True), start, axis)
             found.append(truncated_power(matrices, start, self.cardinality))
         return np.linalg.qr(np.stack(found, axis=2))[0][:, :, self.model.indices]
 

@@ -5,7 +5,8 @@ That noise biases only the covariance's diagonal. With missing entries they all 
 
 import numpy as np
 
-from simlab.base.arrays import Floats
+from simlab.base.arrays import Floats, Integers
+from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace.estimators.estimator import SubspaceMethod
 from simlab.problems.eigenspace.incomplete.estimators.missing import (
     RANK,
@@ -14,9 +15,14 @@ from simlab.problems.eigenspace.incomplete.estimators.missing import (
     pairwise_matrix,
     ritz_pairs,
 )
+from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.sampling import eigen
 from simlab.problems.eigenspace.sampling.data import Data
 
+SIGNED = Setting.flag(
+    "signed", True, "Whether to keep the leading eigenvalues, and not those largest in size."
+)
+_BLOCK_CONDITION = 4
 _VECTOR_TOLERANCE = 1e-6
 _DIAGONAL_TOLERANCE = 1e-4
 # The gain in log-likelihood at which scikit-learn's FactorAnalysis stops.
@@ -43,32 +49,84 @@ class DiagonalDeletion(SubspaceMethod):
 class HeteroPCA(FactorMethod):
     """Delete the diagonal, and refill it again and again from the best approximation of low rank.
 
-    Zhang, Cai and Wu, *Heteroskedastic PCA: algorithm, optimality, and applications*. As there,
-    the approximation keeps the eigenvalues that are largest in size, even negative ones.
+    Zhang, Cai and Wu, *Heteroskedastic PCA: algorithm, optimality, and applications*. Deleting the
+    diagonal makes negative eigenvalues, which a truncated SVD can keep in place of a weak spike. So
+    by default the approximation is the best positive semidefinite one.
     """
 
     name = "hetero_pca"
-    declared = (RANK, STEPS.but(default=100))
+    declared = (RANK, STEPS.but(default=100), SIGNED)
+    takes_symmetric = True
+
+    def __init__(self, loss: Loss, settings: Settings) -> None:
+        super().__init__(loss, settings)
+        self.signed = settings[SIGNED]
+
+    def basis(self, data: Data) -> Floats:
+        matrices = _without_diagonal(data)
+        bases = _refill(matrices, self.rank, self.steps, signed=self.signed)
+        return ritz_pairs(matrices, bases)[1][:, :, self.model.indices]
+
+
+class DeflatedHeteroPCA(FactorMethod):
+    """HeteroPCA at growing ranks, each of which adds a block of eigenvalues of like size.
+
+    Zhou and Chen, *Deflated HeteroPCA: overcoming the curse of ill-conditioning in heteroskedastic
+    PCA*.
+    """
+
+    name = "deflated_hetero_pca"
+    declared = (RANK, STEPS.but(default=100, meaning="The most iterations at each rank."))
     takes_symmetric = True
 
     def basis(self, data: Data) -> Floats:
-        from simlab.problems.eigenspace.incomplete.estimators.low_rank_kernel import refine_dominant
-
-        matrices, diagonal = _without_diagonal(data), np.arange(self.model.p)
-        values, vectors = np.linalg.eigh(matrices)
-        largest = np.argsort(-np.abs(values))[:, : self.rank, None]
-        bases, active = np.take_along_axis(vectors.mT, largest, axis=1), np.arange(len(matrices))
-        for _ in range(self.steps):
-            current, basis = matrices[active], bases[active]
-            fitted = (basis * (basis @ current @ basis.mT @ basis)).sum(axis=1)
-            change = np.linalg.norm(fitted - current[:, diagonal, diagonal], axis=1)
-            matrices[active[:, None], diagonal, diagonal] = current[:, diagonal, diagonal] = fitted
-            refine_dominant(current, basis, _VECTOR_TOLERANCE)
-            bases[active] = basis
-            active = active[change > _DIAGONAL_TOLERANCE * np.linalg.norm(fitted, axis=1)]
-            if not len(active):
-                break
+        matrices = _without_diagonal(data)
+        ranks = self._next_ranks(matrices, 0)
+        for rank in range(1, self.rank):
+            if (due := ranks == rank).any():
+                refilled = matrices[due]
+                _refill(refilled, rank, self.steps)
+                matrices[due], ranks[due] = refilled, self._next_ranks(refilled, rank)
+        bases = _refill(matrices, self.rank, self.steps)
         return ritz_pairs(matrices, bases)[1][:, :, self.model.indices]
+
+    def _next_ranks(self, matrices: Floats, done: int) -> Integers:
+        """The last rank that ends a well-conditioned block at a gap, or else the whole rank."""
+        if done + 1 == self.rank:
+            return np.full(len(matrices), self.rank)
+        values = np.linalg.eigvalsh(matrices)[:, ::-1][:, done : self.rank + 1]
+        last, following = values[:, :-1], values[:, 1:]
+        is_alike = values[:, :1] <= _BLOCK_CONDITION * last
+        has_gap = last - following >= last / self.rank
+        return np.asarray(self.rank - (is_alike & has_gap)[:, ::-1].argmax(axis=1))
+
+
+def _refill(matrices: Floats, rank: int, steps: int, *, signed: bool = True) -> Floats:
+    """Run HeteroPCA on the matrices in place, and return the rows that span each last fit."""
+    from simlab.problems.eigenspace.incomplete.estimators.low_rank_kernel import refine_dominant
+
+    diagonal, active = np.arange(matrices.shape[1]), np.arange(len(matrices))
+    values, vectors = np.linalg.eigh(matrices)
+    kept = np.argsort(-values if signed else -np.abs(values))[:, :rank, None]
+    bases = np.take_along_axis(vectors.mT, kept, axis=1)
+    # The power method finds the eigenvalues that are largest in size. This shift makes them the
+    # leading ones, as the diagonal is never refilled with less than zero.
+    floors = values[:, [0, -rank - 1]].mean(axis=1) - matrices[:, diagonal, diagonal].max(axis=1)
+    shifts = -floors[:, None] * signed
+    for _ in range(steps):
+        current = matrices[active]
+        values, vectors = ritz_pairs(current, bases[active])
+        fitted = np.matvec(vectors**2, values.clip(0) if signed else values)
+        change = np.linalg.norm(fitted - current[:, diagonal, diagonal], axis=1)
+        matrices[active[:, None], diagonal, diagonal] = fitted
+        current[:, diagonal, diagonal] = fitted + shifts[active]
+        basis = vectors.mT.copy()
+        refine_dominant(current, basis, _VECTOR_TOLERANCE)
+        bases[active] = basis
+        active = active[change > _DIAGONAL_TOLERANCE * np.abs(values).min(axis=1)]
+        if not len(active):
+            break
+    return bases
 
 
 class FactorAnalysis(FactorMethod):
