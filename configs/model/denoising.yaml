@@ -22,7 +22,8 @@ indices: null
 mean: ${default:zero}
 # The variances of further noise on the p coordinates. Unset: no further noise.
 variances: null
-# The probability that an entry is seen. Unset: every entry is seen.
+# The probability that an entry is seen: one number, a list of p, or your own function f(rng, n, p).
+# Unset: every entry is seen.
 observed: null
 # Your function f(X, rng), which turns each clean sample into what estimators see. Unset: the data
 # are clean.

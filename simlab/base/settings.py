@@ -92,7 +92,7 @@ class Setting(Generic[T]):
         """An unchecked value, such as a path. With `holds_list=True`, a list is not swept.
 
         With `holds_matrix=True`, nor is a list of lists of numbers. With `holds_words=True`, nor
-        is a list of names or codes.
+        is a list of names or codes. With `one_for_each="p"`, nor is a list of exactly p numbers.
         """
         return Setting(Settings.value, key, default, meaning).but(**more)
 
@@ -110,6 +110,11 @@ class Setting(Generic[T]):
     def holds_words(self) -> bool:
         """Whether any flat list is one value. Otherwise words, such as files' names, are swept."""
         return bool(self.limits.get("holds_words"))
+
+    @property
+    def one_for_each(self) -> str:
+        """The key whose value is the one length at which a list is not swept, if any."""
+        return str(self.limits.get("one_for_each", ""))
 
     def but(self, **changes: Any) -> "Setting[T]":
         """The same setting with another default, meaning or limit, as in `N.but(default=10)`."""
@@ -265,7 +270,7 @@ class Settings:
             raise BadInput(f"{key} must name your code, as module:callable; got {value!r}.")
         raise unknown(key, value, options, "your own as module:callable")
 
-    def value(self, key: str, default: Any = None, **_holds: bool) -> Any:
+    def value(self, key: str, default: Any = None, **_holds: bool | str) -> Any:
         """The value as given, which is required unless there is a default."""
         value = self.get(key, default)
         if value is None:

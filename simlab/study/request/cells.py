@@ -234,6 +234,7 @@ def _problems(
                 # A formula must see the whole number that an axis point became, not the point.
                 problem = kind(Settings(point | rounded | {"model": model}))
             point |= rounded
+            grid.require_clear_sweeps(settings, kind.declared, problem.parameters)
             for code, key in reader.lent:
                 if key in reader.taken:
                     require_no_clash(code, key, point[key])

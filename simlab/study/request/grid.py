@@ -68,8 +68,12 @@ def axis(key: str, value: Any, *, holds_list: bool = False) -> Sequence[Any]:
     return values
 
 
-def _is_one_value(setting: Setting[Any], value: Any) -> bool:
-    """Whether a matrix or a list of words is the setting's value, and not an axis of values."""
+def _is_one_value(setting: Setting[Any], settings: Mapping[str, Any]) -> bool:
+    """Whether a matrix or a list is the setting's value, and not an axis of values."""
+    value = settings.get(setting.key)
+    if setting.one_for_each:
+        sizes = listed(settings.get(setting.one_for_each))
+        return _depth(value) == 1 and sizes == [len(listed(value))]
     if setting.holds_words:
         return is_list(value) and not any(map(is_list, value))
     return setting.holds_matrix and _depth(value) in (1, 2)
@@ -90,13 +94,32 @@ def expand(
 ) -> Iterator[dict[str, Any]]:
     """Every combination of the settings' axes."""
     lists = {*vector_keys, *(setting.key for setting in declared if setting.holds_list)}
-    whole = {each.key for each in declared if _is_one_value(each, settings.get(each.key))}
+    latest = {setting.key: setting for setting in declared}
+    whole = {key for key, setting in latest.items() if _is_one_value(setting, settings)}
     axes = [
         [value] if key in whole else axis(key, value, holds_list=key in lists)
         for key, value in settings.items()
     ]
     require_few_cells(math.prod(map(len, axes)))
     return (dict(zip(settings, point, strict=True)) for point in itertools.product(*axes))
+
+
+def require_clear_sweeps(
+    settings: Mapping[str, Any], declared: Collection[Setting[Any]], columns: Mapping[str, Any]
+) -> None:
+    """Refuse a swept list whose length turns out to be a size, such as p, that was implied."""
+    for setting in declared:
+        key, size, value = setting.key, setting.one_for_each, settings.get(setting.key)
+        if not size or _depth(value) != 1 or _is_one_value(setting, settings):
+            continue
+        values = listed(value)
+        if 1 < len(values) == columns.get(size) and len(axis(size, settings.get(size))) == 1:
+            raise BadInput(
+                f"{key} has {len(values)} values and {size} is {len(values)}, so it could be a "
+                f"sweep or one value for each coordinate. For the latter set {size}={len(values)}, "
+                f"or write {key}=[[{values[0]},{values[1]},…]]. To sweep, write "
+                f"{key}=[[{values[0]}],[{values[1]}],…]."
+            )
 
 
 def require_used(

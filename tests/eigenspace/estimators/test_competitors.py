@@ -80,9 +80,9 @@ def test_contract(name):
         before, after = (
             Unaligned(method, Placement("fixed", frame.copy)).run(chunk)["loss"] for frame in frames
         )
-        if name in ("ipw", "ppca", "prime_pca"):  # With nothing missing, these are PCA.
+        if name in ("ipw", "ppca", "prime_pca", "soft_impute"):  # Without gaps, these are PCA.
             np.testing.assert_allclose(after, before, rtol=1e-6)
-        elif name in ("diagonal_deletion", "hetero_pca", "factor_analysis"):
+        elif name in ("diagonal_deletion", "hetero_pca", "deflated_hetero_pca", "factor_analysis"):
             assert_less(after, before)  # They need eigenvectors that are spread out.
         elif not kind.equivariant:
             assert_less(before, after)

@@ -8,6 +8,7 @@ import simlab
 from simlab.base.errors import Unsupported
 from simlab.montecarlo.protocol import Method
 from simlab.problems.eigenspace import choices
+from tests.eigenspace.estimators.test_competitors import assert_less
 from tests.eigenspace.incomplete.support import drawn
 from tests.support import simulate
 
@@ -17,7 +18,7 @@ UNEQUAL = SPIKES | {"variances": np.linspace(0, 4, 12)}
 SPARSE = SPIKES | {"prior": "sparse", "support": 4}
 NAMES = [
     *("ipw", "ppca", "prime_pca", "diagonal_deletion", "hetero_pca", "factor_analysis"),
-    *("truncated_power", "covariance_thresholding"),
+    *("truncated_power", "covariance_thresholding", "deflated_hetero_pca", "soft_impute"),
 ]
 
 
@@ -110,7 +111,49 @@ def test_hetero_pca_follows_its_paper():
             np.fill_diagonal(matrix, np.diag(left[:, :2] * values[:2] @ right[:2]))
         return np.linalg.svd(matrix)[0][:, :2]
 
-    assert_agrees("hetero_pca", UNEQUAL, refilled, 1e-3, steps=10)
+    assert_agrees("hetero_pca", UNEQUAL, refilled, 1e-3, steps=10, signed=False)
+
+
+def refill_signed(matrix, rank, steps):
+    for _ in range(steps):
+        values, vectors = np.linalg.eigh(matrix)
+        np.fill_diagonal(matrix, vectors[:, -rank:] ** 2 @ values[-rank:].clip(0))
+    return matrix
+
+
+@pytest.mark.parametrize("spikes", [[14, 9], [60, 4]])
+def test_hetero_pca_keeps_the_leading_eigenvalues(spikes):
+    def refilled(X):
+        return leading(refill_signed(hollow(X), 2, 10))
+
+    assert_agrees("hetero_pca", UNEQUAL | {"spikes": spikes}, refilled, 1e-3, steps=10)
+
+
+@pytest.mark.parametrize("spikes", [[14, 9], [400, 9], [40, 12]])
+def test_deflated_hetero_pca_fits_a_strong_spike_first(spikes):
+    def deflated(X):
+        matrix = hollow(X)
+        first, second, third = np.linalg.eigvalsh(matrix)[:-4:-1]
+        together = first <= 4 * second and second - third >= second / 2
+        if not together and first - second >= first / 2:
+            refill_signed(matrix, 1, 3)
+        return leading(refill_signed(matrix, 2, 3))
+
+    settings = UNEQUAL | {"spikes": spikes}
+    assert_agrees("deflated_hetero_pca", settings, deflated, 1e-3, size=12, steps=3)
+
+
+def uneven_vectors(rng, p, k):
+    return rng.random((p, 1)) * rng.standard_normal((p, k))
+
+
+@pytest.mark.parametrize(
+    ("name", "spikes"), [("hetero_pca", [5, 4, 3, 2, 1]), ("deflated_hetero_pca", [2e6, 3e3, 2])]
+)
+def test_hetero_pca_beats_pca_under_unequal_noise(name, spikes):
+    noise = {"noise": 0, "variances": np.linspace(0, 1, 30) ** 2}
+    problem = simlab.problem(spikes=spikes, p=30, n=600, prior=uneven_vectors, **noise)
+    assert_less(2 * simulate(problem, name, 48)["loss"], simulate(problem, "pca", 48)["loss"])
 
 
 def test_factor_analysis_is_that_of_scikit_learn():
@@ -129,7 +172,7 @@ def test_truncated_power_follows_its_paper():
     def deflated(X):
         matrix, found = X.T @ X, []
         for _ in range(2):
-            vector = (stats.rankdata(-np.diag(matrix)) <= 4).astype(float)
+            vector = np.eye(12)[np.diag(matrix).argmax()]
             for _ in range(300):
                 vector = matrix @ vector
                 vector[stats.rankdata(-np.abs(vector)) > 4] = 0

@@ -65,6 +65,8 @@ def sampler_and_data(problem, size):
         {"model": "denoising", "noise": 0.5, "sigma": 1.5, "observed": 0.7, **NOISE},
         {"model": "denoising", "sigma": 1.5, "observed": 0.7, **SPARSE},
         {"observed": 0.6, "spikes": [8, 5, 3, 2]},
+        {"observed": [0, 0.3, 0.6, 0.9, 1]},
+        {"model": "denoising", "sigma": 1.5, "observed": [0.2, 0.3, 0.6, 0.9, 1]},
     ],
     ids=named,
 )

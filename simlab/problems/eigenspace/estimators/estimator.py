@@ -40,6 +40,8 @@ class Estimator(ABC):
         Whether it looks at more than XᵀX.
     needs_matrix
         Whether it forms something of size p×p, however short the sample.
+    sees_gaps
+        Whether it tells a missing entry from a zero.
     follows_pca
         Whether its loss tracks PCA's closely enough to use PCA's control variates directly. It
         must be False if the estimator has rare large losses, which a short run would miss.
@@ -63,6 +65,7 @@ class Estimator(ABC):
 
     needs_rows = False
     needs_matrix = False
+    sees_gaps = False
     follows_pca = False
     min_reps = 128
     exact_risk: float | None = None
@@ -73,6 +76,12 @@ class Estimator(ABC):
         side = self.model.p if self.model.observation.symmetric else min(self.model.n, self.model.p)
         gram = costs.product(side, self.model.p, side)
         self.seconds = 10 * costs.NUMPY_CALL + gram + costs.decomposition(self.model.p, side)
+
+    @property
+    def remarks(self) -> str:
+        """`detail`, and whether it takes missing entries for zeros."""
+        fills = self.model.observation.has_gaps and not self.sees_gaps
+        return "; ".join(filter(None, [self.detail, "missing entries are taken for zero" * fills]))
 
     def check(self) -> None:
         """Raise `Unsupported` if it cannot run on its model."""

@@ -44,6 +44,7 @@ class UsersOwn(Estimator):
         self.seconds += costs.OBJECT_FIT if self.code.is_object else costs.PYTHON_CALL
         self.takes_covariance = not self.code.is_object and self.code.names[:1] == ["covariance"]
         self.needs_matrix, self.needs_rows = self.takes_covariance, not self.takes_covariance
+        self.sees_gaps = not self.takes_covariance
         if self.needs_matrix:
             offered = offered | {"n": model.n}
         self.user = self.adapter(method, offered)

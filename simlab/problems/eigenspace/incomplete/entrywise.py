@@ -25,14 +25,27 @@ TARGETS = (SUBSPACE, MATRIX, INVERSE)
 
 @dataclass(frozen=True, eq=False)
 class Entrywise:
-    """Clean data with further noise of these `variances`, each entry seen with this probability.
+    """Clean data with further noise of these `variances`, some of whose entries are missing.
 
-    Without further noise, `variances` is the single value 0.
+    Attributes
+    ----------
+    variances
+        Without further noise, the single value 0.
+    chances
+        At least each coordinate's chance of being seen, or one value for all. Showing more entries
+        cannot make estimation harder, so bounds may rest on these. A user's function may return
+        anything, so it has the value 1.
+    is_even
+        Whether `chances` is one value, and exact.
+    share_seen
+        Roughly the share of the entries that is seen, for tuning chains.
     """
 
     clean: Observation
-    observed: float
     variances: Floats
+    chances: Floats
+    is_even: bool = True
+    share_seen: float = 1.0
 
     @classmethod
     def of(cls, model: EigenspaceModel) -> "Entrywise | None":
@@ -42,10 +55,10 @@ class Entrywise:
         where some coordinate has no noise at all.
         """
         clean, *channels = stages(model.observation)
-        observed, variances = 1.0, np.zeros(1)
+        missing, variances = None, np.zeros(1)
         for channel in channels:
             if type(channel) is MissingEntries:
-                observed = channel.observed
+                missing = channel
             elif type(channel) is UnequalNoise:
                 variances = channel.variances
             elif type(channel) is not Lossless:
@@ -53,7 +66,12 @@ class Entrywise:
         heavy = type(clean) is StudentSample and not variances.any()
         filled = type(clean) is SingularGaussian and variances.all()
         known = heavy or filled or type(clean) in (GaussianSample, NoisyMatrix)
-        return cls(clean, observed, variances) if known else None
+        if not known:
+            return None
+        if missing is None:
+            return cls(clean, variances, np.ones(1))
+        chances = np.ones(1) if missing.function else missing.chances
+        return cls(clean, variances, chances, missing.is_even, float(missing.chances.mean()))
 
     def noises(self, model: EigenspaceModel) -> Floats:
         """Each coordinate's whole noise variance, (p,): λ_p + v_j in rows, or σ² + v_j."""

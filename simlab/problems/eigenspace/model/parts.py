@@ -196,6 +196,11 @@ class Observation(Part, ABC):
         return 1.0
 
     @property
+    def has_gaps(self) -> bool:
+        """Whether this stage or an earlier one hides entries."""
+        return any(stage.share_kept < 1 for stage in stages(self))
+
+    @property
     def clean(self) -> "Observation":
         """The observation before any channel."""
         return self

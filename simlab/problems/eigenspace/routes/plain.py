@@ -114,7 +114,7 @@ class Trial:
         extreme = extremes.extreme_for(loss) if isinstance(estimator, UsersOwn) else None
 
         def tune(pilot: Pilot) -> dict[str, Any]:
-            tuning: dict[str, Any] = {"detail": estimator.detail}
+            tuning: dict[str, Any] = {"detail": estimator.remarks}
             if searches and not self.has_one_risk:
                 tuning = self._search(pilot, seconds, own.largest_chunk)
             if extreme and (spoilt := extremes.spoilt_columns(extreme, loss, self._score, pilot)):
@@ -133,7 +133,7 @@ class Trial:
             traits=estimator.traits,
             min_reps=estimator.min_reps,
             tune=tune
-            if estimator.detail or extreme or (searches and not self.has_one_risk)
+            if estimator.remarks or extreme or (searches and not self.has_one_risk)
             else None,
         )
 
@@ -146,7 +146,7 @@ class Trial:
             budget=int(np.clip(4 / seconds, 1000, 12_000)),
             largest_chunk=largest_chunk,
         )
-        details = filter(None, [worst_case.describe(model, frame), self.estimator.detail])
+        details = filter(None, [worst_case.describe(model, frame), self.estimator.remarks])
         return {"frame": frame.tolist(), "detail": "; ".join(details)}
 
 

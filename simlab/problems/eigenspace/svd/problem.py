@@ -1,5 +1,6 @@
 """The problem `model=svd`."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -29,6 +30,12 @@ class SVD(Eigenspace):
 
     observation = NoisyRectangle
     whole_targets: ClassVar = {"matrix": SIGNAL, "inverse": INVERSE_SIGNAL}
+
+    def default_estimators(self) -> Sequence[str]:
+        """Zeros in place of missing entries would make `pca` a weak baseline for the signal."""
+        usual = super().default_estimators()
+        completes = self.loss.target == SIGNAL and self.model.observation.has_gaps
+        return (*usual, "soft_impute") if completes else usual
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model, loss = self.model, self.loss

@@ -61,16 +61,16 @@ def _matrix_share(p: int, entrywise: Entrywise, sigma: float) -> float:
     """The share of a noisy matrix's information that is left, exactly: a mean over its entries."""
     if sigma < 1e-100:
         raise Inapplicable("It squares sigma, which must be over 1e-100.")
-    variances, counts = np.unique(1 + entrywise.variances / sigma / sigma, return_counts=True)
-    shares = counts / counts.sum()
+    noises, chances = np.broadcast_arrays(entrywise.variances / sigma / sigma, entrywise.chances)
+    variances, groups, counts = np.unique(1 + noises, return_inverse=True, return_counts=True)
+    # An entry's chance is the mean of its coordinates', so by symmetry either will do.
+    shares, seen_shares = counts / len(noises), np.bincount(groups, chances) / len(noises)
     pairs = sum(
         share * (shares @ (2 / (own + variances)))
-        for own, share in zip(variances, shares, strict=True)
+        for own, share in zip(variances, seen_shares, strict=True)
     )
-    diagonal = shares @ (1 / variances)
-    return float(
-        entrywise.observed * ((p * pairs - diagonal) * p / (p - 1) + 2 * diagonal) / (p + 2)
-    )
+    diagonal = seen_shares @ (1 / variances)
+    return float(((p * pairs - diagonal) * p / (p - 1) + 2 * diagonal) / (p + 2))
 
 
 def _jensen_information(model: EigenspaceModel, entrywise: Entrywise, count: int) -> Floats:
@@ -78,13 +78,14 @@ def _jensen_information(model: EigenspaceModel, entrywise: Entrywise, count: int
 
     Variances are in units of λ_p, and t is the sum of the precisions of the entries that are seen.
     """
-    spectrum, p, observed = model.spectrum, model.p, entrywise.observed
+    spectrum, p, chances = model.spectrum, model.p, entrywise.chances
     if max(spectrum.logs[0], 0) - min(spectrum.logs[-1], 0) > _MAX_LOG_RANGE:
         raise Inapplicable("The eigenvalues span more than double precision can carry.")
     values, lowest = spectrum.values[:count], spectrum.values[-1]
     precisions = 1 / (1 + entrywise.variances / lowest)
-    mean = observed * p * precisions.mean()
-    size_biased = mean + (1 - observed) * (precisions @ precisions) / precisions.sum()
+    seen = chances * precisions
+    mean = p * seen.mean()
+    size_biased = mean + (seen * (1 - chances) * precisions).sum() / seen.sum()
     strengths = (np.maximum.outer(values, values) - lowest) / lowest
     ratios = [
         ((1 - 2 / p) * t + precisions.max()) / (p + strengths * t) for t in (mean, size_biased)

@@ -80,12 +80,14 @@ class Spikes:
             )
         if entrywise is None or not isinstance(entrywise.clean, GaussianSample | NoisyMatrix):
             raise Inapplicable("It needs Gaussian rows of mean zero, or a noisy symmetric matrix.")
+        if not entrywise.is_even:
+            raise Inapplicable("It needs every entry to have the same chance of being seen.")
         clean, levels = entrywise.clean, model.in_target != model.in_target[-1]
         own = clean.bulk_variance(spectrum)
         noises, counts = np.unique(own + entrywise.variances, return_counts=True)
         if len(noises) ** (1 + clean.symmetric) * levels.sum() > _MAX_TERMS or noises[0] < 1e-100:
             raise Inapplicable("The noise variances are too many, or too small.")
-        scale = (entrywise.observed / noises[0]) ** (0.5 if clean.symmetric else 1)
+        scale = (entrywise.chances[0] / noises[0]) ** (0.5 if clean.symmetric else 1)
         heights = spectrum.values[levels, None] - spectrum.values[-1]
         strengths = (scale * heights).clip(1e-50, 1e50)
         sizes = spectrum.counts[levels].astype(float)

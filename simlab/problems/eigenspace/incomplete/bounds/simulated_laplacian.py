@@ -87,7 +87,7 @@ def information_shares(
     strengths = np.expm1(spectrum.log_ratio(levels, np.array(len(spectrum.counts) - 1)))
     with np.errstate(divide="ignore", invalid="ignore"):
         added = np.where(entrywise.variances > 0, entrywise.variances / spectrum.values[-1], 0)
-    precisions = (rng.random((size, p)) < entrywise.observed) / (1 + added)
+    precisions = (rng.random((size, p)) < entrywise.chances) / (1 + added)
     vectors = stiefel(p, r, size, rng)
     weighted = precisions[:, :, None] * vectors
     inside, roots = vectors.mT @ weighted, np.sqrt(np.outer(strengths, strengths))

@@ -88,9 +88,8 @@ def _on_support(model: EigenspaceModel, support: int) -> Observation | None:
     observation = gaussian(model.seen_through(entrywise.clean)).observation
     if (quietest := np.sort(entrywise.variances)[:support]).any():
         observation = UnequalNoise(observation, quietest, {}, "quietest")
-    return (
-        MissingEntries(observation, entrywise.observed) if entrywise.observed < 1 else observation
-    )
+    best = float(entrywise.chances.max())
+    return MissingEntries.evenly(observation, best) if best < 1 else observation
 
 
 class SupportFano(BoundFamily):
@@ -119,7 +118,7 @@ def _fano(loss: Loss, entrywise: Entrywise) -> Found:
     found = np.linspace(1 / places, 1, _STEPS, endpoint=False)[1:]
     divergences = special.rel_entr(found, 1 / places) + special.rel_entr(1 - found, 1 - 1 / places)
     with np.errstate(divide="ignore", over="ignore"):
-        lengths = 2 * divergences / (entrywise.observed * information)
+        lengths = 2 * divergences / (entrywise.chances.max() * information)
     missed = float(_shorter(lengths, spikes, support).sum()) * (1 - 1 / places) / _STEPS
     heights = level_targets(loss) - level_targets(loss)[-1]
     total = math.fsum(spectrum.counts * heights**2)

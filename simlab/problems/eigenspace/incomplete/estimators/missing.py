@@ -7,6 +7,7 @@ from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace.estimators.covariance import long_rows
 from simlab.problems.eigenspace.estimators.estimator import Estimator, SubspaceMethod
+from simlab.problems.eigenspace.incomplete.observations.missing import missing_stage
 from simlab.problems.eigenspace.model.estimates import Estimates, Matrix
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.sampling import eigen
@@ -39,39 +40,56 @@ def seen_entries(data: Data) -> Floats:
 def pairwise_matrix(data: Data) -> Floats:
     """`data.matrix()`, with each entry averaged over only the rows that show both coordinates.
 
-    A symmetric matrix is divided by the share of its entries that were seen.
+    A symmetric matrix is divided by the share of its entries that were seen, which is spread in
+    proportion to their chances.
     """
     matrices, observation = data.matrix(), data.model.observation
     if not observation.is_garbled or (seen := seen_mask(data)).all():
         return matrices
     if observation.symmetric:
-        return np.asarray(matrices / seen.mean(axis=(1, 2), keepdims=True).clip(1e-300))
+        shares, missing = seen.mean(axis=(1, 2), keepdims=True), missing_stage(observation)
+        if missing and not missing.function:
+            shares = shares * missing.entry_chances() / missing.chances.mean()
+        return np.asarray(matrices / shares.clip(1e-300))
     # Single precision is twice as quick, and counts exactly up to 2²⁴.
     ones = seen.astype(np.float32 if seen.shape[1] <= 2**24 else float)
     return np.asarray(matrices * seen.shape[1] / (ones.mT @ ones).clip(1))
 
 
-class InverseProbability(SubspaceMethod):
+class Reweighting(Estimator):
+    """An estimator that starts from `pairwise_matrix`."""
+
+    equivariant = False
+    needs_matrix = True
+    sees_gaps = True
+
+    def check(self) -> None:
+        super().check()
+        missing = missing_stage(self.model.observation)
+        if missing and missing.symmetric and missing.function:
+            raise Unsupported(
+                "it divides each entry by its chance of being seen, which one matrix does not "
+                "reveal; give observed as a number or a list, or use soft_impute"
+            )
+
+
+class InverseProbability(Reweighting, SubspaceMethod):
     """PCA of the covariances of the pairs that were seen: inverse probability weighting."""
 
     name = "ipw"
     takes_symmetric = True
-    equivariant = False
-    needs_matrix = True
 
     def basis(self, data: Data) -> Floats:
         vectors = eigen.leading_vectors(pairwise_matrix(data), self.model.depth)
         return vectors[:, :, self.model.indices]
 
 
-class InverseProbabilityMatrix(Estimator):
+class InverseProbabilityMatrix(Reweighting):
     """The matrix of pairwise covariances, as an estimate of the whole matrix."""
 
     name = "ipw"
     targets = ("matrix",)
     takes_symmetric = True
-    equivariant = False
-    needs_matrix = True
 
     def check(self) -> None:
         super().check()
@@ -85,11 +103,8 @@ class InverseProbabilityMatrix(Estimator):
         return Matrix(pairwise_matrix(data))
 
 
-class FactorMethod(SubspaceMethod):
+class FactorMethod(Reweighting, SubspaceMethod):
     """A method that fits `rank` factors in at most `steps` iterations."""
-
-    equivariant = False
-    needs_matrix = True
 
     def __init__(self, loss: Loss, settings: Settings) -> None:
         super().__init__(loss, settings)

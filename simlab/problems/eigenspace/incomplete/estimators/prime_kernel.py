@@ -57,7 +57,7 @@ def fit_prime(
 def _regress(
     values: Floats, starts: Places, columns: Places, basis: Floats, screen: float, residuals: Floats
 ) -> Floats:
-    """Each row's least-squares scores, (r, n), and `residuals`. A row that is left out has zeros."""
+    """Each row's least-squares scores, (r, n), and `residuals`. Rows left out get zeros."""
     r, p, n = basis.shape[0], basis.shape[1], len(starts) - 1
     grams, scores = np.zeros((r * r, n)), np.zeros((r, n))
     for a in range(r):

@@ -12,6 +12,7 @@ from simlab.problems.eigenspace.incomplete.estimators.missing import (
     RANK,
     STEPS,
     FactorMethod,
+    Reweighting,
     pairwise_matrix,
     ritz_pairs,
 )
@@ -33,13 +34,11 @@ def _without_diagonal(data: Data) -> Floats:
     return pairwise_matrix(data) * (1 - np.eye(data.model.p))
 
 
-class DiagonalDeletion(SubspaceMethod):
+class DiagonalDeletion(Reweighting, SubspaceMethod):
     """PCA of the covariance with its diagonal set to zero."""
 
     name = "diagonal_deletion"
     takes_symmetric = True
-    equivariant = False
-    needs_matrix = True
 
     def basis(self, data: Data) -> Floats:
         vectors = eigen.leading_vectors(_without_diagonal(data), self.model.depth)
@@ -109,17 +108,17 @@ def _refill(matrices: Floats, rank: int, steps: int, *, signed: bool = True) -> 
     values, vectors = np.linalg.eigh(matrices)
     kept = np.argsort(-values if signed else -np.abs(values))[:, :rank, None]
     bases = np.take_along_axis(vectors.mT, kept, axis=1)
-    # The power method finds the eigenvalues that are largest in size. This shift makes them the
-    # leading ones, as the diagonal is never refilled with less than zero.
-    floors = values[:, [0, -rank - 1]].mean(axis=1) - matrices[:, diagonal, diagonal].max(axis=1)
-    shifts = -floors[:, None] * signed
+    # The power method finds the eigenvalues that are largest in size. Centring the unwanted ones
+    # on zero, with room for any fall in the diagonal, makes those the leading ones.
+    centres, first = values[:, [0, -rank - 1]].mean(axis=1), matrices[:, diagonal, diagonal]
     for _ in range(steps):
         current = matrices[active]
         values, vectors = ritz_pairs(current, bases[active])
         fitted = np.matvec(vectors**2, values.clip(0) if signed else values)
         change = np.linalg.norm(fitted - current[:, diagonal, diagonal], axis=1)
         matrices[active[:, None], diagonal, diagonal] = fitted
-        current[:, diagonal, diagonal] = fitted + shifts[active]
+        shifts = (first[active] - fitted).max(axis=1).clip(0) - centres[active]
+        current[:, diagonal, diagonal] = fitted + signed * shifts[:, None]
         basis = vectors.mT.copy()
         refine_dominant(current, basis, _VECTOR_TOLERANCE)
         bases[active] = basis

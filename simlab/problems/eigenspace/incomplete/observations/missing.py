@@ -1,63 +1,188 @@
-"""Entries that are missing completely at random."""
+"""Entries that go missing independently of their values."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Floats
+from simlab.base.digest import digest
+from simlab.base.errors import BadInput, BadOutput, InvalidCell, ReplicateFailed
+from simlab.base.returned import real_array
 from simlab.base.settings import Setting, Settings
+from simlab.base.usercode import is_user_code
+from simlab.montecarlo.protocol import Scalar
+from simlab.montecarlo.streams import Chunk
 from simlab.problems.eigenspace.incomplete.observations.lossless import Lossless
-from simlab.problems.eigenspace.model.parts import Channel, Observation
+from simlab.problems.eigenspace.model.parts import Channel, Observation, stages
+from simlab.problems.eigenspace.spectra.reading import short_text
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
+from simlab.users.functions import UserFunction
 
-OBSERVED = Setting.number(
+OBSERVED = Setting.value(
     "observed",
     None,
-    "The probability that an entry is seen. Estimators get NaN for the "
-    "[missing entries](incomplete.md#missing-entries), and `pca` puts zeros there.",
-    positive=True,
-    maximum=1,
+    "The probability that an entry is seen: one number, a list of p, or your own function "
+    "`f(rng, n, p)`. Estimators get NaN for the [missing entries](incomplete.md#missing-entries), "
+    "and `pca` puts zeros there.",
     unset="every entry is seen",
+    one_for_each="p",
 )
 
 
 @dataclass(frozen=True)
 class MissingEntries(Channel):
-    """Each entry is seen independently. A symmetric matrix loses an entry with its mirror image."""
+    """Each entry is seen independently. A symmetric matrix loses an entry with its mirror image.
+
+    Attributes
+    ----------
+    chances
+        One for all entries, (1,), or one for each coordinate, (p,). With a `function` they are
+        only a rough guide, from one trial call.
+    columns
+        What the user wrote, for the tables.
+    content
+        What the draws depend on.
+    function
+        The user's own, which gives each replicate its chances.
+    """
 
     declared = (OBSERVED,)
     example: ClassVar = {"observed": 0.6, "n": 30}
     order = 20
 
-    observed: float
+    chances: Floats = field(compare=False)
+    columns: dict[str, Scalar] = field(compare=False)
+    content: str = ""
+    function: UserFunction | None = None
+
+    @classmethod
+    def evenly(cls, source: Observation, chance: float) -> Self:
+        return cls(source, np.array([chance]), {OBSERVED.key: chance}, repr(chance))
 
     @classmethod
     def around(cls, source: Observation, settings: Settings, spectrum: Spectrum) -> Observation:
-        observed = settings.optional(OBSERVED)
-        if observed is None:
+        given = settings.optional(OBSERVED)
+        if given is None:
             return source
-        channel = cls(source, observed)
-        return channel if observed < 1 else Lossless(source, channel)
+        if is_user_code(given):
+            return cls._from_function(source, settings, spectrum.p)
+        if isinstance(given, list | tuple) or np.ndim(given):
+            channel = cls._from_list(source, settings, spectrum.p)
+        else:
+            channel = cls.evenly(source, settings.number(OBSERVED.key, positive=True, maximum=1))
+        return channel if channel.chances.min() < 1 else Lossless(source, channel)
+
+    @classmethod
+    def _from_list(cls, source: Observation, settings: Settings, p: int) -> Self:
+        chances = settings.numbers(OBSERVED.key, minimum=0, maximum=1)
+        text = short_text(chances)
+        if len(chances) not in (1, p):
+            raise InvalidCell(
+                f"observed={text} has length {len(chances)}, but p={p} coordinates each need a "
+                f"chance. Give {p} values, or change p."
+            )
+        if not chances.any():
+            raise BadInput(f"With observed={text} no entry is ever seen. Raise a chance above 0.")
+        if chances.min() == chances.max():
+            return cls.evenly(source, float(chances[0]))
+        return cls(source, chances, {OBSERVED.key: text}, digest(chances))
+
+    @classmethod
+    def _from_function(cls, source: Observation, settings: Settings, p: int) -> Self:
+        # An unknown mean adds a row to those of the clean sample.
+        rows = max(int(stage.parameters.get("n") or stage.n) for stage in stages(source))
+        n = p if source.symmetric else rows
+        function = UserFunction.read(
+            settings, OBSERVED.key, readers={"p": lambda: p, "n": lambda: n, "q": lambda: n}
+        )
+        columns = {k: v for k, v in function.columns.items() if k not in ("n", "p", "q")}
+        try:
+            (trial,) = _called(function, source, (n, p), Chunk("trial of observed", 1))
+        except ReplicateFailed as error:
+            raise BadInput(f"{error.reason}. It must return each entry's chance.") from error
+        return cls(source, trial.mean(axis=0), columns, function=function)
+
+    @property
+    def parameters(self) -> dict[str, Scalar]:
+        return self.columns
+
+    @property
+    def law(self) -> Any:
+        return super().law if self.is_even else [super().law, self.content]
+
+    @property
+    def code_versions(self) -> tuple[str, ...]:
+        return (self.function.code.version,) if self.function else ()
+
+    @property
+    def is_even(self) -> bool:
+        """Whether all entries have one chance."""
+        return self.function is None and len(self.chances) == 1
 
     @property
     def share_kept(self) -> float:
-        return self.observed
+        # A function that hid nothing in its trial may still do so in a replicate.
+        return min(float(self.chances.mean()), 1 - 1e-9)
 
     @property
     def known(self) -> dict[str, Any]:
-        return {"observed": self.observed}
+        if self.function:
+            return {}
+        return {"observed": float(self.chances[0]) if self.is_even else self.chances}
+
+    def entry_chances(self) -> Floats:
+        """The `chances`, in a shape that broadcasts to one replicate's data."""
+        return np.add.outer(self.chances, self.chances) / 2 if self.symmetric else self.chances
 
     def ruin_chances(self, spectrum: Spectrum, count: int) -> tuple[float, ...]:
         """Rough chances that any entry is missing, and that some coordinate is seen too rarely."""
-        p, rows = spectrum.p, spectrum.p if self.symmetric else self.n
-        useful = self.observed * special.bdtrc(count - 1, p - 1, self.observed)
+        p, rows, usual = spectrum.p, spectrum.p if self.symmetric else self.n, self.chances.mean()
+        useful = self.chances * special.bdtrc(count - 1, p - 1, usual)
         too_few = special.betainc(max(rows - count + 1, 1), count, 1 - useful)
-        return rows * p * (1 - self.observed), p * float(too_few)
+        return rows * p * float(1 - usual), p * float(too_few.mean())
 
     def garble(self, data: Floats, rng: np.random.Generator) -> Floats:
-        seen = rng.random(data.shape) < self.observed
+        uniform = rng.random(data.shape)
+        if self.function:
+            chunk = Chunk(int(rng.integers(2**63)), len(data))
+            seen = uniform < np.array(_called(self.function, self.source, data.shape[1:], chunk))
+        else:
+            seen = uniform < self.entry_chances()
         if self.symmetric:
             seen = np.triu(seen) | np.triu(seen).mT
         return np.where(seen, data, np.nan)
+
+
+def _called(
+    function: UserFunction, source: Observation, shape: tuple[int, ...], chunk: Chunk
+) -> list[Floats]:
+    """Each replicate's chances from the user's function, in the `shape` of its data."""
+    # The data of model=svd are held transposed. A function that names q means them as it sees them.
+    is_transposed = "q" in function.arguments and "q" in source.clean.parameters
+    wanted = shape[::-1] if is_transposed else shape
+
+    def check(output: Any) -> Floats:
+        given = np.array(real_array(output))
+        try:
+            chances = np.broadcast_to(given, wanted)
+        except ValueError:
+            raise BadOutput(
+                f"it returned shape {given.shape}, which does not broadcast to {wanted}; a chance "
+                f"for each row has shape ({wanted[0]}, 1)"
+            ) from None
+        if not (valid := (given >= 0) & (given <= 1)).all():
+            raise BadOutput(f"it returned {given[~valid][0]:g}, but a chance is from 0 to 1")
+        if not source.symmetric:
+            return chances.T if is_transposed else chances
+        if given.shape == shape and not np.allclose(given, given.T):
+            raise BadOutput("its matrix is not symmetric, but mirror images go missing together")
+        return (chances + chances.T) / 2
+
+    return function.each(chunk, check)
+
+
+def missing_stage(observation: Observation) -> MissingEntries | None:
+    """The stage at which entries go missing, if there is one."""
+    return next((stage for stage in stages(observation) if type(stage) is MissingEntries), None)

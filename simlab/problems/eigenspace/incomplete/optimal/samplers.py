@@ -211,7 +211,7 @@ class FactorSampler(CoordinateSampler):
         model, entrywise, strengths = self.model, self.entrywise, self.strengths
         df = float(entrywise.clean.tail_df) if entrywise.clean.has_t_rows else 0.0
         # The information is that given the scores, which is what the control's noise follows.
-        outward = model.n * entrywise.observed * strengths[:, None] / entrywise.noises(model)
+        outward = model.n * entrywise.share_seen * strengths[:, None] / entrywise.noises(model)
         ratios = strengths[:, None] / strengths
         inward = model.n * (ratios + 1 / ratios - 2)
         return strengths, df, *self._control_weights(outward, inward)
@@ -268,6 +268,9 @@ class ImputingSampler(CoordinateSampler):
 
     def constants(self) -> tuple[Any, ...]:
         unit, precisions = self._noise()
-        strengths, shares = self.strengths / unit, self.entrywise.observed * precisions.mean(axis=1)
+        strengths, shares = (
+            self.strengths / unit,
+            self.entrywise.share_seen * precisions.mean(axis=1),
+        )
         inward = np.subtract.outer(strengths, strengths) ** 2 * shares.mean()
         return strengths, *self._control_weights(np.outer(strengths**2, shares), inward)
