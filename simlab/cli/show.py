@@ -31,6 +31,8 @@ def show_results(results: Results) -> None:
         _show_risks(sheets.risks(view, candidates=False))
     else:
         _show(sheets.bounds(view))
+    if (results.risks["truth"] == "theta").any() and len(view.coordinates):
+        _show(sheets.coordinates(view))
     if results.claims["violated"].any():
         _show(sheets.violated(view))
     _show_caveats(view)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from simlab.montecarlo.protocol import UNBIASED
 from simlab.montecarlo.verdicts import TIGHT
 from simlab.report.view import flags
 from simlab.report.view.frames import Record, among, records
@@ -15,6 +16,7 @@ from simlab.study.results import Results
 
 MOST_ESTIMATORS = 6
 _UNDER_PRIOR = "under this prior, "
+_AUTHORS = {"cramer_rao": "Cramér–Rao", "barankin": "Barankin"}
 
 
 def answer(view: View) -> list[str]:
@@ -23,7 +25,13 @@ def answer(view: View) -> list[str]:
     claims = claims.assign(bound=shortened(claims["bound"]), above=shortened(claims["above"]))
     finding = _one_cell(view) if len(view.cells) == 1 and view.seeds <= 1 else _sweep(view)
     said = [*_contradiction(view), *map(_claim, records(claims)), *finding]
-    said += [*_searched(view), *_heavy_tails(view), *_unseen(view)]
+    said += [
+        *_biased(view),
+        *_no_information(view),
+        *_searched(view),
+        *_heavy_tails(view),
+        *_unseen(view),
+    ]
     return said or ["No bound or risk is finished yet."]
 
 
@@ -51,6 +59,7 @@ def _one_cell(view: View) -> Iterator[str]:
     rows = records(sound[sound["other_problem"] == ""])
     labels = [row["label"] for row in rows] or list(view.competitors["label"]) or ["optimal"]
     where, clauses = _bound_clause(view, labels[0])
+    clauses += _unbiased_clause(view)
     if len(view.optimal) and not (rows and is_blank(rows[0]["optimal"])):
         clauses.append(_optimal_clause(records(view.optimal)[0], placed=where == _UNDER_PRIOR))
     if clauses:
@@ -75,7 +84,7 @@ def _gets(row: Record) -> str:
 
 def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
     """Where the bound holds, if that is not plain, and the clause that quotes it, if any does."""
-    bounds = view.quotable[view.quotable["flag"] != flags.VIOLATED]
+    bounds = view.quotable[~view.quotable["flag"].isin([flags.VIOLATED, flags.UNBIASED_ONLY])]
     bounds = bounds.sort_values("quoted", ascending=False, kind="stable")
 
     def covering(label: str) -> pd.DataFrame:
@@ -101,6 +110,38 @@ def _bound_clause(view: View, label: str) -> tuple[str, list[str]]:
     chance = f"certified, and wrong with probability at most {number(best['certified'])}"
     kind = "proven" if best["proven"] else "by quadrature" if best["numerical"] else chance
     return where, [f"no {who} can beat {number(best['quoted'])} ({kind})"]
+
+
+def _unbiased_clause(view: View) -> list[str]:
+    """Barankin's bound is quoted beside Cramér–Rao's only where it is higher."""
+    quotes = [
+        f"{with_error(bound['value'], bound['se'])} ({_AUTHORS.get(bound['bound'], bound['name'])})"
+        for bound in records(view.unbiased_bounds.sort_values("value").drop_duplicates("value"))
+    ]
+    least = ", indeed ".join(quotes)
+    return [f"an unbiased estimator's risk at this θ is at least {least}"] if quotes else []
+
+
+def _biased(view: View) -> Iterator[str]:
+    """Why an estimator may lie under a bound."""
+    under = view.verdicts[view.verdicts["verdict"] == "biased"]
+    under = under.sort_values("value", kind="stable").drop_duplicates(["cell", "label", "seed"])
+    if len(under):
+        names = list(under["title"].unique())
+        bounds = in_words([_AUTHORS.get(name, name) for name in under["bound"].unique()], last="or")
+        cells = f" in {counted(under['cell'].nunique(), 'cell')}" if len(view.cells) > 1 else ""
+        yield (
+            f"The risk of {in_words(names, most=3)} is under the {bounds} bound{cells}. That is no "
+            "violation: the bound is for unbiased estimators, so a bias at or near θ explains it."
+        )
+
+
+def _no_information(view: View) -> Iterator[str]:
+    bounds = view.results.bounds
+    refused = bounds[(bounds["bound"] == "cramer_rao") & (bounds["applies_to"] == UNBIASED)]
+    for reason, count in refused["reason"][refused["reason"] != ""].value_counts()[:3].items():
+        cells = f" in {counted(count, 'cell')}" if len(view.cells) > 1 else ""
+        yield f"There is no Cramér–Rao bound{cells}: {reason}."
 
 
 def _optimal_clause(optimum: Record, placed: bool) -> str:
@@ -173,6 +214,13 @@ def _estimator(rows: pd.DataFrame, view: View) -> str:
             span = f"at most {span}"
         remark = _remarks(_share(known, rows), worst and f"lowest at {worst}")
         return f"{name} has efficiency {span}{remark}."
+    local = view.judged[among(view.judged, view.unbiased_bounds, "bound")]
+    local = local[among(local, bounded, "label", "seed")]
+    for bound, author in _AUTHORS.items():
+        if len(own := local[local["bound"] == bound]):
+            span, _, worst = _span(own, own["ratio"], view)
+            remark = _remarks(_share(own, rows), worst and f"largest at {worst}")
+            return f"The risk of {name} is {span} times the {author} bound{remark}."
     if len(bounded):
         span, _, worst = _span(bounded, bounded["ratio"], view)
         remark = _remarks(_share(bounded, rows), worst and f"largest at {worst}")
@@ -189,7 +237,8 @@ def _bounds_alone(view: View) -> Iterator[str]:
     )
     kind = ["applies_to", "other_prior"]
     for (applies_to, prior), best in bounds.drop_duplicates(["cell", *kind]).groupby(kind):
-        risk = f"{applies_to} risk".replace("b", "B") + (f" ({prior})" if prior else "")
+        risks = {"bayes": "Bayes risk", UNBIASED: "risk of unbiased estimators"}
+        risk = risks.get(str(applies_to), "minimax risk") + (f" ({prior})" if prior else "")
         wins = [
             f"{name} in {counted(n, 'cell')}" for name, n in best["bound"].value_counts().items()
         ]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from simlab.base.errors import unknown
 from simlab.report.figures.style import LOWER_END_CURVE
-from simlab.report.view.flags import LOWER_END, VIOLATED
+from simlab.report.view.flags import LOWER_END, UNBIASED_ONLY, VIOLATED
 from simlab.report.view.view import bound_kind
 from simlab.report.view.words import in_words
 
@@ -70,7 +70,8 @@ def relative(points: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
 def _best(bounds: pd.DataFrame) -> pd.DataFrame:
     best = bounds.sort_values("value", ascending=False, kind="stable").drop_duplicates("cell")
-    return best.assign(name=f"best {bound_kind(best)} bound")
+    name = f"best {bound_kind(best)} bound"
+    return best.assign(name=best["name"].where(best["flag"] == UNBIASED_ONLY, name))
 
 
 def _telling_bounds(points: pd.DataFrame, along_axis: bool) -> tuple[pd.DataFrame, str]:
@@ -79,7 +80,8 @@ def _telling_bounds(points: pd.DataFrame, along_axis: bool) -> tuple[pd.DataFram
     by_cell = bounds.groupby("cell")["value"]
     weak = (bounds["value"] / by_cell.transform("max")).groupby(bounds["name"]).max() < 0.05
     has_risks = points["kind"].isin(["estimator", "optimal"]).any()
-    if not has_risks or (len(weak) <= FEW_BOUNDS and not weak.any()):
+    at_a_point = (bounds["flag"] == UNBIASED_ONLY).any()
+    if at_a_point or not has_risks or (len(weak) <= FEW_BOUNDS and not weak.any()):
         return bounds, ""
     violated = bounds["name"].isin(bounds["name"][bounds["flag"] == VIOLATED])
     if not along_axis:

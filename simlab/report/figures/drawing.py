@@ -15,6 +15,7 @@ from simlab.report.figures.canvas import NARROW, WIDTH, Target, brief, canvas, w
 from simlab.report.figures.scales import are_similar, is_wide, scale_for, set_ticks, set_x, set_y
 from simlab.report.figures.style import FLAGS, Style, Styles, legend_label
 from simlab.report.view.frames import is_numeric, records
+from simlab.report.view.labels import IF_UNBIASED
 from simlab.report.view.points import KINDS
 from simlab.report.view.variants import BEST, tuned_names, tuned_values, with_winners
 from simlab.report.view.words import rounded
@@ -54,6 +55,7 @@ def draw_curves(
     columns: int | None = None,
     level: float | None = None,
     logarithmic: bool = False,
+    log_y: bool = False,
     shading: str = "allowed",
     ax: Target = None,
 ) -> Figure:
@@ -70,7 +72,7 @@ def draw_curves(
     if shared := level is not None or are_similar(heights):
         heights = [np.concatenate(heights)] * count
     # Panels that have their own axes still agree on the kind of scale.
-    log_y = logarithmic or any(map(is_wide, heights))
+    log_y = log_y or logarithmic or any(map(is_wide, heights))
     # Fractions of a level read best on a linear axis, unless most of them are tiny.
     if level is not None and np.quantile(heights[0], 0.75) > 0.1 * heights[0].max():
         log_y = False
@@ -83,7 +85,7 @@ def draw_curves(
             for ends in allowed:
                 axes.fill_between(ends["x"], ends["from"], ends["to"], **_ALLOWED)
             axes.set_title(wrapped(title, columns))
-            set_x(axes, points["x"], 7 if columns < 3 else 5, logarithmic)
+            set_x(axes, points["x"], 7 if columns < 3 else 5, logarithmic, labels[0])
             set_y(axes, heights[place], log_y)
             _draw_winners(axes, points, styles, everything)
             if place + columns >= count or ax is not None:
@@ -200,6 +202,11 @@ def _heights(panel: Panel, level: float | None) -> Floats:
     main = main if len(main) else panel.points
     largest = main.groupby("x", observed=True)["value"].transform("max")
     main = main[(main["kind"] != "bound") | (main["value"] >= 1e-4 * largest)]
+    if (is_risk := main["kind"] == "estimator").any():
+        # Where no estimator can be unbiased, Barankin's bound soars above every risk.
+        least = main.groupby([is_risk, "x"], observed=True)["value"].transform("min")
+        soars = main["value"] > np.maximum(least, 3 * main["value"][is_risk].max())
+        main = main[~(soars & main["name"].str.endswith(IF_UNBIASED))]
     # An interval that reaches down to zero must not flatten a logarithmic axis.
     lows = main["low"].where(main["low"] > main["value"] / 2, main["value"])
     marks = [[level], *(ends[end] for ends in panel.allowed for end in ("from", "to"))]

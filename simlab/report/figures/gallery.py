@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
-from simlab.base.errors import BadInput
+from simlab.base.errors import BadInput, unknown
 from simlab.report.figures.curves import chosen, coincide, informative, relative
 from simlab.report.figures.drawing import Panel, draw_cloud, draw_curves, draw_ladders
-from simlab.report.figures.layout import Chart, charts
+from simlab.report.figures.layout import MOST_LADDERS, MOST_PANELS, Chart, charts
 from simlab.report.figures.risk_functions import MOST_CELLS, draw_risk_functions, has_scalar_theta
+from simlab.report.figures.rmse import coordinate_points, is_squared, roots
 from simlab.report.figures.style import Styles, styles
+from simlab.report.view.flags import UNBIASED_ONLY
 from simlab.report.view.frames import among, is_numeric, varying
 from simlab.report.view.labels import (
     axis_label,
@@ -36,6 +38,7 @@ from simlab.report.view.words import counted, in_words
 from simlab.study.results import Results
 
 MOST_TUNINGS = 4
+_ONLY_UNBIASED = " The bounds are for unbiased estimators, and a biased one may lie under them."
 
 
 class Illustration(NamedTuple):
@@ -59,7 +62,9 @@ class Gallery:
         estimators: Sequence[str] | None = None,
         curves: Sequence[str] | None = None,
         where: dict[str, Any] | None = None,
+        coordinate: str | Sequence[str] | None = None,
     ) -> None:
+        self._coordinates = [coordinate] if isinstance(coordinate, str) else coordinate
         self.view = view = View(results, estimators, x, where)
         self._curves, self._where = [curves] if isinstance(curves, str) else curves, where
         self._points = risk_points(view)
@@ -72,6 +77,7 @@ class Gallery:
             )
         self.kinds: dict[str, Callable[[], Figures]] = {
             "risk": self._risks,
+            "rmse": self._rmse,
             "ratio": self._ratios,
             "efficiency": self._efficiencies,
             "bounds": self._tightness,
@@ -84,6 +90,8 @@ class Gallery:
     @cached_property
     def lead(self) -> str:
         """The kind that tells the curves apart best."""
+        if len(self.view.unbiased_bounds) or self._coordinates:
+            return "rmse"
         for chart, points, _ in self._risk_charts[:1]:
             ratios = relative(points)[0].query("kind != 'limit'")["value"]
             if chart.x and len(ratios) and coincide(points):
@@ -99,6 +107,7 @@ class Gallery:
     def for_the_page(self, compact: bool) -> dict[str, list[Illustration]]:
         """The kinds that add something. The metrics count as one."""
         spare = {"ratio": self.lead == "risk", "overview": self.shows_every_cell, "bounds": compact}
+        spare["rmse"] = self.lead != "rmse" and "snr_db" not in varying(self.view.cells)
         kinds = {kind: list(make()) for kind, make in self.kinds.items() if not spare.get(kind)}
         return kinds | {"metric": [each for make in self.metrics.values() for each in make()]}
 
@@ -127,6 +136,33 @@ class Gallery:
         lead = "Bounds and risks." if len(self.view.verdicts) else "Bounds."
         for chart, points, remark in self._risk_charts:
             yield from self._illustrate(chart, points, "risk", lead + remark)
+
+    def _rmse(self) -> Figures:
+        """Bounds under a prior are on the whole risk. Those at one θ are on each coordinate too."""
+        view, known = self.view, list(self.view.coordinates["coordinate"].unique())
+        for name in self._coordinates or ():
+            if name not in known:
+                raise unknown("coordinate", name, known)
+        for chart, points, remark in self._risk_charts:
+            own = chart.placed(coordinate_points(view))
+            names = self._coordinates or list(own["coordinate"].unique())
+            several = len(names) > 1 and (own["kind"] == "bound").any()
+            if is_squared(chart.cells) and not (several or self._coordinates):
+                label = f"RMSE of {names[0]}" if len(names) == 1 else "RMSE"
+                lead = f"The root of the mean squared error, and of its bounds.{remark}"
+                yield from self._illustrate(chart, roots(points), label, lead, rmse=True)
+                continue
+            if self._curves is not None:
+                own = own[(own["kind"] != "bound") | among(own, points, "name")]
+            shown, lead = (
+                names[: MOST_PANELS if chart.x else MOST_LADDERS],
+                "Each coordinate's RMSE.",
+            )
+            lead += _ONLY_UNBIASED * bool((own["kind"] == "bound").any())
+            if len(shown) < len(names):
+                lead += f" These are the first {len(shown)} of {len(names)} coordinates."
+            own = own[own["coordinate"].isin(shown)]
+            yield from self._illustrate(chart, own, "RMSE", lead, rmse=True, coordinates=shown)
 
     def _ratios(self) -> Figures:
         for chart, points, remark in self._risk_charts:
@@ -182,6 +218,7 @@ class Gallery:
             caption = f"Every risk that a bound covers, in {cells:,} cells."
             if (points["value"] < 1).any():
                 caption += " Errors are not drawn: a ratio under 1 is a violation only if crossed."
+            caption += _ONLY_UNBIASED * bool(len(self.view.unbiased_bounds))
             looks = {**styles(points), **self._styles(self.view.cells)}
             draw = partial(draw_cloud, points, looks, (bound, f"risk / {bound}"))
             yield Illustration(caption, draw, cells)
@@ -208,20 +245,27 @@ class Gallery:
         lead: str,
         level: float | None = None,
         loss: bool = True,
+        rmse: bool = False,
+        coordinates: Sequence[str] = (),
     ) -> Figures:
-        """One figure, unless there is nothing to draw."""
+        """One figure, unless there is nothing to draw. Each of the `coordinates` has its panels."""
         if points.empty:
             return
         whole = replace(whole, cells=whole.cells[whole.cells.index.isin(points["cell"])])
-        chart, looks = whole.thinned(), self._styles(whole.cells)
-        points, label = chart.placed(points), _with_loss(label, chart.cells) if loss else label
+        most = (MOST_PANELS if whole.x else MOST_LADDERS) // max(len(coordinates), 1)
+        chart, looks = whole.thinned(most), {**styles(points), **self._styles(whole.cells)}
+        points, columns = chart.placed(points), chart.columns()
+        label = _with_loss(label, chart.cells) if loss and not rmse else label
         panels = [
             Panel(with_model(title, chart.cells, self.view.cells), points[points["panel"] == place])
             for place, (title, _) in enumerate(chart.panels())
         ]
+        if coordinates:
+            columns = len(panels) if 1 < len(panels) <= 4 else None
+            panels = [part for name in coordinates for part in _of_coordinate(name, panels)]
         if chart.x:
-            labels = axis_label(chart.x), label
-            draw = partial(draw_curves, panels, looks, labels, columns=chart.columns(), level=level)
+            labels, layout = (axis_label(chart.x), label), {"columns": columns, "log_y": rmse}
+            draw = partial(draw_curves, panels, looks, labels, level=level, **layout)
         else:
             draw = partial(draw_ladders, panels, looks, label.replace("\n", " "))
         if (points["high"] > points["low"]).any():
@@ -245,11 +289,18 @@ class Gallery:
             said = f" The optimal risk is {risk}."
         if len(optimal):
             said += what_the_optimum_knows(self.view.cells.loc[optimal["cell"]])
+        said += _ONLY_UNBIASED * bool((points["flag"] == UNBIASED_ONLY).any())
         bounds = bounds[among(bounds, points, "name", "kind") & (bounds["kind"] == "bound")]
         if bounds.groupby("cell")["applies_to"].nunique().max() == 2:
             names = in_words(list(bounds["name"][bounds["applies_to"] == "bayes"].unique()))
             said += f" Bounds on the Bayes risk: {names}. The others bound the minimax risk."
         return said
+
+
+def _of_coordinate(name: str, panels: Sequence[Panel]) -> Iterator[Panel]:
+    for title, points, _ in panels:
+        if len(own := points[points["coordinate"] == name]):
+            yield Panel(name + (title and f", {title}"), own)
 
 
 def _with_loss(label: str, cells: pd.DataFrame) -> str:

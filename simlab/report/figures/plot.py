@@ -17,6 +17,7 @@ from simlab.study.results import Results
 
 _NEEDS = {
     "risk": "no bound or risk is finished",
+    "rmse": "it needs a squared error, or the risks of your own simlab.Model",
     "ratio": "it needs a sweep, and a curve that spans it",
     "efficiency": "it needs an estimator, and the optimal risk or a bound that covers it",
     "bounds": "it needs a sweep, and proven bounds beside a risk that they cover",
@@ -34,6 +35,7 @@ def plot(
     ax: Axes | Sequence[Axes] | None = None,
     estimators: Sequence[str] | None = None,
     curves: Sequence[str] | None = None,
+    coordinate: str | Sequence[str] | None = None,
     labels: Labels | None = None,
     **where: Any,
 ) -> Figure:
@@ -48,7 +50,8 @@ def plot(
         `efficiency`: the optimal risk over each estimator's. `bounds`: how much of the risk each
         bound reaches. `tuning`: a tuned estimator against its parameter. `overview`: every risk
         over its best bound. `prior`: risk functions and the least favourable prior. Or the name of
-        a metric. The default is `risk`, or one of the next two where the risks coincide over
+        a metric. Or `rmse`: the roots of the risks and bounds, on a log axis. The default is `rmse`
+        with `theta`, and otherwise `risk`, or one of the next two where the risks coincide over
         decades.
     x
         The parameter to put along the axis: a cell's or an estimator's, a number or a name.
@@ -59,6 +62,8 @@ def plot(
     curves
         What to draw beside them: any of `optimal`, `bound` (the best), `bounds`, `claims`,
         `limits`, and their own names.
+    coordinate
+        For `rmse`, the names of the target's coordinates to draw.
     labels
         Your own words for any name in the figure, as in `{"pca": "PCA", "n": "rows"}`.
     where
@@ -80,7 +85,8 @@ def plot(
     if isinstance(results, Accuracy):
         figure = draw_components(results, ax)
     else:
-        figure = _first_of_kind(Gallery(results, x, estimators, curves, where), kind).draw(ax=ax)
+        gallery = Gallery(results, x, estimators, curves, where, coordinate)
+        figure = _first_of_kind(gallery, kind).draw(ax=ax)
     if labels:
         relabel(figure, rename, ax)
     return figure

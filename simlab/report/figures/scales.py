@@ -40,10 +40,11 @@ def are_similar(heights: Sequence[Floats]) -> bool:
     return all(len(own) and np.ptp(own) >= 0.6 * np.ptp(np.concatenate(heights)) for own in heights)
 
 
-def set_x(axes: Axes, x: "pd.Series[Any]", most: int, logarithmic: bool) -> None:
-    """For swept numbers, or for names at 0, 1, 2 and so on."""
+def set_x(axes: Axes, x: "pd.Series[Any]", most: int, logarithmic: bool, label: str = "") -> None:
+    """For swept numbers, or for names at 0, 1, 2 and so on. Decibels are logarithms already."""
     if is_numeric(x):
-        axes.set_xscale(**({"value": "log"} if logarithmic else scale_for(x, swept=True)))
+        if not label.lower().endswith(("_db", "(db)")):
+            axes.set_xscale(**({"value": "log"} if logarithmic else scale_for(x, swept=True)))
         set_ticks(axes.xaxis, x, most)
         return
     names = x.cat.categories

@@ -17,6 +17,7 @@ from simlab.report.view.flags import (
     UNJUDGED,
     VIOLATED,
 )
+from simlab.report.view.labels import IF_UNBIASED
 
 Style = dict[str, Any]
 Styles = Mapping[tuple[str, str], Style]
@@ -96,7 +97,8 @@ def styles(points: pd.DataFrame) -> Styles:
 
 
 def legend_label(kind: str, name: str) -> str:
-    return f"{name} (bound)" if kind == "bound" and name not in BEST_BOUNDS else name
+    says_so = name in BEST_BOUNDS or name.endswith(IF_UNBIASED)
+    return f"{name} (bound)" if kind == "bound" and not says_so else name
 
 
 def _style(kind: str, position: int) -> Style:

@@ -22,12 +22,20 @@ from simlab.report.view.frames import among, beside
 from simlab.report.view.labels import shortened
 from simlab.report.view.view import View, standing
 
-VERDICTS = ("holds", "tight", "inconclusive", "contradicted", "violated", "not_comparable")
+VERDICTS = (
+    "holds",
+    "tight",
+    "inconclusive",
+    "biased",
+    "contradicted",
+    "violated",
+    "not_comparable",
+)
 
 
 def all_sheets(view: View) -> dict[str, Sheet]:
     """Those that have rows, by name."""
-    makers = (risks, optimal, bounds, claims, verdicts, violated, failures, not_run)
+    makers = (risks, coordinates, optimal, bounds, claims, verdicts, violated, failures, not_run)
     return {make.__name__: sheet for make in makers if (sheet := make(view)).total}
 
 
@@ -59,7 +67,8 @@ def risks(view: View, candidates: bool = True) -> Sheet:
     rows = whole[:MOST_ROWS]
     certified = among(rows, view.bounds.dropna(subset="certified"), "bound")
     numerical = among(rows, view.bounds.query("numerical"), "bound")
-    marks = np.select([certified, numerical], [flags.CERTIFIED, flags.NUMERICAL], "")
+    kinds = [among(rows, view.unbiased_bounds, "bound"), certified, numerical]
+    marks = np.select(kinds, [flags.UNBIASED_ONLY, flags.CERTIFIED, flags.NUMERICAL], "")
     columns = [
         numbers("best bound", rows["bound_value"]).marked(marks),
         texts("from", rows["bound"]),
@@ -68,6 +77,19 @@ def risks(view: View, candidates: bool = True) -> Sheet:
         *_risk_columns(view, rows),
     ]
     return _by_cell(view, "Every risk, with its standard error", whole, columns)
+
+
+def coordinates(view: View) -> Sheet:
+    rows = view.coordinates[:MOST_ROWS]
+    bounds = {"Cramér–Rao sd": rows["cramer_rao_sd"], "Barankin sd": rows["barankin_sd"]}
+    marks = [flags.UNBIASED_ONLY] * len(rows)
+    columns = [
+        texts("estimator", rows["title"]),
+        texts("coordinate", rows["coordinate"]),
+        *(estimates(name, rows[name], rows[f"{name}_se"]) for name in ("bias", "sd", "rmse")),
+        *(numbers(header, values).marked(marks) for header, values in bounds.items()),
+    ]
+    return _by_cell(view, "Each coordinate of the target", view.coordinates, columns)
 
 
 def optimal(view: View) -> Sheet:
@@ -119,12 +141,14 @@ def claims(view: View) -> Sheet:
 
 def verdicts(view: View) -> Sheet:
     rows = view.verdicts[view.verdicts["kind"] != "limit"]
-    counts = rows.groupby([_status(rows), "bound", "verdict"]).size().unstack(fill_value=0)
+    status = _status(rows).mask(among(rows, view.unbiased_bounds, "bound"), "if unbiased")
+    counts = rows.groupby([status, "bound", "verdict"]).size().unstack(fill_value=0)
     counts = counts.reindex(columns=VERDICTS, fill_value=0).reset_index()
+    shown = [verdict for verdict in VERDICTS if verdict != "biased" or len(view.unbiased_bounds)]
     columns = [
         texts("bound", shortened(counts["bound"])),
         texts("kind", counts["status"]),
-        *(numbers(verdict.replace("_", " "), counts[verdict]) for verdict in VERDICTS),
+        *(numbers(verdict.replace("_", " "), counts[verdict]) for verdict in shown),
     ]
     return Sheet("Comparisons of a risk with a bound", columns, len(counts))
 
@@ -202,6 +226,7 @@ def _roles(bounds: pd.DataFrame) -> "pd.Series[str]":
     roles = bounds["applies_to"].replace("bayes", "Bayes") + " bound"
     roles = roles.mask(bounds["certified"].notna(), "certified " + roles)
     roles = roles.mask(bounds["numerical"], "numerical " + roles)
+    roles = roles.mask(bounds["flag"] == flags.UNBIASED_ONLY, "numerical bound if unbiased")
     roles = roles.mask(bounds["kind"] == "limit", "limit, no bound")
     prior = bounds["other_prior"].str.replace("_", " ")
     roles = roles.mask(prior != "", roles + " (" + prior + ")")

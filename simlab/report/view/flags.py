@@ -6,6 +6,7 @@ LOWER_END = "only a lower end for the optimal risk"
 UNCOVERED = "not covered"
 CERTIFIED = "certified"
 NUMERICAL = "numerical"
+UNBIASED_ONLY = "for unbiased estimators"
 VIOLATED = "violated"
 UNSEEN = "rare failures"
 FAILED = "failed"
@@ -26,6 +27,7 @@ FOOTNOTES = {
     UNCOVERED: "¶ Neither the bound nor the optimum applies to this risk.",
     CERTIFIED: "ᶜ Certified by simulation, not proven.",
     NUMERICAL: "ⁿ By quadrature, less its estimated error; not proven.",
+    UNBIASED_ONLY: "ᵇ A numerical bound on unbiased estimators. A biased one may lie under it.",
     VIOLATED: "ˣ A risk contradicts this bound.",
     UNSEEN: "ᵘ Failures too rare to have been met could add over 10% to this risk.",
     NO_MEAN: "ʰ A few huge values decide this mean, which may be infinite, so it is not given.",

@@ -25,6 +25,7 @@ _AXES = {
     "support": "size of the support",
     "variances": "variances of the extra noise",
     "corrupt": "corruption",
+    "snr_db": "SNR (dB)",
 }
 # What it means that a cell lacks a parameter which others have.
 _UNSET = {
@@ -60,6 +61,8 @@ _LIMITS = {
     "large_p_pca": "large-p limit of PCA",
     "local_limit": "local minimax limit",
 }
+IF_UNBIASED = " (if unbiased)"
+"""Ends the name of a curve that bounds unbiased estimators only."""
 KNOWS = " The optimal risk is that of a rule that knows the eigenvalues."
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from simlab.report.view import flags
-from simlab.report.view.frames import beside, pooled
-from simlab.report.view.labels import limit_label
+from simlab.report.view.frames import among, beside, pooled
+from simlab.report.view.labels import IF_UNBIASED, limit_label
 from simlab.report.view.view import View
 
 KINDS = ("estimator", "optimal", "bound", "claim", "limit")
@@ -39,6 +39,7 @@ def risk_points(view: View) -> pd.DataFrame:
     claims = rows["name"] + np.where(rows["above"] == "", " (claim)", " (claimed upper bound)")
     names = rows["name"].mask(kinds == "claim", claims)
     names = names.mask(kinds == "limit", names.map(limit_label))
+    names = names.mask(rows["flag"] == flags.UNBIASED_ONLY, names + IF_UNBIASED)
     own = {"key": rows["name"], "bound": rows["bound"], "proven": rows["proven"]}
     own["numerical"] = rows["numerical"]
     bounds = as_points(rows, rows["quoted"], name=names, **own)
@@ -61,13 +62,17 @@ def efficiency_points(view: View) -> pd.DataFrame:
 
 def guaranteed_points(view: View) -> pd.DataFrame:
     """The best bound over each estimator's risk: its efficiency is at least that."""
-    return _bound_over_risk(_of_one_problem(view).query("ratio > 0 and not searched"))
+    rows = _of_one_problem(view).query("ratio > 0 and not searched")
+    return _bound_over_risk(rows[~among(rows, view.unbiased_bounds, "bound")])
 
 
 def tightness_points(view: View) -> pd.DataFrame:
     """Each bound over the optimal risk or, lacking that, the least risk that it covers."""
     rows = view.judged[(view.judged["flag"] != flags.LOWER_END) & (view.judged["ratio"] > 0)]
-    rows = rows.assign(other=rows["label"] != "optimal", name=rows["bound"], won="")
+    names = rows["bound"].mask(
+        among(rows, view.unbiased_bounds, "bound"), rows["bound"] + IF_UNBIASED
+    )
+    rows = rows.assign(other=rows["label"] != "optimal", name=names, won="")
     rows = rows.sort_values(["other", "risk"]).drop_duplicates(["cell", "bound", "seed"])
     return _bound_over_risk(rows)
 

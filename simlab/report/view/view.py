@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simlab.montecarlo.protocol import UNBIASED
 from simlab.montecarlo.verdicts import REFUTED
 from simlab.report.view import flags, variants
 from simlab.report.view.cells import cell_table, chosen_parameters, select, telling_parameters
@@ -194,14 +195,24 @@ class View:
         if (upper := rows["above"] != "").any():
             # An upper claim may name the estimator's parameters, and has a value for each of them.
             rows = rows[~upper | among(rows, self.verdicts, "bound", "value")]
-        reasons = [among(rows, self.refuted, "bound"), rows["certified"].notna(), rows["numerical"]]
-        flag = np.select(reasons, [flags.VIOLATED, flags.CERTIFIED, flags.NUMERICAL], "")
+        reasons = {
+            flags.VIOLATED: among(rows, self.refuted, "bound"),
+            flags.UNBIASED_ONLY: rows["applies_to"] == UNBIASED,
+            flags.CERTIFIED: rows["certified"].notna(),
+            flags.NUMERICAL: rows["numerical"],
+        }
+        flag = np.select(list(reasons.values()), list(reasons), "")
         rows = rows.assign(name=shortened(rows["bound"]), kind=_kinds(rows), flag=flag)
         is_minimax = (rows["applies_to"] == "minimax") & (rows["kind"] != "limit")
         rows["is_own"] = self._covers_own_truth(rows)
         first = [covers.partition(",")[0] for covers in rows["covers"]]
         prior = pd.Series(first, rows.index, dtype=str)
         return rows.assign(other_prior=prior.mask(rows["is_own"] | is_minimax, ""))
+
+    @cached_property
+    def unbiased_bounds(self) -> pd.DataFrame:
+        """Those that hold at the cell's θ, for unbiased estimators only."""
+        return self.bounds[self.bounds["flag"] == flags.UNBIASED_ONLY]
 
     @cached_property
     def quotable(self) -> pd.DataFrame:
@@ -230,6 +241,11 @@ class View:
         rows = _without_untrusted(self._of_risks("metrics"), "value", "label", "metric")
         rows["flag"] = rows["flag"].mask(rows["reason"] != "", flags.FAILED)
         return {brief: rows[rows["metric"] == name] for name, brief in names.items()}
+
+    @cached_property
+    def coordinates(self) -> pd.DataFrame:
+        rows = self._of_risks("coordinates")
+        return rows[among(rows, self.competitors, "label", "seed")]
 
     @cached_property
     def priors(self) -> pd.DataFrame:
