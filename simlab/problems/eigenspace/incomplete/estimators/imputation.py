@@ -8,16 +8,13 @@ from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.problems.eigenspace.estimators.estimator import Estimator, SubspaceMethod
 from simlab.problems.eigenspace.estimators.singular_values import as_signal
-from simlab.problems.eigenspace.incomplete.estimators.missing import STEPS, seen_mask
+from simlab.problems.eigenspace.incomplete.estimators.missing import RANK, STEPS, seen_mask
 from simlab.problems.eigenspace.model.estimates import Estimates, Matrix
 from simlab.problems.eigenspace.model.losses.loss import Loss
 from simlab.problems.eigenspace.model.targets import MATRIX, SIGNAL
 from simlab.problems.eigenspace.sampling import eigen
 from simlab.problems.eigenspace.sampling.data import Data
 
-RANK = Setting.integer(
-    "rank", None, "The largest rank of the fit.", unset="the eigenvalues above the lowest level"
-)
 PENALTY = Setting.number(
     "penalty",
     1,
@@ -43,7 +40,7 @@ class SoftImpute(Estimator):
     """
 
     name = "soft_impute"
-    declared = (RANK, PENALTY, DEBIAS, STEPS)
+    declared = (RANK.but(meaning="The largest rank of the fit."), PENALTY, DEBIAS, STEPS)
     takes_symmetric = True
     equivariant = False
     needs_rows = True
@@ -53,10 +50,7 @@ class SoftImpute(Estimator):
         super().__init__(loss, settings)
         model = self.model
         rows = model.p if model.observation.symmetric else model.n
-        usual = model.spectrum.above_bulk
-        if not model.observation.clean.white_noise and 2 * usual > model.p:
-            usual = model.depth  # The residuals must be left to show the noise.
-        self.rank = min(settings.read(RANK, default=usual), rows, model.p)
+        self.rank = min(settings.optional(RANK) or model.depth, rows, model.p)
         self.penalty, self.debias, self.steps = settings[PENALTY], settings[DEBIAS], settings[STEPS]
         step = 6 * rows * model.p * costs.ENTRY + 3 * costs.product(rows, model.p, self.rank)
         self.seconds += 50 * (step + costs.decomposition(model.p, self.rank))
@@ -136,7 +130,7 @@ class SoftImputeSubspace(SoftImpute, SubspaceMethod):
 
     def check(self) -> None:
         super().check()
-        if self.rank < min(self.model.depth, self.model.spectrum.above_bulk):
+        if self.rank < self.model.depth:
             raise Unsupported(
                 f"rank={self.rank} must reach the target's last index, {self.model.depth}"
             )
