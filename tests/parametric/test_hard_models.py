@@ -12,7 +12,7 @@ import simlab
 from simlab import BadInput, Box, Finite
 from simlab.problems.parametric import solved
 from simlab.problems.parametric.estimation import Estimation
-from simlab.problems.parametric.solve import minimax, peaks
+from simlab.problems.parametric.solve import minimax, mle
 from tests.parametric.models import assert_brackets, binomial, cell, model, reasons, values
 from tests.support import simulate
 
@@ -82,9 +82,9 @@ def test_data_with_one_likelihood_share_the_search_for_its_maximum():
 
     estimation = Estimation(model(Box(0, 1), flips)())
     data = (np.random.default_rng(0).random((2000, 20)) < 0.4).astype(float)
-    peaks.most_likely(estimation, data[:1])  # The pilot is no part of the search.
+    mle.most_likely(estimation, data[:1])  # The pilot is no part of the search.
     calls.clear()
-    assert peaks.most_likely(estimation, data)[:, 0] == pytest.approx(data.mean(axis=1), abs=1e-4)
+    assert mle.most_likely(estimation, data)[:, 0] == pytest.approx(data.mean(axis=1), abs=1e-4)
     assert len(calls) < len(data)
 
 

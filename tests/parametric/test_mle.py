@@ -8,7 +8,7 @@ from simlab import Box, Method, Unsupported
 from simlab.montecarlo.streams import Pilot
 from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.numerics import newton
-from simlab.problems.parametric.solve import peaks
+from simlab.problems.parametric.solve import mle
 from tests.parametric.models import cell, model
 from tests.support import assert_mean, simulate
 
@@ -37,7 +37,7 @@ def test_the_estimate_ignores_the_box_and_the_units(seed):
     estimation = Estimation(model(box, normal)())
     data, _ = drawn(estimation, [unit, unit], 64)
     exact = np.column_stack([data.mean(axis=1), data.std(axis=1)])
-    assert peaks.most_likely(estimation, data) == pytest.approx(exact, abs=2e-3 * unit)
+    assert mle.most_likely(estimation, data) == pytest.approx(exact, abs=2e-3 * unit)
 
 
 @pytest.mark.slow
@@ -47,13 +47,13 @@ def test_a_kink_and_a_narrow_ridge_in_a_generous_box():
     data, _ = drawn(laplace, [1, 1], 32)
     medians = np.median(data, axis=1)
     exact = np.column_stack([medians, abs(data - medians[:, None]).mean(axis=1)])
-    assert peaks.most_likely(laplace, data) == pytest.approx(exact, abs=0.01)
+    assert mle.most_likely(laplace, data) == pytest.approx(exact, abs=0.01)
 
     design = np.column_stack([np.ones(6), 1e5 + np.arange(6)])
     line = Estimation(model(Box([-1e9, -1e9], 1e9), lambda t: stats.norm(design @ t))())
     data, _ = drawn(line, [3, 2], 32)
     slopes = np.polyfit(np.arange(6), data.T, 1)[0]
-    assert peaks.most_likely(line, data)[:, 1] == pytest.approx(slopes, abs=0.002)
+    assert mle.most_likely(line, data)[:, 1] == pytest.approx(slopes, abs=0.002)
 
 
 def test_the_corner_between_two_cliffs():
@@ -61,7 +61,7 @@ def test_the_corner_between_two_cliffs():
     uniform = Estimation(model(box, lambda t: stats.uniform(np.full(8, t[0]), t[1]))())
     data, _ = drawn(uniform, [3, 2], 16)
     exact = np.column_stack([data.min(axis=1), np.ptp(data, axis=1)])
-    assert peaks.most_likely(uniform, data) == pytest.approx(exact, abs=1e-3)
+    assert mle.most_likely(uniform, data) == pytest.approx(exact, abs=1e-3)
 
 
 @pytest.mark.parametrize("size", [2, 4, 8])
@@ -101,7 +101,7 @@ def test_a_missed_peak_gets_more_searches():
 
     estimation = Estimation(model(Box(-5, 5), law)())
     data, truths = drawn(estimation, [3.1], 64)
-    assert peaks.most_likely(estimation, data, truths) == pytest.approx(truths, abs=0.002)
+    assert mle.most_likely(estimation, data, truths) == pytest.approx(truths, abs=0.002)
 
 
 def test_chains_that_cannot_reach_the_peak_are_refused():

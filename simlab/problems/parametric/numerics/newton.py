@@ -2,15 +2,18 @@
 
 Each search measures its own scale along each axis, from how much the log-likelihood changes, and
 takes Newton's steps in those units. One that ends at a kink or a cliff goes on without derivatives.
+Where the scores are known, Fisher's scoring comes first, and leaves only what it cannot settle.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simlab.base.arrays import Booleans, Floats, Integers
 from simlab.problems.parametric.numerics.batches import blocks
 from simlab.problems.parametric.numerics.evolution import Height, evolve
+from simlab.problems.parametric.numerics.scoring import Scores, climb
 from simlab.problems.parametric.numerics.search import ascend
 from simlab.problems.parametric.spaces import Box
 
@@ -21,8 +24,17 @@ _RIDGE = 1e-4
 """Differences along the axes cannot measure a bend that is below this share of the largest."""
 
 
-def maximise(height: Height, starts: Floats, box: Box, scales: Floats) -> tuple[Floats, Floats]:
+def maximise(
+    height: Height,
+    starts: Floats,
+    box: Box,
+    scales: Floats,
+    scores: Scores | None = None,
+    races: Integers | None = None,
+) -> tuple[Floats, Floats]:
     """A local maximum near each start, and the height there. `scales` guess the peaks' widths.
+
+    `scores` and `races` are those of `scoring.climb`.
 
     Examples
     --------
@@ -39,23 +51,37 @@ def maximise(height: Height, starts: Floats, box: Box, scales: Floats) -> tuple[
         return np.log(points, where=logged, out=points.copy())
 
     def plain(logs: Floats) -> Floats:
+        if not logged.any():
+            return box.project(logs)
         points = np.exp(logs, where=logged, out=logs.copy())
         points = np.where(logs <= ends.low, box.low, np.where(logs >= ends.high, box.high, points))
         return box.project(points)
 
+    def in_logs(function: Callable[..., Any], rows: Integers) -> Callable[..., Any]:
+        return lambda searches, logs: function(rows[searches], plain(logs))
+
     ends = Box(logs_of(box.low), logs_of(box.high))
+    reach = np.where(logged, 2, (box.high - box.low) / 4)
     guess = np.where(starts == 0, scales, np.minimum(scales, abs(starts)))
     guess[:, logged] /= starts[:, logged]
     points, heights = logs_of(starts), np.empty(len(starts))
     for block in blocks(len(starts), 2**21 // starts.shape[1] ** 3):
-
-        def in_logs(rows: Integers, logs: Floats, first: int = block.start) -> Floats:
-            return height(first + rows, plain(logs))
-
-        searches = _Searches(in_logs, points[block], ends, guess[block] / 256)
-        searches.run(turns=3)
-        searches.polish()
-        points[block], heights[block] = searches.points, searches.heights
+        rows = np.arange(*block.indices(len(starts)))
+        if scores:
+            found, heights[rows], settled = climb(
+                in_logs(height, rows),
+                in_logs(scores, rows),
+                points[rows],
+                ends,
+                (guess[rows], reach),
+                None if races is None else races[rows],
+            )
+            points[rows[settled]], rows = found[settled], rows[~settled]
+        if len(rows):
+            searches = _Searches(in_logs(height, rows), points[rows], ends, guess[rows] / 256)
+            searches.run(turns=3)
+            searches.polish()
+            points[rows], heights[rows] = searches.points, searches.heights
     return plain(points), heights
 
 

@@ -13,7 +13,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.fits import Fit, built_in_name
 from simlab.problems.parametric.numerics.batches import distinct
 from simlab.problems.parametric.rows import as_rows
-from simlab.problems.parametric.solve import chains, peaks
+from simlab.problems.parametric.solve import chains, mle, peaks
 from simlab.problems.parametric.solve.rule import AtomicRule
 from simlab.problems.parametric.solved import Solved
 from simlab.users.estimator import UserEstimator
@@ -78,7 +78,7 @@ class Estimator:
             fit = Fit.by_user(self.user, chunk, one, *estimation.target_shape, batch=batch)
             return fit._replace(values=as_rows(fit.values, self.user.is_complex))
         if self.name == "mle":
-            modes = peaks.most_likely(estimation, data, truths)
+            modes = mle.most_likely(estimation, data, truths)
             first, which = distinct(modes)
             return Fit(estimation.targets(modes[first])[which])
         rng = chunk.rng("estimator")

@@ -5,38 +5,106 @@ peaks. If it finds any, every data set gets several searches. A simulation's tru
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Booleans, Floats, Integers
-from simlab.base.errors import Unsupported
+from simlab.base.errors import BadInput, Unsupported
 from simlab.problems.parametric.estimation import Estimation, rng_for
 from simlab.problems.parametric.laws.priors import Prior
-from simlab.problems.parametric.numerics.batches import blocks, distinct
+from simlab.problems.parametric.laws.scores import has_scores, scores
+from simlab.problems.parametric.numerics.batches import blocks
 from simlab.problems.parametric.numerics.newton import maximise
-from simlab.problems.parametric.numerics.search import ascend, local_maxima
-from simlab.problems.parametric.spaces import Box
+from simlab.problems.parametric.numerics.search import ascend
+from simlab.problems.parametric.solve.starts import FEW, MANY, table
+from simlab.problems.parametric.spaces import Box, Space, shortest
 
-_FEW, _MANY, _MOST = 8, 64, 256
-"""The numbers of searches that a model with several peaks may get."""
-_HIGHER = 0.05
+HIGHER = 0.05
 """Peaks whose log-likelihoods differ by less than this count as equally high."""
 _NEARLY_ALWAYS = 0.97
-_SELDOM = 0.005
-"""If at most this share of the data sets miss their truth's peak, they alone get more searches."""
+_FAR = 1e6
+
+
+def search(
+    estimation: Estimation,
+    data: Floats,
+    prior: Prior | None,
+    rows: Integers,
+    starts: Floats,
+    *,
+    scoring: bool = True,
+    racing: bool = False,
+) -> tuple[Floats, Floats]:
+    """The top of the peak near each start, for its row of the data, and the log-density there.
+
+    A prior or a simplex sets the peaks' scale. In a box each search must find its own. If
+    `racing`, a search may stop short where another for its row is far higher.
+    """
+    space, likelihood = estimation.space, estimation.likelihood
+    middle, widths = estimation.probes[0], abs(space.axes).max(axis=0, initial=0)
+
+    def parts(searches: Integers) -> list[slice]:
+        return blocks(len(searches), max(2**18 // data.shape[1], 32))
+
+    def logs(points: Floats, sets: Floats) -> Floats:
+        try:
+            return estimation.log_posterior(points, sets, prior)
+        except BadInput:
+            if prior or space.bounded or (abs(points - middle) <= widths).all():
+                raise
+        # Far out in an unbounded box the model may overflow.
+        if len(points) == 1:
+            return np.array([-np.inf])
+        return np.hstack(list(map(logs, np.array_split(points, 2), np.array_split(sets, 2))))
+
+    def height(searches: Integers, points: Floats) -> Floats:
+        own, points = rows[searches], space.wrap(points)
+        return np.hstack([logs(points[at], data[own[at]]) for at in parts(own)])
+
+    def slopes(searches: Integers, stencils: Floats) -> tuple[Floats, Floats]:
+        own, stencils = rows[searches], space.wrap(stencils)
+        found = [scores(likelihood, stencils[at], data[own[at]]) for at in parts(own)]
+        return np.vstack([score for score, _ in found]), np.vstack([bend for _, bend in found])
+
+    # A singular prior fills only a part of its box, and has fewer axes.
+    if not prior and isinstance(space, Box) and len(estimation.axes) == len(space.low):
+        scoring = scoring and has_scores(likelihood, estimation.probes[:2])
+        scales, box = abs(estimation.steps).max(axis=0), searched_box(estimation)
+        points, heights = maximise(
+            height, starts, box, scales, slopes if scoring else None, rows if racing else None
+        )
+        return space.wrap(points), heights
+    frames, tolerance = estimation.search_frames, 1e-2 if prior else 1e-5
+    return ascend(height, starts, frames, space.project, tolerance=tolerance)
+
+
+def searched_box(estimation: Estimation) -> Box:
+    """The space, with room to cross a periodic coordinate's ends, and far ends for infinity."""
+    space: Any = estimation.space
+    box, far = space.unrolled(), _FAR * space.axes.diagonal()
+    low = np.where(np.isinf(box.low), estimation.probes[0] - far, box.low)
+    return Box(low, np.where(np.isinf(box.high), estimation.probes[0] + far, box.high))
+
+
+def between(space: Space, starts: Floats, ends: Floats, share: float) -> Floats:
+    """The points at this share of the shortest way from the starts to the ends."""
+    return space.wrap(starts + share * shortest(ends - starts, space.periods))
 
 
 class Peaks:
     """Searches on each data set's likelihood or, given a prior, its posterior density.
 
     There are `count` from points of the cover, and then one from each of the `truths`, if given.
+    If `lean`, those from hopeless points are left out, and have the height -inf.
 
     Attributes
     ----------
     points, heights
         Where the searches ended, (data sets, searches, d), and the log-density there.
+    tops
+        Each data set's greatest height.
     """
 
     def __init__(
@@ -46,18 +114,18 @@ class Peaks:
         prior: Prior | None,
         count: int,
         truths: Floats | None = None,
+        lean: bool = False,
     ) -> None:
         self.estimation, self.data, self.prior = estimation, data, prior
-        starts = np.empty((len(data), 0, len(estimation.space.low)))
-        if count:
-            cover = estimation.cover if prior else _starting_points(estimation, count)
-            parts = blocks(len(data), 2**21 // len(cover))
-            starts = np.vstack([self._starts(cover, data[part], count) for part in parts])
+        self.points, wanted = table(estimation, prior, count).starts(data, lean)
         if truths is not None:
-            starts = np.concatenate([starts, truths[:, None]], axis=1)
-        self.count = starts.shape[1]
-        points, heights = self._search(np.concatenate(starts))
-        self.points, self.heights = points.reshape(starts.shape), heights.reshape(len(data), -1)
+            self.points = np.concatenate([self.points, truths[:, None]], axis=1)
+            wanted = np.column_stack([wanted, np.ones(len(data), bool)])
+        self.count, self.heights = wanted.shape[1], np.full(wanted.shape, -np.inf)
+        self.points[wanted], self.heights[wanted] = search(
+            estimation, data, prior, np.nonzero(wanted)[0], self.points[wanted], racing=lean
+        )
+        self.tops: Floats = self.heights.max(axis=1)
 
     def highest(self, heights: Floats | None = None) -> Floats:
         """Each data set's highest point, by its own heights or by these."""
@@ -68,53 +136,12 @@ class Peaks:
     def apart_from(self, points: Floats, depth: float = 1) -> Booleans:
         """Which searches ended beyond a valley this deep, seen from each data set's point."""
         # This is off the middle, where evenly spaced peaks would have another.
-        between = np.concatenate(0.55 * self.points + 0.45 * points[:, None])
-        valleys = self._height(np.arange(len(between)), between).reshape(self.heights.shape)
+        ways = between(self.estimation.space, points, self.points.swapaxes(0, 1), 0.55)
+        valleys = np.column_stack(
+            [self.estimation.log_posterior(way, self.data, self.prior) for way in ways]
+        )
         own = self.estimation.log_posterior(points, self.data, self.prior)
         return valleys < np.minimum(self.heights, own[:, None]) - depth
-
-    def _search(self, starts: Floats) -> tuple[Floats, Floats]:
-        """A prior or a simplex sets the peaks' scale. In a box each search must find its own."""
-        estimation, space = self.estimation, self.estimation.space
-        # A singular prior fills only a part of its box, and has fewer axes.
-        if not self.prior and isinstance(space, Box) and len(estimation.axes) == len(space.low):
-            return maximise(self._height, starts, space, abs(estimation.steps).max(axis=0))
-        frames, tolerance = estimation.search_frames, 1e-2 if self.prior else 1e-5
-        return ascend(self._height, starts, frames, space.project, tolerance=tolerance)
-
-    def _height(self, searches: Integers, points: Floats) -> Floats:
-        log_posterior, rows = self.estimation.log_posterior, searches // self.count
-        parts = blocks(len(rows), 2**22 // self.data.shape[1])
-        return np.hstack(
-            [log_posterior(points[at], self.data[rows[at]], self.prior) for at in parts]
-        )
-
-    def _starts(self, cover: Floats, data: Floats, count: int) -> Floats:
-        """The best points of the cover for half the searches, then the best of its local maxima."""
-        logs = self.estimation.likelihood.crossed(cover, data)
-        if self.prior:
-            logs = logs + self.prior.log_density(cover)[:, None]
-        if count == 1:
-            return np.asarray(cover[logs.argmax(axis=0), None])
-        order = np.argsort(-logs, axis=0, kind="stable")
-        tops, _ = local_maxima(cover / np.ptp(cover, axis=0), logs, 4 * len(self.estimation.spread))
-        preferred = np.take_along_axis(tops, order, axis=0)
-        preferred[: count // 2] = True
-        order = np.take_along_axis(order, np.argsort(~preferred, axis=0, kind="stable"), axis=0)
-        return np.asarray(cover[order[np.arange(count) % len(cover)].T])
-
-
-@functools.lru_cache(maxsize=128)
-def _starting_points(estimation: Estimation, count: int) -> Floats:
-    """The cover, and more for many searches. A generous box adds points of every magnitude."""
-    space, rng, points = estimation.space, rng_for("starts"), [estimation.cover]
-    if not estimation.continuous:
-        return estimation.cover
-    if count >= _MANY:
-        points.append(estimation.domain.random(32 * count, rng))
-    if not estimation.prior and isinstance(space, Box) and (estimation.too_large or count > 1):
-        points.append(space.of_every_magnitude(max(16 * count, 256), rng))
-    return np.unique(np.vstack(points), axis=0)
 
 
 class Survey(NamedTuple):
@@ -130,86 +157,24 @@ def survey(estimation: Estimation, prior: Prior | None) -> Survey:
     if not estimation.continuous:
         return Survey(1)
     truths, _, data = _pilot(estimation, None, 192)
-    few = Peaks(estimation, data, prior, _FEW, truths)
-    # Only a fine grid sees the peaks' heights, so elsewhere any second peak may mislead one search.
-    coarse, top = estimation.prior or estimation.too_large, few.highest()
-    beaten = few.heights[:, 0] < few.heights.max(axis=1) - _HIGHER
-    if not few.apart_from(top, _HIGHER)[beaten, 0].any() and not (
-        coarse and few.apart_from(top).any()
-    ):
+    few = Peaks(estimation, data, prior, FEW, truths)
+    top, beaten = few.highest(), few.heights[:, 0] < few.tops - HIGHER
+    if not (few.apart_from(top).any() or few.apart_from(top, HIGHER)[beaten, 0].any()):
         return Survey(1)
-    reached = few.heights[:, :_FEW] >= few.heights.max(axis=1, keepdims=True) - _HIGHER
+    reached = few.heights[:, :FEW] >= few.heights.max(axis=1, keepdims=True) - HIGHER
     if not prior and (reached.sum(axis=1) > 1).mean() > 0.9:  # The top is easy to find.
-        return Survey(_FEW)
-    many = Peaks(estimation, data, prior, _MANY, truths)
-    for count, peaks in ((_FEW, few), (_MANY, many)):
+        return Survey(FEW)
+    many = Peaks(estimation, data, prior, MANY, truths)
+    for count, peaks in ((FEW, few), (MANY, many)):
         if prior:
             found = (peaks.heights > peaks.heights[:, -1:] - 1) & ~peaks.apart_from(
                 peaks.points[:, -1]
             )
         else:
-            found = peaks.heights >= many.heights.max(axis=1, keepdims=True) - _HIGHER
+            found = peaks.heights >= many.heights.max(axis=1, keepdims=True) - HIGHER
         if found[:, :count].any(axis=1).mean() > _NEARLY_ALWAYS:
             return Survey(count)
-    return Survey(_FEW, enough=False)
-
-
-def most_likely(estimation: Estimation, data: Floats, truths: Floats | None = None) -> Floats:
-    """Where in the space each data set's likelihood is largest.
-
-    No search for an estimate starts at the `truths`, which would flatter it. They only show that a
-    peak was missed, and then more searches are made or `Unsupported` is raised.
-    """
-    count, enough = survey(estimation, None)
-    if not enough:
-        raise Unsupported("the likelihood has too many peaks for a search to find the highest")
-    first, which = distinct(data)
-    floors = np.full(len(first), np.finfo(float).min)
-    if truths is not None:
-        np.maximum.at(floors, which, _near_truths(estimation, data, truths, count) - _HIGHER)
-    data = data[first]
-    if truths is None and len(data) == 1:  # A single data set can afford more.
-        count = _MANY if count > 1 else _FEW
-
-    peaks = Peaks(estimation, data, None, count)
-    points, heights = peaks.highest(), peaks.heights.max(axis=1)
-    for more in (_FEW, _MANY, _MOST):
-        missed = np.flatnonzero(heights < floors)
-        if more <= count or not len(missed):
-            continue
-        rows = missed
-        if len(missed) > _SELDOM * len(data):
-            some = missed[:16]
-            if (
-                np.mean(Peaks(estimation, data[some], None, more).heights.max(1) < floors[some])
-                > 0.5
-            ):
-                continue
-            # Peaks far from the truth are missed as often, unseen, so every data set gets more.
-            rows = np.arange(len(data))
-        peaks = Peaks(estimation, data[rows], None, more)
-        higher = peaks.heights.max(axis=1) > heights[rows]
-        points[rows[higher]] = peaks.highest()[higher]
-        heights[rows[higher]] = peaks.heights.max(axis=1)[higher]
-    if heights.min() == -np.inf:
-        raise Unsupported("the search found no θ at which the data are possible; shrink the space")
-    if (heights < floors).any():
-        raise Unsupported(
-            "the search cannot find the highest peak of the likelihood, which is higher near the "
-            "true θ than at the estimate; shrink the space, or write an estimator of your own"
-        )
-    return points[which]
-
-
-def _near_truths(estimation: Estimation, data: Floats, truths: Floats, count: int) -> Floats:
-    """A log-likelihood that each estimate must reach: that at the true θ, or atop its peak.
-
-    Where one search is thought to be enough, only the first few of these peaks are climbed.
-    """
-    heights = estimation.likelihood.paired(truths, data)
-    climbed = np.s_[: len(data) if count > 1 else min(1 + 1024 // truths.shape[1] ** 2, 32)]
-    heights[climbed] = Peaks(estimation, data[climbed], None, 0, truths[climbed]).heights[:, 0]
-    return heights
+    return Survey(FEW, enough=False)
 
 
 def check_posteriors(estimation: Estimation, data: Floats, truths: Floats | None) -> None:
@@ -236,7 +201,7 @@ def rarity(estimation: Estimation, theta: Floats | None) -> float:
     if survey(estimation, prior).searches == 1:
         return 1.0
     truths, weights, data = _pilot(estimation, theta, 1536 if prior else 192)
-    peaks = Peaks(estimation, data, prior, _FEW, truths)
+    peaks = Peaks(estimation, data, prior, FEW, truths)
     rivals = np.where(peaks.apart_from(peaks.highest()), peaks.heights, -np.inf)
     chances = weights * special.expit(rivals.max(axis=1) - peaks.heights.max(axis=1))
 

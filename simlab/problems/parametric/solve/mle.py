@@ -1,0 +1,113 @@
+"""Maximum likelihood: as few searches as will do, and checks that they did."""
+
+import numpy as np
+
+from simlab.base.arrays import Floats
+from simlab.base.errors import Unsupported
+from simlab.problems.parametric.estimation import Estimation
+from simlab.problems.parametric.numerics.batches import distinct
+from simlab.problems.parametric.solve.peaks import (
+    HIGHER,
+    Peaks,
+    between,
+    search,
+    searched_box,
+    survey,
+)
+from simlab.problems.parametric.solve.starts import FEW, MANY, MOST
+
+_SELDOM = 0.005
+"""If at most this share of the data sets miss their truth's peak, they alone get more searches."""
+_AUDITED = 64
+"""At least this many data sets of a batch, and one in this many, get every search."""
+
+
+def most_likely(estimation: Estimation, data: Floats, truths: Floats | None = None) -> Floats:
+    """Where in the space each data set's likelihood is largest.
+
+    No search for an estimate starts at the `truths`, which would flatter it. They only show that a
+    peak was missed, and then more searches are made or `Unsupported` is raised.
+    """
+    count, enough = survey(estimation, None)
+    if not enough:
+        raise Unsupported("the likelihood has too many peaks for a search to find the highest")
+    first, which = distinct(data)
+    if truths is None and len(first) == 1:  # A single data set can afford more.
+        count = MANY if count > 1 else FEW
+    unique, floors = data[first], np.full(len(first), np.finfo(float).min)
+    points, heights, lean = _first_searches(estimation, unique, count, truths is not None)
+    if truths is not None:
+        tops = _near_truths(estimation, data, truths, points[which], heights[which], count)
+        np.maximum.at(floors, which, tops - HIGHER)
+
+    for more in (FEW, MANY, MOST):
+        rows = missed = np.flatnonzero(heights < floors)
+        if more <= count - lean or not len(missed):
+            continue
+        if len(missed) > _SELDOM * len(unique):
+            some = missed[:16]
+            if np.mean(Peaks(estimation, unique[some], None, more).tops < floors[some]) > 0.5:
+                continue
+            # Peaks far from the truth are missed as often, unseen, so every data set gets more.
+            rows = np.arange(len(unique))
+        peaks = Peaks(estimation, unique[rows], None, more)
+        higher = peaks.tops > heights[rows]
+        points[rows[higher]], heights[rows[higher]] = peaks.highest()[higher], peaks.tops[higher]
+    if heights.min() == -np.inf:
+        raise Unsupported("the search found no θ at which the data are possible; shrink the space")
+    if (heights < floors).any():
+        raise Unsupported(
+            "the search cannot find the highest peak of the likelihood, which is higher near the "
+            "true θ than at the estimate; shrink the space, or write an estimator of your own"
+        )
+    if not (estimation.prior or estimation.space.bounded):
+        _require_finite(estimation, points)
+    return points[which]
+
+
+def _require_finite(estimation: Estimation, points: Floats) -> None:
+    space, box = estimation.space, searched_box(estimation)
+    lost = (points <= box.low) & np.isinf(space.low) | (points >= box.high) & np.isinf(space.high)
+    if lost.any():
+        raise Unsupported(
+            "for some data the likelihood has no maximum, since it rises for ever along coordinate "
+            f"{lost.any(axis=0).argmax() + 1} of θ; give the space a finite end there"
+        )
+
+
+def _first_searches(
+    estimation: Estimation, data: Floats, count: int, checked: bool
+) -> tuple[Floats, Floats, bool]:
+    """Each data set's highest point, its height, and whether hopeless starts were left out.
+
+    They are left out only if that loses nothing on a sample that gets every search.
+    """
+    if count > 1 and checked and len(data) > 2 * _AUDITED:
+        some = np.linspace(0, len(data) - 1, max(_AUDITED, len(data) // _AUDITED)).astype(int)
+        lean = Peaks(estimation, data, None, count, lean=True)
+        if (lean.tops[some] >= Peaks(estimation, data[some], None, count).tops - HIGHER).all():
+            return lean.highest(), lean.tops, True
+    peaks = Peaks(estimation, data, None, count)
+    return peaks.highest(), peaks.tops, False
+
+
+def _near_truths(
+    estimation: Estimation, data: Floats, truths: Floats, points: Floats, tops: Floats, count: int
+) -> Floats:
+    """A log-likelihood that each estimate must reach: that at the true θ, or atop its peak.
+
+    The first few of these peaks are climbed by heights alone, which checks the scores. If there may
+    be several peaks, so is every one from which the way to the estimate is not all uphill.
+    """
+    paired = estimation.likelihood.paired
+    heights = paired(truths, data)
+    if count > 1:
+        way = [paired(between(estimation.space, truths, points, s), data) for s in (0.3, 0.65)]
+        with np.errstate(invalid="ignore"):
+            rows = np.flatnonzero(~(np.diff([heights, *way, tops], axis=0) >= 0).all(axis=0))
+        if len(rows):
+            heights[rows] = search(estimation, data, None, rows, truths[rows])[1]
+    rows = np.arange(min(1 + 1024 // truths.shape[1] ** 2, 32, len(data)))
+    climbed = search(estimation, data, None, rows, truths[rows], scoring=False)[1]
+    heights[rows] = np.maximum(heights[rows], climbed)
+    return heights
