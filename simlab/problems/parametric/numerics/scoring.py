@@ -19,6 +19,8 @@ _STEP = 1e-5
 """The length of a finite difference, in standard errors."""
 _GAIN = 1e-4
 """A search may settle after a move that promised less than this."""
+_RIDGE = 1e-6
+"""Errors in the differences would move the top along a direction with less information."""
 _ROUNDS, _TRIES = 60, 8
 
 
@@ -117,9 +119,11 @@ class _Searches:
 
         self.moves[live], self.slopes[live] = moves * units, slopes / units
         self.lengths[live] = np.vecdot(moves, _times(bends, moves))
-        self.settled[live] = confirmed & steady & scaled & (promised < _GAIN)
+        arrived = confirmed & steady & scaled & (promised < _GAIN)
+        free = (room[0][arrived] < 0) & (room[1][arrived] > 0)
+        self.settled[live[arrived]] = _weakest(bends[arrived], free) > _RIDGE
         self.doubts[live] += (promised < 1e-7) | ~moves.any(axis=1)
-        return sound & (self.doubts[live] < 4), np.where(sound, promised, np.inf)
+        return sound & ~arrived & (self.doubts[live] < 4), np.where(sound, promised, np.inf)
 
     def _linearise(self, live: Integers) -> tuple[Floats, Floats, Floats, Booleans, Booleans]:
         """The score and the information, in units that give the information a diagonal of ones.
@@ -182,6 +186,13 @@ def _solve(bends: Floats, slopes: Floats, room: tuple[Floats, Floats], dampings:
         held |= outward
         rows = np.flatnonzero(outward.any(axis=1))
     return moves
+
+
+def _weakest(bends: Floats, free: Booleans) -> Floats:
+    """The least information in any direction, among the free axes that do something."""
+    used = free & (np.diagonal(bends, axis1=1, axis2=2) > 0)
+    kept = np.where(used[:, None] & used[:, :, None], bends, np.eye(free.shape[1]))
+    return np.asarray(np.linalg.eigvalsh(kept)[:, 0])
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
