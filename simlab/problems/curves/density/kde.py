@@ -12,20 +12,26 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.problems.curves.density.draws import places
-from simlab.problems.curves.density.model import BumpFamily, DensityModel
+from simlab.problems.curves.density.model import POINT, BumpFamily, DensityModel
+from simlab.problems.curves.density.splines import Curve
 from simlab.problems.univariate import quadrature
 
 
 def usual_bandwidth(model: DensityModel) -> float:
     """The bandwidth that minimises the usual bound on the risk over the class, where f ≈ 1/2."""
+    return balanced_bandwidth(model, *kernel_constants(model.smoothness))
+
+
+def balanced_bandwidth(model: DensityModel, bias: float, variance: float) -> float:
+    """The b that minimises (bias·L·b^β)² + variance/(n·b)."""
     beta = model.smoothness
-    bias, variance = _kernel_constants(beta)
     ratio = variance / (2 * beta * model.n * (model.holder * bias) ** 2)
     return min(float(ratio ** (1 / (2 * beta + 1))), 2.0)
 
 
 @functools.cache
-def _kernel_constants(smoothness: float) -> tuple[float, float]:
+def kernel_constants(smoothness: float) -> tuple[float, float]:
+    """Those of the bias and of the variance at f = 1/2, away from the ends."""
     order = math.ceil(smoothness)
     t, weights = quadrature(np.linspace(-1, 1, 17), 8)
     kernel = _kernel(polynomials(np.zeros(1), 1, order), t[None])[0]
@@ -53,6 +59,20 @@ def _kernel(coefficients: Floats, t: Floats) -> Floats:
     columns = coefficients.T.reshape(-1, len(t), *[1] * (t.ndim - 1))
     values: Floats = np.polynomial.polynomial.polyval(t, columns, tensor=False) * (1 - t * t)
     return values
+
+
+def weights_at(model: DensityModel, bandwidth: float, x: float, offsets: Floats) -> Floats:
+    """w at these offsets from x."""
+    t = np.clip(offsets / bandwidth, -1, 1)
+    return _kernel(polynomials(np.array([x]), bandwidth, model.order), t[None])[0] / bandwidth
+
+
+def risk_at_point(curve: Curve, bandwidth: float) -> float:
+    """The pointwise risk under one density."""
+    nodes, weights = curve.splines.rule(POINT - bandwidth, POINT + bandwidth)
+    kernel = weights_at(curve.model, bandwidth, POINT, nodes - POINT)
+    mean, square = np.array([kernel, kernel**2]) @ (weights * curve(nodes))
+    return float((mean - curve(POINT)) ** 2 + (square - mean**2) / curve.model.n)
 
 
 @functools.lru_cache(maxsize=32)

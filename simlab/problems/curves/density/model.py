@@ -35,6 +35,11 @@ class DensityModel:
         return math.ceil(self.smoothness)
 
     @property
+    def exponent(self) -> float:
+        """The Hölder exponent of the derivative of order r − 1."""
+        return self.smoothness - self.order + 1
+
+    @property
     def peak(self) -> float:
         """c₀·K(0), the height of a bump of width 1. It keeps f in the class, and at least 1/4."""
         return min(self.holder / _holder_constant(self.smoothness), 1 / 4)

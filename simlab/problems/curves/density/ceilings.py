@@ -1,0 +1,119 @@
+"""Upper bounds that hold over the whole class: on a density's height, and on the risk of `kde`.
+
+They rest on Taylor's theorem about a point x. If ψ and v have the same moments below the order r,
+then ∫ψf ≤ max v + the remainders of ψ and v, for every density f of the class.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from simlab.base.arrays import Floats
+from simlab.problems.curves.density import kde
+from simlab.problems.curves.density.model import POINT, DensityModel
+from simlab.problems.univariate import quadrature
+
+_PANELS = np.linspace(0, 1, 33)
+_CHEBYSHEV = np.cos(np.pi * (np.arange(128) + 0.5) / 128)
+
+
+def _edges(x: float, radius: Floats) -> Floats:
+    """Panels that fill each window [x − radius, x + radius] ∩ [−1, 1], as offsets from x."""
+    left, right = np.minimum(radius, 1 + x), np.minimum(radius, 1 - x)
+    return np.c_[-np.outer(left, _PANELS[:0:-1]), np.outer(right, _PANELS)]
+
+
+def _remainder(model: DensityModel, edges: Floats, squares: Floats) -> Floats:
+    """At least |∫ψ·(f − its Taylor polynomial)|, by Cauchy–Schwarz on each panel.
+
+    `squares` holds the terms of an exact quadrature of ψ² between the edges.
+    """
+    beta = model.smoothness
+    powers = np.abs(np.diff(np.abs(edges) ** (2 * beta + 1))) / (2 * beta + 1)
+    squares = squares.reshape(*squares.shape[:-1], powers.shape[-1], -1).sum(axis=-1)
+    factor = model.holder * math.gamma(model.exponent + 1) / math.gamma(beta + 1)
+    return np.asarray(factor * np.sqrt(squares * powers).sum(axis=-1))
+
+
+@functools.lru_cache(maxsize=64)
+def _moment_ceiling(model: DensityModel, x: float) -> Callable[[Floats, Floats], Floats]:
+    """A function that bounds ∫ψ·(the Taylor polynomial of f), given a quadrature's offsets and
+    its terms for some functions ψ. It tries a polynomial v on each of many windows."""
+    order = model.order
+    natural = min(model.holder ** (-1 / (model.smoothness + 1)), 2)
+    edges = _edges(x, np.minimum(natural * np.geomspace(0.2, 20, 60), 2))
+    middles, halves = (edges[:, -1:] + edges[:, :1]) / 2, (edges[:, -1:] - edges[:, :1]) / 2
+    nodes, weights = quadrature(edges, order)
+    basis = legvander((nodes - middles) / halves, order - 1)
+    # By Ehlich and Zeller, a polynomial's size is nearly attained at Chebyshev's nodes.
+    peaks = legvander(_CHEBYSHEV, order - 1).T / math.cos((order - 1) * np.pi / 256)
+
+    def ceiling(offsets: Floats, terms: Floats) -> Floats:
+        moments = terms @ legvander((offsets - middles) / halves, order - 1)
+        series = (moments * (np.arange(order) + 0.5) / halves[..., None]).swapaxes(0, 1)
+        squares = weights * np.einsum("wtk,pwk->pwt", basis, series) ** 2
+        bounds = np.abs(series @ peaks).max(axis=-1) + _remainder(model, edges, squares)
+        return np.asarray(bounds.min(axis=-1))
+
+    return ceiling
+
+
+def height(model: DensityModel, x: float = POINT) -> float:
+    """No density of the class is higher at x. For β ≤ 1 one comes within 1% of it."""
+    return float(_moment_ceiling(model, x)(np.zeros(1), np.ones((1, 1)))[0])
+
+
+def _kde_at(model: DensityModel, bandwidth: float, x: float) -> tuple[float, float]:
+    """Bounds on the squared bias and on the variance at x."""
+    edges = _edges(x, np.array([bandwidth]))[0]
+    offsets, weights = quadrature(edges, 2 * model.order + 3)
+    kernel = kde.weights_at(model, bandwidth, x, offsets)
+    bias = _remainder(model, edges, weights * kernel**2)
+    # The variance of w(X) is at most E(w(X) − μ)², for any μ.
+    means = height(model, x) * np.linspace(0, 1, 6)
+    excess = kernel * (kernel - 2 * means[:, None])
+    bounds = _moment_ceiling(model, x)(offsets, weights * excess)
+    bounds = means**2 + bounds + _remainder(model, edges, weights * excess**2)
+    return float(bias**2), float(bounds.min()) / model.n
+
+
+def kde_risk(model: DensityModel, bandwidth: float) -> float:
+    """At least the worst case of `kde`."""
+    if model.loss == "pointwise":
+        return sum(_kde_at(model, bandwidth, POINT))
+    inner = max(1 - bandwidth, 0)
+    nodes, weights = quadrature([inner, 1], 12)
+    risk = 2 * float(weights @ [sum(_kde_at(model, bandwidth, x)) for x in nodes.tolist()])
+    if inner:
+        # Away from the ends the kernel is fixed, so its variances add up whatever the density.
+        variance = 2 * kde.kernel_constants(model.smoothness)[1] / (model.n * bandwidth)
+        risk += 2 * inner * _kde_at(model, bandwidth, 0.0)[0] + variance
+    return risk
+
+
+@functools.lru_cache(maxsize=64)
+def worst_case_bandwidth(model: DensityModel) -> float:
+    """It balances the variance against the bias at the hardest densities, as n grows.
+
+    At the point these are a peak and a notch on the highest base. In L² they are waves.
+    """
+    beta = model.smoothness
+    bias, variance = kde.kernel_constants(beta)
+    if model.loss == "pointwise":
+        bias *= math.gamma(model.exponent + 1) * math.gamma(model.order) / math.gamma(beta + 1)
+        variance *= 2 * height(model)
+    else:
+        t, weights = quadrature([-1, 0, 1], 16)
+        frequencies = np.linspace(0.5, 12, 47)
+        passed = np.cos(np.outer(frequencies, t)) @ (weights * kde.weights_at(model, 1, 0, t))
+        bias = 2 ** (model.exponent - 1) * np.max(np.abs(1 - passed) / frequencies**beta)
+    return kde.balanced_bandwidth(model, bias, variance)
+
+
+def least_kde_risk(model: DensityModel) -> float:
+    """The least of `kde_risk` over bandwidths near the default one."""
+    ratios = 2 ** (np.arange(-4, 3) / 4)
+    return min(kde_risk(model, ratio * worst_case_bandwidth(model)) for ratio in ratios.tolist())
