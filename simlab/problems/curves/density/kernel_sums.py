@@ -29,3 +29,19 @@ def kernel_sums(points: Floats, nodes: Floats, bandwidth: float, coefficients: F
                     total += terms[i]
                 sums[row, at] += coefficients[at, power] * total
     return sums
+
+
+@vector_kernel
+def cosine_sums(points: Floats, terms: int) -> Floats:
+    """Σ cos(πk·(point + 1)/2) for k from 1, by Chebyshev's recurrence: (size, terms)."""
+    sums = np.zeros((len(points), terms))
+    for row in range(len(points)):
+        first = np.cos(np.pi / 2 * (points[row] + 1))
+        before, latest = np.ones_like(first), first.copy()
+        for k in range(terms):
+            total = 0.0
+            for i in range(len(first)):
+                total += latest[i]
+                before[i], latest[i] = latest[i], 2 * first[i] * latest[i] - before[i]
+            sums[row, k] = total
+    return sums

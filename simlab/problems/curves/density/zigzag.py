@@ -1,7 +1,8 @@
-"""A certified lower bound in L² for β = 1, from densities whose slope is nearly always ±L.
+"""A certified lower bound in L², from densities that use the whole of the Hölder constant.
 
 The interval is cut into equal segments. On each, the density is 1/2 plus a path that is drawn from
-a long list. Every path starts and ends at 0 and has no mass, so the segments are independent.
+a long list. Every path vanishes at its ends and has no mass, so the segments are independent.
+A path is a spline of degree r on `STEPS` equal steps, and is held as its coefficients.
 """
 
 import functools
@@ -9,66 +10,91 @@ import functools
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.montecarlo.bounding import Inapplicable
 from simlab.montecarlo.certify import lower_limit
 from simlab.montecarlo.streams import stream
 from simlab.problems.curves.density.model import DensityModel
+from simlab.problems.curves.density.splines import Curve, Splines
 from simlab.problems.curves.hypotheses import settled
 
 STEPS = 48
 _PATHS, _DRAWS, _BLOCK = 8192, 4096, 32
-_LENGTH = 13
-"""A segment's best length, in units of (2nL²)^(−1/3)."""
+_ENERGY = 15
+"""The best ratio of a path's energy to the variance of the noise along one direction."""
 
 
-@functools.cache
-def paths() -> Floats:
-    """Heights at the ends of unit steps, with slopes of at most 1: (paths, STEPS + 1).
-
-    The slopes are a random wave, in the band where the signal is about as strong as the noise,
-    pushed towards ±1. Any list would give a true bound.
-    """
+def _slopes(model: DensityModel) -> Floats:
+    """Derivatives of order r: random waves, pushed towards ±1. Any list gives a true bound."""
     middles = (np.arange(STEPS) + 0.5) / STEPS
-    frequencies = np.arange(1, 14)
-    waves = np.cos(np.pi * np.outer(frequencies, middles))
-    spectrum = np.sqrt(frequencies * (14 - frequencies))
+    frequencies = np.arange(1, 13 + model.order)
+    shares = (frequencies / (13 + model.order)) ** model.smoothness
     noise = stream("zigzag paths").standard_normal((_PATHS // 2, len(frequencies)))
-    field = (noise * spectrum) @ waves
+    field = noise * np.sqrt(shares * (1 - shares)) @ np.cos(np.pi * np.outer(frequencies, middles))
     field *= 6 / field.std(axis=1, keepdims=True)
-    # A path ends at 0 with no mass if its slopes are orthogonal to every line.
-    lines = np.linalg.qr(np.vander(middles, 2))[0]
+    # A path vanishes at its ends and has no mass if these are orthogonal to the low powers.
+    powers = np.linalg.qr(np.vander(middles - 0.5, model.order + 1))[0]
     for _ in range(20):
-        field -= 5 * np.tanh(field) @ lines @ lines.T
+        field -= 5 * np.tanh(field) @ powers @ powers.T
     slopes = np.tanh(field)
-    slopes -= slopes @ lines @ lines.T
-    slopes /= np.abs(slopes).max(axis=1, keepdims=True)
-    heights = np.pad(np.cumsum(slopes[:, :-1], axis=1), [(0, 0), (1, 1)])
-    return np.r_[heights, -heights]
+    return np.asarray(slopes - slopes @ powers @ powers.T)
+
+
+@functools.lru_cache(maxsize=8)
+def _unit_paths(smoothness: float) -> Floats:
+    """For unit steps and L = 1: (paths, STEPS − r)."""
+    model = DensityModel(1, smoothness, 1, "l2")
+    exponent, sums = model.exponent, np.cumsum(_slopes(model), axis=1)[:, :-1]
+    # A path takes only half of the allowance across an end, and leaves the rest to its neighbour.
+    to_end = np.minimum(np.arange(1, STEPS), np.arange(STEPS - 1, 0, -1))
+    roughness = np.max(2 * np.abs(sums) / (2 * to_end) ** exponent, axis=1)
+    for lag in range(1, STEPS - 1):
+        steps = np.abs(sums[:, lag:] - sums[:, :-lag]).max(axis=1)
+        roughness = np.maximum(roughness, steps / lag**exponent)
+    for _ in range(model.order - 1):
+        sums = np.cumsum(sums, axis=1)[:, :-1]
+    sums = (sums - sums.mean(axis=1, keepdims=True)) / (roughness[:, None] * (1 + 1e-6))
+    return np.r_[sums, -sums]
 
 
 def segments(model: DensityModel) -> int:
-    return max(round(settled(2 * (2 * model.n * model.holder**2) ** (1 / 3) / _LENGTH)), 1)
+    squares = np.mean(np.sum(_unit_paths(model.smoothness) ** 2, axis=1))
+    energy = 2 * model.n * model.holder**2 * squares
+    step = (_ENERGY / energy) ** (1 / (2 * model.smoothness + 1))
+    # Where the class is so wide that 0 limits the paths, a segment needs enough observations.
+    return max(round(settled(min(2 / (STEPS * step), model.n / 30))), 1)
 
 
-def heights(model: DensityModel) -> Floats:
-    """What each path adds to 1/2 at the knots of a segment."""
-    full = model.holder * 2 / (segments(model) * STEPS) * paths()
+def paths(model: DensityModel) -> Floats:
+    """What each path adds to the coefficients 1/2 of a segment."""
+    step = 2 / (segments(model) * STEPS)
+    full = model.holder * step**model.smoothness * _unit_paths(model.smoothness)
     return np.asarray(full / np.maximum(np.abs(full).max(axis=1, keepdims=True) / 0.49, 1))
+
+
+def draw(model: DensityModel, rng: np.random.Generator) -> Curve:
+    """One density from the prior."""
+    count, added = segments(model), paths(model)
+    chosen = np.pad(added[rng.integers(len(added), size=count)], [(0, 0), (0, model.order)])
+    splines = Splines(model, np.linspace(-1, 1, count * STEPS + 1))
+    return Curve("a random zigzag", splines, 0.5 + np.r_[np.zeros(model.order), chosen.ravel()])
 
 
 def posterior_variances(model: DensityModel, draws: int) -> Floats:
     """Independent numbers whose mean is at most the Bayes risk.
 
-    A density that is linear between knots is a mixture of hats. The estimator is told which hat
-    each observation came from, which can only help it, and so sees multinomial counts.
+    The density is a mixture of B-splines. The estimator is told which one each observation came
+    from, which can only help it, and so sees multinomial counts.
     """
-    count, added, rng = segments(model), heights(model), stream("zigzag draws")
-    hats = np.r_[0.5, np.ones(STEPS - 1), 0.5] / STEPS
+    from scipy.interpolate import BSpline
+
+    added, rng = paths(model), stream("zigzag draws")
+    size = added.shape[1]
     truths = added[rng.integers(len(added), size=draws)]
-    counts = rng.multinomial(rng.binomial(model.n, 1 / count, draws), hats * (1 + 2 * truths))
+    totals = rng.binomial(model.n, size / (STEPS * segments(model)), draws)
+    counts = rng.multinomial(totals, (1 + 2 * truths) / size)
     # In these coordinates a path's squared length is twice the mean of its square.
-    gram = np.diag(4 * hats / 3) + (np.eye(STEPS + 1, k=1) + np.eye(STEPS + 1, k=-1)) / (3 * STEPS)
-    points = added @ np.linalg.cholesky(gram)
+    overlap = BSpline.basis_element(np.arange(-model.order - 1, model.order + 2), False)
+    gram = np.nan_to_num(overlap(np.subtract.outer(np.arange(size), np.arange(size))))
+    points = added @ np.linalg.cholesky(2 * gram / STEPS)
     moments = np.c_[np.ones(len(added)), np.sum(points**2, axis=1), points]
     logs, variances = np.log1p(2 * added).T, []
     for block in np.array_split(counts.astype(float), draws // _BLOCK):
@@ -82,6 +108,4 @@ def posterior_variances(model: DensityModel, draws: int) -> Floats:
 
 @functools.lru_cache(maxsize=64)
 def bound(model: DensityModel) -> float:
-    if model.smoothness != 1:
-        raise Inapplicable("its paths are Lipschitz, so it needs smoothness=1")
     return lower_limit(posterior_variances(model, _DRAWS))
