@@ -28,6 +28,9 @@ REFERENCE = [
 
 
 def density(**settings):
+    """By default at the paper's hypotheses."""
+    if not settings.keys() & {"at", "weight", "width", "bumps"}:
+        settings["at"] = "hypercube" if settings.get("loss") == "l2" else "two_point"
     return simlab.problem(model="density", **settings)
 
 
@@ -250,8 +253,9 @@ def verdicts(**settings):
 
 @pytest.mark.slow
 def test_bounds_are_compared_only_with_their_hypotheses_or_a_worst_case():
-    assert set(verdicts().values()) == set(verdicts(loss="l2", n=20_000).values()) == {"holds"}
-    assert set(verdicts(at="worst").values()) == {"holds"}
+    assert set(verdicts(at="two_point").values()) == {"holds"}
+    assert set(verdicts(at="hypercube", loss="l2", n=20_000).values()) == {"holds"}
+    assert set(verdicts().values()) == {"holds"}
     tilted = verdicts(weight=0.75)
     assert tilted.pop("chapman_robbins") == "holds"
     assert set(tilted.values()) == {"not_comparable"}

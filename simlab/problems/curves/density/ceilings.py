@@ -90,8 +90,25 @@ def kde_risk(model: DensityModel, bandwidth: float) -> float:
     if inner:
         # Away from the ends the kernel is fixed, so its variances add up whatever the density.
         variance = 2 * kde.kernel_constants(model.smoothness)[1] / (model.n * bandwidth)
-        risk += 2 * inner * _kde_at(model, bandwidth, 0.0)[0] + variance
+        biases = 2 * inner * _kde_at(model, bandwidth, 0.0)[0]
+        if model.exponent == 1:
+            largest = model.holder * bandwidth**model.order * _wave_bias(model)
+            biases = min(biases, 2 * largest**2)
+        risk += biases + variance
     return risk
+
+
+def _wave_bias(model: DensityModel) -> float:
+    """The largest |1 − K̂(ω)|/ω^β, for the kernel K away from the ends.
+
+    For a whole β that is the transform of a function on [−1, 1], so by Bernstein's inequality a
+    grid misses little of it. Beyond the grid, |K̂|² ≤ 2∫K².
+    """
+    t, weights = quadrature([-1, 0, 1], 24)
+    kernel, frequencies = kde.weights_at(model, 1, 0, t), 0.2 * (np.arange(100) + 0.5)
+    lost = 1 - np.cos(np.outer(frequencies, t)) @ (weights * kernel)
+    beyond = (1 + math.sqrt(2 * weights @ kernel**2)) / 20**model.order
+    return float(max(np.max(np.abs(lost) / frequencies**model.smoothness) / math.cos(0.1), beyond))
 
 
 @functools.lru_cache(maxsize=64)
@@ -106,10 +123,7 @@ def worst_case_bandwidth(model: DensityModel) -> float:
         bias *= math.gamma(model.exponent + 1) * math.gamma(model.order) / math.gamma(beta + 1)
         variance *= 2 * height(model)
     else:
-        t, weights = quadrature([-1, 0, 1], 16)
-        frequencies = np.linspace(0.5, 12, 47)
-        passed = np.cos(np.outer(frequencies, t)) @ (weights * kde.weights_at(model, 1, 0, t))
-        bias = 2 ** (model.exponent - 1) * np.max(np.abs(1 - passed) / frequencies**beta)
+        bias = 2 ** (model.exponent - 1) * _wave_bias(model)
     return kde.balanced_bandwidth(model, bias, variance)
 
 

@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.curves.density import kde
+from simlab.problems.curves.density import kde, pinsker
 from simlab.problems.curves.density.bounds import Flip
-from simlab.problems.curves.density.draws import DensitySample
+from simlab.problems.curves.density.draws import BumpSample, Sample
 from simlab.problems.curves.density.model import BumpFamily
 from simlab.problems.fits import Fit
 from simlab.problems.univariate import sums_by
@@ -18,21 +18,37 @@ from simlab.users.coordinates import fit_in_coordinates
 from simlab.users.estimator import UserEstimator
 
 
-def kernel(
-    bandwidth: float, family: BumpFamily, chunk: Chunk, sample: DensitySample, nodes: Floats
-) -> Fit:
-    """Its risk is exact, by a quadrature that has nothing in common with the bounds."""
+def kernel(bandwidth: float, chunk: Chunk, sample: Sample, nodes: Floats) -> Fit:
+    """Its risk is exact where a quadrature is quick. That has nothing in common with the bounds."""
     from simlab.problems.curves.density.kernel_sums import kernel_sums
 
+    family = sample.family
     coefficients = kde.polynomials(nodes, bandwidth, family.model.order)
     sums = kernel_sums(np.sort(np.ascontiguousarray(sample.points)), nodes, bandwidth, coefficients)
-    risk = np.full(chunk.size, kde.exact_risk(family, bandwidth))
-    return Fit(sums / (family.model.n * bandwidth), risk)
+    values = sums / (family.model.n * bandwidth)
+    if isinstance(family, BumpFamily):
+        risk = kde.exact_risk(family, bandwidth)
+    elif family.model.loss == "pointwise":
+        risk = kde.risk_at_point(family, bandwidth)
+    else:
+        return Fit(values)
+    return Fit(values, np.full(chunk.size, risk))
 
 
-def posterior_mean(family: BumpFamily, chunk: Chunk, sample: DensitySample, nodes: Floats) -> Fit:
+def shrunk_cosines(chunk: Chunk, sample: Sample, nodes: Floats) -> Fit:
+    from simlab.problems.curves.density.kernel_sums import cosine_sums
+
+    model = sample.family.model
+    weights = pinsker.weights(model)
+    series = weights * cosine_sums(np.ascontiguousarray(sample.points), len(weights)) / model.n
+    series = np.r_[np.full((1, chunk.size), 0.5), series.T]
+    return Fit(np.asarray(np.polynomial.chebyshev.chebval(np.cos(np.pi / 2 * (nodes + 1)), series)))
+
+
+def posterior_mean(chunk: Chunk, sample: Sample, nodes: Floats) -> Fit:
     """Its risk is the simulated posterior variance, and so a check on the exact Bayes risk."""
-    weights = 2 * np.arctanh(2 * sample.excess)
+    assert isinstance(sample, BumpSample)
+    family, weights = sample.family, 2 * np.arctanh(2 * sample.excess)
 
     def chance(coins: Floats) -> Floats:
         """The posterior probability that each sign is +1."""
@@ -48,9 +64,7 @@ def posterior_mean(family: BumpFamily, chunk: Chunk, sample: DensitySample, node
     return Fit(family.density(2 * seen - 1, nodes), risk)
 
 
-def users(
-    user: UserEstimator, family: BumpFamily, chunk: Chunk, sample: DensitySample, nodes: Floats
-) -> Fit:
+def users(user: UserEstimator, chunk: Chunk, sample: Sample, nodes: Floats) -> Fit:
     return Fit.by_user(user, chunk, lambda at: (sample.points[at], nodes), len(nodes))
 
 

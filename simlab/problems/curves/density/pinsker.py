@@ -10,7 +10,9 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.problems.curves.density.model import DensityModel
 
-MAX_TERMS = 10**6
+MAX_TERMS = 10**7
+"""The most weights for which the worst case is summed."""
+MAX_SIMULATED_TERMS = 1000
 
 
 def terms(model: DensityModel) -> int:

@@ -2,9 +2,10 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,12 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import Inapplicable
-from simlab.montecarlo.protocol import Bound, Columns, Method, Optimal, Route, Simulation
+from simlab.montecarlo.certify import FALSE_CERTIFICATE
+from simlab.montecarlo.protocol import SEARCHED, Bound, Columns, Method, Optimal, Route, Simulation
 from simlab.montecarlo.streams import Chunk
-from simlab.problems.curves.density import draws, estimators, kde
+from simlab.problems.curves.density import ceilings, draws, estimators, kde, pinsker, shapes, zigzag
 from simlab.problems.curves.density.bounds import BOUNDS, Flip, build
+from simlab.problems.curves.density.draws import Family
 from simlab.problems.curves.density.model import BumpFamily, DensityModel
 from simlab.problems.curves.hypotheses import CurveProblem, best_route, worst_simulation
 from simlab.problems.fits import Fit, Scorer, built_in_name
@@ -51,18 +54,42 @@ WEIGHT = Setting.number(
 AT = Setting.choice(
     "at",
     None,
-    "The densities that a risk is taken at. A bound's name draws its hypotheses.",
-    unset="`two_point` or `hypercube`; `chapman_robbins` if `weight` is set",
+    "The densities that a risk is taken at: the `worst` that a search finds, or a bound's "
+    "hypotheses.",
+    unset="`worst`; with `width` or `bumps`, `two_point` or `hypercube`; with `weight`, "
+    "`chapman_robbins`",
     options=dict.fromkeys(["worst", *BOUNDS["pointwise"], *BOUNDS["l2"]]),
 )
 
-Estimator = Callable[[BumpFamily, Chunk, draws.DensitySample, Floats], Fit]
+
+class Estimator(NamedTuple):
+    """An estimator, with what a simulation needs to know of it.
+
+    Attributes
+    ----------
+    reach, scale
+        How far from the point it looks, and the length over which its estimate may change.
+    passes
+        How many further times it goes through the observations and the places.
+    worst_case, hardest
+        A proven upper bound on its risk, and candidates that are made for it alone.
+    """
+
+    fit: Callable[[Chunk, draws.Sample, Floats], Fit]
+    reach: float = math.inf
+    scale: float = math.inf
+    passes: float = 0
+    tuning: str = ""
+    worst_case: Callable[[], float] | None = None
+    hardest: Callable[[], Sequence[Family]] = list
 
 
-class Density(CurveProblem[BumpFamily]):
+class Density(CurveProblem[Family]):
     """Estimate a Hölder density on an interval."""
 
     reference = "kde"
+    least_favourable = "worst"
+    whole_class = ("worst",)
     declared = (N, SMOOTHNESS, HOLDER, LOSS, WIDTH, BUMPS, WEIGHT, AT)
 
     def __init__(self, settings: Settings) -> None:
@@ -72,14 +99,19 @@ class Density(CurveProblem[BumpFamily]):
         bumps = settings.optional(BUMPS) if loss == "l2" else None
         arguments = self.model, 1 / bumps if bumps else width, self.weight
         self.builders = {name: partial(build, name, *arguments) for name in BOUNDS[loss]}
-        usual = "chapman_robbins" if self.weight else BOUNDS[loss][-1]
-        self.read_at(settings, AT, usual, loss)
+        usual = BOUNDS[loss][-1] if width or bumps else "worst"
+        self.read_at(settings, AT, "chapman_robbins" if self.weight else usual, loss)
         pinned = {"width": width, "bumps": bumps, "weight": self.weight, "at": self.at}
         self.parameters = {**vars(self.model), **pinned}
 
     def bounds(self) -> list[Bound]:
+        return self.bounds_with(None)
+
+    def bounds_with(self, certify: bool | None) -> list[Bound]:
         bounds, drawn = super().bounds(), self.drawn
-        if drawn is None or drawn.weight != 0.5:
+        if self.at == "worst":
+            return bounds + self._whole_class_bounds(certify)
+        if not isinstance(drawn, BumpFamily) or drawn.weight != 0.5:
             return bounds
         # Each inequality is judged as it is for the drawn hypotheses. Equal weights have the
         # largest Bayes risk, so that of Chapman and Robbins holds for them too.
@@ -89,86 +121,150 @@ class Density(CurveProblem[BumpFamily]):
                 bounds[at] = replace(bound, covers=("hypotheses",), judged=judged)
         return bounds
 
+    def _whole_class_bounds(self, certify: bool | None) -> list[Bound]:
+        bound = partial(Bound, applies_to="minimax", covers=("worst", SEARCHED))
+        if self.model.loss == "pointwise":
+            value, width = shapes.hardest_pair(self.model)
+            return [bound("high_base", value, detail=f"width={width:.4g}")]
+        if certify is False:
+            return []
+        value, detail = zigzag.bound(self.model), f"segments={zigzag.segments(self.model)}"
+        return [bound("zigzag", value, detail=detail, certified=FALSE_CERTIFICATE)]
+
+    def proven_worst_cases(self) -> Mapping[str, float]:
+        cases = {"kde": ceilings.least_kde_risk(self.model)}
+        if self._suits_pinsker(pinsker.MAX_TERMS):
+            cases["pinsker"] = pinsker.worst_risk(self.model)
+        return cases
+
     def optimal(self) -> Optimal | None:
-        if (family := self.drawn) is None:
-            return None
+        if not isinstance(family := self.drawn, BumpFamily):
+            return super().optimal()
         risk = float(Flip.of(family).bayes_risk(family.weight))
         return Optimal(risk, risk, ("hypotheses",), built_from=("two_point", "hypercube"))
 
-    def hard_families(self) -> list[BumpFamily]:
-        _, usual = self.built("chapman_robbins")
-        ratios = (0.5, 0.7, 1.4, 2, 3)
-        return [BumpFamily.of(self.model, min(ratio * usual.width, 1), 0.5) for ratio in ratios]
+    def hard_families(self) -> Sequence[Family]:
+        return shapes.candidates(self.model)
 
     def default_estimators(self) -> Sequence[str]:
-        return ("kde", "bayes") if self.drawn and not self._is_too_easy(self.drawn) else ("kde",)
+        if isinstance(drawn := self.drawn, BumpFamily) and not _is_too_easy(drawn):
+            return ("kde", "bayes")
+        sharp = self.at == "worst" and self._suits_pinsker(pinsker.MAX_SIMULATED_TERMS)
+        return ("kde", "pinsker") if sharp else ("kde",)
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:
         model, scorer = self.model, Scorer(method.metrics, self.parameters)
-        estimator, bandwidth, reach = self._estimator(method)
-        if (bumps := max(family.bumps for family in self.families)) > MAX_BUMPS:
+        searched, bumpy = self.at == "worst", self._bump_families()
+        bumps = max(family.bumps for family in bumpy)
+        if searched and model.loss == "l2":
+            bumps = max(bumps, round(shapes.most_teeth(model)))
+        if bumps > MAX_BUMPS:
             raise Unsupported(f"the family has {bumps} bumps, over the limit of {MAX_BUMPS}")
-        counts = None
-        if model.loss == "pointwise" and reach < math.inf:
-            counts = [draws.nearest_count(model.n, r) for r in (kde.usual_bandwidth(model), reach)]
+        estimator, counts = self._estimator(method, bumps), None
+        if model.loss == "pointwise" and estimator.reach < math.inf:
+            height = max(ceilings.height(model), 1) if searched else 1
+            reaches = self._default_bandwidth(), estimator.reach
+            counts = [draws.nearest_count(model.n, height * reach) for reach in reaches]
         route = route or best_route(["density", model.n], model.n, counts)
         nearest = counts and route.name == "nearest"
 
-        def run(family: BumpFamily, chunk: Chunk) -> Columns:
-            sample = draws.sample(family, chunk, reach if nearest else None)
-            nodes, weights = draws.places(family, bandwidth)
-            fit = estimator(family, chunk, sample, nodes)
-            truths = family.density(sample.signs, nodes)
+        def run(family: Family, chunk: Chunk) -> Columns:
+            sample = draws.sample(family, chunk, estimator.reach if nearest else None)
+            nodes, weights = draws.places(family, estimator.scale)
+            fit, truths = estimator.fit(chunk, sample, nodes), sample.truths(nodes)
             loss = np.sum(weights * (fit.values - truths) ** 2, axis=1)
             rule = {"points": [nodes] * chunk.size, "weights": [weights] * chunk.size}
             return scorer.columns(chunk, fit, truths, loss, **rule)
 
+        def describe(family: Family) -> str:
+            if not (searched and estimator.worst_case):
+                return estimator.tuning + str(family)
+            return f"{estimator.tuning}{family}; worst case at most {estimator.worst_case():.4g}"
+
         points = counts[1] if counts and nearest else model.n
-        places = len(draws.places(self.families[0], bandwidth)[0])
-        searched = self.at == "worst"
-        tuning = f"bandwidth={bandwidth:.4g}; " if bandwidth < math.inf else ""
+        places = len(draws.places(bumpy[0], estimator.scale)[0])
+        if searched and model.loss == "l2":
+            places = max(places, 25 * bumps)
+        entries = (24 if searched else 8) * points + 3 * places
         return worst_simulation(
             route,
-            "searched" if searched else "hypotheses",
-            lambda: self.families,
+            SEARCHED if searched else "hypotheses",
+            lambda: [*self.families, *estimator.hardest()],
             run,
-            lambda family: tuning + str(family),
+            describe,
             points=points,
-            seconds=(8 * points + 3 * places) * costs.ENTRY,
+            seconds=(entries + estimator.passes * (points + places)) * costs.ENTRY,
+            users_code=method.code is not None,
             memory=costs.array_bytes(route.largest_chunk, 13 * points + 5 * places),
-            ceiling=math.inf if searched else 2 * self.families[0].spread ** 2,
+            ceiling=math.inf if searched else 2 * bumpy[0].spread ** 2,
         )
 
-    def _estimator(self, method: Method) -> tuple[Estimator, float, float]:
-        """The estimator, its bandwidth if it has one, and how far from the point it looks."""
-        if not built_in_name(method, ("kde", "bayes")):
-            offered = {"smoothness": self.model.smoothness, "holder": self.model.holder}
+    def _bump_families(self) -> list[BumpFamily]:
+        """Those of `families`, without the time that the other candidates take."""
+        families = [self.prior()] if self.at in self.builders else []
+        for name in () if families else self.builders:
+            with contextlib.suppress(Inapplicable):
+                families.append(self.built(name)[1])
+        return [family for family in families if isinstance(family, BumpFamily)]
+
+    def _default_bandwidth(self) -> float:
+        suited = ceilings.worst_case_bandwidth if self.at == "worst" else kde.usual_bandwidth
+        return suited(self.model)
+
+    def _suits_pinsker(self, most_terms: int) -> bool:
+        model = self.model
+        return model.loss == "l2" and model.smoothness == 1 and pinsker.terms(model) <= most_terms
+
+    def _estimator(self, method: Method, bumps: int) -> Estimator:
+        model = self.model
+        if not built_in_name(method, ("kde", "pinsker", "bayes")):
+            offered = {"smoothness": model.smoothness, "holder": model.holder}
             user = UserEstimator(method, ("X", "points"), offered, fit=estimators.fit_and_score)
-            return partial(estimators.users, user), math.inf, math.inf
+            return Estimator(partial(estimators.users, user))
         if method.name == "kde":
-            usual = kde.usual_bandwidth(self.model)
-            settings = method.settings("bandwidth")
+            settings, usual = method.settings("bandwidth"), self._default_bandwidth()
             bandwidth = settings.number("bandwidth", usual, positive=True, maximum=100)
-            self._require_overlaps(bandwidth)
-            return partial(estimators.kernel, bandwidth), bandwidth, bandwidth
+            self._require_overlaps(bandwidth, bumps)
+            climbs = self.at == "worst" and model.loss == "pointwise"
+            return Estimator(
+                partial(estimators.kernel, bandwidth),
+                reach=bandwidth,
+                scale=bandwidth,
+                tuning=f"bandwidth={bandwidth:.4g}; ",
+                worst_case=partial(ceilings.kde_risk, model, bandwidth),
+                hardest=partial(shapes.hardest_for_kde, model, bandwidth) if climbs else list,
+            )
         method.settings()
-        if self._is_too_easy(prior := self.prior()):
+        if method.name == "pinsker":
+            if not self._suits_pinsker(pinsker.MAX_SIMULATED_TERMS):
+                raise Unsupported(
+                    "it needs loss=l2, smoothness=1 and n·holder² ≤ 1e8; use kde otherwise"
+                )
+            return Estimator(
+                estimators.shrunk_cosines,
+                scale=2 / pinsker.terms(model),
+                passes=pinsker.terms(model) / 8,
+                worst_case=partial(pinsker.worst_risk, model),
+            )
+        prior = self.prior()
+        assert isinstance(prior, BumpFamily)
+        if _is_too_easy(prior):
             raise Unsupported(
                 "it gets a sign wrong too rarely to be simulated; its exact risk is the optimal one"
             )
-        return estimators.posterior_mean, math.inf, prior.width / 2
+        return Estimator(estimators.posterior_mean, reach=prior.width / 2)
 
-    def _is_too_easy(self, family: BumpFamily) -> bool:
-        """Whether the Bayes risk comes from draws so rare that a simulation would miss them."""
-        flip = Flip.of(family)
-        blind = flip.separation * family.weight * (1 - family.weight)
-        return bool(flip.bayes_risk(family.weight) < 0.02 * blind)
-
-    def _require_overlaps(self, bandwidth: float) -> None:
-        bumps = max(family.bumps for family in self.families)
+    def _require_overlaps(self, bandwidth: float, bumps: int) -> None:
         overlaps = max(bumps, 10 / bandwidth) * (2 * min(bandwidth, 0.5) * bumps + 2)
         if self.model.loss == "l2" and overlaps > (most := MAX_OVERLAPS / self.model.order**2):
             raise Unsupported(
                 f"bandwidth={bandwidth:g} with {bumps} bumps needs {overlaps:.3g} integrals, over "
                 f"the limit of {most:.3g}; bring the bandwidth nearer to 1/bumps"
             )
+
+
+def _is_too_easy(family: BumpFamily) -> bool:
+    """Whether the Bayes risk comes from draws so rare that a simulation would miss them."""
+    flip = Flip.of(family)
+    blind = flip.separation * family.weight * (1 - family.weight)
+    return bool(flip.bayes_risk(family.weight) < 0.02 * blind)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from simlab.base.arrays import Floats
-from simlab.problems.curves.density import ceilings, kde
+from simlab.montecarlo.streams import stream
+from simlab.problems.curves.density import ceilings, kde, zigzag
 from simlab.problems.curves.density.model import POINT, DensityModel
 from simlab.problems.curves.density.splines import Curve, Splines, maximiser
 from simlab.problems.curves.hypotheses import settled
@@ -113,11 +114,10 @@ def _extreme_at(model: DensityModel, name: str, x: float, sign: int) -> Curve:
 
 def _wave(model: DensityModel, teeth: int, sign: int) -> Curve:
     """It turns `teeth` times, at full slope unless it would then fall below zero."""
-    splines = Splines(model, np.linspace(-1, 1, teeth + 1))
-    # A spline on endless knots, with alternating coefficients, is cut down to the interval.
     from scipy.interpolate import BSpline, make_interp_spline
 
-    order = model.order
+    order, splines = model.order, Splines(model, np.linspace(-1, 1, teeth + 1))
+    # A spline on endless knots, with alternating coefficients, is cut down to the interval.
     endless = -1 + 2 / teeth * np.arange(-order, teeth + order + 1)
     wave = BSpline(endless, sign * (-1.0) ** np.arange(splines.size), order)
     sites = np.convolve(splines.padded[1:-1], np.ones(order) / order, "valid").clip(-1, 1)
@@ -125,6 +125,11 @@ def _wave(model: DensityModel, teeth: int, sign: int) -> Curve:
     shape = shape - splines.masses @ shape / 2
     scale = max(splines.roughness(shape), -2 * shape.min())
     return splines.member(f"wave, teeth={teeth}", 0.5 + shape / scale)
+
+
+def most_teeth(model: DensityModel) -> float:
+    """Those of the finest wave among the candidates."""
+    return max(6 / ceilings.worst_case_bandwidth(model), 4)
 
 
 @functools.lru_cache(maxsize=8)
@@ -143,8 +148,9 @@ def candidates(model: DensityModel) -> list[Curve]:
         shifts = [POINT + side * min(2 * width, 0.25) for side in (-1, 1)]
         curves += [_extreme_at(model, f"highest at {x:.6g}", x, 1) for x in shifts]
         return curves + [curve for each in widths for curve in pair(model, each)]
-    most = min(max(6 / ceilings.worst_case_bandwidth(model), 4), 10**5)
+    most = most_teeth(model)
     teeth = sorted({round(settled(most / 1.4**step)) for step in range(9)} - {0} | {2, 3})
+    curves.append(zigzag.draw(model, stream("a random zigzag")))
     return curves + [_wave(model, count, (-1) ** at) for at, count in enumerate(teeth)]
 
 

@@ -17,6 +17,9 @@ from simlab.problems.univariate import quadrature
 if TYPE_CHECKING:
     from scipy.interpolate import BSpline
 
+_ROUNDING = 1e-5
+"""The share of L that is left unused, because high derivatives lose digits."""
+
 
 @dataclass(frozen=True, eq=False)
 class Splines:
@@ -78,7 +81,7 @@ class Splines:
         """The density with these coefficients, moved into the class if they lie outside it."""
         coefficients = np.maximum(coefficients, 0)
         coefficients = coefficients / (self.masses @ coefficients)
-        excess = max(self.roughness(coefficients) * (1 + 1e-9), 1)
+        excess = max(self.roughness(coefficients) * (1 + _ROUNDING), 1)
         return Curve(name, self, 0.5 + (coefficients - 0.5) / excess)
 
     def extreme(self, name: str, objective: Floats) -> "Curve":
@@ -100,7 +103,7 @@ def maximiser(objective: Floats, rows: Floats, limits: Floats, masses: Floats) -
     found = linprog(
         -objective / np.abs(objective).max(),
         rows / sizes[:, None],
-        limits / sizes,
+        limits * (1 - 10 * _ROUNDING) / sizes,
         1e3 * masses[None],
         [1e3],
         options={"presolve": False, "maxiter": 2000},

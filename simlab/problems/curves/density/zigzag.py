@@ -19,7 +19,7 @@ from simlab.problems.curves.hypotheses import settled
 STEPS = 48
 _PATHS, _DRAWS, _BLOCK = 8192, 4096, 32
 _ENERGY = 15
-"""The best ratio of a path's energy to the variance of the noise along one direction."""
+"""The best ratio of a path's energy to the variance of the noise along one direction, over β."""
 
 
 def _slopes(model: DensityModel) -> Floats:
@@ -51,14 +51,14 @@ def _unit_paths(smoothness: float) -> Floats:
         roughness = np.maximum(roughness, steps / lag**exponent)
     for _ in range(model.order - 1):
         sums = np.cumsum(sums, axis=1)[:, :-1]
-    sums = (sums - sums.mean(axis=1, keepdims=True)) / (roughness[:, None] * (1 + 1e-6))
+    sums = (sums - sums.mean(axis=1, keepdims=True)) / (roughness[:, None] * (1 + 1e-4))
     return np.r_[sums, -sums]
 
 
 def segments(model: DensityModel) -> int:
     squares = np.mean(np.sum(_unit_paths(model.smoothness) ** 2, axis=1))
     energy = 2 * model.n * model.holder**2 * squares
-    step = (_ENERGY / energy) ** (1 / (2 * model.smoothness + 1))
+    step = (_ENERGY * model.smoothness / energy) ** (1 / (2 * model.smoothness + 1))
     # Where the class is so wide that 0 limits the paths, a segment needs enough observations.
     return max(round(settled(min(2 / (STEPS * step), model.n / 30))), 1)
 
