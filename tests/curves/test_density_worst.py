@@ -68,7 +68,8 @@ def pinsker_risk(curve):
 def test_at_the_point_no_bound_or_density_passes_a_proven_worst_case(case):
     model = random_model(case, "pointwise")
     problem = density(**vars(model))
-    assert 0 < max(bound.value for bound in problem.bounds()) < problem.proven_worst_cases()["kde"]
+    cases = problem.proven_worst_cases()
+    assert 0 < max(bound.value for bound in problem.bounds()) < min(cases.values())
     for ratio in (0.3, 1, 4):
         bandwidth = ratio * ceilings.worst_case_bandwidth(model)
         ceiling = ceilings.kde_risk(model, bandwidth)
@@ -102,6 +103,19 @@ def test_every_join_of_zigzags_is_in_the_class(smoothness):
         curve = zigzag.draw(model, stream("join", case))
         assert_in_class(curve)
         assert 0.6 < curve.splines.roughness(curve.coefficients) <= 1
+
+
+@pytest.mark.parametrize("loss", ["pointwise", "l2"])
+def test_in_a_narrow_class_the_constant_is_the_upper_end(loss):
+    problem = density(loss=loss, holder=1e-3)
+    x, weights = (np.array([0.5]), 1) if loss == "pointwise" else quadrature([-1, 1], 9)
+    worst = max(np.sum(weights * (curve(x) - 0.5) ** 2) for curve in problem.hard_families())
+    assert 0.999 < worst / problem.proven_worst_cases()["the constant 1/2"] <= 1
+
+
+def test_a_bandwidth_below_the_rounding_is_refused():
+    with pytest.raises(Unsupported, match="lost in the rounding"):
+        density().simulation(Method("kde", {"bandwidth": 1e-14}))
 
 
 def test_the_highest_density_is_a_cone():
@@ -207,7 +221,13 @@ def test_samples_follow_a_curve(smoothness):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("settings", "share"), [({}, 0.95), ({"smoothness": 2, "holder": 10}, 0.9), ({"n": 9}, 0.5)]
+    ("settings", "share"),
+    [
+        ({}, 0.95),
+        ({"smoothness": 2, "holder": 10}, 0.9),
+        ({"smoothness": 1.5}, 0.8),
+        ({"n": 9}, 0.5),
+    ],
 )
 def test_the_searched_risk_of_kde_is_simulated_and_near_its_proven_worst_case(settings, share):
     problem = density(**settings)

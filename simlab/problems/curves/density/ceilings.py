@@ -66,12 +66,22 @@ def height(model: DensityModel, x: float = POINT) -> float:
     return float(_moment_ceiling(model, x)(np.zeros(1), np.ones((1, 1)))[0])
 
 
+def _even_share(model: DensityModel) -> float:
+    """How much of Taylor's remainder an even kernel can see.
+
+    For an even r it sees only the odd part of the last derivative, which is at most L·(2t)^α/2.
+    """
+    return 1 if model.order % 2 else 2 ** (model.exponent - 1)
+
+
 def _kde_at(model: DensityModel, bandwidth: float, x: float) -> tuple[float, float]:
     """Bounds on the squared bias and on the variance at x."""
     edges = _edges(x, np.array([bandwidth]))[0]
     offsets, weights = quadrature(edges, 2 * model.order + 3)
     kernel = kde.weights_at(model, bandwidth, x, offsets)
     bias = _remainder(model, edges, weights * kernel**2)
+    if bandwidth <= 1 - abs(x):
+        bias = bias * _even_share(model)
     # The variance of w(X) is at most E(w(X) − μ)², for any μ.
     means = height(model, x) * np.linspace(0, 1, 6)
     excess = kernel * (kernel - 2 * means[:, None])
@@ -121,10 +131,20 @@ def worst_case_bandwidth(model: DensityModel) -> float:
     bias, variance = kde.kernel_constants(beta)
     if model.loss == "pointwise":
         bias *= math.gamma(model.exponent + 1) * math.gamma(model.order) / math.gamma(beta + 1)
+        bias *= _even_share(model)
         variance *= 2 * height(model)
     else:
         bias = 2 ** (model.exponent - 1) * _wave_bias(model)
     return kde.balanced_bandwidth(model, bias, variance)
+
+
+def constant_risk(model: DensityModel) -> float:
+    """At least the worst case of the constant 1/2, which is the mean of f, for β ≤ 1."""
+    beta = model.smoothness
+    if model.loss == "l2":
+        return float(model.holder**2 * 4**beta / ((2 * beta + 1) * (beta + 1)))
+    spread = ((1 + POINT) ** (beta + 1) + (1 - POINT) ** (beta + 1)) / (2 * beta + 2)
+    return float(model.holder * spread) ** 2
 
 
 def least_kde_risk(model: DensityModel) -> float:

@@ -133,6 +133,8 @@ class Density(CurveProblem[Family]):
 
     def proven_worst_cases(self) -> Mapping[str, float]:
         cases = {"kde": ceilings.least_kde_risk(self.model)}
+        if self.model.order == 1:
+            cases["the constant 1/2"] = ceilings.constant_risk(self.model)
         if self._suits_pinsker(pinsker.MAX_TERMS):
             cases["pinsker"] = pinsker.worst_risk(self.model)
         return cases
@@ -226,6 +228,11 @@ class Density(CurveProblem[Family]):
             bandwidth = settings.number("bandwidth", usual, positive=True, maximum=100)
             self._require_overlaps(bandwidth, bumps)
             climbs = self.at == "worst" and model.loss == "pointwise"
+            if climbs and bandwidth < shapes.NARROWEST:
+                raise Unsupported(
+                    f"bandwidth={bandwidth:.3g} is lost in the rounding of the observations; set "
+                    f"it to {shapes.NARROWEST:g} or more"
+                )
             return Estimator(
                 partial(estimators.kernel, bandwidth),
                 reach=bandwidth,

@@ -13,6 +13,9 @@ from simlab.problems.curves.density.model import POINT, DensityModel
 from simlab.problems.curves.density.splines import Curve, Splines, maximiser
 from simlab.problems.curves.hypotheses import settled
 
+NARROWEST = 1e-11
+"""The least width that floating-point numbers resolve well near the point."""
+
 
 def _splines_around(model: DensityModel, x: float, offsets: Floats) -> Splines:
     """Knots at x ± the increasing offsets, and then ever further apart."""
@@ -95,7 +98,7 @@ def hardest_pair(model: DensityModel) -> tuple[float, float]:
     guess = math.log(min(0.25 * energy ** (-1 / (2 * model.smoothness + 1)), 1.5))
 
     def width(log: float) -> float:
-        return float(f"{max(math.exp(log), 1e-11):.3g}")
+        return float(f"{max(math.exp(log), NARROWEST):.3g}")
 
     best = minimize_scalar(
         lambda log: -bayes_risk(*pair(model, width(log))),
