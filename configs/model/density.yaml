@@ -20,6 +20,6 @@ width: null
 bumps: null
 # The probability of a positive sign in chapman_robbins. Unset: the best.
 weight: null
-# The densities that a risk is taken at. Unset: two_point or hypercube; chapman_robbins if weight is
-# set.
+# The densities that a risk is taken at: the worst that a search finds, or a bound's hypotheses.
+# Unset: worst; with width or bumps, two_point or hypercube; with weight, chapman_robbins.
 at: null

@@ -133,6 +133,7 @@ def test_an_easier_problems_optimal_risk_is_only_a_lower_end():
 
 
 def test_a_bound_that_is_the_optimal_risks_own_formula_gets_no_verdict_from_it():
-    verdicts = simlab.run(model="density", estimators=[]).verdicts.set_index("bound")["verdict"]
+    results = simlab.run(model="density", at="two_point", estimators=[])
+    verdicts = results.verdicts.set_index("bound")["verdict"]
     assert verdicts["two_point"] == "not_comparable"
     assert "holds" in set(verdicts)
