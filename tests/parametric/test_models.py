@@ -124,7 +124,7 @@ def test_stacked_laws_are_those_of_scipy(name):
                         each, "logpmf" if name in ("counts", "multinomial", "listed") else "logpdf"
                     )(x)
                 )
-                for x in likelihood.one_by_one(data)
+                for x in likelihood.present(data)
             ]
             for each in map(law, points[:, 0])
         ]

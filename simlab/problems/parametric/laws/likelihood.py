@@ -172,15 +172,6 @@ class Likelihood(ABC):
         )
         return arrays if self.several else arrays[0]
 
-    def one_by_one(self, data: Floats) -> Sequence[Any]:
-        """Each data set as an estimator gets it. Parts of one shape are stacked into an array."""
-        arrays = self.present(data)
-        if not self.several:
-            return list(arrays)
-        if len({array.shape for array in arrays}) == 1:
-            return list(np.stack(arrays, axis=1))
-        return list(zip(*arrays, strict=True))
-
     def flatten(self, data: Any) -> Floats:
         """A user's own data set as a row."""
         shapes = [shape for shape, _ in self.parts]

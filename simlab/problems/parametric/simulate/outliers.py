@@ -23,7 +23,7 @@ from simlab.montecarlo.risk import risk_column
 from simlab.problems.parametric.estimation import Estimation, rng_for
 from simlab.problems.parametric.laws.factors import Univariate
 from simlab.problems.parametric.laws.midway import Exponential
-from simlab.problems.parametric.laws.outcomes import line_of
+from simlab.problems.parametric.laws.outcomes import line_of, listed
 from simlab.problems.parametric.numerics.batches import blocks, distinct
 
 _RIVALS = 256
@@ -108,7 +108,7 @@ class Outliers:
     ) -> Floats:
         """Draw the `tilted` data anew, in place. Give every row's density over the plain one."""
         estimation, likelihood = self.estimation, self.estimation.likelihood
-        first, which = distinct(thetas)
+        first, which = distinct(thetas if self.theta is None else 0 * thetas[:, :1])
         laws = Exponential.of(likelihood, points := thetas[first])
         assert laws is not None
         pulls = self.masses * _far_losses(estimation, points, self.rivals, self.near)
@@ -121,7 +121,9 @@ class Outliers:
         if len(rows := np.flatnonzero(tilted & ~has_rival)):
             data[rows] = likelihood.draw(points, which[rows], rng)
         roots = likelihood.crossed(self.rivals, data)
-        roots -= likelihood.paired(thetas, data)
+        roots -= (
+            likelihood.paired(thetas, data) if len(first) > 1 else likelihood.crossed(points, data)
+        )
         roots = np.exp(np.clip(roots / 2, -690, 600, out=roots), out=roots)
         mixed = pulls[0] @ roots if len(first) == 1 else np.vecdot(pulls[which], roots.T)
         with np.errstate(over="ignore"):
@@ -154,27 +156,29 @@ class Outliers:
             return Worth(0, 1)
         return Worth((plain - risk**2) / (tilted - risk**2), risk**2 / tilted)
 
-    @property
-    def pays(self) -> bool:
-        return self.worth.gain > _LEAST_GAIN
-
 
 @functools.lru_cache(maxsize=64)
 def outliers_of(estimation: Estimation, theta: tuple[float, ...] | None) -> Outliers | None:
-    """At `theta` or else under the prior. None if no rival is far, or the family is unknown."""
+    """The mixture for risks at `theta` or else under the prior, if it saves replicates.
+
+    Data that can be listed need none, since sums then tell how many replicates are enough.
+    """
+    point = None if theta is None else np.array(theta)
+    points = estimation.probes if point is None else point[None]
+    outcomes = listed(estimation.likelihood, points, estimation.probes)
+    if outcomes and (theta or not (estimation.continuous and outcomes.way == "quadrature")):
+        return None
     # The model may overflow far out in a prior's tails.
     with suppress(BadInput), np.errstate(all="ignore"):
-        return _find(estimation, None if theta is None else np.array(theta))
+        if (found := _find(estimation, point)) and found.worth.gain > _LEAST_GAIN:
+            return found
     return None
 
 
-def sees_every_rival(estimation: Estimation, theta: object) -> bool:
-    """Whether the candidates are dense enough that no other search for far peaks is needed."""
-    if Exponential.of(estimation.likelihood, estimation.probes[:1]) is None:
-        return False
-    return len(estimation.space.low) <= (1 if theta is None else 2) and not (
-        estimation.continuous and _count(estimation) < 1024
-    )
+def finds_far_peaks(estimation: Estimation, at_theta: bool) -> bool:
+    """Whether the search for rivals is thorough enough to replace one on the likelihood."""
+    known = Exponential.of(estimation.likelihood, estimation.probes[:1]) is not None
+    return known and (at_theta or len(estimation.space.low) == 1) and _count(estimation) >= 1024
 
 
 def _find(estimation: Estimation, theta: Floats | None) -> Outliers | None:
@@ -188,7 +192,7 @@ def _find(estimation: Estimation, theta: Floats | None) -> Outliers | None:
         truths = candidates = _within(line, np.arange(len(shares)), rng)
         volumes = shares
     else:
-        candidates = _candidates(estimation, theta, count, rng)
+        candidates = _candidates(estimation, theta, count, near, rng)
         size = 1 if theta is not None else int(np.clip(2**22 / count / probed.cost, 4, 128))
         truths = _truths(estimation, theta, size)
         shares, volumes = np.ones(len(truths)), np.ones(len(candidates))
@@ -216,7 +220,7 @@ def _count(estimation: Estimation) -> int:
 
 
 def _candidates(
-    estimation: Estimation, theta: Floats | None, count: int, rng: np.random.Generator
+    estimation: Estimation, theta: Floats | None, count: int, near: Near, rng: np.random.Generator
 ) -> Floats:
     """Points all over the space. Among many coordinates, a rival differs from θ in only some."""
     if not estimation.continuous:
@@ -225,7 +229,31 @@ def _candidates(
     if theta is None or len(theta) <= 2:
         return points
     kept = rng.random(points.shape) < rng.random((count, 1))
-    return estimation.space.project(np.where(kept, theta, points))
+    points = estimation.space.project(np.where(kept, theta, points))
+    return np.vstack([points, _climbed(estimation, theta, points, near, rng)])
+
+
+def _climbed(
+    estimation: Estimation, theta: Floats, points: Floats, near: Near, rng: np.random.Generator
+) -> Floats:
+    """The best points after a random search uphill. Few fall on a narrow peak by chance."""
+    space, likelihood = estimation.space, estimation.likelihood
+
+    def log_risks(rivals: Floats) -> Floats:
+        if not (laws := Exponential.of(likelihood, np.vstack([theta, rivals]))):
+            return np.full(len(rivals), -np.inf)
+        losses = _far_losses(estimation, theta[None], rivals, near)
+        return np.asarray(np.log(losses) + laws[:1].log_affinities(laws[1:]))[0]
+
+    best = np.argsort(-(heights := log_risks(points)), kind="stable")[: len(points) // 32]
+    points, heights = points[best], heights[best]
+    for _ in range(32):
+        lengths = 10 ** rng.uniform(-3, -1, (len(points), 1))
+        steps = lengths * rng.standard_normal((len(points), len(estimation.axes)))
+        tried = space.project(space.wrap(points + steps @ estimation.axes))
+        higher = (found := log_risks(tried)) > heights
+        points[higher], heights[higher] = tried[higher], found[higher]
+    return points
 
 
 def _near(estimation: Estimation, theta: Floats | None, rng: np.random.Generator) -> Near:

@@ -1,5 +1,6 @@
 """The rows of a user's model: draw the truth, draw the data, estimate and score."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,13 +8,13 @@ import numpy as np
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import ReplicateFailed, Unsupported
-from simlab.montecarlo.protocol import ERROR, Columns
+from simlab.montecarlo.protocol import ERROR, MOST_WEIGHT, Columns
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.fits import Fit, Scorer, reps_to_meet
 from simlab.problems.parametric.estimation import LEAST_FAVOURABLE, PRIOR, WORST
 from simlab.problems.parametric.laws.outcomes import listed
 from simlab.problems.parametric.numerics.batches import distinct, records, show
-from simlab.problems.parametric.simulate import rare
+from simlab.problems.parametric.simulate import outliers, rare
 from simlab.problems.parametric.simulate.estimators import Estimator
 from simlab.problems.parametric.simulate.risk_functions import RiskFunction
 from simlab.problems.parametric.solve import chains, peaks
@@ -38,7 +39,7 @@ class ModelTrial:
     def run(self, chunk: Chunk) -> Columns:
         estimation, estimator = self.solved.estimation, self.estimator
         key = (self.solved.key, *chunk.tuning.get("theta", ()))
-        thetas, targets, data = chunk.shared(key, lambda: self._draw(chunk))
+        thetas, targets, data, tilted = chunk.shared(key, lambda: self._draw(chunk))
         ends = {}
         if self.brackets and estimator.rule:
             fit, (first, which) = estimator(data, chunk), distinct(data)
@@ -56,7 +57,8 @@ class ModelTrial:
         errors = estimation.errors(fit.values, targets).T
         ends |= {ERROR + name: own for name, own in zip(estimation.places, errors, strict=True)}
         shown = fit._replace(values=estimation.present(fit.values))
-        return self.scorer.columns(chunk, shown, estimation.present(targets), loss) | ends
+        columns = self.scorer.columns(chunk, shown, estimation.present(targets), loss) | ends
+        return outliers.weighted(columns, tilted) if tilted else columns
 
     def tune(self, pilot: Pilot) -> dict[str, Any]:
         """Find how many replicates meet the rare draws, and whatever else the truth needs."""
@@ -73,7 +75,16 @@ class ModelTrial:
             tuning = self._from_risk_function(pilot)
         if "min_reps" not in tuning and self.truth != LEAST_FAVOURABLE:
             tuning["min_reps"] = self._reps_for_rare_draws(pilot, tuning)
+        if self._outliers(tuning):
+            details = filter(None, [tuning.get("detail"), "importance sampling"])
+            tuning["detail"] = ", ".join(details)
         return tuning
+
+    def _outliers(self, tuning: Mapping[str, Any]) -> outliers.Outliers | None:
+        if self.truth == LEAST_FAVOURABLE:
+            return None
+        theta = tuning.get("theta", self.theta)
+        return outliers.outliers_of(self.solved.estimation, None if theta is None else tuple(theta))
 
     def _reps_for_rare_draws(self, pilot: Pilot, tuning: dict[str, Any]) -> int:
         """Without sums to tell, look for a seldom met peak and for seldom met data."""
@@ -86,8 +97,14 @@ class ModelTrial:
             rarity = rare.rarity(estimation, theta, estimate)
         except (ReplicateFailed, Unsupported):
             rarity = 1.0  # The data at fault may never arise under this row's truth.
+        if mixture := self._outliers(tuning):
+            far, rarity = mixture.worth.rarity, rarity / MOST_WEIGHT
+        elif outliers.finds_far_peaks(estimation, theta is not None):
+            far = 1.0
+        else:
+            far = peaks.rarity(estimation, theta)
         return max(
-            reps_to_meet(peaks.rarity(estimation, theta), "those data point to a far, wrong θ"),
+            reps_to_meet(far, "those data point to a far, wrong θ"),
             reps_to_meet(rarity, "nearly all the other draws give the same counts"),
         )
 
@@ -126,8 +143,8 @@ class ModelTrial:
             tuning["min_reps"] = reps_to_meet(rarity, f"by sums it is {risk:.6g}")
         return tuning
 
-    def _draw(self, chunk: Chunk) -> tuple[Floats, Floats, Floats]:
-        """Each replicate's θ, its target and its data."""
+    def _draw(self, chunk: Chunk) -> tuple[Floats, Floats, Floats, outliers.Draws | None]:
+        """Each replicate's θ, its target and its data, and their weights if they have any."""
         estimation, rng = self.solved.estimation, chunk.rng("truth")
         if estimation.prior and self.truth == PRIOR:
             points, picks = estimation.prior.random(chunk.size, rng), np.arange(chunk.size)
@@ -139,4 +156,9 @@ class ModelTrial:
             points = np.array([chunk.tuning.get("theta", self.theta)])
             picks = np.zeros(chunk.size, dtype=int)
         data = estimation.likelihood.draw(points, picks, chunk.rng("data"))
-        return points[picks], estimation.targets(points)[picks], data
+        if not (mixture := self._outliers(chunk.tuning)):
+            return points[picks], estimation.targets(points)[picks], data, None
+        draws = mixture.tilt(points[picks], data, chunk.rng("outliers"))
+        if self.truth == PRIOR:
+            points = draws.thetas
+        return draws.thetas, estimation.targets(points)[picks], draws.data, draws
