@@ -273,6 +273,7 @@ class Parametric(Problem):
             optimal=trial.brackets,
             tune=trial.tune if tuned else None,
             tunes_to_precision=True,
+            alone=bool(estimator.user and estimator.user.batched),
         )
 
     def _ceiling(self) -> float:
