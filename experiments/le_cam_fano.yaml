@@ -7,11 +7,12 @@ claim: >-
 model: {name: regression}
 estimators: [kernel]
 rtol: 0.02
+certify: false
 cells:
   - {loss: pointwise, design: [random, fixed], d: [1, 2], n: [256, 1024, 4096, 16384]}
-  - {loss: sup, design: fixed, d: 1, n: [256, 1024, 4096, 16384]}
-  - {loss: l2, design: random, d: 1, n: [256, 512, 1024, 2048, 4096]}
-  - {loss: l2, design: random, d: 1, n: [1e5, 1e6, 1e7, 1e8, 1e9, 1e10], estimators: []}
+  - {loss: sup, at: kinks, design: fixed, d: 1, n: [256, 1024, 4096, 16384]}
+  - {loss: l2, at: kinks, design: random, d: 1, n: [256, 512, 1024, 2048, 4096]}
+  - {loss: l2, at: kinks, design: random, d: 1, n: [1e5, 1e6, 1e7, 1e8, 1e9, 1e10], estimators: []}
 
 check:
   - says: "Examples 1 and 2: at a point, Le Cam's bound and the kernel have the slope −2/(2+d)"

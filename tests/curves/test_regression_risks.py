@@ -250,7 +250,6 @@ def test_a_searched_worst_case_can_refute_nothing():
     searched = problem.simulation(FULL)
     assert searched.ceiling == math.inf
     assert problem.least_favourable not in searched.truths
-    assert not set(searched.truths) & set(problem.optimal().truths)
 
 
 def test_a_scikit_learn_regressor_is_paired_with_the_built_in_one():

@@ -66,9 +66,12 @@ class CurveProblem(Problem, Generic[Family]):
             certified=best.certified,
         )
 
-    def read_at(self, settings: Settings, setting: Setting[str], default: str, loss: str) -> None:
+    def read_at(
+        self, settings: Settings, setting: Setting[str], default: str, loss: str, *others: str
+    ) -> None:
         self.at, self._built = settings.read(setting, default), {}
-        if self.at not in (choices := dict.fromkeys(["worst", *self.whole_class, *self.builders])):
+        choices = dict.fromkeys(["worst", *self.whole_class, *others, *self.builders])
+        if self.at not in choices:
             raise InvalidCell(
                 f"at={self.at} is not a bound for loss={loss}. Choose from: {', '.join(choices)}."
             )

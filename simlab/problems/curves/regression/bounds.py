@@ -58,6 +58,11 @@ def donoho(model: RegressionModel) -> Found:
     return Found(affine_minimax_risk(model) / AFFINE_PENALTY, detail)
 
 
+def constants(model: RegressionModel) -> Found:
+    """Constant functions alone leave a normal mean to estimate. This decides under heavy noise."""
+    return Found(model.sigma**2 / model.n, "every constant function")
+
+
 def _best_single(
     law: Law, bound: Callable[[Floats, Floats], Numbers], model: RegressionModel
 ) -> tuple[float, Family]:

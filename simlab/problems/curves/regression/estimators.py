@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import betaincc, expit, ndtr, ndtri
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
@@ -84,6 +84,17 @@ class Smoother:
     @property
     def tuning(self) -> str:
         return f"k={self.neighbours}; " if self.neighbours else f"bandwidth={self.radius:.4g}; "
+
+    @property
+    def neighbours_worst_case(self) -> float:
+        """At least the pointwise risk of nearest neighbours on a random design, in the class."""
+        model, k, power = self.model, self.neighbours, 1 + 1 / self.model.d
+        ranks = ((k + 1.5) ** power - 1.5**power) / (power * k)
+        within = ranks * ((model.n + 1) * model.share(1)) ** (-1 / model.d)
+        # Beyond the nearest face of the cube, a ball holds less than its volume.
+        escapes = betaincc(k, model.n - k + 1, min(model.share(model.extent), 1))
+        distance = within + model.extent * math.sqrt(model.d * escapes)
+        return float((model.lipschitz * distance) ** 2 + model.sigma**2 / k)
 
     @property
     def is_binned(self) -> bool:
@@ -176,6 +187,3 @@ class UsersRegression:
 def _fit_and_predict(regressor: Any, design: Floats, responses: Floats, places: Floats) -> Any:
     regressor.fit(design, responses)
     return regressor.predict(places)
-
-
-Estimator = Smoother | ConePosterior | UsersRegression

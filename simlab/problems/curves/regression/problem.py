@@ -5,27 +5,41 @@ and `envelope` is at least that.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.base.settings import Setting, Settings
-from simlab.montecarlo.bounding import find_bound
-from simlab.montecarlo.protocol import Bound, Method, Optimal, Route, Simulation
+from simlab.montecarlo.bounding import Found, Inapplicable, find_bound
+from simlab.montecarlo.certify import FALSE_CERTIFICATE
+from simlab.montecarlo.protocol import SEARCHED, Bound, Method, Optimal, Route, Simulation
 from simlab.problems.curves.hypotheses import CurveProblem, settled
-from simlab.problems.curves.regression.bounds import BUILDERS, affine_minimax_risk, donoho
+from simlab.problems.curves.regression.bounds import (
+    BUILDERS,
+    affine_minimax_risk,
+    constants,
+    donoho,
+)
 from simlab.problems.curves.regression.estimators import (
     SMOOTHERS,
     ConePosterior,
-    Estimator,
     Smoother,
     UsersRegression,
 )
-from simlab.problems.curves.regression.families import Cones, Family, hard_for_smoothers
+from simlab.problems.curves.regression.families import (
+    Cones,
+    Family,
+    Wave,
+    WorstForLine,
+    hard_for_others,
+    hard_for_smoothers,
+)
 from simlab.problems.curves.regression.model import RegressionModel
-from simlab.problems.curves.regression.simulations import simulation
+from simlab.problems.curves.regression.pinsker import Pinsker
+from simlab.problems.curves.regression.simulations import Estimator, simulation
+from simlab.problems.curves.regression.zigzag import zigzag_bound
 from simlab.problems.fits import Scorer, built_in_name
 
 MAX_LATTICE = 10**7
@@ -67,9 +81,9 @@ RESOLUTION = Setting.integer(
 AT = Setting.choice(
     "at",
     "worst",
-    "The functions that a risk is taken at. A bound's name draws its hypotheses, and `envelope` "
-    "charges each place its largest bias.",
-    options=dict.fromkeys(["worst", "envelope", *BUILDERS["l2"], *BUILDERS["sup"]]),
+    "The functions that a risk is taken at. A bound's name draws its hypotheses, `envelope` "
+    "charges each place its largest bias, and `kinks` searches near a good bandwidth only.",
+    options=dict.fromkeys(["worst", "envelope", "kinks", *BUILDERS["l2"], *BUILDERS["sup"]]),
 )
 
 
@@ -112,7 +126,7 @@ class Regression(CurveProblem[Family]):
             )
         self.model = model
         self.builders = {name: partial(build, model) for name, build in BUILDERS[loss].items()}
-        self.read_at(settings, AT, "worst", loss)
+        self.read_at(settings, AT, "worst", loss, "kinks")
         self.parameters = {
             "n": n,
             "d": d,
@@ -129,25 +143,39 @@ class Regression(CurveProblem[Family]):
         return self.parameters | {"resolution": self.written_resolution}
 
     def bounds(self) -> list[Bound]:
-        if self.model.loss != "pointwise":
-            return super().bounds()
-        affine = find_bound("donoho", partial(donoho, self.model), covers=self.whole_class)
-        return [*super().bounds(), affine]
+        return self.bounds_with(None)
 
-    def optimal(self) -> Optimal | None:
-        """Donoho's bracket for the minimax risk, with its lower end raised to the best bound."""
-        if self.model.loss != "pointwise" or self.model.side is None or self.at in self.builders:
-            return None
-        lower = max(bound.value for bound in self.bounds())
-        return Optimal(
-            lower,
-            max(affine_minimax_risk(self.model), lower),
-            ("worst",),
-            built_from=(*self.builders, "donoho"),
-        )
+    def bounds_with(self, certify: bool | None) -> list[Bound]:
+        model, bounds = self.model, super().bounds()
+        if model.loss == "pointwise":
+            return [*bounds, find_bound("donoho", partial(donoho, model), covers=self.whole_class)]
+        if model.loss == "sup":
+            return bounds
+
+        def zigzag() -> Found:
+            if certify is False or (certify is None and self.at in self.builders):
+                raise Inapplicable("it is simulated; set certify=true to compute it")
+            return zigzag_bound(model, certify)
+
+        covers = (*self.whole_class, SEARCHED)
+        return [
+            *bounds,
+            find_bound("constants", partial(constants, model), covers=covers),
+            find_bound("zigzag", zigzag, covers=covers, certified=FALSE_CERTIFICATE),
+        ]
+
+    def proven_worst_cases(self) -> Mapping[str, float]:
+        model = self.model
+        if model.loss != "pointwise":
+            return {} if model.loss == "sup" else {"pinsker": Pinsker(model).shrinkage.worst_case}
+        if model.side is not None:
+            return {"kernel": affine_minimax_risk(model)}
+        name = "nearest_neighbours"
+        return {name: Smoother.named(model, Method(name)).neighbours_worst_case}
 
     def optimal_with(self, certify: bool | None) -> Optimal | None:
-        return self.optimal()
+        bracket = super().optimal_with(certify)
+        return bracket and replace(bracket, built_from=("donoho",))
 
     def default_estimators(self) -> Sequence[str]:
         has_bayes_rule = self.model.loss != "sup" and self.at in self.builders
@@ -158,22 +186,30 @@ class Regression(CurveProblem[Family]):
         scorer = Scorer(method.metrics, self.parameters, isinstance(estimator, ConePosterior))
         plan = partial(simulation, model, estimator, scorer, route)
         if self.at in self.builders:
-            return plan("hypotheses", lambda: self.families, self.prior().spread ** 2)
-        # Positive weights are all biased the same way by the one function L·|x − point|.
-        if isinstance(estimator, Smoother) and not estimator.linear and model.loss == "pointwise":
-            return plan("worst", lambda: [None])
-        if self.at == "worst":
-            return plan("searched", lambda: self.families)
+            prior = self.prior()
+            assert isinstance(prior, Cones | Wave)
+            return plan("hypotheses", lambda: self.families, prior.spread**2)
+        if isinstance(estimator, Smoother) and model.loss == "pointwise":
+            # Positive weights are all biased the same way by the one function L·|x − point|.
+            if not estimator.linear:
+                return plan("worst", lambda: [None])
+            if self.at == "worst" and model.side and model.d == 1:
+                worst = WorstForLine(model, estimator.radius)
+                return plan("worst", lambda: [worst])
+        if self.at != "envelope":
+            return plan(SEARCHED, lambda: self.families)
         if not isinstance(estimator, Smoother):
-            raise Unsupported("at=envelope needs a built-in smoother's weights; use at=worst")
+            raise Unsupported("at=envelope needs a built-in smoother's local weights; use at=worst")
         return plan("envelope", lambda: [None])
 
     def _estimator(self, method: Method) -> Estimator:
-        if not built_in_name(method, (*SMOOTHERS, "bayes")):
+        if not built_in_name(method, (*SMOOTHERS, "pinsker", "bayes")):
             return UsersRegression(self.model, method)
         if method.name in SMOOTHERS:
             return Smoother.named(self.model, method)
         method.settings()
+        if method.name == "pinsker":
+            return Pinsker(self.model)
         if self.model.loss == "sup":
             raise Unsupported("the posterior mean is not the Bayes rule under the sup loss")
         cones = self.prior()
@@ -181,7 +217,8 @@ class Regression(CurveProblem[Family]):
         return ConePosterior(self.model, cones.radius)
 
     def hard_families(self) -> list[Family]:
-        return hard_for_smoothers(self.model)
+        others = hard_for_others(self.model) if self.at == "worst" else []
+        return hard_for_smoothers(self.model) + others
 
 
 def _lattice_side(n: int, d: int) -> int:

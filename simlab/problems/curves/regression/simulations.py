@@ -13,7 +13,7 @@ from simlab.montecarlo.streams import Chunk
 from simlab.problems.curves.hypotheses import best_route, worst_simulation
 from simlab.problems.curves.regression import draws
 from simlab.problems.curves.regression.estimators import (
-    Estimator,
+    ConePosterior,
     Replicates,
     Smoother,
     UsersRegression,
@@ -21,7 +21,10 @@ from simlab.problems.curves.regression.estimators import (
 )
 from simlab.problems.curves.regression.families import Family
 from simlab.problems.curves.regression.model import RegressionModel
+from simlab.problems.curves.regression.pinsker import Pinsker
 from simlab.problems.fits import Scorer
+
+Estimator = Smoother | Pinsker | ConePosterior | UsersRegression
 
 MAX_PAIRS = 4 * 10**9
 """The most pairs of a place and a point near it that one replicate may visit."""
