@@ -59,14 +59,14 @@ def test_the_pass_gives_the_bayes_risk_of_the_listed_zigzags(design, loss, monke
 
     line = knots[0] + (1 - knots[0]) * (np.arange(64) + 0.5) / 64
     variances, on_line = [], values(line) * (1 - knots[0]) ** 0.5
-    for truth in rng.choice(len(weights), 2500, p=weights):
+    for truth in rng.choice(len(weights), 4500, p=weights):
         means = values(np.arange(1, n + 1) / n if design == "fixed" else rng.random(n))
         y = means[truth] + sigma * rng.standard_normal(n)
         posterior = weights * np.exp(-((y - means) ** 2).sum(axis=1) / (2 * sigma**2))
         posterior /= posterior.sum()
         scored = means if loss == "empirical" else on_line
         variances.append(np.mean(posterior @ scored**2 - (posterior @ scored) ** 2))
-    found, se = mean_and_se(prior.posterior_risks(Chunk("listed", 8000)))
+    found, se = mean_and_se(prior.posterior_risks(Chunk("listed", 16_000)))
     expected, expected_se = mean_and_se(np.array(variances))
     assert_close(found, se, expected, expected_se)
 
