@@ -45,6 +45,7 @@ from simlab.problems.parametric.simulate.simulations import ModelTrial
 from simlab.problems.parametric.solved import Solved, solved
 
 _CHUNK_ENTRIES = 2**20
+_BATCHES = "batches"
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -261,10 +262,13 @@ class Parametric(Problem):
         largest = max(min(256 if chained else 8192, _CHUNK_ENTRIES // width), 8)
         law = ["model", self.model.name, self.parameters]
         seconds = costs.PYTHON_CALL * (250 if chained and bayes else dimension**2)
+        name = _BATCHES if estimator.user and estimator.user.batched else "plain"
+        if route and route.name == _BATCHES and estimator.name == "mle":
+            raise Unsupported("it would take far longer than the estimator that it is paired with")
         # The reference, run on another row's draws, needs no risk function of its own.
         tuned = route is None or self.truth == WORST or bayes
         return Simulation(
-            route or Route("plain", law, min(64 if chained else 512, largest), largest),
+            route or Route(name, law, min(64 if chained else 512, largest), largest),
             (WORST, SEARCHED) if self.truth == WORST else (self.truth,),
             trial.run,
             seconds=seconds + width * costs.LOOKUP,
@@ -273,7 +277,6 @@ class Parametric(Problem):
             optimal=trial.brackets,
             tune=trial.tune if tuned else None,
             tunes_to_precision=True,
-            alone=bool(estimator.user and estimator.user.batched),
         )
 
     def _ceiling(self) -> float:
