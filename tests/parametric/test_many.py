@@ -43,6 +43,8 @@ def summed(t):
         lambda t: np.cumsum(t) + np.diag(t) + np.subtract.outer(t, t) + t[np.argmax(t)],
         lambda t: np.exp(np.full(4, t[0]) * X) + np.array([t[0], 1, t[2], 2]) * t[1],
         lambda t: np.dot(np.array([[1, t[0]], [t[0], 1]]), t[:2]) + len(t) * np.ones_like(t[:2]),
+        lambda t: np.diff(np.sort(np.outer(t, t - 0.5), axis=0)) + np.cumprod(np.outer(t, X))[5],
+        lambda t: np.interp(X, X + t[0], X**2) + np.interp(t, X, X**2, left=9).sum(),
         summed,
     ],
 )
@@ -90,6 +92,7 @@ def swallowing(t):
         (lambda t: stats.multivariate_normal(X, linalg.toeplitz(t[0] ** np.arange(4))), None),
         (lambda t: stats.norm(t[0] if t[0] < 0.89 else t[1]), False),
         (lambda t: stats.poisson(t[0], loc=1), False),
+        (lambda t: stats.bernoulli(stats.norm.cdf(X, t[0], scale=t[1])), True),
         (swallowing, False),
     ],
 )
@@ -113,6 +116,26 @@ def test_the_likelihood_is_scipys(law, together):
         pairs = zip(laws, parts, strict=True) if likelihood.several else [(laws, parts)]
         logs = [np.sum((getattr(p, "logpmf", None) or p.logpdf)(x[0])) for p, x in pairs]
         assert log == pytest.approx(sum(logs), rel=1e-9)
+
+
+def test_a_log_likelihood_is_called_once_for_many():
+    calls = []
+
+    def sample(t, size, rng):
+        return rng.normal(t[0], t[1], (size, 4)), rng.poisson(t[1], size)
+
+    def log_likelihood(t, data):
+        calls.append(t)
+        return stats.norm.logpdf(data[0], *t).sum(axis=1) + data[1] * np.log(t[1]) - t[1]
+
+    kind = model(Box([0.1, 0.1], 0.9), sample=sample, log_likelihood=log_likelihood)
+    likelihood, rng = Estimation(kind()).likelihood, np.random.default_rng(0)
+    thetas = rng.uniform(0.1, 0.9, (60, 2))
+    data = likelihood.draw(thetas, np.arange(60), rng)
+    singly = np.diag(likelihood.crossed(thetas, data))
+    calls.clear()
+    assert likelihood.paired(thetas, data) == pytest.approx(singly, rel=1e-12)
+    assert len(calls) < 10
 
 
 def test_a_fault_at_one_theta_among_many_is_named():

@@ -18,9 +18,11 @@ import numpy as np
 from scipy import stats
 
 from simlab.base.folders import is_installed
+from simlab.problems.parametric.laws.many import elementwise
 
 _UNIVARIATE = (stats.rv_continuous, stats.rv_discrete)
 _FAMILIES = (*_UNIVARIATE, type(stats.multinomial), type(stats.multivariate_normal))
+_ELEMENTWISE = {"pdf", "logpdf", "pmf", "logpmf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf"}
 # A copy would assign to globals of its own, and `is` or `type` would tell a stand-in from a family.
 _UNSAFE_TO_COPY = {"STORE_GLOBAL", "DELETE_GLOBAL", "globals", "IS_OP", "type"}
 
@@ -53,7 +55,7 @@ def deferring(law: Callable[[Any], Any]) -> Callable[[Any], Any]:
     What the copy cannot reach, such as a family kept in an attribute, is frozen by SciPy as usual,
     and then recorded.
     """
-    copy = _StandIns().of(law)
+    copy = with_stand_ins(law)
 
     def call(theta: Any) -> Any:
         try:
@@ -63,6 +65,11 @@ def deferring(law: Callable[[Any], Any]) -> Callable[[Any], Any]:
             return _stackable(law(theta))
 
     return call
+
+
+def with_stand_ins(function: Callable[..., Any]) -> Any:
+    """The copy itself. In it, such calls as `stats.norm.cdf(x)` also take a `Many`."""
+    return _StandIns().of(function)
 
 
 def _stackable(law: Any) -> Any:
@@ -87,6 +94,8 @@ class _StandIn:
 
     def __getattr__(self, name: str) -> Any:
         value = self if name == "freeze" else self._stand_ins.of(getattr(self._original, name))
+        if name in _ELEMENTWISE and isinstance(self._original, _UNIVARIATE):
+            value = elementwise(value)
         setattr(self, name, value)
         return value
 

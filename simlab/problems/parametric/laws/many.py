@@ -14,10 +14,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+AT_ONCE = 2048
+"""How many θ a call should take."""
 MOST_ENTRIES = 2**12
 """With larger arrays for each θ, a call costs little beside its arithmetic."""
 _ELEMENTWISE = {np.where, np.clip, np.sinc, np.real, np.imag, np.angle, np.i0}
 _REDUCTIONS = {np.sum, np.prod, np.mean, np.var, np.std, np.max, np.min, np.all, np.any}
+_ALONG = {np.diff: -1, np.sort: -1, np.cumsum: None, np.cumprod: None}
+"""Functions that work along one axis, with the default one."""
 # As methods these leave their array as it is, and take the same arguments as the functions.
 _METHODS = {"ravel", "dot", "clip", "cumsum", "cumprod", "copy", "round", "squeeze", "trace"}
 _METHODS |= {"repeat", "sum", "prod", "mean", "var", "std", "max", "min", "all", "any"}
@@ -109,6 +113,12 @@ class Many(NDArrayOperatorsMixin):
             axis = others[0] if others else options.get("axis")
             axes = normalize_axis_tuple(range(first.ndim) if axis is None else axis, first.ndim)
             return Many(function(first.values, **options | {"axis": axes}))
+        if function in _ALONG and not others and options.keys() <= {"axis"}:
+            axis = options.get("axis", _ALONG[function])
+            first, axis = (first.flatten(), 0) if axis is None else (first, axis)
+            return Many(function(first.values, axis=normalize_axis_index(axis, first.ndim)))
+        if function is np.interp and not _holds_many(*others, *options.values()):
+            return Many(function(first.values, *others, **options))
         if function in (np.concatenate, np.stack) and not others and options.keys() <= {"axis"}:
             parts = _each_spread(args[0])
             axis = options.get("axis", 0)
@@ -124,6 +134,17 @@ class Many(NDArrayOperatorsMixin):
             if function is np.ravel and not others:
                 return first.flatten()
         return _one_by_one(function, args, options)
+
+
+def elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that broadcasts all its arguments, made to take a `Many` for any of them."""
+
+    def call(*args: Any, **named: Any) -> Any:
+        if not _holds_many(*args, *named.values()):
+            return function(*args, **named)
+        return Many(function(*map(_spread, args), **{k: _spread(v) for k, v in named.items()}))
+
+    return call
 
 
 def copied(value: Any) -> Any:
@@ -145,6 +166,10 @@ def gathered(value: Any) -> Any:
         if any(isinstance(entry, Many) for entry in entries):
             return Many(np.array(_each_spread(entries)))
     return value
+
+
+def _holds_many(*values: Any) -> bool:
+    return any(isinstance(gathered(value), Many) for value in values)
 
 
 def _spread(value: Any) -> Any:

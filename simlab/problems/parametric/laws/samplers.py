@@ -1,6 +1,8 @@
 """Models that give `sample` and `log_likelihood` in place of a SciPy distribution."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,13 @@ import numpy as np
 from simlab.base.arrays import Floats, Integers
 from simlab.base.errors import BadOutput
 from simlab.base.returned import real_array
+from simlab.problems.parametric.laws.freezing import with_stand_ins
 from simlab.problems.parametric.laws.likelihood import Likelihood
+from simlab.problems.parametric.laws.many import AT_ONCE, Many, gathered
 from simlab.problems.parametric.model import Model
-from simlab.problems.parametric.numerics.batches import groups
+from simlab.problems.parametric.numerics.batches import blocks, groups
+
+_Way = Callable[[Floats, Floats], Floats]
 
 
 class FromSampler(Likelihood):
@@ -24,12 +30,11 @@ class FromSampler(Likelihood):
         arrays = map(np.asarray, drawn if self.several else [drawn])
         self.parts = [(array.shape[1:], array.dtype) for array in arrays]
         self.cost = 0.5 + self.width / 2
-        self._axes: int | None = None
         data = self.draw(example, np.arange(len(example)), rng)
-        for axes in range(max(len(shape) for shape, _ in self.parts), -1, -1):
-            if self._at_once(example, data, axes, spots=len(data)) is not None:
-                self._axes = axes
-                break
+        most = max(len(shape) for shape, _ in self.parts)
+        ways = [*(partial(self._broadcast, axes) for axes in range(most, -1, -1)), self._as_many]
+        working = (way for way in ways if self._at_once(way, example, data, len(data)) is not None)
+        self._way = next(working, None)
 
     def draw(self, points: Floats, picks: Integers, rng: np.random.Generator) -> Floats:
         data = np.empty((len(picks), self.width))
@@ -62,24 +67,42 @@ class FromSampler(Likelihood):
         return np.array(self._each("log_likelihood", points, lambda t: self._logs(t, shown)))
 
     def _paired(self, points: Floats, picks: Integers, data: Floats) -> Floats:
-        if self._axes is not None and len(points) > 16:
-            logs = self._at_once(points[picks], data, self._axes, spots=3)
+        if self._way and len(points) > 16:
+            logs = self._at_once(self._way, points[picks], data, spots=3)
             if logs is not None:
                 return logs
         return self._in_groups(points, picks, data)
 
-    def _at_once(self, thetas: Floats, data: Floats, axes: int, spots: int) -> Floats | None:
-        """Many log-likelihoods written for one θ also work with a θ for each data set, given
-        `axes` further axes to broadcast along. Believe that only if single calls agree."""
-        stacked = thetas.T.reshape(-1, len(thetas), *[1] * axes).copy()
+    def _at_once(self, way: _Way, thetas: Floats, data: Floats, spots: int) -> Floats | None:
+        """Each data set's log-likelihood at its own θ, found this way, if single calls agree."""
         rows = np.linspace(0, len(data) - 1, spots).astype(int)
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                logs = self._logs(stacked[0] if self.scalar else stacked, self._read_only(data))
+                logs = way(thetas, data)
         except Exception:
             return None
         singly = self._in_groups(thetas[rows], np.arange(spots), data[rows])
         return logs if np.allclose(logs[rows], singly, rtol=1e-11, atol=1e-11) else None
+
+    def _broadcast(self, axes: int, thetas: Floats, data: Floats) -> Floats:
+        """Much code for one θ works with a θ for each data set, given further axes of length 1."""
+        stacked = thetas.T.reshape(-1, len(thetas), *[1] * axes).copy()
+        return self._logs(stacked[0] if self.scalar else stacked, self._read_only(data))
+
+    def _as_many(self, thetas: Floats, data: Floats) -> Floats:
+        """The code sees one θ and one data set, and each is a `Many`."""
+        function, logs = with_stand_ins(self.model.log_likelihood), np.empty(len(data))
+        for block in blocks(len(data), AT_ONCE):
+            theta, shown = Many(thetas[block].T.copy()), self.present(data[block])
+            arrays = tuple(
+                Many(np.moveaxis(array, 0, -1)[None].copy())
+                for array in (shown if self.several else [shown])
+            )
+            found = function(
+                theta[0] if self.scalar else theta, arrays if self.several else arrays[0]
+            )
+            (logs[block],) = real_array(np.real_if_close(gathered(found).values))
+        return logs
 
     def _in_groups(self, points: Floats, picks: Integers, data: Floats) -> Floats:
         order = np.argsort(picks, kind="stable")

@@ -10,10 +10,8 @@ from scipy import stats
 
 from simlab.base.arrays import Floats, Integers
 from simlab.problems.parametric.laws.freezing import Deferred
-from simlab.problems.parametric.laws.many import Many, gathered
+from simlab.problems.parametric.laws.many import AT_ONCE, Many, gathered
 from simlab.problems.parametric.numerics.batches import blocks
-
-_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -88,7 +86,7 @@ def at_once(
     """
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="error"):
-            runs = [_run(law, points[part], scalar) for part in blocks(len(points), _AT_ONCE)]
+            runs = [_run(law, points[part], scalar) for part in blocks(len(points), AT_ONCE)]
         stacks = [_joined(parts) for parts in zip(*runs, strict=True)]
         sums = sum(
             a.reshape(len(a), -1).sum(axis=1) for s in stacks for a in s.arrays if a.strides[0]
