@@ -23,7 +23,7 @@ _CHEBYSHEV = np.cos(np.pi * (np.arange(128) + 0.5) / 128)
 def _edges(x: float, radius: Floats) -> Floats:
     """Panels that fill each window [x − radius, x + radius] ∩ [−1, 1], as offsets from x."""
     left, right = np.minimum(radius, 1 + x), np.minimum(radius, 1 - x)
-    return np.c_[-np.outer(left, _PANELS[:0:-1]), np.outer(right, _PANELS)]
+    return np.hstack([-np.outer(left, _PANELS[:0:-1]), np.outer(right, _PANELS)])
 
 
 def _remainder(model: DensityModel, edges: Floats, squares: Floats) -> Floats:

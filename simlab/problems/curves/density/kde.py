@@ -64,7 +64,7 @@ def _kernel(coefficients: Floats, t: Floats) -> Floats:
 def weights_at(model: DensityModel, bandwidth: float, x: float, offsets: Floats) -> Floats:
     """w at these offsets from x."""
     t = np.clip(offsets / bandwidth, -1, 1)
-    return _kernel(polynomials(np.array([x]), bandwidth, model.order), t[None])[0] / bandwidth
+    return _kernel(polynomials(np.array([x]), bandwidth, model.order), t[None]).ravel() / bandwidth
 
 
 def risk_at_point(curve: Curve, bandwidth: float) -> float:

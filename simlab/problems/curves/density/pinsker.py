@@ -17,7 +17,7 @@ MAX_SIMULATED_TERMS = 1000
 
 def terms(model: DensityModel) -> int:
     """More than the number of weights that are positive."""
-    return math.ceil((96 * model.n * model.holder**2 / math.pi**2) ** (1 / 3)) + 1
+    return math.ceil(math.cbrt(96 * model.n * model.holder**2 / math.pi**2)) + 1
 
 
 def weights(model: DensityModel) -> Floats:

@@ -55,7 +55,7 @@ def pair(model: DensityModel, width: float) -> tuple[Curve, Curve]:
     """
     splines, bump = _bump(model, width)
     top, at_point = ceilings.height(model), splines.basis(POINT)
-    bump = bump * min(1, top / (at_point @ bump))
+    bump = bump * min(1, top / float(at_point @ bump))
     slopes, used = splines.quotients, np.abs(splines.quotients @ bump)
     # The notch keeps a floor, which bounds the likelihood ratio.
     floor = np.c_[-np.eye(splines.size), 1.1 * bump]

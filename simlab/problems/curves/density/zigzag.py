@@ -52,7 +52,7 @@ def _unit_paths(smoothness: float) -> Floats:
     for _ in range(model.order - 1):
         sums = np.cumsum(sums, axis=1)[:, :-1]
     sums = (sums - sums.mean(axis=1, keepdims=True)) / (roughness[:, None] * (1 + 1e-4))
-    return np.r_[sums, -sums]
+    return np.concatenate([sums, -sums])
 
 
 def segments(model: DensityModel) -> int:
@@ -103,7 +103,7 @@ def posterior_variances(model: DensityModel, draws: int) -> Floats:
         sums = np.exp(chances.clip(-200, out=chances), out=chances) @ moments
         means = sums[:, 1:] / sums[:, :1]
         variances.append(means[:, 0] - np.sum(means[:, 1:] ** 2, axis=1))
-    return np.maximum(np.concatenate(variances), 0)
+    return np.asarray(np.maximum(np.concatenate(variances), 0))
 
 
 @functools.lru_cache(maxsize=64)
