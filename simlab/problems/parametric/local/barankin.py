@@ -107,7 +107,7 @@ def _test_points(ratios: Ratios, frame: Floats, information: Information | None)
         points = np.vstack([far[: most // 2], near])
     else:
         # Without scores, the best estimator is built from steps at many scales.
-        multiples = np.geomspace(1 / 8, 128, max(most // (2 * len(frame)), 2))[:, None, None]
+        multiples = np.geomspace(1 / 4, 512, max(most // (2 * len(frame)), 2))[:, None, None]
         moves = np.vstack([frame, -frame])
         points = theta + np.concatenate((multiples * moves).swapaxes(0, 1))
         points = points[(multiples[:, 0, 0] < ratios.room(moves)[:, None]).ravel()]

@@ -1,11 +1,12 @@
 """The Fisher information at one θ, from differences of likelihood ratios.
 
-It is found with two sizes of step, which must agree. Draws of the scores check a formula, or stand
+It is found with two sizes of step and of quadrature, which must agree. Draws of the scores check a formula, or stand
 in for it. Directions are measured in a `frame` whose rows are about a standard error long, so that
 nothing depends on the units of θ.
 """
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,24 @@ _STEP, _DRAWN_STEP = 2.0**-10, 2.0**-6
 """As shares of the frame. Draws need the longer one to fall between the two sides of a kink."""
 _MOVES = "the support of the data moves with θ, so the model is not regular"
 _ROUGH = "the likelihood or the target has no derivative at this θ"
+
+
+class Unsettled(Inapplicable):
+    """A quadrature may fail where draws would not, as at a kink in the density."""
+
+
+def information_at(ratios: Ratios, frame: Floats) -> "Information":
+    """Raises `Inapplicable` if the model is not regular at θ."""
+    near = Stencil.along(ratios, frame, 0.5).points
+    if (ratios.logs(near) == -np.inf).any() or any(map(support_moves, ratios.factors(near))):
+        raise Inapplicable(_MOVES)
+    try:
+        return Information(ratios, frame)
+    except Unsettled:
+        if ratios.factors(near):
+            with suppress(Inapplicable):
+                return Information(Ratios(ratios.estimation, ratios.theta, formulas=False), frame)
+        raise
 
 
 def frame_at(ratios: Ratios) -> Floats:
@@ -68,14 +87,16 @@ class Slopes:
     Attributes
     ----------
     scores
-        If there is no formula, the draws that stand in for it: (directions, draws).
+        If there is no formula, or no `order` for its quadrature, the draws that stand in for it: (directions, draws).
     """
 
-    def __init__(self, ratios: Ratios, frame: Floats, step: float, exact: bool) -> None:
+    def __init__(self, ratios: Ratios, frame: Floats, step: float, order: int | None) -> None:
         self.stencil = points, weights = Stencil.along(ratios, frame, step)
         self.jacobian = (weights @ ratios.shifts(points)).T
         self.scores: Floats | None = None
-        covariance = ratios.covariance(points) if exact else None
+        covariance = ratios.covariance(points, order) if order else None
+        if covariance is None and order:
+            raise Unsettled("the quadrature would take too long")
         if covariance is None:
             excess = ratios.draws(points, "scores", checking=False)
             _require_means_of_one(excess)
@@ -84,11 +105,11 @@ class Slopes:
         elif np.isfinite(covariance).all():
             self.matrix = weights @ covariance @ weights.T
         else:
-            raise Inapplicable("the information is infinite at this θ, or the support moves there")
+            raise Unsettled("the information is infinite at this θ, or the support moves there")
 
 
 class Information:
-    """What the data say about small moves from θ. Raises `Inapplicable` if θ is not regular.
+    """What the data say about small moves from θ.
 
     Attributes
     ----------
@@ -102,10 +123,6 @@ class Information:
 
     def __init__(self, ratios: Ratios, frame: Floats) -> None:
         self.ratios = ratios
-        near = Stencil.along(ratios, frame, 0.5).points
-        logs = ratios.logs(near)
-        if (logs == -np.inf).any() or any(map(support_moves, ratios.factors(near))):
-            raise Inapplicable(_MOVES)
         self.frame, exact = _shortened(ratios, frame)
         self._step = _STEP if exact else _DRAWN_STEP
         self._differentiate(exact)
@@ -140,7 +157,8 @@ class Information:
         """Take the longest step at which the most directions have a settled information."""
         attempts = []
         for step in self._step / np.array([1, 16, 256]):
-            fine, coarse = (Slopes(self.ratios, self.frame, s, exact) for s in (step, 2 * step))
+            fine = Slopes(self.ratios, self.frame, step, 6 if exact else None)
+            coarse = Slopes(self.ratios, self.frame, 2 * step, 5 if exact else None)
             values, vectors = np.linalg.eigh(fine.matrix)
             others = np.einsum("ik,ij,jk->k", vectors, coarse.matrix, vectors)
             settled = abs(others - values) <= (1e-3 if exact else 0.03) * values
@@ -150,7 +168,7 @@ class Information:
                 break
         _, self.slopes, self._coarse, values, rows, settled = max(attempts, key=lambda a: a[0])
         if (values[~settled] > 1e-4).any():
-            raise Inapplicable(_ROUGH)
+            raise Unsettled(_ROUGH)
         self.informed, self.blind = rows[settled] / np.sqrt(values[settled, None]), rows[~settled]
 
     def _bound(self, slopes: Slopes) -> Floats:
@@ -178,7 +196,7 @@ def standard_error(draws: Floats) -> Floats:
 def _shortened(ratios: Ratios, frame: Floats) -> tuple[Floats, bool]:
     """The frame, cut where rare data tell more than draws show, and whether a formula serves."""
     for _ in range(8):
-        if (covariance := ratios.covariance(ratios.theta + _STEP * frame)) is None:
+        if (covariance := ratios.covariance(ratios.theta + _STEP * frame, order=4)) is None:
             return frame, False
         lengths = np.sqrt(np.nan_to_num(np.diagonal(covariance), nan=1).clip(1e-30, 1)) / _STEP
         if (lengths < 4).all():

@@ -13,7 +13,7 @@ from simlab.montecarlo.bounding import Inapplicable, find_bound
 from simlab.montecarlo.protocol import UNBIASED, Bound
 from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.local.barankin import Barankin, barankin_bound
-from simlab.problems.parametric.local.information import Information, frame_at
+from simlab.problems.parametric.local.information import Information, frame_at, information_at
 from simlab.problems.parametric.local.ratios import Ratios
 from simlab.problems.parametric.model import defines
 
@@ -45,7 +45,7 @@ class Point:
     def information(self) -> Information:
         if not self.estimation.continuous:
             raise Inapplicable("θ is discrete, so there is no score")
-        return Information(self.ratios, self._frame)
+        return information_at(self.ratios, self._frame)
 
     def cramer_rao(self) -> Floats:
         """The bound on the target's covariance matrix."""
@@ -108,7 +108,8 @@ class Point:
         if information:
             self._require_identified()
         try:
-            found = barankin_bound(self.ratios, self._frame, information)
+            ratios = information.ratios if information else self.ratios
+            found = barankin_bound(ratios, self._frame, information)
         except BadInput as error:  # A test point may lie where the model overflows.
             raise Inapplicable(str(error).rstrip(".")) from None
         if not information:

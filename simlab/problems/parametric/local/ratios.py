@@ -22,9 +22,13 @@ _WORK = 1e7
 
 
 class Ratios:
-    """A model seen from one θ. Other points may lie up to a period beyond a glued end."""
+    """A model seen from one θ. Other points may lie up to a period beyond a glued end.
 
-    def __init__(self, estimation: Estimation, theta: Floats) -> None:
+    Without `formulas`, draws stand in for them even where the law has some.
+    """
+
+    def __init__(self, estimation: Estimation, theta: Floats, formulas: bool = True) -> None:
+        self.formulas = formulas
         self.estimation, self.likelihood, self.theta = estimation, estimation.likelihood, theta
         self.space = space = estimation.space
         self._limits = space.unrolled() if isinstance(space, Box) else space
@@ -51,7 +55,7 @@ class Ratios:
     def covariance(self, points: Floats, order: int = 6) -> Floats | None:
         """By formula, if the law has one. An unusable point has no finite diagonal entry."""
         with suppress(NoFormula), np.errstate(all="ignore"):
-            if factors := self.factors(points):
+            if self.formulas and (factors := self.factors(points)):
                 return np.asarray(np.expm1(sum(overlaps(factor, order) for factor in factors)))
         return None
 
