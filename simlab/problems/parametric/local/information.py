@@ -1,8 +1,8 @@
 """The Fisher information at one θ, from differences of likelihood ratios.
 
-It is found with two sizes of step and of quadrature, which must agree. Draws of the scores check a formula, or stand
-in for it. Directions are measured in a `frame` whose rows are about a standard error long, so that
-nothing depends on the units of θ.
+It is found with two sizes of step and of quadrature, which must agree. Draws of the scores check a
+formula, or stand in for it. Directions are measured in a `frame` whose rows are about a standard
+error long, so that nothing depends on the units of θ.
 """
 
 import math
@@ -87,7 +87,7 @@ class Slopes:
     Attributes
     ----------
     scores
-        If there is no formula, or no `order` for its quadrature, the draws that stand in for it: (directions, draws).
+        Given no `order` for a quadrature, the draws that stand in for a formula: (directions, draws).
     """
 
     def __init__(self, ratios: Ratios, frame: Floats, step: float, order: int | None) -> None:
