@@ -46,6 +46,8 @@ def publish(name: str, folder: Path) -> str:
     with tempfile.TemporaryDirectory() as full:
         conclusion = report(name, Path(full))
         drawn = "check" if conclusion.illustrations and name != FRONT_PAGE else "risk"
+        if Path(full, "figures/rmse.png").exists():
+            drawn = "rmse"
         figure = f"figures/{drawn}.png"
         files = ["tables/checks.csv", "tables/summary.csv", figure]
         kept = {folder / name / file: Path(full, file).read_bytes() for file in files}

@@ -38,6 +38,7 @@ REDUCED = {
     "svd": "strength=[1.5,3] rtol=0.015",
     "theorem1_constant": "n=[2,12,1000] rtol=0.02",
     "theorem2": "h=[10,1000] n=[20,500]",
+    "threshold": "snr_db=[-10,-4,8]",
     "unequal_noise": "rtol=0.04",
 }
 # The one check whose cells an override removes.

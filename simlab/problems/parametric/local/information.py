@@ -87,7 +87,7 @@ class Slopes:
     Attributes
     ----------
     scores
-        Given no `order` for a quadrature, the draws that stand in for a formula: (directions, draws).
+        Given no `order` of quadrature, the draws in place of a formula: (directions, draws).
     """
 
     def __init__(self, ratios: Ratios, frame: Floats, step: float, order: int | None) -> None:
