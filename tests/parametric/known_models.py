@@ -37,12 +37,16 @@ FAMILIES = [
 
 
 class Known(NamedTuple):
-    """A problem, with two ends between which its optimal risk lies."""
+    """A problem, with two ends between which its optimal risk lies.
+
+    `least` gives the share of that risk which some bounds must reach.
+    """
 
     problem: object
     low: float
     high: float
     story: str
+    least: dict
 
 
 def family(rng):
@@ -142,7 +146,9 @@ def a_normal_mean_under_a_prior(rng, loss, shift, scale):
     problem = cell(
         stats.norm(shift, scale), lambda t: stats.norm(t, noise * scale), {"loss": loss}, **targets
     )
-    return problem, *between(risk, risk, 1e-7), f"{noise=} {cut=}"
+    # For the mean itself, both inequalities are equalities.
+    sharp = ["ziv_zakai", "weiss_weinstein"][: power(loss) * (not targets)]
+    return problem, *between(risk, risk, 1e-7), f"{noise=} {cut=}", dict.fromkeys(sharp, 0.96)
 
 
 def a_few_points_under_a_prior(rng, loss, shift, scale):
@@ -221,14 +227,21 @@ def known(seed):
     rng, kind = np.random.default_rng([23, seed]), KINDS[seed % len(KINDS)]
     loss, scale = str(rng.choice(["squared", "absolute"])), 10 ** rng.uniform(-9, 9)
     shift = scale * rng.choice([0, 1, 1000]) * rng.normal()
-    *found, story = kind(rng, loss, float(shift), scale)
-    return Known(*found, f"{kind.__name__} {loss} {shift=:.3g} {scale=:.3g} {story}")
+    problem, low, high, story, *least = kind(rng, loss, float(shift), scale)
+    story = f"{kind.__name__} {loss} {shift=:.3g} {scale=:.3g} {story}"
+    return Known(problem, low, high, story, dict(*least))
 
 
 def faults(model):
-    """The bounds above the truth, and the bracket if it misses it."""
+    """The bounds above the truth or too far below it, and the bracket if it misses it."""
     bounds = [b for b in model.problem.bounds() if b.established and b.value > model.high]
     found = [f"{bound.name} is {bound.value / model.high:.8g} times the truth" for bound in bounds]
+    least = {"bayes_risk": 0.85} | model.least
+    found += [
+        f"{bound.name} is only {bound.value / model.low:.4g} times the truth"
+        for bound in model.problem.bounds()
+        if bound.name in least and not bound.value >= least[bound.name] * model.low
+    ]
     ends = model.problem.optimal()
     # A simulated end is two standard errors out, and is given three more.
     if ends and (ends.lower - 3 * ends.se > model.high or ends.upper + 3 * ends.se < model.low):

@@ -143,9 +143,12 @@ class Pairs:
         """Short shifts grow by a ratio, and long ones by a step, so as to meet the sidelobes."""
         with np.errstate(divide="ignore", invalid="ignore"):
             span = np.nanmin(np.ptp(self._draws, axis=0) / abs(direction))
-        size = 16 if self.integrated else 32 if self.size > 2**10 else 8
+        size = 16 if self.integrated else max(self.size // 64 // coordinates, self.size // 256, 8)
         count = max((64 if self.integrated else 24) // coordinates, 8)
-        lengths = np.geomspace(min(0.1, span / 50), span if count > 8 else min(span, 6), count)
+        shortest = min(0.1, span / 50)
+        if self._line:  # Where the support moves, the Fisher information misses the scale.
+            shortest = min(shortest, span * self.estimation.resolution[0] / 4)
+        lengths = np.geomspace(shortest, span if count > 8 else min(span, 6), count)
         if count > 8:
             # Beyond that, a sidelobe is narrow beside the gaps between the lengths above.
             even = np.linspace(0, span, min(int(span) + 16, 2 * count))[1:]

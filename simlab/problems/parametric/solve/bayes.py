@@ -159,6 +159,7 @@ def _resolved(estimation: Estimation, prior: Prior, edges: Floats) -> Floats:
     stride = features.SCAN // len(edges)
     ticks = panels.divided(edges, stride)[1:-1]
     edges = panels.joined(edges, features.along(estimation, lambda at: at[:, None], ticks, stride))
+    edges = panels.joined(edges, _even_edges(estimation, prior))
     centre = np.median(estimation.targets(estimation.probes), axis=0)
 
     def moments(places: Floats) -> Floats:
@@ -171,6 +172,16 @@ def _resolved(estimation: Estimation, prior: Prior, edges: Floats) -> Floats:
         return np.array([density, density * spread])
 
     return panels.integrate(moments, edges, _RTOL).edges
+
+
+def _even_edges(estimation: Estimation, prior: Prior) -> Floats:
+    """Edges a few standard errors apart across the prior's bulk, if the data are that strong.
+
+    Halving the prior's own panels would spend most of the atoms on its tails.
+    """
+    draws = prior.random(4096, rng_for("bulk"))
+    count = int(np.ptp(draws) / (3 * abs(estimation.steps).max()))
+    return np.linspace(draws.min(), draws.max(), count if 24 < count <= _MOST_ATOMS // 8 else 0)
 
 
 def _risk_under(

@@ -27,6 +27,7 @@ from simlab.problems.parametric.laws.outcomes import (
     simulated_table,
 )
 from simlab.problems.parametric.losses.wrapped import Wrapped
+from simlab.problems.parametric.losses.zero_one import ZeroOne
 from simlab.problems.parametric.numerics import panels
 from simlab.problems.parametric.numerics.batches import distinct
 from simlab.problems.parametric.numerics.search import ascend, local_maxima
@@ -43,6 +44,8 @@ from simlab.problems.parametric.solve.rule import (
 
 _WORK = 1.5e8
 """The budget of one simulated pass, in the units of `Likelihood.cost`."""
+_TESTS_WORK = 3e7
+"""The same under `zero_one`, since tests are swept over many signal levels."""
 _FITTING_WORK = 5e9
 """No further round of fitting starts once a Newton step of each adds up to this many flops."""
 _RELATIVE_ERROR = 1e-3
@@ -139,6 +142,14 @@ def _checked(estimation: Estimation, fitted: _Fitted) -> tuple[Expected, float] 
 def _by_simulation(estimation: Estimation, grid: Floats, between: Floats) -> Optimum:
     likelihood, line = estimation.likelihood, len(estimation.axes) == 1
     points, rng = np.vstack([grid, between]), rng_for("minimax")
+    is_test = isinstance(estimation.loss, ZeroOne)
+    work = _TESTS_WORK if is_test else _WORK
+    if is_test:
+        # Most tests are symmetric, and fitted weights would only add noise to equal ones.
+        equal = AtomicRule.of(estimation, grid, np.full(len(grid), 1 / len(grid)))
+        risks, ends = _measure(estimation, equal, between, work / 4, rng)
+        if risks.max() <= risks.mean() + 3.5 * ends.se:
+            return Optimum(equal, _measure(estimation, equal, between, work, rng)[1])
     affordable = _WORK / 8 / len(points) / likelihood.cost
     size = int(np.clip(affordable, 2048, 2**23 // max(len(points), 512)))
     outcomes, _ = simulated_table(likelihood, points, estimation.probes, size, rng)
@@ -148,10 +159,12 @@ def _by_simulation(estimation: Estimation, grid: Floats, between: Floats) -> Opt
     # noise, the weights are fitted again without it, and a third sample gives the two ends.
     table = outcomes.probabilities(likelihood, rule.atoms)
     others = np.vstack([peaks[:16], between[:: max(len(between) // (6 if line else 32), 1)]])
-    noisy = risks_of(table, rule.on_table(table)[0](rule.decider.targets))
-    risks, _ = _measure(estimation, rule, others[:0], _WORK / 3, rng)
-    rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=risks - noisy))
-    return Optimum(rule, _measure(estimation, rule, others, _WORK, rng)[1])
+    # A test's risks move in steps on a small sample, so one correction leaves noise of its own.
+    for share in (1 / 6, 1 / 2) if is_test else (1 / 3,):
+        noisy = risks_of(table, rule.on_table(table)[0](rule.decider.targets))
+        risks, _ = _measure(estimation, rule, others[:0], share * work, rng)
+        rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=risks - noisy))
+    return Optimum(rule, _measure(estimation, rule, others, work, rng)[1])
 
 
 def _ceiling(estimation: Estimation, targets: Floats) -> float:
