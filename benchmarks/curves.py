@@ -26,6 +26,17 @@ CELLS = [
     *cells("regression", d=[2, 3], loss=INTEGRATED, design=DESIGNS, n=[1e3, 1e6]),
     *cells("regression", d=[1, 2, 3], loss=["pointwise"], design=DESIGNS, n=[1e3, 1e6]),
     *cells("regression", d=[1, 2, 3], loss=["sup"], design=DESIGNS, n=[1e3, 1e4]),
+    *[
+        cell
+        for beta, holder in [(0.5, 1), (1, 1), (1.5, 1), (2, 10), (3, 100)]
+        for cell in cells(
+            "density",
+            smoothness=[beta],
+            holder=[holder],
+            loss=["pointwise", "l2"],
+            n=[1e3, 1e5, 1e9],
+        )
+    ],
 ]
 
 
