@@ -7,7 +7,10 @@ import tempfile
 import time
 import warnings
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.linalg import eigsh
 from sklearn.decomposition import FactorAnalysis
 from threadpoolctl import threadpool_limits
 
@@ -26,8 +29,11 @@ TIMED = {
 # Each size with its number of replicates.
 SIZES = {"small": ({"p": 30, "n": 200}, 100), "large": ({"p": 500, "n": 2000}, 2)}
 COMPETITORS = [
-    ({"observed": 0.5}, ["pca", "ipw", "ppca", "prime_pca"]),
-    ({"variances": ramp}, ["pca", "diagonal_deletion", "hetero_pca", "factor_analysis"]),
+    ({"observed": 0.5}, ["pca", "ipw", "ppca", "prime_pca", "soft_impute"]),
+    (
+        {"variances": ramp},
+        ["pca", "diagonal_deletion", "hetero_pca", "deflated_hetero_pca", "factor_analysis"],
+    ),
     ({"prior": "sparse", "support": 8}, ["pca", "truncated_power", "covariance_thresholding"]),
 ]
 
@@ -70,6 +76,62 @@ def competitor_rows():
                 yield about | {"estimator": "FactorAnalysis", "ms": seconds / reps * 1e3}
 
 
+def script_rows():
+    """CPU seconds a fit, beside the script that a user would write, on the same data."""
+    signal = {"model": "svd", "target": "matrix", "spikes": [400, 300], "p": 100, "q": 150}
+    cases = [
+        ("prime_pca", _prime_script, {"spikes": [401, 401], "n": 2000, "p": 500, "observed": 0.05}),
+        ("soft_impute", _imputing_script, signal | {"observed": 0.5}),
+    ]
+    for name, script, settings in cases:
+        problem, reps = simlab.problem(**settings), 3
+        data = Data(problem.model, Chunk("benchmark", reps), problem.model.prior)
+        estimator = choices.estimator_for(Method(name), problem.loss, problem.known)
+        ours = _seconds(estimator.estimate, data) / reps
+        started = time.process_time()
+        fits = np.array([script(sample, 2) for sample in data.observed()])
+        theirs = (time.process_time() - started) / reps
+        apart = np.linalg.norm(estimator.estimate(data).matrices().mT - fits) / np.linalg.norm(fits)
+        yield {
+            "estimator": name,
+            "simlab": ours,
+            "script": theirs,
+            "ratio": theirs / ours,
+            "fits differ by": apart,
+        }
+
+
+def _prime_script(X, d):
+    """primePCA on scipy.sparse, with one step of the power method in place of each SVD."""
+    rows, columns = np.nonzero(~np.isnan(X))
+    values = sparse.csr_array((X[rows, columns], (rows, columns)), X.shape)
+    seen = sparse.csr_array((np.ones(len(rows)), (rows, columns)), X.shape)
+    pairwise = (values.T @ values).toarray() / (seen.T @ seen).toarray().clip(1)
+    basis, counts, residuals = eigsh(pairwise, d, which="LA")[1], seen.sum(axis=1), values.copy()
+    for _ in range(1000):
+        grams = (seen @ (basis[:, :, None] * basis[:, None]).reshape(-1, d * d)).reshape(-1, d, d)
+        good = (counts > d) & (np.linalg.eigvalsh(grams)[:, 0] >= counts / len(basis) / 100)
+        scores = np.zeros((len(X), d))
+        scores[good] = np.linalg.solve(grams[good], (values @ basis)[good, :, None])[:, :, 0]
+        fitted = np.einsum("ij,ij->i", scores.take(rows, axis=0), basis.take(columns, axis=0))
+        residuals.data = (values.data - fitted) * good[rows]
+        last, basis = basis, np.linalg.qr(basis @ (scores.T @ scores) + residuals.T @ scores)[0]
+        if d - np.sum((last.T @ basis) ** 2) < 1e-10:
+            break
+    return basis @ basis.T
+
+
+def _imputing_script(X, d):
+    """Fill the gaps from the truncated SVD, until that settles."""
+    seen, fit = ~np.isnan(X), np.zeros_like(X)
+    for _ in range(1000):
+        left, values, right = np.linalg.svd(np.where(seen, X, fit), full_matrices=False)
+        last, fit = fit, left[:, :d] * values[:d] @ right[:d]
+        if np.linalg.norm(fit - last) < 1e-4 * values[0]:
+            break
+    return fit
+
+
 def _scikit_learn(data):
     with warnings.catch_warnings(action="ignore"):
         return [FactorAnalysis(2).fit(sample) for sample in data.observed()]
@@ -85,6 +147,7 @@ def _seconds(fit, data):
 if __name__ == "__main__":
     print(pd.DataFrame(timing_rows()).to_string(index=False, float_format="{:.3g}".format))
     with threadpool_limits(1):
-        table = pd.DataFrame(competitor_rows())
+        table, scripts = pd.DataFrame(competitor_rows()), pd.DataFrame(script_rows())
     table = table.pivot_table("ms", ["problem", "estimator"], "size", sort=False)
     print(f"\nMilliseconds a fit\n{table.to_string(float_format='{:.3g}'.format)}")
+    print(f"\nSeconds a fit\n{scripts.to_string(index=False, float_format='{:.3g}'.format)}")
