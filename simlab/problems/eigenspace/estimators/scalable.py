@@ -15,7 +15,14 @@ from simlab.problems.eigenspace.sampling import draws, eigen
 from simlab.problems.eigenspace.sampling.data import Data
 
 OVERSAMPLES = Setting.integer("oversamples", 10, "The sketch's spare columns.", minimum=0)
-ITERATIONS = Setting.integer("iterations", 2, "The power iterations.", minimum=0, maximum=1000)
+ITERATIONS = Setting.integer(
+    "iterations",
+    None,
+    "The power iterations.",
+    minimum=0,
+    maximum=1000,
+    unset="as in scikit-learn: 7 if the rank is under a tenth of n and p, or else 4",
+)
 RATE = Setting.number("rate", 2, "The step is rate/(gap·t).", positive=True, maximum=1e3)
 GAP = Setting.number(
     "gap", None, "The gap in the eigenvalues around the target.", positive=True, unset="the model's"
@@ -36,7 +43,8 @@ class Randomized(SubspaceMethod):
 
     def __init__(self, loss: Loss, settings: Settings) -> None:
         super().__init__(loss, settings)
-        self.oversamples, self.iterations = settings[OVERSAMPLES], settings[ITERATIONS]
+        usual = 7 if 10 * self.model.depth < min(self.model.n, self.model.p) else 4
+        self.oversamples, self.iterations = settings[OVERSAMPLES], settings.read(ITERATIONS, usual)
         self.follows_pca = self.oversamples >= _SAFE_OVERSAMPLES
         entries = self.model.p * draws.rank(self.model)
         self.seconds = (2 + self.iterations) * (30 * costs.NUMPY_CALL + entries * costs.ENTRY)

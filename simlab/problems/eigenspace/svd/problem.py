@@ -23,6 +23,8 @@ from simlab.problems.eigenspace.svd.observations import NoisyRectangle
 
 # Smaller matrices are quick to draw whole, and users' estimators then see the same draws.
 _LEAST_ENTRIES = 2**16
+# Past this p·q·r, a fit by soft_impute takes seconds.
+_MOST_DEFAULT_WORK = 2 * 10**7
 
 
 class SVD(Eigenspace):
@@ -33,8 +35,9 @@ class SVD(Eigenspace):
 
     def default_estimators(self) -> Sequence[str]:
         """Zeros in place of missing entries would make `pca` a weak baseline for the signal."""
-        usual = super().default_estimators()
-        completes = self.loss.target == SIGNAL and self.model.observation.has_gaps
+        model, usual = self.model, super().default_estimators()
+        is_quick = model.p * model.n * model.d <= _MOST_DEFAULT_WORK
+        completes = self.loss.target == SIGNAL and model.observation.has_gaps and is_quick
         return (*usual, "soft_impute") if completes else usual
 
     def simulation(self, method: Method, route: Route | None = None) -> Simulation:

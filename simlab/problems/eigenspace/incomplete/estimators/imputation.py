@@ -77,11 +77,14 @@ class SoftImpute(Estimator):
         fit, ahead, values = fits.copy(), fits.copy(), np.zeros(axes.shape[:2])
         runs = np.zeros((size, 1, 1))
         for step in range(self.steps):
-            residuals = (rows - ahead) * seen
-            noises = _lengths(residuals) / np.sqrt(freedom) if sigmas is None else sigmas[active]
-            filled = ahead + residuals
+            filled = np.where(seen, rows, ahead)
             left = np.linalg.qr(filled @ axes.mT)[0]
             turns, observed, axes = np.linalg.svd(left.mT @ filled, full_matrices=False)
+            if sigmas is None:
+                beyond = _lengths(filled) ** 2 - (observed**2).sum(axis=1, keepdims=True)
+                noises = np.sqrt(beyond.clip(0) / freedom)
+            else:
+                noises = sigmas[active]
             thresholds = self._thresholds(values, self.penalty * noises * roots, shares)
             cooling = observed[:, :1] * _COOLING ** (step + 1)
             values = (observed - np.maximum(thresholds, cooling)).clip(0)
