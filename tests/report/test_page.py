@@ -108,7 +108,7 @@ def test_csv_keeps_every_digit_and_runs_no_formula(page, everything, odd_name):
         ),
         (
             {"model": "regression", "design": "fixed", "n": 50},
-            r"the best possible lies between 0\.0\d+ and 0\.0\d+; kernel",
+            r"the best possible lies between 0\.0\d+ and 0\.0\d+ \(the upper end is proven",
         ),
         ({"model": ["gaussian_mean", "conjugate"], "n": 5}, "sample_mean has efficiency"),
         ({"estimators": ["tests.toy:broken"]}, r"can beat"),
