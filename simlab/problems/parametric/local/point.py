@@ -41,11 +41,11 @@ class Point:
                 return cls(estimation, point)
         raise BadInput(f"theta={theta!r} is not in {space}. Give one point of it.")
 
-    @cached_property
+    @property
     def information(self) -> Information:
-        if not self.estimation.continuous:
-            raise Inapplicable("θ is discrete, so there is no score")
-        return information_at(self.ratios, self._frame)
+        if isinstance(found := self._information, str):
+            raise Inapplicable(found)
+        return found
 
     def cramer_rao(self) -> Floats:
         """The bound on the target's covariance matrix."""
@@ -99,12 +99,19 @@ class Point:
         return frame_at(self.ratios) if self.estimation.continuous else self.estimation.axes
 
     @cached_property
+    def _information(self) -> Information | str:
+        """It, or the reason why there is none, which can take as long to find."""
+        if not self.estimation.continuous:
+            return "θ is discrete, so there is no score"
+        try:
+            return information_at(self.ratios, self._frame)
+        except Inapplicable as reason:
+            return str(reason)
+
+    @cached_property
     def _barankin(self) -> Barankin:
         """It is Cramér–Rao's bound, unless the test points add more than its error."""
-        try:
-            information = self.information
-        except Inapplicable:
-            information = None
+        information = None if isinstance(self._information, str) else self._information
         if information:
             self._require_identified()
         try:
