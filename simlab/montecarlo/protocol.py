@@ -275,8 +275,6 @@ class Simulation:
         Adaptive stopping draws at least this many replicates.
     threads
         Whether `run` spends nearly all its time outside the GIL, so that threads will do.
-    alone
-        Whether to leave out its `diff` from the standard estimator, which is far slower.
 
     Examples
     --------
@@ -299,7 +297,6 @@ class Simulation:
     tunes_to_precision: bool = False
     min_reps: int = 128
     threads: bool = False
-    alone: bool = False
 
 
 class Problem(ABC):
