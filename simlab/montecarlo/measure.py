@@ -96,7 +96,7 @@ def run_pilot(simulation: Simulation, address: Any, precision: Precision) -> Map
 
 
 def checked(output: Columns, simulation: Simulation, chunk: Chunk) -> dict[str, Floats]:
-    """A chunk's columns as arrays of finite numbers. Only a metric may hold others."""
+    """A chunk's needed replicates, as columns of finite numbers. Only a metric may hold others."""
     unused = () if simulation.optimal else ("lower", "upper", "standard")
     columns = {name: real_array(output[name]) for name in output if name not in unused}
     if "loss" not in columns:
@@ -104,6 +104,7 @@ def checked(output: Columns, simulation: Simulation, chunk: Chunk) -> dict[str, 
     for name, values in columns.items():
         if values.shape != (chunk.size,):
             raise BadOutput(f"column {name!r} has shape {values.shape}, not {(chunk.size,)}")
+        columns[name] = values = values[: chunk.needed]
         valid = np.isfinite(values)
         if not valid.all() and not name.startswith(METRIC):
             position = int(np.argmin(valid))

@@ -61,6 +61,9 @@ class Chunk:
         The number of replicates in earlier chunks.
     only
         When one replicate is replayed, its position in this chunk.
+    needed
+        If a run ends within this chunk, how many of its replicates count. The draws are those of
+        the whole chunk, and the columns may hold any numbers at the other positions.
 
     Examples
     --------
@@ -75,6 +78,7 @@ class Chunk:
     start: int = 0
     only: int | None = None
     memo: dict[Hashable, Any] = field(default_factory=dict)
+    needed: int | None = None
 
     def rng(self, *purpose: str | int) -> np.random.Generator:
         """A new generator, at the start of this chunk's stream for the purpose."""
@@ -94,7 +98,7 @@ class Chunk:
         """Stack `replicate(i)` over the chunk. Call users' code in here: a failure is then
         reported with its replicate, which can be replayed alone.
 
-        A replay skips the other positions, so draw from `rng(purpose, i)` inside.
+        A replay or a run's end skips some positions, so draw from `rng(purpose, i)` inside.
         """
         return np.array(self.listed(lambda position: real_array(replicate(position))))
 
@@ -103,7 +107,7 @@ class Chunk:
         if self.only is not None:
             return [replicate(self.only)] * self.size
         results = []
-        for position in range(self.size):
+        for position in range(self.needed or self.size):
             try:
                 results.append(replicate(position))
             except Unsupported:
@@ -111,7 +115,7 @@ class Chunk:
             except (Exception, SystemExit) as error:
                 kind = "" if isinstance(error, BadOutput) else f"{type(error).__name__}: "
                 raise ReplicateFailed(self.start + position, f"{kind}{error}") from error
-        return results
+        return results + results[-1:] * (self.size - len(results))
 
 
 @dataclass(frozen=True)

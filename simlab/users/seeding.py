@@ -1,8 +1,8 @@
 """Reproducible randomness for users' code, whichever generator it draws from.
 
 Seeding the global generators of NumPy and Python, and those that the code keeps for itself, is slow
-and needs a lock. Most code never touches them, so a chunk first runs unseeded. If their state then
-turns out to have moved, the chunk runs again, seeded and alone among the threads.
+and needs a lock. Most code never touches them, so a chunk first runs unseeded. If their state has
+moved after its first replicate or its last, the chunk runs again, seeded and alone among threads.
 """
 
 import pickle
@@ -61,11 +61,17 @@ def _reproducibly(
 ) -> list[Value]:
     before, known_as = None, code.name + code.version
     own = generators_of(code.target)
+
+    def unseeded(position: int) -> Value:
+        if position == 1 and _state(own) != before:
+            raise ReplicateFailed(position, "it draws from a generator that was not seeded")
+        return replicate(position)
+
     if known_as not in _draws_globally and chunk.only is None:
         with _unseeded():
             before = _state(own)
             try:
-                values = listed(replicate)
+                values = listed(unseeded)
                 if _state(own) == before:
                     return values
             except ReplicateFailed:

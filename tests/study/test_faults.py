@@ -20,7 +20,9 @@ pytestmark = pytest.mark.usefixtures("workdir")
 KILLER = """
 import os, signal, sys, time
 import scipy.linalg, toy
-from simlab.study import provenance, store, work
+from simlab.study import provenance
+from simlab.study.store import store
+from simlab.study.workers import work
 from simlab.study.study import Study
 
 provenance.environment()

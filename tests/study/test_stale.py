@@ -121,8 +121,8 @@ def test_only_a_built_in_reference_may_round_coarsely(monkeypatch, column, recom
     run(1, **settings)
     exact = Row.simulate
 
-    def rounded(*arguments):
-        columns = exact(*arguments)
+    def rounded(*arguments, **keywords):
+        columns = exact(*arguments, **keywords)
         return columns | ({column: columns[column] * (1 + 2e-5)} if column in columns else {})
 
     monkeypatch.setattr(Row, "simulate", rounded)

@@ -5,9 +5,10 @@ files that it opened are compared, and a few of its replicates are computed agai
 """
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from simlab.study.run.opened import Files, edited_columns, require_present, stor
 from simlab.study.run.rows import Row, with_standards
 from simlab.study.run.scheduler import Scheduler
 from simlab.study.store.store import Record
-from simlab.study.store.stored import StoredRow
+from simlab.study.store.stored import StoredRow, cut_name
 from simlab.study.store.version import Version
 from simlab.study.workers.work import Failure, Step
 
@@ -110,13 +111,20 @@ def _check(scheduler: Scheduler, row: Row, files: Files) -> Step | None:
     store, index = row.store, row.stripe[0] if row.stripe else 0
     pilot = store.get("last_tuning", row.record["source"]) or ""
     last = StoredRow(store, row.record | {"plan": row.plan | {"tuning": pilot}})
-    if last.tuning is None or not store.has_chunk(last.series, index):
+    if last.tuning is None:
         return None
-    stored, seconds = store.chunk(last.series, index)
+    cuts = (cut_name(index, needed) for needed in range(last.schedule.size(index)))
+    names: Iterable[int | str] = chain(
+        [last.chunk_name(index)], cuts if row.plan.get("cuts") else ()
+    )
+    if (name := next((n for n in names if store.has_chunk(last.series, n)), None)) is None:
+        return None
+    stored, seconds = store.chunk(last.series, name)
     long = store.has_chunk(last.series, index + WHOLE_CHUNK_OF - 1)
     whole = not row.method.code or (long and seconds < WHOLE_CHUNK_SECONDS)
-    count = 8 if seconds < 0.05 * len(stored["loss"]) else 2
-    few = [] if whole else [*range(len(stored["loss"]))[:count], int(stored["loss"].argmax())]
+    length = len(stored["loss"])
+    count = min(8 if seconds < 0.05 * length else 2, max(length // 2, 1))
+    few = [] if whole else sorted({*range(count), int(stored["loss"].argmax())})
     call = partial(_changed_columns, row, index, last.tuning, stored, few, files)
     left = scheduler.time_left(row.cell, row.key)
     limit = None if left is None else left + PATIENCE * seconds
@@ -139,7 +147,8 @@ def _changed_columns(
     require_present(files)
 
     def compare(where: int | slice) -> set[str]:
-        now = row.simulate(index, tuning, memo, where if isinstance(where, int) else None)
+        only, length = where if isinstance(where, int) else None, len(stored["loss"])
+        now = row.simulate(index, tuning, memo, only, length % row.schedule.size(index) or None)
         return _changed(now, stored, where, coarse="" if row.cell.reference.code else "reference")
 
     if few and not any(map(compare, few)):

@@ -136,28 +136,46 @@ class Row(StoredRow):
         return dict(json.loads(json.dumps(tuning, default=lambda value: value.tolist())))
 
     def simulate(
-        self, index: int, tuning: Mapping[str, Any], memo: dict[Any, Any], only: int | None = None
+        self,
+        index: int,
+        tuning: Mapping[str, Any],
+        memo: dict[Any, Any],
+        only: int | None = None,
+        needed: int | None = None,
     ) -> Columns:
-        """Simulate one chunk. `memo` caches what rows on the same draws share."""
+        """Simulate a chunk, or its first `needed`. `memo` caches what rows on its draws share."""
+        if needed:
+            memo = memo.setdefault(("first", needed), {})  # Users' code draws no more than these.
         address, schedule = [self.plan["draws"], index], self.schedule
         own, paired = self.simulations["own"], self.simulations.get("reference")
         size, start = schedule.size(index), schedule.start(index)
-        chunk = Chunk(address, size, tuning.get("own", {}), start, only, memo)
-        with noting_incidents() as incidents:
-            columns = self._run(own, chunk)
-        columns |= incident_columns(chunk, incidents)
+        chunk = Chunk(address, size, tuning.get("own", {}), start, only, memo, needed)
+        columns = self._columns(self.method, own, chunk)
         if paired is None or (only is not None and not self.cell.reference.code):
             return columns
         chunk = replace(chunk, tuning=tuning.get("reference", {}))
         # If the reference fails, this row only loses its `diff`. The reference's row reports it.
         with suppress(ReplicateFailed, Unsupported):
-            other = self._run(paired, chunk)
+            other = self._columns(self.cell.reference, paired, chunk)
             columns["reference"] = other.get("paired", other["loss"])
             if own.optimal and identity(self.cell.reference) == identity(self.cell.standard):
                 # This has the standard estimator's mean, and differs from the risk by the `diff`.
                 diff = columns.get("paired", columns["loss"]) - columns["reference"]
                 columns.setdefault("standard", risk_column(columns) - diff)
         return columns
+
+    def _columns(self, method: Method, simulation: Simulation, chunk: Chunk) -> dict[str, Floats]:
+        def compute() -> dict[str, Floats]:
+            with noting_incidents() as incidents:
+                columns = self._run(simulation, chunk)
+            counted = replace(chunk, size=len(columns["loss"]))
+            return columns | incident_columns(counted, incidents)
+
+        if not method.code or identity(method) != identity(self.cell.reference):
+            return compute()
+        # Every row of the cell runs the reference, and the user's own may be slow.
+        key = digest(self.record["cell"], len(method.metrics), dict(chunk.tuning), chunk.only)
+        return dict(chunk.shared(("reference", key), compute))
 
     def _run(self, simulation: Simulation, chunk: Chunk) -> dict[str, Floats]:
         model = self.cell.model
@@ -186,6 +204,8 @@ class Row(StoredRow):
             "min_reps": max(own.min_reps, cheap),
             # A user's function that draws, such as a generator of data, may have rare draws too.
             "wary": bool(self.method.code) or any("rng" in c.names for c in self.cell.codes),
+            # A user's estimator may be slow, so it skips the replicates past the row's end.
+            "cuts": bool(self.method.code or self.cell.reference.code),
             "may_repeat": bool(self.cell.codes),
             "optimal": own.optimal,
             "seconds": _rounded(sum(simulation.seconds for simulation in both)),

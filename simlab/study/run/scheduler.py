@@ -21,6 +21,7 @@ from simlab.study.run.opened import (
 from simlab.study.run.replay import replay_command
 from simlab.study.run.rows import Row
 from simlab.study.store.store import Store
+from simlab.study.store.stored import cut_name
 from simlab.study.workers.work import TOO_LATE, Failure, Step
 from simlab.study.workers.workers import Workers
 
@@ -168,10 +169,9 @@ class Scheduler:
             if tuning is None:
                 yield Step(row.key, _noting(codes, row.tune), 128 * each, left)
             else:
-                call, seconds = (
-                    partial(row.simulate, index, tuning),
-                    row.schedule.size(index) * each,
-                )
+                needed = row.needed(index)
+                call = partial(row.simulate, index, tuning, needed=needed)
+                seconds = (needed or row.schedule.size(index)) * each
                 yield Step(row.key, _noting(codes, call), seconds, left, (row.plan["draws"], index))
 
     def _absorb(self, row: Row, index: int, value: Any, seconds: float) -> None:
@@ -188,7 +188,8 @@ class Scheduler:
         else:
             if pilot and row.runs_users_code:
                 store.put("last_tuning", row.record["source"], pilot)
-            store.put_chunk(row.series, index, value, seconds)
+            stored_as = cut_name(index, needed) if (needed := row.needed(index)) else index
+            store.put_chunk(row.series, stored_as, value, seconds)
             # The least, because a first chunk also pays for imports and compilation.
             each = seconds / len(value["loss"])
             self._seconds_each[row] = min(self._seconds_each.get(row, each), each)

@@ -139,14 +139,14 @@ class Store:
                 self._timer.daemon = True
                 self._timer.start()
 
-    def has_chunk(self, series: str, index: int) -> bool:
+    def has_chunk(self, series: str, index: int | str) -> bool:
         return self.has("chunk", f"{series}/{index}")
 
-    def put_chunk(self, series: str, index: int, columns: Columns, seconds: float) -> None:
+    def put_chunk(self, series: str, index: int | str, columns: Columns, seconds: float) -> None:
         value = {"columns": list(columns), "seconds": seconds}
         self.put("chunk", f"{series}/{index}", value, np.concatenate(list(columns.values())))
 
-    def chunk(self, series: str, index: int) -> tuple[Columns, float]:
+    def chunk(self, series: str, index: int | str) -> tuple[Columns, float]:
         """A chunk's columns, and the seconds that it took."""
         with self._lock:
             record = self._records["chunk"][f"{series}/{index}"]

@@ -22,8 +22,18 @@ SPARE_SECONDS = 0.5
 def stored_result(store: Store, key: str) -> Record:
     """The result with this key if it and all its replicates are intact, and otherwise nothing."""
     result: Record = store.get("result", key)
-    intact = result and all(store.has_chunk(result["series"], i) for i in range(result["chunks"]))
+    intact = result and all(store.has_chunk(result["series"], i) for i in _chunks_of(result))
     return result if intact else {}
+
+
+def cut_name(index: int, needed: int) -> str:
+    """The name of a chunk's first replicates, which no longer run can mistake for all of it."""
+    return f"{index}:{needed}"
+
+
+def _chunks_of(result: Record) -> list[int | str]:
+    last = result["chunks"] - 1
+    return [*range(last), result.get("last_chunk", last)]
 
 
 class StoredRow:
@@ -129,13 +139,27 @@ class StoredRow:
             self.chosen.get("untrusted", {}) | {"reference": reference.get("loss", "")},
         )
 
+    def needed(self, index: int) -> int | None:
+        """How many of a chunk's replicates are computed, if the row ends within it and `cuts`."""
+        if not self.plan.get("cuts"):
+            return None
+        left = Precision(**self.record["precision"]).most - self.schedule.start(index)
+        return left if 0 < left < self.schedule.size(index) else None
+
+    def chunk_name(self, index: int) -> int | str:
+        """Where the store keeps this chunk, or as much of it as is needed."""
+        needed = self.needed(index)
+        if needed is None or self.store.has_chunk(self.series, index):
+            return index
+        return cut_name(index, needed)
+
     def advance(self) -> Record:
         """Read the chunks that are ready, and return the result if they are enough."""
         if self.result or self.tuning is None or self.repeat is not None:
             return self._result
         store, tally = self.store, self._tally
-        while store.has_chunk(self.series, self._chunks):
-            columns, seconds = store.chunk(self.series, self._chunks)
+        while store.has_chunk(self.series, name := self.chunk_name(self._chunks)):
+            columns, seconds = store.chunk(self.series, name)
             tally.add(columns)
             self._chunks, self._seconds = self._chunks + 1, self._seconds + seconds
             if tally.count >= tally.wanted:
@@ -144,6 +168,7 @@ class StoredRow:
                     break
                 seconds = self._seconds + (store.get("tuning_seconds", self.plan["tuning"]) or 0)
                 where = {"series": self.series, "chunks": self._chunks, "seconds": seconds}
+                where |= {"last_chunk": name} if isinstance(name, str) else {}
                 summary = tally.summary()
                 details = [str(self.chosen.get("detail", "")), *summary.pop("messages", ())]
                 self._result = summary | where | {"detail": "; ".join(filter(None, details))}
@@ -155,7 +180,8 @@ class StoredRow:
         """Users' code may keep a state of its own, of which every worker has the same copy."""
         if not self.plan.get("may_repeat"):
             return None
-        chunks = [self.store.chunk(self.series, index)[0] for index in range(self._chunks)]
+        names = map(self.chunk_name, range(self._chunks))
+        chunks = [self.store.chunk(self.series, name)[0] for name in names]
         return first_repeat(np.concatenate([chunk["loss"] for chunk in chunks]))
 
     def missing(self) -> Iterator[int]:
@@ -165,7 +191,7 @@ class StoredRow:
             # An early forecast is rough, and chunks past the stopping point are wasted.
             wanted = min(wanted, 8 * tally.count)
         for index in range(self._chunks, self.schedule.count(wanted)):
-            if not self.store.has_chunk(self.series, index):
+            if not self.store.has_chunk(self.series, self.chunk_name(index)):
                 yield index
 
     def mean(self, name: str) -> Mean:
@@ -185,8 +211,8 @@ class StoredRow:
     def replicates(self) -> Iterator[Columns]:
         """The chunks behind the result, the last one cut to its number of replicates."""
         left = self.result["reps"]
-        for index in range(self.result["chunks"]):
-            columns, _ = self.store.chunk(self.result["series"], index)
+        for chunk in _chunks_of(self.result):
+            columns, _ = self.store.chunk(self.result["series"], chunk)
             yield {name: values[:left] for name, values in columns.items()}
             left -= len(columns["loss"])
 

@@ -54,9 +54,11 @@ class Trial:
             exact_frames=bool(self.metrics) or not loss.invariant,
         )
         scored = [self._score(data) for block in blocks for data in block.pieces()]
-        if chunk.only is not None:
-            scored *= chunk.size  # A replay scores one replicate, which stands for all.
-        return {name: np.concatenate([block[name] for block in scored]) for name in scored[0]}
+        # A replay or a run's end scores only some replicates, which stand for the rest.
+        return {
+            name: np.resize(np.concatenate([block[name] for block in scored]), chunk.size)
+            for name in scored[0]
+        }
 
     def _score(self, data: Data) -> Columns:
         loss, estimate = self.estimator.loss, self.estimator.estimate(data).back(data.frames)

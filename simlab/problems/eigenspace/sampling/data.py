@@ -266,13 +266,17 @@ def is_wide(model: EigenspaceModel) -> bool:
 def split(chunk: Chunk, length: int) -> Iterator[tuple[int, Chunk]]:
     """Yield (first position, block) for blocks of up to `length` replicates of the chunk.
 
-    Each block has its own random streams. A replay yields only the replayed replicate's block.
+    Each block has its own random streams. Blocks that are not needed or replayed are left out.
     """
-    for start in range(0, chunk.size, length):
+    for start in range(0, chunk.needed or chunk.size, length):
         size = min(length, chunk.size - start)
+        needed = chunk.needed and min(size, chunk.needed - start)
         only = None if chunk.only is None else chunk.only - start
         if only is None or 0 <= only < size:
-            yield start, Chunk([chunk.address, start], size, {}, chunk.start + start, only)
+            yield (
+                start,
+                Chunk([chunk.address, start], size, {}, chunk.start + start, only, needed=needed),
+            )
 
 
 def _is_revealed(model: EigenspaceModel, prior: Prior) -> bool:

@@ -96,7 +96,9 @@ def with_room_for_ruin(simulation: Simulation, loss: Loss) -> Simulation:
 
     def tune(pilot: Pilot) -> dict[str, Any]:
         tuning = dict(simulation.tune(pilot)) if simulation.tune else {}
-        size = min(8, simulation.route.largest_chunk)
+        if pilot.reps and _MEETINGS / min(rare) <= max(pilot.reps, _MEETINGS / _SHARE):
+            return tuning  # The run's length is fixed, and no event is rare enough to refuse it.
+        size = min(8, simulation.route.largest_chunk, math.ceil((pilot.reps or _LONGEST_RUN) / 4))
         risk = np.median(simulation.run(pilot.chunk("usual loss", size, tuning))["loss"])
         rarest = 1.0
         for chance in sorted(rare, reverse=True):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from simlab.base.arrays import Floats
+from simlab.base.errors import Unsupported
 from simlab.montecarlo.search import worst_of
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.parametric.estimation import Estimation
@@ -12,9 +13,15 @@ from simlab.problems.parametric.numerics.search import ascend
 from simlab.problems.parametric.simulate.estimators import Estimator
 from simlab.problems.parametric.solve.rule import Losses, risk_function
 
+_LEAST_SIZE = 256
+
 
 class RiskFunction:
     """The risk at some points: by a sum or a quadrature if they serve, and otherwise simulated.
+
+    A user's estimator may be slow. Unless its worst θ is `searched` for, this raises `Unsupported`
+    where it would take more calls than a row of fixed length, or where only a sum would be of use
+    and there is none.
 
     Attributes
     ----------
@@ -25,18 +32,31 @@ class RiskFunction:
     """
 
     def __init__(
-        self, estimation: Estimation, estimator: Estimator, points: Floats, pilot: Pilot
+        self,
+        estimation: Estimation,
+        estimator: Estimator,
+        points: Floats,
+        pilot: Pilot,
+        *,
+        searched: bool,
+        only_exact: bool,
     ) -> None:
         self.estimation, self.estimator, self.pilot = estimation, estimator, pilot
         self.points, likelihood = points, estimation.likelihood
-        # This takes no more calls of the estimator than its row will.
-        self.size = int(np.clip(pilot.reps or 0.25 / (pilot.rtol or 0.01) ** 2, 256, 4096))
+        self.size = int(np.clip(pilot.reps or 0.25 / (pilot.rtol or 0.01) ** 2, _LEAST_SIZE, 4096))
+        spared = pilot.reps if estimator.user and not searched else None
+        is_short = spared is not None and spared < _LEAST_SIZE
         outcomes = listed(likelihood, points, estimation.probes)
+        if outcomes and spared and is_short and 2 * len(outcomes.data) > spared:
+            outcomes = None
         if outcomes and (losses := self._exactly(outcomes)):
             table = outcomes.probabilities(likelihood, points)
+        elif is_short or only_exact:
+            raise Unsupported("its risk function is not worth simulating")
         else:
             rng = pilot.chunk("risk function", self.size).rng("data")
-            size = min(self.size, 2**22 // likelihood.width)
+            size = max(spared // 4, _LEAST_SIZE) if spared else self.size
+            size = min(size, self.size, 2**22 // likelihood.width)
             outcomes, table = simulated_table(likelihood, points, None, size, rng)
             losses = self._losses(outcomes.data, "risk function")
         self.outcomes, self.losses = outcomes, losses

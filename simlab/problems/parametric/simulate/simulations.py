@@ -124,15 +124,23 @@ class ModelTrial:
             points, weights = rule.atoms, rule.weights
         else:
             points = estimation.cover
+        is_shown = self.truth in (LEAST_FAVOURABLE, WORST)
         try:
-            curve = RiskFunction(estimation, self.estimator, points, pilot)
+            curve = RiskFunction(
+                estimation,
+                self.estimator,
+                points,
+                pilot,
+                searched=self.truth == WORST,
+                only_exact=not is_shown,
+            )
         except (ReplicateFailed, Unsupported):
             if self.truth == WORST:
                 raise
-            return {}  # The data at fault may never arise under this row's truth.
+            return {}  # It is too costly, or the data at fault may never arise under this truth.
 
         tuning: dict[str, Any] = {}
-        if self.truth in (LEAST_FAVOURABLE, WORST):
+        if is_shown:
             tuning["risk_function"] = records(points, risk=curve.risks, se=curve.errors)
         if self.truth == WORST:
             theta = curve.worst()
