@@ -123,6 +123,13 @@ def test_it_centres_only_if_the_mean_is_unknown():
         np.testing.assert_allclose(simlab.estimator("pca", target="matrix")(X), X.T @ X / len(X))
 
 
+def test_it_says_when_it_takes_a_missing_entry_for_zero():
+    X, pca = sample(), simlab.estimator("pca", target="matrix")
+    X[0, 0] = np.nan
+    with pytest.warns(UserWarning, match="missing entries for zero"):
+        np.testing.assert_array_equal(pca(X), pca(np.nan_to_num(X)))
+
+
 def test_pca_resolves_columns_in_very_different_units():
     turn = np.linalg.qr(sample(4, 4))[0]
     X = sample(300, 4) * [1e10, 1, 1e-3, 1e-3] @ turn

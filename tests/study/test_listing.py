@@ -23,7 +23,7 @@ def names(**settings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [*sorted(MODELS.keys() - {"density", "regression"}), Coin])
+@pytest.mark.parametrize("model", [*MODELS, Coin])
 def test_it_agrees_with_the_names_and_parameters_that_a_run_accepts(model):
     listed, problem = simlab.estimators(model=model), simlab.problem(model=model)
     assert listed.columns.tolist() == ["name", "parameters", "meaning"]

@@ -15,7 +15,16 @@ from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import Inapplicable
 from simlab.montecarlo.certify import FALSE_CERTIFICATE
-from simlab.montecarlo.protocol import SEARCHED, Bound, Columns, Method, Optimal, Route, Simulation
+from simlab.montecarlo.protocol import (
+    SEARCHED,
+    Bound,
+    BuiltIn,
+    Columns,
+    Method,
+    Optimal,
+    Route,
+    Simulation,
+)
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.curves.density import ceilings, draws, estimators, kde, pinsker, shapes, zigzag
 from simlab.problems.curves.density.bounds import BOUNDS, Flip, build
@@ -60,6 +69,11 @@ AT = Setting.choice(
     "`chapman_robbins`",
     options=dict.fromkeys(["worst", *BOUNDS["pointwise"], *BOUNDS["l2"]]),
 )
+ESTIMATORS = {
+    "kde": BuiltIn("The kernel estimator, of an order that suits the smoothness.", ("bandwidth",)),
+    "pinsker": BuiltIn("A series estimator, shrunk by Pinsker's weights."),
+    "bayes": BuiltIn("The posterior mean, under the prior on a bound's hypotheses."),
+}
 
 
 class Estimator(NamedTuple):
@@ -148,6 +162,9 @@ class Density(CurveProblem[Family]):
     def hard_families(self) -> Sequence[Family]:
         return shapes.candidates(self.model)
 
+    def built_in(self) -> Mapping[str, BuiltIn]:
+        return ESTIMATORS
+
     def default_estimators(self) -> Sequence[str]:
         if isinstance(drawn := self.drawn, BumpFamily) and not _is_too_easy(drawn):
             return ("kde", "bayes")
@@ -219,12 +236,13 @@ class Density(CurveProblem[Family]):
 
     def _estimator(self, method: Method, bumps: int) -> Estimator:
         model = self.model
-        if not built_in_name(method, ("kde", "pinsker", "bayes")):
+        if not built_in_name(method, ESTIMATORS):
             offered = {"smoothness": model.smoothness, "holder": model.holder}
             user = UserEstimator(method, ("X", "points"), offered, fit=estimators.fit_and_score)
             return Estimator(partial(estimators.users, user))
+        settings = method.settings(*ESTIMATORS[method.name].parameters)
         if method.name == "kde":
-            settings, usual = method.settings("bandwidth"), self._default_bandwidth()
+            usual = self._default_bandwidth()
             bandwidth = settings.number("bandwidth", usual, positive=True, maximum=100)
             self._require_overlaps(bandwidth, bumps)
             climbs = self.at == "worst" and model.loss == "pointwise"
@@ -241,7 +259,6 @@ class Density(CurveProblem[Family]):
                 worst_case=partial(ceilings.kde_risk, model, bandwidth),
                 hardest=partial(shapes.hardest_for_kde, model, bandwidth) if climbs else list,
             )
-        method.settings()
         if method.name == "pinsker":
             if not self._suits_pinsker(pinsker.MAX_SIMULATED_TERMS):
                 raise Unsupported(

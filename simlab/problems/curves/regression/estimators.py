@@ -10,7 +10,7 @@ from scipy.special import betaincc, expit, ndtr, ndtri
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import InvalidCell
-from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.protocol import BuiltIn, Method
 from simlab.montecarlo.streams import Chunk
 from simlab.problems.curves.regression.draws import RegressionSample
 from simlab.problems.curves.regression.families import Cones, Family
@@ -19,7 +19,11 @@ from simlab.problems.fits import Fit
 from simlab.problems.univariate import sums_by
 from simlab.users.estimator import UserEstimator
 
-SMOOTHERS = ("kernel", "local_linear", "nearest_neighbours")
+SMOOTHERS = {
+    "kernel": BuiltIn("The mean of nearby responses, with triangular weights.", ("bandwidth",)),
+    "local_linear": BuiltIn("A weighted linear fit to the nearby responses.", ("bandwidth",)),
+    "nearest_neighbours": BuiltIn("The mean of the k nearest responses.", ("k",)),
+}
 
 
 @dataclass(frozen=True)
@@ -66,17 +70,17 @@ class Smoother:
 
     @classmethod
     def named(cls, model: RegressionModel, method: Method) -> "Smoother":
+        settings = method.settings(*SMOOTHERS[method.name].parameters)
         if method.name != "nearest_neighbours":
             linear = method.name == "local_linear"
             # In a corner a line extrapolates, with more variance and less bias than an average.
             cornered = model.loss == "sup" or (model.loss == "pointwise" and not model.point)
             usual = model.bandwidth * (2.3 if linear and cornered else 1)
-            settings = method.settings("bandwidth")
             bandwidth = settings.number("bandwidth", usual, minimum=1e-9, maximum=1e15)
             return cls(model, bandwidth, linear=linear)
         # A flat kernel of this radius has the same worst-case bias as the triangular one.
         usual = model.n * model.share(model.bandwidth * (model.d + 1) / (model.d + 2))
-        k = method.settings("k").integer("k", min(max(round(usual), 1), model.n))
+        k = settings.integer("k", min(max(round(usual), 1), model.n))
         if k > model.n:
             raise InvalidCell(f"k={k} is more than the n={model.n} observations. Lower k.")
         return cls(model, 1.05 * (k / model.n / model.share(1)) ** (1 / model.d), neighbours=k)

@@ -14,7 +14,7 @@ from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.base.settings import Setting, Settings
 from simlab.montecarlo.bounding import Found, Inapplicable, find_bound
 from simlab.montecarlo.certify import FALSE_CERTIFICATE
-from simlab.montecarlo.protocol import SEARCHED, Bound, Method, Optimal, Route, Simulation
+from simlab.montecarlo.protocol import SEARCHED, Bound, BuiltIn, Method, Optimal, Route, Simulation
 from simlab.problems.curves.hypotheses import CurveProblem, settled
 from simlab.problems.curves.regression.bounds import (
     BUILDERS,
@@ -85,6 +85,10 @@ AT = Setting.choice(
     "charges each place its largest bias, and `kinks` searches near a good bandwidth only.",
     options=dict.fromkeys(["worst", "envelope", "kinks", *BUILDERS["l2"], *BUILDERS["sup"]]),
 )
+ESTIMATORS = SMOOTHERS | {
+    "pinsker": BuiltIn("A series estimator, shrunk by Pinsker's weights."),
+    "bayes": BuiltIn("The posterior mean, under the prior on a bound's hypotheses."),
+}
 
 
 class Regression(CurveProblem[Family]):
@@ -177,6 +181,9 @@ class Regression(CurveProblem[Family]):
         bracket = super().optimal_with(certify)
         return bracket and replace(bracket, built_from=("donoho",))
 
+    def built_in(self) -> Mapping[str, BuiltIn]:
+        return ESTIMATORS
+
     def default_estimators(self) -> Sequence[str]:
         has_bayes_rule = self.model.loss != "sup" and self.at in self.builders
         return ("kernel", "bayes") if has_bayes_rule else ("kernel",)
@@ -203,7 +210,7 @@ class Regression(CurveProblem[Family]):
         return plan("envelope", lambda: [None])
 
     def _estimator(self, method: Method) -> Estimator:
-        if not built_in_name(method, (*SMOOTHERS, "pinsker", "bayes")):
+        if not built_in_name(method, ESTIMATORS):
             return UsersRegression(self.model, method)
         if method.name in SMOOTHERS:
             return Smoother.named(self.model, method)

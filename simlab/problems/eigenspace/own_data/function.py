@@ -150,7 +150,14 @@ class BuiltInFunction:
     def _estimate(self, rows: Floats, d: int | None, rng: np.random.Generator) -> Floats:
         model = untold_model(self.model, rows, d, self.sigma, centres=self.mean != "zero")
         data = OwnData(model, Chunk(int(rng.integers(2**63)), 1), Haar(), given=rows)
-        estimates = self._on(model).estimate(data)
+        built = self._on(model)
+        estimates = built.estimate(data)
+        if not built.sees_gaps and np.isnan(rows).any():
+            warnings.warn(
+                f"{self.name} takes missing entries for zero, after any centring. Estimators such "
+                "as ipw, ppca and soft_impute do not.",
+                stacklevel=3,
+            )
         found = estimates.vectors if isinstance(estimates, Basis) else estimates.matrices()
         is_signal = _loss_target(self.model, self.target) == SIGNAL
         return np.array(found[0].T if is_signal else found[0])
