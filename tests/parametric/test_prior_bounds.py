@@ -9,6 +9,7 @@ from scipy import special, stats
 import simlab
 from tests.parametric.engineers import KnownPhase
 from tests.parametric.models import binomial, cell, model, reasons, values
+from tests.support import assert_mean, simulate
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +33,13 @@ def test_a_tone_through_its_threshold(snr_db):
         assert bounds[name].numerical
     assert risk / 1.15 < bounds["bayes_risk"].value < risk
     assert bounds["bayes_risk"].certified == 1e-9
+
+
+@pytest.mark.parametrize(("snr_db", "se"), [(0, 1.3e-5), (10, 6e-9)])
+def test_the_optimal_risk_includes_the_outliers(snr_db, se):
+    columns = simulate(simlab.problem(model=KnownPhase, snr_db=snr_db), "bayes", 8192)
+    for end in ("lower", "upper"):
+        assert_mean(columns[end], KNOWN_PHASE[snr_db][0], se, detects=0.1)
 
 
 def test_a_sampler_gets_certified_bounds():

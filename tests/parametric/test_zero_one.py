@@ -77,7 +77,8 @@ def test_a_discrete_prior_and_a_target_that_two_atoms_share(noise):
     for name in ("bayes_risk", "le_cam"):
         assert (0.95 if np.ndim(noise) else 0.999) * error < found[name] <= error
     assert 0.5 * error < found["fano"] < error
-    assert_mean(simulate(problem, "bayes", 80_000)["loss"], error)
+    columns = simulate(problem, "bayes", 80_000)
+    assert_mean(columns["loss"] * columns.get("weight", 1), error)
 
 
 def test_an_answer_is_right_up_to_rounding_and_whole_turns():

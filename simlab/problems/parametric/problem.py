@@ -52,8 +52,9 @@ if TYPE_CHECKING:
 LOSS = Setting.code(
     "loss",
     "squared",
-    "The loss. `squared` and `absolute` are summed over the target's coordinates.",
-    options=tuple(LOSSES),
+    "The loss. `squared` and `absolute` are summed over the target's coordinates. `zero_one` "
+    "counts wrong answers, if θ is discrete.",
+    options=LOSSES,
 )
 THETA = Setting.number("theta", None, "Measure risks at this θ.", unset="see `at`")
 THETA_VECTOR = Setting.numbers("theta", None, THETA.meaning, unset=THETA.unset)

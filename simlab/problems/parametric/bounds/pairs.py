@@ -79,13 +79,14 @@ class Pairs:
         How many paths a bound can afford, as a power of 2.
     """
 
-    def __init__(self, estimation: Estimation, prior: Prior) -> None:
+    def __init__(self, estimation: Estimation, prior: Prior, integrate: bool = True) -> None:
         self.estimation, self.prior, likelihood = estimation, prior, estimation.likelihood
         self._line, self._draws = line_of(prior.product), prior.random(4096, rng_for("pairs"))
         # The bounds hold for any part of the prior, and far outside its bulk a model may overflow.
         logs = prior.log_density(self._draws)
         self._floor = logs[logs > -np.inf].min() - 10
-        self.integrated = bool(self._line) and self._means(self._draws[:256]) is not None
+        on_a_line = integrate and bool(self._line)
+        self.integrated = on_a_line and self._means(self._draws[:256]) is not None
         affordable = 2 ** max(20 - likelihood.width.bit_length(), 8)
         self.size = min(2**13 if likelihood.quick else 2**10, affordable)
 

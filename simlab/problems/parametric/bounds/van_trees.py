@@ -1,8 +1,7 @@
 """The van Trees inequality, with the score replaced by a finite difference.
 
-Let f be the joint density of θ and the data, and s = (√f(θ + h) − √f(θ − h))/√f(θ). Then s has
-mean zero given the data, so Cauchy–Schwarz bounds the Bayes risk by (E ψ·s)²/E s², as Weiss and
-Weinstein observed. That is exact for any h, and tends to van Trees's bound as h shrinks.
+That is the bound of `weiss_weinstein.py` at a short shift. It is exact for any shift, and tends to
+van Trees's bound as the shift shrinks.
 """
 
 import itertools
@@ -14,7 +13,8 @@ from scipy import stats
 
 from simlab.base.arrays import Floats
 from simlab.montecarlo.bounding import Found, Inapplicable
-from simlab.montecarlo.certify import FALSE_CERTIFICATE, lower_limit
+from simlab.problems.parametric.bounds import weiss_weinstein
+from simlab.problems.parametric.bounds.pairs import Pairs
 from simlab.problems.parametric.estimation import Estimation, rng_for
 from simlab.problems.parametric.laws import geometry
 from simlab.problems.parametric.laws.outcomes import MAX_ENTRIES, Outcomes
@@ -64,44 +64,16 @@ def summed(estimation: Estimation, outcomes: Outcomes, centre: Floats) -> Found:
 
 
 def certified(estimation: Estimation, centre: Floats) -> Found:
-    """Choose a prior and the steps on pilot draws, and take confidence limits on fresh ones.
-
-    Each √f(θ ± h) in s takes the sign of the target's change over that step. Then s still has mean
-    zero given the data, E ψ·s is a mean of nonnegative terms and E s² one of bounded terms, so the
-    limits hold for any target.
-    """
+    """Choose a prior and short steps on pilot draws, and take confidence limits on fresh ones."""
     priors = [(estimation.prior, "")] if estimation.prior else _priors(estimation, centre)
     plans = [(*_plan(estimation, prior), prior, detail) for prior, detail in priors]
     risks, steps, prior, detail = max(plans, key=lambda plan: plan[0].sum())
     if not risks.any():
         return Found(0.0, "the target's mean slope is zero")
 
-    # Each draw serves one coordinate of the target, chosen by its share of the risk.
-    likelihood, rng = estimation.likelihood, rng_for("van Trees")
+    likelihood, pairs = estimation.likelihood, Pairs(estimation, prior, integrate=False)
     size = min(2**14 if likelihood.quick else 2**11, 2**22 // likelihood.width)
-    thetas = prior.random(size, rng)
-    data = likelihood.draw(thetas, np.arange(size), rng)
-    which = rng.choice(len(risks), size, p=risks / risks.sum())
-    signs = rng.choice([-1.0, 1.0], size)
-    moves = signs[:, None] * steps[which]
-    path = [thetas, thetas + moves, thetas + 2 * moves]
-    logs = np.array([estimation.log_posterior(at, data, prior) for at in path])
-    with np.errstate(invalid="ignore"):
-        near, far = np.nan_to_num(geometry.affinities(logs[1:] - logs[0]))
-
-    # The target's change over each of the two steps, and 0 for a step that leaves the support.
-    inside = np.array([prior.log_density(at) > -np.inf for at in path])
-    values = [
-        estimation.targets(np.where(keep[:, None], at, thetas))[np.arange(size), which]
-        for at, keep in zip(path, inside, strict=True)
-    ]
-    changes = signs * np.diff(values, axis=0) * (inside[1:] & inside[:-1])
-    turns = np.where((changes[0] < 0) == (changes[1] < 0), 1, -1)
-
-    level = FALSE_CERTIFICATE / 2
-    slope = lower_limit(abs(changes[0]) / np.sqrt(risks[which]) * near, level)
-    overlap = lower_limit(1 + turns * far, level) - 1
-    return Found(risks.sum() * slope**2 / (2 - 2 * overlap), detail)
+    return Found(weiss_weinstein.certified(pairs, risks, steps, size), detail)
 
 
 def _priors(estimation: Estimation, centre: Floats) -> Iterator[tuple[Prior, str]]:
