@@ -21,6 +21,7 @@ from simlab.problems.parametric.laws.samplers import FromSampler
 from simlab.problems.parametric.losses.builtin import Absolute, Loss, Squared
 from simlab.problems.parametric.losses.users import UsersLoss
 from simlab.problems.parametric.losses.wrapped import Wrapped
+from simlab.problems.parametric.losses.zero_one import ZeroOne
 from simlab.problems.parametric.model import Model, defines
 from simlab.problems.parametric.numerics.batches import show
 from simlab.problems.parametric.rows import from_rows
@@ -29,7 +30,7 @@ from simlab.problems.parametric.spaces import Box, Finite, Space, shortest
 PRIOR, LEAST_FAVOURABLE, WORST, MINIMAX = "prior", "least_favourable", "worst", "minimax"
 """The truths. Claims are judged under `MINIMAX`, which only the bracket has: a row's prior or
 worst θ may be a little easier than the worst case."""
-LOSSES: dict[str, Loss] = {"squared": Squared(), "absolute": Absolute()}
+LOSSES = ("squared", "absolute", "zero_one")
 
 MAX_COORDINATES = 200
 MAX_WIDTH = 100_000
@@ -145,9 +146,17 @@ class Estimation:
                 f"The target of {type(self.model).__name__} is complex, which loss=absolute cannot "
                 "take. Give a loss of your own, such as abs(estimate - truth)."
             )
-        if np.isfinite(self.periods).any() and loss in ("squared", "absolute"):
+        if loss == "zero_one":
+            if self.continuous:
+                raise BadInput(
+                    f"loss=zero_one needs a Finite space or a discrete prior, and θ is continuous "
+                    f"in {type(self.model).__name__}. To forgive small errors, give a loss of your "
+                    "own, such as abs(estimate - truth) > 0.1."
+                )
+            return ZeroOne(self.periods)
+        if np.isfinite(self.periods).any():
             return Wrapped(self.periods, power=2 if loss == "squared" else 1)
-        return LOSSES[loss]
+        return Squared() if loss == "squared" else Absolute()
 
     @property
     def places(self) -> list[str]:
@@ -161,7 +170,8 @@ class Estimation:
 
     def largest_loss(self, low: Floats, high: Floats) -> float:
         """Between any two targets within these ends, for a built-in loss."""
-        far = np.where(np.isfinite(self.periods), low + self.periods / 2, high)
+        wraps = np.isfinite(self.periods)
+        far, low = np.where(wraps, self.periods / 2, high), np.where(wraps, 0, low)
         return float(self.loss.between(far, low))
 
     def _usable(self, end: Floats) -> Floats:
