@@ -5,6 +5,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.problems.parametric.estimation import Estimation
+from simlab.problems.parametric.laws.scores import has_scores
 from simlab.problems.parametric.numerics.batches import distinct
 from simlab.problems.parametric.solve.peaks import (
     HIGHER,
@@ -14,12 +15,12 @@ from simlab.problems.parametric.solve.peaks import (
     searched_box,
     survey,
 )
-from simlab.problems.parametric.solve.starts import FEW, MANY, MOST
+from simlab.problems.parametric.solve.starts import CHEAP, FEW, MANY, MOST
 
 _SELDOM = 0.005
 """If at most this share of the data sets miss their truth's peak, they alone get more searches."""
 _AUDITED = 64
-"""At least this many data sets of a batch, and one in this many, get every search."""
+"""At least this many data sets of a batch, and one in this many, are searched in several ways."""
 
 
 def most_likely(estimation: Estimation, data: Floats, truths: Floats | None = None) -> Floats:
@@ -35,14 +36,18 @@ def most_likely(estimation: Estimation, data: Floats, truths: Floats | None = No
     if truths is None and len(first) == 1:  # A single data set can afford more.
         count = MANY if count > 1 else FEW
     unique, floors = data[first], np.full(len(first), np.finfo(float).min)
-    points, heights, lean = _first_searches(estimation, unique, count, truths is not None)
+    audited = truths is not None and estimation.continuous and len(first) > 2 * _AUDITED
+    peaks = (
+        _audited(estimation, unique, count) if audited else Peaks(estimation, unique, None, count)
+    )
+    points, heights, done = peaks.highest(), peaks.tops, peaks.count - peaks.lean
     if truths is not None:
-        tops = _near_truths(estimation, data, truths, points[which], heights[which], count)
+        tops = _near_truths(estimation, data, truths, points[which], heights[which])
         np.maximum.at(floors, which, tops - HIGHER)
 
     for more in (FEW, MANY, MOST):
         rows = missed = np.flatnonzero(heights < floors)
-        if more <= count - lean or not len(missed):
+        if more <= done or not len(missed):
             continue
         if len(missed) > _SELDOM * len(unique):
             some = missed[:16]
@@ -75,36 +80,40 @@ def _require_finite(estimation: Estimation, points: Floats) -> None:
         )
 
 
-def _first_searches(
-    estimation: Estimation, data: Floats, count: int, checked: bool
-) -> tuple[Floats, Floats, bool]:
-    """Each data set's highest point, its height, and whether hopeless starts were left out.
+def _audited(estimation: Estimation, data: Floats, count: int) -> Peaks:
+    """The first of ever more thorough plans that finds as much as any, on a sample of the data.
 
-    They are left out only if that loses nothing on a sample that gets every search.
+    A plan is a number of searches, and whether it is lean.
     """
-    if count > 1 and checked and len(data) > 2 * _AUDITED:
-        some = np.linspace(0, len(data) - 1, max(_AUDITED, len(data) // _AUDITED)).astype(int)
-        lean = Peaks(estimation, data, None, count, lean=True)
-        if (lean.tops[some] >= Peaks(estimation, data[some], None, count).tops - HIGHER).all():
-            return lean.highest(), lean.tops, True
-    peaks = Peaks(estimation, data, None, count)
-    return peaks.highest(), peaks.tops, False
+    likelihood, size = estimation.likelihood, max(_AUDITED, len(data) // _AUDITED)
+    quick = has_scores(likelihood, estimation.probes[:2])
+    plans = [(count, True), (count, False)]
+    if count == 1:  # A second peak is unlikely, so slow searches get a smaller sample.
+        plans = [(1, False), (FEW, False)]
+        size = min(size, 2 + (16 if quick else 1) * size // len(estimation.space.low) ** 2)
+    elif count == FEW and quick and likelihood.cost < CHEAP:
+        plans.append((MANY, True))
+    some = data[np.linspace(0, len(data) - 1, size).astype(int)]
+    tops = np.array([Peaks(estimation, some, None, n, lean=lean).tops for n, lean in plans])
+    misses = (tops < tops.max(axis=0) - HIGHER).sum(axis=1)
+    searches, lean = plans[misses.argmin()]
+    return Peaks(estimation, data, None, searches, lean=lean)
 
 
 def _near_truths(
-    estimation: Estimation, data: Floats, truths: Floats, points: Floats, tops: Floats, count: int
+    estimation: Estimation, data: Floats, truths: Floats, points: Floats, tops: Floats
 ) -> Floats:
     """A log-likelihood that each estimate must reach: that at the true θ, or atop its peak.
 
-    The first few of these peaks are climbed by heights alone, which checks the scores. If there may
-    be several peaks, so is every one from which the way to the estimate is not all uphill.
+    The first few of these peaks are climbed by heights alone, which checks the scores. So is every
+    other from which the way to the estimate is not all uphill.
     """
     paired = estimation.likelihood.paired
     heights = paired(truths, data)
-    if count > 1:
+    if estimation.continuous:
         way = [paired(between(estimation.space, truths, points, s), data) for s in (0.3, 0.65)]
         with np.errstate(invalid="ignore"):
-            rows = np.flatnonzero(~(np.diff([heights, *way, tops], axis=0) >= 0).all(axis=0))
+            rows = np.flatnonzero(~(np.diff([heights, *way, tops], axis=0) > -1e-6).all(axis=0))
         if len(rows):
             heights[rows] = search(estimation, data, None, rows, truths[rows])[1]
     rows = np.arange(min(1 + 1024 // truths.shape[1] ** 2, 32, len(data)))

@@ -116,7 +116,7 @@ class Peaks:
         truths: Floats | None = None,
         lean: bool = False,
     ) -> None:
-        self.estimation, self.data, self.prior = estimation, data, prior
+        self.estimation, self.data, self.prior, self.lean = estimation, data, prior, lean
         self.points, wanted = table(estimation, prior, count).starts(data, lean)
         if truths is not None:
             self.points = np.concatenate([self.points, truths[:, None]], axis=1)

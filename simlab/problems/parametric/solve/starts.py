@@ -14,6 +14,8 @@ from simlab.problems.parametric.spaces import Box
 
 FEW, MANY, MOST = 8, 64, 256
 """The numbers of searches that a model with several peaks may get."""
+CHEAP = 20
+"""Below this cost of a log-likelihood, a larger table costs less than a search."""
 
 
 class Table:
@@ -27,6 +29,8 @@ class Table:
         points = [self.points]
         if count >= MANY:
             points.append(estimation.domain.random(32 * count, rng))
+        elif count > 1 and estimation.likelihood.cost < CHEAP:
+            points.append(estimation.domain.random(128 * count, rng))
         if not estimation.prior and isinstance(space, Box) and (estimation.too_large or count > 1):
             points.append(space.of_every_magnitude(max(16 * count, 256), rng))
         self.points = np.unique(np.vstack(points), axis=0)
