@@ -19,6 +19,7 @@ from simlab.problems.parametric.solve.starts import CHEAP, FEW, MANY, MOST
 
 _SELDOM = 0.005
 """If at most this share of the data sets miss their truth's peak, they alone get more searches."""
+_OFTEN = 0.1
 _AUDITED = 64
 """At least this many data sets of a batch, and one in this many, are searched in several ways."""
 
@@ -94,8 +95,12 @@ def _audited(estimation: Estimation, data: Floats, count: int) -> Peaks:
     elif count == FEW and quick and likelihood.cost < CHEAP:
         plans.append((MANY, True))
     some = data[np.linspace(0, len(data) - 1, size).astype(int)]
-    tops = np.array([Peaks(estimation, some, None, n, lean=lean).tops for n, lean in plans])
-    misses = (tops < tops.max(axis=0) - HIGHER).sum(axis=1)
+    trials = [Peaks(estimation, some, None, searches, lean=lean) for searches, lean in plans]
+    floors = np.max([trial.tops for trial in trials], axis=0) - HIGHER
+    misses = np.array([np.sum(trial.tops < floors) for trial in trials])
+    # Where the best start often loses, the next few do too, more seldom than a sample can show.
+    if plans[-1] == (MANY, True) and np.mean(trials[0].heights[:, 0] < floors) > _OFTEN:
+        misses[:-1] += 1
     searches, lean = plans[misses.argmin()]
     return Peaks(estimation, data, None, searches, lean=lean)
 
