@@ -16,6 +16,8 @@ _NUMERICAL_LAYERS = (*_ENGINE, "base", "groups", "inequalities", "problems")
 _CALLERS = ("problems/__init__.py", "study/run/rows.py")
 # A file that imports by name, and the folder in which it may find anything.
 _SEARCHES = {"problems/eigenspace/features.py": "problems.eigenspace"}
+# No simulation calls on these. Other problems' bounds choose the priors that their rows draw from.
+_BOUNDS = re.compile(r"problems/eigenspace/(\w+/)?bounds\b")
 
 _COMMENT_OR_STRING = re.compile(
     r"#.*"
@@ -27,12 +29,12 @@ _IMPORT = re.compile(r"from simlab\.?([\w.]*) import (.*)|import simlab\.([\w.]+
 
 
 @functools.cache
-def problem_version(kind: type | None) -> str:
-    """A digest of the code that can compute a built-in problem's rows and bounds.
+def problem_version(kind: type | None, bounds: bool = True) -> str:
+    """A digest of the code that can compute a built-in problem's rows and, if asked, its `bounds`.
 
     A user's problem, given as None, may import anything, so it gets the digest of all the layers.
     """
-    return digest([_code(file).encode() for file in files_behind(kind)])[:16]
+    return digest([_code(file).encode() for file in files_behind(kind, bounds)])[:16]
 
 
 @functools.cache
@@ -42,7 +44,7 @@ def source_version(*further_layers: str) -> str:
     return digest([(_PACKAGE / file).read_bytes() for file in files])
 
 
-def files_behind(kind: type | None) -> list[str]:
+def files_behind(kind: type | None, bounds: bool = True) -> list[str]:
     """The problem's folder, the engine, and all that they import, within functions too."""
     if kind is None:
         return sorted({*_CALLERS, *_files(_NUMERICAL_LAYERS)})
@@ -50,7 +52,8 @@ def files_behind(kind: type | None) -> list[str]:
     found, waiting = set(_CALLERS), _files([*_ENGINE, folder])
     while waiting:
         file = waiting.pop()
-        if file not in found and file.partition("/")[0] in _NUMERICAL_LAYERS:
+        counts = file.partition("/")[0] in _NUMERICAL_LAYERS and (bounds or not _BOUNDS.match(file))
+        if counts and file not in found:
             found.add(file)
             waiting += _files(_imports(file))
             waiting += (f"{package.as_posix()}/__init__.py" for package in Path(file).parents[:-1])

@@ -112,7 +112,7 @@ def test_a_spectrum_file_is_known_by_its_values(workdir):
 def test_a_changed_algorithm_runs_again(simulated, monkeypatch):
     coin(reps=16)
     simulated()
-    monkeypatch.setattr("simlab.study.request.cells.problem_version", lambda kind: "another")
+    monkeypatch.setattr("simlab.study.request.cells.problem_version", lambda *_, **__: "new")
     coin(reps=16)
     assert simulated() == {(1, "flip", 0)}
 

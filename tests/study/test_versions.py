@@ -34,6 +34,18 @@ def test_an_edit_reruns_the_problems_that_can_reach_it(file, rerun, monkeypatch)
     assert [name for name in before if before[name] != after[name]] == rerun.split()
 
 
+def test_eigenspace_bounds_are_no_part_of_a_rows_version():
+    rows, everything = (set(files_behind(problem_class("pca"), bounds)) for bounds in (False, True))
+    assert "problems/eigenspace/bounds/networks/paths.py" in everything - rows
+    reaching = {
+        file.removeprefix("problems/eigenspace/")
+        for file in rows
+        if any(map(versions._BOUNDS.match, versions._files(versions._imports(file))))
+    }
+    # The problem calls on them in `bounds_with` alone, and `features.py` finds them for it.
+    assert reaching == {"problem.py", "features.py"}
+
+
 def test_comments_docstrings_and_line_breaks_do_not_count():
     written = '"""It\'s (new."""\n\ndef f(\n    a,  # "So\n    b,\n):\n    """Doc."""\n\n    g(a)\n'
     assert bare_code(written) == bare_code("def f(a, b):\n    g(a)")

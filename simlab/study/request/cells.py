@@ -36,9 +36,9 @@ class Cell:
 
     Attributes
     ----------
-    id, version
+    id, version, row_version
         `id` is a digest of the problem's identity. `version` changes when simlab's code for the
-        problem, or one of the `inputs`, is edited.
+        problem, or one of the `inputs`, is edited. `row_version` ignores what only bounds use.
     standard, reference
         The problem's own standard estimator, and the one that this study compares others with,
         which is the same unless the user names another.
@@ -51,6 +51,7 @@ class Cell:
 
     id: str
     version: str
+    row_version: str
     model: str | UserCode
     problem: Problem
     settings: dict[str, Any]
@@ -190,7 +191,7 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
     for source in grid.axis(MODEL.key, given[MODEL]):
         model = UserCode.load(source) if is_user_code(source) else source
         kind = problem_class(model)
-        version = problem_version(None if isinstance(model, UserCode) else kind)
+        built_in = None if isinstance(model, UserCode) else kind
         for problem, values in _problems(kind, model, part, use):
             (standard,) = named(problem.reference)
             names = _defaults(problem, claims) if listed is None else []
@@ -206,7 +207,8 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
             advice = problem.advice() if listed is None and not claims else ()
             yield Cell(
                 id=digest(getattr(model, "name", model), problem.identity())[:16],
-                version=digest(version, sorted(inputs.values()))[:16] if inputs else version,
+                version=_with_inputs(problem_version(built_in), inputs),
+                row_version=_with_inputs(problem_version(built_in, bounds=False), inputs),
                 model=model,
                 problem=problem,
                 settings=values,
@@ -244,6 +246,10 @@ def _problems(
         else:
             yield problem, {key: value for key, value in point.items() if key in reader.used}
         use.read |= reader.used
+
+
+def _with_inputs(version: str, inputs: Mapping[str, str]) -> str:
+    return digest(version, sorted(inputs.values()))[:16] if inputs else version
 
 
 def _defaults(problem: Problem, claims: list[Method]) -> list[Any]:

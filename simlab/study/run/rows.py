@@ -62,7 +62,7 @@ class Row(StoredRow):
         own, reference = identity(method), identity(cell.reference)
         # The source names all that the replicates depend on. `recheck` revises it when users'
         # code gives other replicates without having been edited.
-        source = digest(cell.id, cell.version, own, reference, metrics, self.seed, self.fresh)
+        source = digest(cell.id, cell.row_version, own, reference, metrics, self.seed, self.fresh)
         source = store.get("revision", source) or source
         self.record = record = {
             "cell": cell.id,
