@@ -124,11 +124,20 @@ def test_no_bound_and_no_searched_risk_passes_a_proven_worst_case(seed):
         design=["fixed", "random"][seed % 2],
         loss=["pointwise", "l2", "empirical"][seed % 3],
     )
-    ((name, upper),) = problem.proven_worst_cases().items()
+    cases = problem.proven_worst_cases()
     lower = max(bound.value for bound in problem.bounds() if bound.established)
-    assert upper / 100 < lower <= upper * (1 + 1e-9)
-    found, se = mean_and_se(risk(simulate(problem, name, 400)))
-    assert upper / 20 < found <= upper * (1 + 1e-9) + 5 * se
+    least = min(cases.values())
+    assert least / 100 < lower <= least * (1 + 1e-9)
+    for name, upper in cases.items():
+        found, se = mean_and_se(risk(simulate(problem, name, 400)))
+        assert least / 20 < found <= upper * (1 + 1e-9) + 5 * se
+
+
+def test_nearest_neighbours_give_the_upper_end_where_there_is_little_noise():
+    assert regression(n=300, sigma=1e-3, loss="empirical").optimal_with(False).upper == 1e-6
+    ends = regression(n=300, sigma=1e-3, loss="l2").optimal_with(False)
+    assert ends.upper_from == "nearest_neighbours"
+    assert ends.upper == pytest.approx((2 / 301) ** 2 + 1e-6)
 
 
 @pytest.mark.parametrize("point", ["corner", "centre"])

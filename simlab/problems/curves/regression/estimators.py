@@ -1,7 +1,7 @@
 """The regression estimators. Each turns a chunk's replicates into values at their places."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -91,8 +91,12 @@ class Smoother:
 
     @property
     def neighbours_worst_case(self) -> float:
-        """At least the pointwise risk of nearest neighbours on a random design, in the class."""
+        """At least the risk of nearest neighbours on a random design, under any loss but `sup`."""
         model, k, power = self.model, self.neighbours, 1 + 1 / self.model.d
+        if model.loss == "empirical" and k == 1:
+            return model.sigma**2  # Each point is its own nearest neighbour.
+        # The other losses have their point at a corner, where neighbours are farthest.
+        model = replace(model, loss="pointwise")
         ranks = ((k + 1.5) ** power - 1.5**power) / (power * k)
         within = ranks * ((model.n + 1) * model.share(1)) ** (-1 / model.d)
         # Beyond the nearest face of the cube, a ball holds less than its volume.

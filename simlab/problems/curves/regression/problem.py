@@ -169,13 +169,15 @@ class Regression(CurveProblem[Family]):
         ]
 
     def proven_worst_cases(self) -> Mapping[str, float]:
-        model = self.model
-        if model.loss != "pointwise":
-            return {} if model.loss == "sup" else {"pinsker": Pinsker(model).shrinkage.worst_case}
-        if model.side is not None:
-            return {"kernel": affine_minimax_risk(model)}
-        name = "nearest_neighbours"
-        return {name: Smoother.named(model, Method(name)).neighbours_worst_case}
+        model, cases = self.model, {}
+        if model.loss in ("l2", "empirical"):
+            cases["pinsker"] = Pinsker(model).shrinkage.worst_case
+        if model.side and model.loss == "pointwise":
+            cases["kernel"] = affine_minimax_risk(model)
+        if not model.side and model.loss != "sup":
+            name = "nearest_neighbours"
+            cases[name] = Smoother.named(model, Method(name)).neighbours_worst_case
+        return cases
 
     def optimal_with(self, certify: bool | None) -> Optimal | None:
         bracket = super().optimal_with(certify)

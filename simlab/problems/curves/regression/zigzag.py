@@ -67,7 +67,8 @@ class Zigzag:
     def draw(self, rng: np.random.Generator, size: int) -> Floats:
         """The heights at the ends of the blocks, from 0."""
         directions, _ = _paths(rng, size, self.blocks)
-        return self.rise * np.cumulative_sum(2.0 * directions - 1, axis=1, include_initial=True)
+        steps = self.rise * (2 * directions - 1)
+        return np.asarray(np.cumulative_sum(steps, axis=1, include_initial=True))
 
     def values(self, coefficients: Floats, points: Floats) -> Floats:
         along = points[..., 0] * (self.model.n / self.points)
