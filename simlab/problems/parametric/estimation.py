@@ -183,7 +183,9 @@ class Estimation:
         try:
             if finite.any():
                 self.targets(corner[None])
-                self.likelihood.draw(corner[None], np.zeros(1, dtype=int), rng_for("corner"))
+                data = self.likelihood.draw(corner[None], np.zeros(1, dtype=int), rng_for("corner"))
+                if not self.prior:
+                    self.likelihood.crossed(corner[None], data)
         except BadInput:
             return np.where(finite, np.nextafter(corner + 1e-30 * (inner - corner), inner), end)
         return end
