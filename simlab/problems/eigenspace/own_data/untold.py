@@ -18,9 +18,13 @@ from simlab.problems.eigenspace.model.observations.noisy_matrix import NoisyMatr
 from simlab.problems.eigenspace.model.observations.sample import Sample
 from simlab.problems.eigenspace.model.observations.unknown_mean import UnknownMean
 from simlab.problems.eigenspace.model.parts import Channel, Observation, Value
+from simlab.problems.eigenspace.sampling import eigen
 from simlab.problems.eigenspace.sampling.data import Data
 from simlab.problems.eigenspace.spectra.spectrum import Spectrum
 from simlab.problems.eigenspace.svd.observations import NoisyRectangle
+
+# Squaring singular values this far apart costs six digits.
+_STEEP = 1e-3
 
 
 class NotTold(Exception):
@@ -117,6 +121,15 @@ class OwnData(Data):
     """One replicate, whose data are the user's `given` rows."""
 
     given: Floats = field(kw_only=True)
+
+    def leading(self, count: int) -> Floats:
+        """From XᵀX, unless the data show a spectrum so steep that it takes the slower SVD."""
+        if not self.model.observation.symmetric:
+            axes = eigen.principal_axes(rows := self.rows(), count, self.chunk)
+            lengths = np.linalg.norm(rows @ axes, axis=1)
+            if lengths.min() > _STEEP * lengths.max():
+                return axes
+        return super().leading(count)
 
     def _after(self, stage: Observation) -> Floats:
         return self.given[None]
