@@ -8,8 +8,10 @@ from scipy.optimize import linprog
 
 import simlab
 from simlab.base.usercode import UserCode
-from simlab.montecarlo.protocol import Method
+from simlab.montecarlo.protocol import Bound, Method
+from simlab.montecarlo.risk import Mean
 from simlab.montecarlo.streams import Chunk
+from simlab.montecarlo.verdicts import Risk, judge
 from simlab.problems.curves.regression import zigzag
 from simlab.problems.curves.regression.draws import RegressionSample
 from simlab.problems.curves.regression.estimators import Replicates
@@ -202,3 +204,9 @@ def test_a_searched_risk_reads_as_at_least():
     assert [entry[0] for entry in simlab.table(results).iloc[0][["kernel", "shrunk"]]] == ["0", "≥"]
     for points, words in ((risk_points(view), "at least"), (efficiency_points(view), "at most")):
         assert points["name"][points["flag"].str.startswith(words)].tolist() == ["shrunk"]
+
+
+def test_a_search_that_falls_short_of_a_bound_does_not_contradict_it():
+    bound, mean = Bound("any", 1, "minimax", ("worst", "searched")), Mean(0.5, 0.01, 0.48, 0.52)
+    for truth, verdict in (("worst", "contradicted"), ("searched", "inconclusive")):
+        assert judge(Risk(0.48, 0.52, (truth,), mean=mean, reps=1000), bound) == verdict
