@@ -44,7 +44,7 @@ class Errors:
         count, total, origin = self.count, self._by_weight[0], self.centre / self.scale
         mean, square = self._by_weight[1:] / total
         variance = max(square - mean**2, 0)
-        mean_square = self._by_weight @ [origin**2, 2 * origin, 1] / count
+        mean_square = float(self._by_weight @ [origin**2, 2 * origin, 1]) / count
         of_mean_square = self._squares([origin**2, 2 * origin, 1]) - count * mean_square**2
         # Each is the variance of a mean, but for Bessel's correction.
         noises = np.array(

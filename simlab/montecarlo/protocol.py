@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Final, Literal
 
 from simlab.base.arrays import Floats
 from simlab.base.digest import digest
@@ -26,7 +26,7 @@ METRIC = "metric:"
 """Starts the name of a metric's column."""
 ERROR = "error:"
 """Starts the name of a column that holds the error of one coordinate of the target."""
-UNBIASED = "unbiased"
+UNBIASED: Final = "unbiased"
 """What a bound applies to, and needs, if a biased estimator may beat it."""
 MOST_WEIGHT = 2
 """The largest importance weight, which holds because half the replicates are drawn plainly."""

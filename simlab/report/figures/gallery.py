@@ -264,8 +264,10 @@ class Gallery:
             columns = len(panels) if 1 < len(panels) <= 4 else None
             panels = [part for name in coordinates for part in _of_coordinate(name, panels)]
         if chart.x:
-            labels, layout = (axis_label(chart.x), label), {"columns": columns, "log_y": rmse}
-            draw = partial(draw_curves, panels, looks, labels, level=level, **layout)
+            labels = axis_label(chart.x), label
+            draw = partial(
+                draw_curves, panels, looks, labels, columns=columns, level=level, log_y=rmse
+            )
         else:
             draw = partial(draw_ladders, panels, looks, label.replace("\n", " "))
         if (points["high"] > points["low"]).any():

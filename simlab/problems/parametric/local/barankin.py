@@ -112,7 +112,8 @@ def _test_points(ratios: Ratios, frame: Floats, information: Information | None)
         points = theta + np.concatenate((multiples * moves).swapaxes(0, 1))
         points = points[(multiples[:, 0, 0] < ratios.room(moves)[:, None]).ravel()]
     points = points[:most]
-    return points[~np.isnan(ratios.logs(points)).any(axis=1)] if len(points) else points
+    defined: Floats = points[~np.isnan(ratios.logs(points)).any(axis=1)] if len(points) else points
+    return defined
 
 
 def _efficient_moves(information: Information) -> Floats:
@@ -131,7 +132,8 @@ def _along(ratios: Ratios, moves: Floats, multiples: Floats) -> Floats:
     moves = np.vstack([moves, -moves])
     shrink = np.minimum(0.99 * ratios.room(moves) / multiples.max(), 1)
     moves = (moves * shrink[:, None])[shrink > 0.05]
-    return ratios.theta + np.concatenate(multiples[:, None, None] * moves)
+    points: Floats = ratios.theta + np.concatenate(multiples[:, None, None] * moves)
+    return points
 
 
 def _sidelobes(ratios: Ratios, rays: Floats, spread: Floats, floor: float) -> Floats:

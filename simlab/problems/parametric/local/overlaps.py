@@ -104,7 +104,8 @@ def _independent_numbers(factor: Stacked, order: int) -> Floats:
     names = unnamed[: len(factor.arguments) - len(factor.names)] + factor.names
     first, which = distinct(np.vstack(factor.arguments).T.astype(float))
     given = {name: own[:, first] for name, own in zip(names, factor.arguments, strict=True)}
-    copies, moving = np.bincount(which), {k for k, own in given.items() if (own != own[0]).any()}
+    copies = np.bincount(which).astype(float)
+    moving = {name for name, own in given.items() if (own != own[0]).any()}
     if family is stats.norm:
         zeros = np.zeros((factor.count, len(first)))
         return _normal_numbers(given.get("loc", zeros), given.get("scale", zeros + 1), copies)
