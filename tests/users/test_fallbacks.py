@@ -109,6 +109,52 @@ def test_a_fallback_sees_the_same_data(settings, use, fallback, twin):
     np.testing.assert_allclose(results.losses("backed"), results.losses(twin), rtol=1e-5, atol=1e-9)
 
 
+class Count(simlab.Model):
+    def space(self):
+        return simlab.Box(0, 1)
+
+    def law(self, theta):
+        return stats.binom(10, theta)
+
+
+def refuses_small(data):
+    return data / 10 if data > 3 else np.nan
+
+
+def refuses_small_at_once(batch):
+    return np.where(batch > 3, batch / 10, np.nan)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("use", [refuses_small, refuses_small_at_once])
+def test_a_model_falls_back_on_mle(use):
+    row = run([{"use": use, "fallback": "mle"}], model=Count, theta=0.3, reps=40_000).risks.iloc[0]
+    assert_close(row["risk"], row["se"], 0.021)
+    assert_close(*share(row, "fallbacks"), stats.binom.cdf(3, 10, 0.3))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "use", "built_in", "at"),
+    [
+        ("density", lambda X, points: 1 / 0, "kde", "two_point"),
+        ("regression", lambda X, y, points: 1 / 0, "kernel", "two_point"),
+    ],
+)
+def test_a_curve_falls_back_on_its_smoother(model, use, built_in, at):
+    with pytest.warns(simlab.StudyWarning, match="every replicate"):
+        results = run(
+            [{"use": use, "fallback": built_in}, built_in],
+            model=model,
+            n=50,
+            at=at,
+            loss="pointwise",
+            reps=30_000,
+        )
+    backed, own = results.risks.to_dict("records")
+    assert_close(backed["risk"], backed["se"], own["risk"], own["se"])
+
+
 def test_a_wrong_shape_still_ends_the_row():
     with pytest.warns(simlab.StudyWarning, match="Failed: .*shape"):
         results = run([{"use": lambda X: [1, 2], "fallback": "sample_mean"}], **MEAN, reps=8)

@@ -31,7 +31,7 @@ from simlab.problems.curves.density.bounds import BOUNDS, Flip, build
 from simlab.problems.curves.density.draws import Family
 from simlab.problems.curves.density.model import BumpFamily, DensityModel
 from simlab.problems.curves.hypotheses import CurveProblem, best_route, worst_simulation
-from simlab.problems.fits import Fit, Scorer, built_in_name
+from simlab.problems.fits import Fit, Scorer, built_in_name, with_fallback
 from simlab.users.estimator import UserEstimator
 
 MAX_BUMPS = 20_000
@@ -180,6 +180,7 @@ class Density(CurveProblem[Family]):
         if bumps > MAX_BUMPS:
             raise Unsupported(f"the family has {bumps} bumps, over the limit of {MAX_BUMPS}")
         estimator, counts = self._estimator(method, bumps), None
+        fitted = with_fallback(lambda each: self._estimator(each, bumps).fit, method)
         if model.loss == "pointwise" and estimator.reach < math.inf:
             height = max(ceilings.height(model), 1) if searched else 1
             reaches = self._default_bandwidth(), estimator.reach
@@ -190,7 +191,7 @@ class Density(CurveProblem[Family]):
         def run(family: Family, chunk: Chunk) -> Columns:
             sample = draws.sample(family, chunk, estimator.reach if nearest else None)
             nodes, weights = draws.places(family, estimator.scale)
-            fit, truths = estimator.fit(chunk, sample, nodes), sample.truths(nodes)
+            fit, truths = fitted(chunk, sample, nodes), sample.truths(nodes)
             loss = np.sum(weights * (fit.values - truths) ** 2, axis=1)
             rule = {"points": [nodes] * chunk.size, "weights": [weights] * chunk.size}
             return scorer.columns(chunk, fit, truths, loss, **rule)

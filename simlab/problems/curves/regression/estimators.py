@@ -1,8 +1,9 @@
 """The regression estimators. Each turns a chunk's replicates into values at their places."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -179,17 +180,20 @@ class UsersRegression:
     radius = math.inf
     tuning = ""
 
-    def __init__(self, model: RegressionModel, method: Method) -> None:
+    def __init__(
+        self, model: RegressionModel, method: Method, fallback: Callable[[Replicates], Fit] | None
+    ) -> None:
         offered = {"lipschitz": model.lipschitz, "sigma": model.sigma}
         self.user = UserEstimator(method, ("X", "y", "points"), offered, fit=_fit_and_predict)
-        self.sigma = model.sigma
+        self.sigma, self.fallback = model.sigma, fallback
 
     def __call__(self, drawn: Replicates) -> Fit:
         design, places = drawn.sample.points, drawn.places
         y = drawn.at(design) + self.sigma * drawn.sample.noise
-        return Fit.by_user(
+        fit = Fit.by_user(
             self.user, drawn.chunk, lambda at: (design[at], y[at], places[at]), places.shape[1]
         )
+        return fit.or_else(partial(self.fallback, drawn)) if self.fallback else fit
 
 
 def _fit_and_predict(regressor: Any, design: Floats, responses: Floats, places: Floats) -> Any:

@@ -49,10 +49,15 @@ class Estimator:
         self.solved, estimation = solved, solved.estimation
         self.name = built_in_name(method, listed := built_in_for(solved))
         self.user = None if self.name else UserEstimator(method, ["data"], fields)
+        self.fallback: Estimator | None = method.fallback and Estimator(
+            solved, method.fallback, fields
+        )
         if self.user:
             self.user.is_complex = estimation.likelihood.complex_target
         if self.name:
             self.steps = method.settings(*listed[self.name].parameters).optional(STEPS)
+        if self.fallback and self.fallback.name == "bayes" and not self.fallback.rule:
+            raise Unsupported("the Bayes rule needs Markov chains, and so cannot be a fallback")
         if self.name == "bayes":
             if estimation.why_no_rule:
                 raise Unsupported(estimation.why_no_rule)
@@ -76,7 +81,9 @@ class Estimator:
                 return [tuple(part[at] for part in batch) if type(batch) is tuple else batch[at]]
 
             fit = Fit.by_user(self.user, chunk, one, *estimation.target_shape, batch=batch)
-            return fit._replace(values=as_rows(fit.values, self.user.is_complex))
+            fit = fit._replace(values=as_rows(fit.values, self.user.is_complex))
+            fallback = self.fallback
+            return fit.or_else(lambda: fallback(data, chunk, truths)) if fallback else fit
         if self.name == "mle":
             modes = mle.most_likely(estimation, data, truths)
             first, which = distinct(modes)
