@@ -144,7 +144,8 @@ class Pairs:
         """Short shifts grow by a ratio, and long ones by a step, so as to meet the sidelobes."""
         with np.errstate(divide="ignore", invalid="ignore"):
             span = np.nanmin(np.ptp(self._draws, axis=0) / abs(direction))
-        size = 16 if self.integrated else max(self.size // 64 // coordinates, self.size // 256, 8)
+        size = 16 if self.integrated else max(self.size // 64 // coordinates, 32)
+        size = min(size, self.size // 64)
         count = max((64 if self.integrated else 24) // coordinates, 8)
         shortest = min(0.1, span / 50)
         if self._line:  # Where the support moves, the Fisher information misses the scale.

@@ -23,7 +23,7 @@ def weiss_weinstein(pairs: Pairs) -> float:
         raise Inapplicable("no shift that was tried changes the target and leaves the laws alike")
     if not pairs.integrated:
         return certified(pairs, risks, shifts, 2 * pairs.size)
-    return sum(_integrated(pairs, shifts[index], index) for index in np.flatnonzero(risks))
+    return sum(_integrated(pairs, shift, at) for at, shift in enumerate(shifts) if risks[at])
 
 
 def certified(pairs: Pairs, risks: Floats, shifts: Floats, size: int) -> float:
@@ -42,7 +42,9 @@ def _integrated(pairs: Pairs, shift: Floats, coordinate: int) -> float:
         signs = np.where(places[0] < 0.5, 1.0, -1.0)[:, None]
         return _terms(pairs.walk(signs * shift, 2, places[1], rng_for("unused")), coordinate)
 
-    (gain, cost), errors = pairs.integral(terms, 256 if len(pairs.trials) < 4 else 64)
+    (gain, cost), errors = pairs.integral(
+        terms, min(256 if len(pairs.trials) < 4 else 64, pairs.size // 4)
+    )
     return float(max(gain - errors[0], 0) ** 2 / (2 * (cost + errors[1]) + 1e-12))
 
 
@@ -52,7 +54,7 @@ def _terms(walk: Walk, coordinates: Integers | int) -> Floats:
     near, far = walk.affinities()
     turns = np.where(first * second < 0, -1, 1) * (first != 0) * (second != 0)
     costs = (first != 0) * (walk.ratios[0] > -np.inf) * (1 - turns * far)
-    return walk.weights * np.array([abs(first) * near, costs])
+    return np.asarray(walk.weights * np.array([abs(first) * near, costs]))
 
 
 def _best_shift(pairs: Pairs, trial: Trial, coordinate: int) -> tuple[float, Floats]:
