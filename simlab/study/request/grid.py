@@ -75,7 +75,7 @@ def _is_one_value(setting: Setting[Any], settings: Mapping[str, Any]) -> bool:
         sizes = listed(settings.get(setting.one_for_each))
         return _depth(value) == 1 and sizes == [len(listed(value))]
     if setting.holds_words:
-        return is_list(value) and not any(map(is_list, value))
+        return is_list(value) and not any(map(is_list, listed(value)))
     return setting.holds_matrix and _depth(value) in (1, 2)
 
 

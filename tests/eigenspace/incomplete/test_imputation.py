@@ -7,7 +7,7 @@ import simlab
 from simlab.base.errors import Unsupported
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
-from simlab.montecarlo.streams import Chunk
+from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import choices
 from tests.eigenspace.estimators.test_competitors import assert_less
 from tests.eigenspace.incomplete.support import drawn
@@ -64,6 +64,14 @@ def test_it_runs_by_default_and_rows_say_who_fills_with_zeros():
     assert rows.loc[(0.5, "soft_impute"), "risk"] < rows.loc[(0.5, "pca"), "risk"] / 5
     filled = rows["detail"].fillna("").str.contains("taken for zero")
     assert rows.index[filled].tolist() == [(0.5, "pca")]
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0])
+def test_the_row_says_so_too_where_users_code_hides_entries(filler):
+    problem = simlab.problem(**SIGNAL, corrupt=lambda X: np.where(X > 1, filler, X))
+    tuning = problem.simulation(Method("optimal_shrinker")).tune(Pilot("gaps"))
+    assert ("taken for zero" in tuning["detail"]) == np.isnan(filler)
+    assert problem.simulation(Method("soft_impute")).tune is None
 
 
 def test_it_does_not_estimate_a_covariance():

@@ -77,12 +77,6 @@ class Estimator(ABC):
         gram = costs.product(side, self.model.p, side)
         self.seconds = 10 * costs.NUMPY_CALL + gram + costs.decomposition(self.model.p, side)
 
-    @property
-    def remarks(self) -> str:
-        """`detail`, and whether it takes missing entries for zeros."""
-        fills = self.model.observation.has_gaps and not self.sees_gaps
-        return "; ".join(filter(None, [self.detail, "missing entries are taken for zero" * fills]))
-
     def check(self) -> None:
         """Raise `Unsupported` if it cannot run on its model."""
         if self.model.observation.symmetric and not self.takes_symmetric:

@@ -1,6 +1,7 @@
 """The plain route, which defines every risk: draw U, draw the data, estimate, score."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from simlab.base import costs
 from simlab.base.arrays import Floats
+from simlab.base.errors import BadOutput, ReplicateFailed
+from simlab.base.returned import real_array
 from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk, Pilot
@@ -15,7 +18,7 @@ from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.estimators.users import TOLERANCE, UsersOwn
 from simlab.problems.eigenspace.model.estimates import Basis, Estimates
 from simlab.problems.eigenspace.model.losses.loss import SUBSPACE
-from simlab.problems.eigenspace.model.parts import Prior
+from simlab.problems.eigenspace.model.parts import Prior, stages
 from simlab.problems.eigenspace.model.placements import Placement
 from simlab.problems.eigenspace.routes import worst_case
 from simlab.problems.eigenspace.sampling import draws, extremes
@@ -114,9 +117,10 @@ class Trial:
         trial = replace(self, prior=model.prior) if searches else self
         # Built-in estimators refuse the cells in which extreme samples would decide their risk.
         extreme = extremes.extreme_for(loss) if isinstance(estimator, UsersOwn) else None
+        has_detail = estimator.detail or self._may_fill_gaps
 
         def tune(pilot: Pilot) -> dict[str, Any]:
-            tuning: dict[str, Any] = {"detail": estimator.remarks}
+            tuning: dict[str, Any] = {"detail": self._detail(pilot)}
             if searches and not self.has_one_risk:
                 tuning = self._search(pilot, seconds, own.largest_chunk)
             if extreme and (spoilt := extremes.spoilt_columns(extreme, loss, self._score, pilot)):
@@ -134,10 +138,29 @@ class Trial:
             ceiling=loss.ceiling,
             traits=estimator.traits,
             min_reps=estimator.min_reps,
-            tune=tune
-            if estimator.remarks or extreme or (searches and not self.has_one_risk)
-            else None,
+            tune=tune if has_detail or extreme or (searches and not self.has_one_risk) else None,
         )
+
+    @property
+    def _may_fill_gaps(self) -> bool:
+        """Whether it puts zeros for missing entries, which users' code may also make."""
+        observation = self.estimator.model.observation
+        runs_users_code = any(stage.code_versions for stage in stages(observation))
+        return not self.estimator.sees_gaps and (observation.has_gaps or runs_users_code)
+
+    def _detail(self, pilot: Pilot) -> str:
+        model, details = self.estimator.model, [self.estimator.detail]
+        if self._may_fill_gaps and (model.observation.has_gaps or self._shows_gaps(pilot)):
+            details.append("missing entries are taken for zero")
+        return "; ".join(filter(None, details))
+
+    def _shows_gaps(self, pilot: Pilot) -> bool:
+        """Whether a trial sample holds NaN. A fault in users' code is left for the run to tell."""
+        model = self.estimator.model
+        with suppress(ReplicateFailed, BadOutput, ValueError):
+            (data,) = self.drawn_as.blocks(model, pilot.chunk("gaps", 1), True, prior=model.prior)
+            return bool(np.isnan(real_array(data.observed()[0])).any())
+        return False
 
     def _search(self, pilot: Pilot, seconds: float, largest_chunk: int) -> dict[str, Any]:
         model = self.estimator.model
@@ -148,7 +171,7 @@ class Trial:
             budget=int(np.clip(4 / seconds, 1000, 12_000)),
             largest_chunk=largest_chunk,
         )
-        details = filter(None, [worst_case.describe(model, frame), self.estimator.remarks])
+        details = filter(None, [worst_case.describe(model, frame), self._detail(pilot)])
         return {"frame": frame.tolist(), "detail": "; ".join(details)}
 
 

@@ -62,7 +62,7 @@ class SoftImpute(Estimator):
         sigma = self.model.observation.clean.white_noise
         sigmas = None if sigma is None else sigma / units[:, 0]
         axes = eigen.principal_axes(rows / units, min(self.rank, rows.shape[1]), data.chunk)
-        return units * self._iterate(rows / units, seen, axes.mT, sigmas)
+        return np.asarray(units * self._iterate(rows / units, seen, axes.mT, sigmas))
 
     def _iterate(self, rows: Floats, seen: Booleans, axes: Floats, sigmas: Floats | None) -> Floats:
         """Accelerated steps, each with one round of the power method in place of a whole SVD."""
