@@ -115,6 +115,15 @@ def test_the_two_ends_of_a_flat_prior_are_confused():
     assert_mean(columns["estimate"], crossing * (2 * np.pi) ** 2)
 
 
+@pytest.mark.slow
+def test_a_narrow_far_peak_is_found():
+    """θ² gives the size of θ almost exactly, and the second number its sign, but for 1 in 10⁶."""
+    mirror = model(Box(-50, 50), lambda t: stats.norm([t * t, t], [0.01, 1]))
+    estimator = own(lambda batch: np.sign(batch[:, 1]) * batch[:, 0] ** 0.5)
+    columns = simulate(simlab.problem(model=mirror, theta=4.75), estimator, 200_000)
+    assert_mean(columns["estimate"], 9.5**2 * stats.norm.sf(4.75) + (0.01 / 9.5) ** 2)
+
+
 @pytest.mark.parametrize("snr_db", [-10, 10])
 def test_draws_stay_plain_far_from_the_threshold(snr_db):
     problem = simlab.problem(model=Tone, theta=[0.7, 0.3], snr_db=snr_db)

@@ -130,6 +130,18 @@ class Outliers:
             ratios = np.minimum(mixed / np.maximum(chances[which, -1], 1e-280), 1e300)
         return np.where(has_rival, ratios, 1)
 
+    @property
+    def covers(self) -> bool:
+        """Whether the rivals serve every truth.
+
+        Under a prior, each θ may have a narrow far peak of its own, such as −θ. The rivals meet
+        those only if they lie on a line, so close that the data confuse each with its neighbour.
+        """
+        if self.theta is not None or self.line is None:
+            return self.theta is not None
+        affinities = np.exp(self.laws.log_affinities(self.laws).diagonal(1))
+        return len(affinities) > 8 and bool(np.quantile(affinities, 0.25) > 0.25)
+
     @functools.cached_property
     def worth(self) -> Worth:
         """From a pilot, whose estimator takes the likeliest of the rivals and the truth.
@@ -175,10 +187,10 @@ def outliers_of(estimation: Estimation, theta: tuple[float, ...] | None) -> Outl
     return None
 
 
-def finds_far_peaks(estimation: Estimation, at_theta: bool) -> bool:
-    """Whether the search for rivals is thorough enough to replace one on the likelihood."""
+def finds_far_peaks(estimation: Estimation) -> bool:
+    """Whether at one θ the search for rivals is thorough enough to replace one for peaks."""
     known = Exponential.of(estimation.likelihood, estimation.probes[:1]) is not None
-    return known and (at_theta or len(estimation.space.low) == 1) and _count(estimation) >= 1024
+    return known and _count(estimation) >= 1024
 
 
 def _find(estimation: Estimation, theta: Floats | None) -> Outliers | None:
@@ -226,10 +238,11 @@ def _candidates(
     if not estimation.continuous:
         return estimation.cover
     points = estimation.domain.random(count, rng)
-    if theta is None or len(theta) <= 2:
+    if theta is None:
         return points
-    kept = rng.random(points.shape) < rng.random((count, 1))
-    points = estimation.space.project(np.where(kept, theta, points))
+    if len(theta) > 2:
+        kept = rng.random(points.shape) < rng.random((count, 1))
+        points = estimation.space.project(np.where(kept, theta, points))
     return np.vstack([points, _climbed(estimation, theta, points, near, rng)])
 
 
@@ -247,13 +260,16 @@ def _climbed(
 
     best = np.argsort(-(heights := log_risks(points)), kind="stable")[: len(points) // 32]
     points, heights = points[best], heights[best]
-    for _ in range(32):
-        lengths = 10 ** rng.uniform(-3, -1, (len(points), 1))
+    lengths = np.full((len(points), 1), len(heights) ** (-1 / len(theta)) / 8)
+    for _ in range(64):
         steps = lengths * rng.standard_normal((len(points), len(estimation.axes)))
         tried = space.project(space.wrap(points + steps @ estimation.axes))
         higher = (found := log_risks(tried)) > heights
         points[higher], heights[higher] = tried[higher], found[higher]
-    return points
+        lengths *= np.where(higher, 1.5, 0.7)[:, None]
+    # Those that ended as near as they may be are on the truth's own peak.
+    further = near._replace(distance=1.5 * near.distance)
+    return np.asarray(points[_far_losses(estimation, theta[None], points, further)[0] > 0])
 
 
 def _near(estimation: Estimation, theta: Floats | None, rng: np.random.Generator) -> Near:

@@ -98,8 +98,10 @@ class ModelTrial:
         except (ReplicateFailed, Unsupported):
             rarity = 1.0  # The data at fault may never arise under this row's truth.
         if mixture := self._outliers(tuning):
-            far, rarity = mixture.worth.rarity, rarity / MOST_WEIGHT
-        elif outliers.finds_far_peaks(estimation, theta is not None):
+            rarity /= MOST_WEIGHT
+        if mixture and mixture.covers:
+            far = mixture.worth.rarity
+        elif theta is not None and outliers.finds_far_peaks(estimation):
             far = 1.0
         else:
             far = peaks.rarity(estimation, theta)
