@@ -12,6 +12,7 @@ from simlab.base.usercode import UserCode
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.users.estimator import Arguments, Extras, UserEstimator
+from simlab.users.incidents import standing_in
 from simlab.users.measures import metric_columns
 
 
@@ -52,7 +53,8 @@ class Fit(NamedTuple):
         failed = np.isnan(self.values).reshape(len(self.values), -1).any(axis=1)
         if not failed.any():
             return self
-        other, values, extras = fallback(), self.values.copy(), list(self.extras)
+        with standing_in(np.flatnonzero(failed).tolist()):
+            other, values, extras = fallback(), self.values.copy(), list(self.extras)
         values[failed] = other.values.reshape(values.shape)[failed]
         for at in np.flatnonzero(failed).tolist() if other.extras else ():
             extras[at] = other.extras[at]

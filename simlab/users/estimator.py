@@ -13,7 +13,7 @@ from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk
 from simlab.users.arguments import named_settings
 from simlab.users.batches import BATCH, Answers, Batches, on_one, stacked
-from simlab.users.incidents import Incident, hearing_warnings, note
+from simlab.users.incidents import Incident, hearing_warnings, needed_positions, note
 from simlab.users.objects import Blueprint
 from simlab.users.seeding import each_replicate, generators
 
@@ -117,9 +117,9 @@ class UserEstimator:
     ) -> tuple[list[Any], list[Extras]]:
         """The estimates, whose shapes may vary, and their extras.
 
-        An estimate is None where the method's `fallback` must stand in for it.
-        `data` may have no side effects. `shapes` and `offered` replace, for this chunk, those that
-        the constructor was given.
+        An estimate is None where the method's `fallback` must stand in for it, or where this is
+        a fallback that is not needed. `data` may have no side effects. `shapes` and `offered`
+        replace, for this chunk, those that the constructor was given.
         """
         if self.batched:
             samples, *others = zip(*map(data, range(chunk.size)), strict=True)
@@ -172,6 +172,8 @@ class UserEstimator:
             return checked_array(estimate, *shapes, is_complex=self.is_complex), extras
 
         def replicate(position: int) -> tuple[Any, Extras, Incident]:
+            if needed is not None and position not in needed:
+                return None, {}, _UNEVENTFUL
             given = data(position)
             heard.clear()
             try:
@@ -183,7 +185,7 @@ class UserEstimator:
                 return None, {}, Incident(f"{kind}{error}", *heard[:1])
             return estimate, extras, Incident("", heard[0]) if heard else _UNEVENTFUL
 
-        with hearing_warnings() as heard:
+        with hearing_warnings() as heard, needed_positions() as needed:
             calls = each_replicate(chunk, self.code, replicate)
         estimates, extras, incidents = map(list, zip(*calls, strict=True))
         note(chunk, incidents)

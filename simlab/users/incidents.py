@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ class Incident(NamedTuple):
 
 _incidents: ContextVar[dict[int, Incident]] = ContextVar("incidents")
 _heard: ContextVar[list[str]] = ContextVar("heard")
+_needed: ContextVar[frozenset[int] | None] = ContextVar("needed", default=None)
 _listening, _listeners, _hook = threading.Lock(), 0, ExitStack()
 
 
@@ -55,6 +56,30 @@ def incident_columns(chunk: Chunk, noted: dict[int, Incident]) -> dict[str, Floa
                 name = prefix + " ".join(first.split())[:_LONGEST_MESSAGE]
                 columns[name] = np.array(list(map(bool, messages)), float)
     return columns
+
+
+@contextmanager
+def standing_in(failed: Iterable[int]) -> Iterator[None]:
+    """Have a fallback of the user's called only at these positions of the chunk.
+
+    Elsewhere it would waste time, and might fail where nobody needs it.
+    """
+    earlier = _needed.get()
+    token = _needed.set(frozenset(failed) if earlier is None else earlier.intersection(failed))
+    try:
+        yield
+    finally:
+        _needed.reset(token)
+
+
+@contextmanager
+def needed_positions() -> Iterator[frozenset[int] | None]:
+    """Where to call the user's code, or None for everywhere. What it calls in turn is not bound."""
+    needed, token = _needed.get(), _needed.set(None)
+    try:
+        yield needed
+    finally:
+        _needed.reset(token)
 
 
 @contextmanager

@@ -96,7 +96,11 @@ def estimator_for(method: Method, loss: Loss, offered: Callable[[], dict[str, An
         if method.fallback and method.fallback.name in solver.NAMES and not method.fallback.code:
             raise Unsupported("the Bayes rule cannot be a fallback here; choose another, as pca")
         if method.fallback:
-            own.back_with(estimator_for(method.fallback, loss, offered))
+            try:
+                own.back_with(estimator_for(method.fallback, loss, offered))
+            except Unsupported as error:
+                name = method.fallback.shown
+                raise Unsupported(f"its fallback, {name}, cannot run: {error}") from None
         return own
     named = [kind for kind in ESTIMATORS if kind.name == method.name]
     if not named:

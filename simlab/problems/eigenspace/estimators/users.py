@@ -1,5 +1,6 @@
 """Users' own estimators of a subspace: functions, and classes in scikit-learn's style."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from simlab.problems.eigenspace.sampling.eigen import carries_target, require_pr
 from simlab.users.arguments import takes_d_second
 from simlab.users.coordinates import fit_in_coordinates
 from simlab.users.estimator import Extras, UserEstimator
+from simlab.users.incidents import standing_in
 from simlab.users.objects import fitted_attribute, last_step
 
 # For the tests of symmetry and idempotence. It allows the rounding of single precision.
@@ -83,12 +85,17 @@ class UsersOwn(Estimator):
         )
         failed = [at for at, output in enumerate(outputs) if output is None]
         if failed and self.fallback:
-            estimates = self.fallback.estimate(data)
-            answers = self.as_output(estimates)
+            with standing_in(failed):
+                answers, theirs = self._outputs_of(self.fallback, data)
             for at in failed:
-                outputs[at] = answers[at]
-                extras[at] = estimates.extras[at] if estimates.extras else {}
+                outputs[at], extras[at] = answers[at], theirs[at] if theirs else {}
         return outputs, extras
+
+    def _outputs_of(self, other: Estimator, data: Data) -> tuple[list[Floats], Sequence[Extras]]:
+        if isinstance(other, UsersOwn):
+            return other.outputs(data)
+        estimates = other.estimate(data)
+        return list(self.as_output(estimates)), estimates.extras
 
     def check(self) -> None:
         if not self.code.is_object and "indices" not in self.code.names:
