@@ -38,6 +38,19 @@ def test_steins_risk_of_the_sample_covariance_is_the_wisharts(settings, exact):
     assert_close(found["risk"], found["se"], exact)
 
 
+@pytest.mark.slow
+def test_steins_loss_is_refused_only_where_its_own_moments_fail():
+    found = row(**SPIKES | {"n": 12}, target="inverse", loss="stein", reps=30_000)
+    assert_close(found["risk"], found["se"], 5 * 12 / 6 + log_determinant(12, 5) - 5)
+    for settings, reason in [
+        ({"target": "inverse", "n": 6}, "infinite mean"),
+        ({"target": "inverse", "n": 8}, "no variance"),
+        ({"target": "matrix", "df": 3}, "no variance"),
+    ]:
+        assert reason in row(**SPIKES | settings, loss="stein")["reason"]
+    assert row(**SPIKES, df=8, target="matrix", loss="stein", reps=500)["risk"] > 0
+
+
 def test_the_operator_norm_matches_a_plain_simulation():
     rows = np.random.default_rng(0).standard_normal((60_000, 20, 5)) * EIGENVALUES**0.5
     errors = rows.mT @ rows / 20 - np.diag(EIGENVALUES)

@@ -22,11 +22,10 @@ from simlab.problems.eigenspace.sampling.data import Data
 from simlab.problems.eigenspace.sampling.eigen import require_precision
 from simlab.problems.eigenspace.sampling.rare import needed_tilt
 
-# The least eigenvalue of XᵀX is below ε with a chance of order ε^((|n − p| + 1)/2). So the squared
-# error of its reciprocal has a mean from |n − p| = 4 on, and a variance from 8 on.
-_SPARE_FOR_MEAN, _SPARE_FOR_VARIANCE = 4, 8
-# The squared error of XᵀX is of degree 4 in a row, and its variance of degree 8.
-_DF_FOR_MEAN, _DF_FOR_VARIANCE = 4, 8
+# The least eigenvalue of XᵀX is below ε with a chance of order ε^((|n − p| + 1)/2). So a loss of
+# degree k in its reciprocal has a mean from |n − p| = 2k on, and a variance from 4k on. A loss of
+# degree k in XᵀX is of degree 2k in a row, so t rows need a df above the same two numbers.
+_FOR_MEAN, _FOR_VARIANCE = 2, 4
 _LEAST_ROWS = 12
 _ROOT_5 = math.sqrt(5)
 
@@ -47,8 +46,8 @@ class CovarianceMethod(Estimator):
         super().check()
         if self.model.observation.symmetric:
             require_precision(self.model, squares=False)
-        if not self.inverts and (fault := long_rows(self.model)):
-            raise Unsupported(f"{fault}; raise df above {_DF_FOR_VARIANCE}")
+        if not self.inverts and (fault := long_rows(self.loss)):
+            raise Unsupported(f"{fault}; raise df above {_FOR_VARIANCE * self.loss.degree}")
 
 
 class PlainMatrix(CovarianceMethod):
@@ -78,7 +77,7 @@ class PlainMatrix(CovarianceMethod):
                 f"the sample covariance has rank {model.n} < p = {model.p}, and so no inverse; "
                 f"raise n, or {others}"
             )
-        if fault := nearly_singular(model):
+        if fault := nearly_singular(self.loss):
             exact = f" (it is exactly {self.exact_risk:.6g})" if self.exact_risk else ""
             raise Unsupported(f"{fault}{exact}; raise n, or {others}")
         _require_full_rows(model, others)
@@ -170,7 +169,7 @@ class NonlinearShrinkage(CovarianceMethod):
             raise Unsupported(f"its kernel reaches below zero unless n ≥ {_LEAST_ROWS}; raise n")
         if self.inverts:
             others = "use ledoit_wolf, oas or bayes"
-            if fault := nearly_singular(self.model):
+            if fault := nearly_singular(self.loss):
                 raise Unsupported(f"{fault}; move n away from p, or {others}")
             _require_full_rows(self.model, others)
 
@@ -243,7 +242,7 @@ def plain_risk(loss: MatrixError) -> float | None:
     counts, n, p = model.spectrum.counts, model.n, model.p
     squares, squared_trace = float(counts @ loss.levels**2), float(counts @ loss.levels) ** 2
     if loss.is_inverse:
-        if type(observation) is not GaussianSample or (spare := n - p) < _SPARE_FOR_MEAN:
+        if type(observation) is not GaussianSample or (spare := n - p) < _FOR_MEAN * loss.degree:
             return None
         # The inverse Wishart's second moments, in fractions since the terms cancel at large n.
         second = Fraction(n * n, spare * (spare - 1) * (spare - 3))
@@ -253,30 +252,30 @@ def plain_risk(loss: MatrixError) -> float | None:
         return sigma**2 * p * (p + 1)
     if type(observation) is GaussianSample:
         return (squares + squared_trace) / n
-    if type(observation) is StudentSample and (df := observation.df) > _DF_FOR_MEAN:
+    if type(observation) is StudentSample and (df := observation.df) > _FOR_MEAN * loss.degree:
         second_moment, fourth_moment = df / (df - 2), df / (df - 2) * df / (df - 4)
         variance = fourth_moment * (squared_trace + 2 * squares) - second_moment**2 * squares
         return (2 / (df - 2)) ** 2 * squares + variance / n
     return None
 
 
-def long_rows(model: EigenspaceModel) -> str:
+def long_rows(loss: Loss) -> str:
     """The reason that heavy tails make the risk of XᵀX impossible to simulate, or "" if none."""
-    df = model.observation.clean.tail_df
-    if df > _DF_FOR_VARIANCE:
+    df = loss.model.observation.clean.tail_df
+    if df > _FOR_VARIANCE * loss.degree:
         return ""
-    return f"at df={df:g}, the squared error of XᵀX has {_lack(df > _DF_FOR_MEAN)}"
+    return f"at df={df:g}, the loss of XᵀX has {_lack(df > _FOR_MEAN * loss.degree)}"
 
 
-def nearly_singular(model: EigenspaceModel) -> str:
+def nearly_singular(loss: Loss) -> str:
     """The reason that n near p makes the risk of (XᵀX)⁻¹ impossible to simulate, or "" if none."""
-    observation = model.observation
+    model, observation, ample = loss.model, loss.model.observation, _FOR_VARIANCE * loss.degree
     rank = model.n - (observation.centres and observation.clean.has_t_rows)
-    if observation.symmetric or (spare := abs(rank - model.p)) >= _SPARE_FOR_VARIANCE:
+    if observation.symmetric or (spare := abs(rank - model.p)) >= ample:
         return ""
     return (
-        f"with n within {_SPARE_FOR_VARIANCE - 1} of p, the squared error of an inverse of XᵀX has "
-        f"{_lack(spare >= _SPARE_FOR_MEAN)}"
+        f"with n within {ample - 1} of p, the loss of an inverse of XᵀX has "
+        f"{_lack(spare >= _FOR_MEAN * loss.degree)}"
     )
 
 

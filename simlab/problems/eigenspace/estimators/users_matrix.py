@@ -27,7 +27,7 @@ class UsersMatrix(UsersOwn):
 
     def __init__(self, loss: Loss, method: Method, offered: dict[str, Any]) -> None:
         super().__init__(loss, method, offered | {"d": loss.model.d})
-        fault = (nearly_singular if loss.target == INVERSE else long_rows)(self.model)
+        fault = (nearly_singular if loss.target == INVERSE else long_rows)(loss)
         self.detail = fault and f"trust it only if it is regularised: {fault}"
 
     def adapter(self, method: Method, offered: dict[str, Any]) -> UserEstimator:

@@ -96,7 +96,7 @@ class InverseProbabilityMatrix(Reweighting):
         clean = self.model.observation.clean
         if not (clean.has_covariance or clean.symmetric):
             raise Unsupported("it estimates a covariance or a symmetric signal")
-        if fault := long_rows(self.model):
+        if fault := long_rows(self.loss):
             raise Unsupported(f"{fault}; raise df")
 
     def estimate(self, data: Data) -> Estimates:

@@ -33,12 +33,15 @@ class Loss(ABC):
         Whether rotating both the estimate and the truth leaves the loss unchanged.
     weighs_levels
         Whether a larger eigenvalue makes an error in its direction cost more.
+    degree
+        The power of a huge estimate's size with which the loss grows.
     """
 
     name: ClassVar[str]
     target: ClassVar[str] = SUBSPACE
     invariant: ClassVar[bool] = True
     weighs_levels: ClassVar[bool] = False
+    degree: ClassVar[int] = 2
 
     model: EigenspaceModel
 

@@ -73,6 +73,7 @@ class SteinLoss(SpectralLoss):
     """tr(Σ̂Σ⁻¹) − log det(Σ̂Σ⁻¹) − p, where Σ is the target."""
 
     name, target, frobenius = "stein", MATRIX, MatrixError
+    degree = 1
 
     def __post_init__(self) -> None:
         levels = self.standard.levels
