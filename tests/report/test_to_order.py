@@ -61,6 +61,44 @@ def test_a_label_stays_text(results):
     assert r"50\% \textbackslash{}x" in simlab.latex(results, labels={"pca": r"50% \x"})
 
 
+def test_a_winner_takes_a_label_whole(results):
+    for cells in ({}, {"n": 30}):
+        assert "Ours" in simlab.table(results, labels={"leading (best)": "Ours"}, **cells)
+
+
+def test_what_cannot_be_shown_is_refused(results):
+    with pytest.raises(simlab.BadInput, match="number 4"):
+        simlab.table(results, labels={4: "strong"})
+    with pytest.raises(simlab.BadInput, match="'bound' is no estimator"):
+        simlab.table(results, columns=["pca", "bound"], numeric=True)
+
+
+@pytest.mark.slow
+def test_the_note_owns_up_to_a_fallback():
+    def fussy(X):
+        return X[0] if X[0] > 0 else np.nan
+
+    def gap(estimate, truth):
+        return abs(estimate - truth)
+
+    estimators = ["sample_mean", {"use": fussy, "fallback": "sample_mean"}]
+    backed = simlab.run(
+        model="gaussian_mean", n=2, theta=0, estimators=estimators, metrics=[gap], reps=50, n_jobs=1
+    )
+    share, labels = backed.risks["fallbacks"].max(), {"fussy": "Ours", "gap": "distance"}
+    said = f"fallback: {share:.0%} for Ours."
+    assert said in simlab.table(backed, labels=labels).attrs["notes"][0]
+    (note,) = simlab.table(backed, "gap", labels=labels).attrs["notes"]
+    assert note.startswith("Mean distance")
+    assert said in note
+    assert "fallback" not in simlab.latex(backed, columns=["sample_mean"])
+
+
+def test_a_weak_bound_keeps_one_digit():
+    write = RowDigits.of([(0.114, 0.006)], 1)
+    assert list(map(write.lower_bound, [0.08646, 0.099999, 3.7e-9])) == ["0.08", "0.09", "3e-09"]
+
+
 @pytest.mark.parametrize("digits", [None, 3, 5])
 def test_a_row_has_one_number_of_decimals(results, digits):
     table = simlab.table(results, digits=digits).drop(columns="best quarters")

@@ -1,7 +1,7 @@
 """The table of a paper: a row for each cell, and a column for each method."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -35,8 +35,12 @@ def comparison(
     in_full: bool = False,
     digits: int | None = None,
     unseen: bool = False,
+    rename: Callable[[str], str] = str,
 ) -> Sheet:
-    """Unless `in_full`, the bound and the optimum come once, and the latter stands for `bayes`."""
+    """Unless `in_full`, the bound and the optimum come once, and the latter stands for `bayes`.
+
+    `rename` gives a user's words for the names in the note.
+    """
     if digits is not None and (type(digits) is not int or not 0 <= digits <= 12):
         raise BadInput(f"digits={digits!r} is no number of decimals. Give one from 0 to 12.")
     keys = view.keys if in_full else view.keys[:MOST_ROWS]
@@ -54,15 +58,26 @@ def comparison(
         columns += _method(beside(cells, own), notations, best, columns)
 
     loss = loss_label(view.cells)
-    note = f"Mean {metric}" if metric else "Risk" + (loss and f" ({loss})")
+    note = f"Mean {rename(metric)}" if metric else "Risk" + (loss and f" ({loss})")
     note += ", with standard errors in brackets."
     if (rows["flag"] == flags.SEARCHED).any():
         note += f" {flags.SEARCHED_NOTE}"
     if len(best):
         note += " Bold: the least, and any within 1.96 paired standard errors of it."
+    note += _fallback_note(view.summary[among(view.summary, rows, "name")], rename)
     if not metric and len(view.optimal):
         note += what_the_optimum_knows(view.cells)
     return Sheet(metric or "Risks", columns, len(view.cells), note)
+
+
+def _fallback_note(risks: pd.DataFrame, rename: Callable[[str], str]) -> str:
+    """A column that is partly another method's must say so."""
+    backed = pooled(risks, "name").groupby("name", sort=False)["fallbacks"].agg(["min", "max"])
+    shares = [
+        f"{'up to ' * (least < most)}{100 * most:.3g}% for {rename(str(name))}"
+        for name, least, most in backed[backed["max"] > 0].itertuples()
+    ]
+    return f" Replicates scored by a fallback: {', '.join(shares)}." if shares else ""
 
 
 def _row_digits(

@@ -46,6 +46,9 @@ class RowDigits:
         if is_blank(value) or not math.isfinite(value):
             return bracketed(value, 0)
         digits = self if self._suits(value) else self.of([(value, 0)])
+        # Too small for the row's digits, it gets one of its own, so as not to show as zero.
+        if value and (place := Decimal(f"{value:.12g}").adjusted()) < self.last:
+            digits = RowDigits(place, self.power if place - self.power >= -4 else place)
         return digits._text(value, ROUND_FLOOR) + digits._exponent
 
     def _suits(self, value: float) -> bool:

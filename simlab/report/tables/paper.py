@@ -1,22 +1,20 @@
 """`table` and `latex`: the comparison with the columns, words and digits that a user asks for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from simlab.base.errors import unknown
+from simlab.base.errors import BadInput, unknown
 from simlab.report.tables.comparison import comparison, values_of
 from simlab.report.tables.sheet import Column, Sheet
 from simlab.report.tables.tex import latex_table
 from simlab.report.view.frames import pooled
 from simlab.report.view.labels import KNOWS
 from simlab.report.view.renaming import Labels, renamer
-from simlab.report.view.variants import (
-    matching,
-)
+from simlab.report.view.variants import matching
 from simlab.report.view.view import View
 from simlab.study.request.grid import is_list
 from simlab.study.results import Results
@@ -82,10 +80,14 @@ def table(
     ['lower bound', 'optimal risk', 'sample_mean']
     """
     view, rename = _shown(results, estimators, columns, where), renamer(labels)
-    made = _arranged(
-        comparison(view, metric, in_full=True, digits=digits, unseen=unseen), columns, labels
-    )
+    made = comparison(view, metric, in_full=True, digits=digits, unseen=unseen, rename=rename)
+    made = _arranged(made, columns, rename)
     if numeric:
+        if others := [n for n in _names(columns or []) if not matching(view.summary, n).any()]:
+            raise BadInput(
+                f"numeric=True gives the estimators' values alone, and {others[0]!r} is no "
+                "estimator. Leave it out of columns, and read it from results.summary."
+            )
         means = pooled(values_of(view, metric, view.summary), "name")
         frame = means.pivot(index="cell", columns="name", values="value")
         frame = frame.reindex(view.keys.index, columns=means["name"].unique())
@@ -132,9 +134,9 @@ def latex(
     >>> print(latex(simlab.run(model="gaussian_mean", n=[1, 10], n_jobs=1)).splitlines()[0])
     % Risks. Needs booktabs.
     """
-    view = _shown(results, estimators, columns, where)
-    made = comparison(view, metric, digits=digits, unseen=unseen)
-    return latex_table(_arranged(made, columns, labels))
+    view, rename = _shown(results, estimators, columns, where), renamer(labels)
+    made = comparison(view, metric, digits=digits, unseen=unseen, rename=rename)
+    return latex_table(_arranged(made, columns, rename))
 
 
 def _shown(
@@ -149,7 +151,7 @@ def _shown(
     return View(results, chosen, where=where) if chosen else view
 
 
-def _arranged(made: Sheet, columns: Sequence[str] | None, labels: Labels | None) -> Sheet:
+def _arranged(made: Sheet, columns: Sequence[str] | None, rename: Callable[[str], str]) -> Sheet:
     """With the columns that a user chose, after the keys, and in the user's words."""
     kept = made.columns
     if columns is not None:
@@ -158,7 +160,6 @@ def _arranged(made: Sheet, columns: Sequence[str] | None, labels: Labels | None)
             if not (found := [column for column in made.columns if name in column.names]):
                 raise unknown("column", name, dict.fromkeys(c.names[0] for c in made.columns))
             kept += [column for column in found if column not in kept]
-    rename = renamer(labels)
 
     def renamed(column: Column) -> Column:
         entries = column.entries if column.numeric else list(map(rename, column.entries))

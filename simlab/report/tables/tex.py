@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import partial
 
 from simlab.report.tables.sheet import UNRELIABLE, Column, Sheet
 from simlab.report.view.flags import FAILED, MARKS
@@ -118,10 +117,12 @@ def _lines(entry: str, stacked: bool, column: Column) -> list[str]:
 
 
 def _header_lines(header: str, entries: list[str]) -> list[str]:
-    """A header that is wider than its entries breaks before a bracket, or else after a word."""
+    """A header wider than its entries breaks evenly: before a bracket, or else after a word."""
     if len(header) <= max(map(len, entries), default=0) + 2:
         return [header]
-    return re.split(r" ?(?=\()" if "(" in header[1:] else " |(?<=[a-z]{4}_)", header, maxsplit=1)
+    gaps = re.finditer(r"(?<=\S) ?(?=\()" if "(" in header[1:] else " |(?<=[a-z]{4}_)", header)
+    splits = ([header[: gap.start()], header[gap.end() :]] for gap in gaps)
+    return min(splits, key=lambda lines: max(map(len, lines)), default=[header])
 
 
 def _tabular(columns: list[Column], stacked: bool, environment: str) -> str:
@@ -155,8 +156,11 @@ def _typeset(column: Column, stacked: bool) -> list[str]:
     is_symbol = re.fullmatch("[A-Za-z]", column.header)
     cells = [f"${column.header}$" if is_symbol else stack(list(map(latex_text, header)), "b")]
     for place, lines in enumerate(entries):
-        latex = partial(latex_number, bold=place in column.bold) if column.numeric else latex_text
-        cells.append(stack(list(map(latex, lines)), "t"))
+        if column.numeric:
+            value = latex_number(lines[0], bold=place in column.bold)
+            cells.append(stack([value, *map(latex_number, lines[1:])], "t"))
+        else:
+            cells.append(latex_text(lines[0]))
     return cells
 
 
