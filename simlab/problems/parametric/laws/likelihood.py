@@ -62,7 +62,7 @@ def _recorded(law: Any) -> Any:
 def _stacked(stack: Stack | None) -> Factor | None:
     if stack and stack.family is ComplexNormal:
         return ComplexNormals(*stack.arrays)
-    return stack and stacked_factor(stack)
+    return stacked_factor(stack) if stack else None
 
 
 class Likelihood(ABC):

@@ -55,7 +55,7 @@ class Many(NDArrayOperatorsMixin):
     __bool__ = __float__ = __int__ = __index__ = __complex__ = __str__ = _refuse
 
     def __len__(self) -> int:
-        return self.shape[0] if self.ndim else self._refuse()
+        return int(self.shape[0]) if self.ndim else self._refuse()
 
     def __iter__(self) -> Iterator["Many"]:
         return map(self.__getitem__, range(len(self)))

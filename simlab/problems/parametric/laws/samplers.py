@@ -32,7 +32,8 @@ class FromSampler(Likelihood):
         self.cost = 0.5 + self.width / 2
         data = self.draw(example, np.arange(len(example)), rng)
         most = max(len(shape) for shape, _ in self.parts)
-        ways = [*(partial(self._broadcast, axes) for axes in range(most, -1, -1)), self._as_many]
+        ways: list[_Way] = [partial(self._broadcast, axes) for axes in range(most, -1, -1)]
+        ways.append(self._as_many)
         working = (way for way in ways if self._at_once(way, example, data, len(data)) is not None)
         self._way = next(working, None)
 

@@ -136,7 +136,7 @@ class _Searches:
         offsets = signed[:, None] * np.eye(dimension + 1, dimension, -1)
         slopes, bends = self.scores(live, points[:, None] + offsets)
         sizes = np.sqrt(np.diagonal(bends, axis1=1, axis2=2))
-        sound = np.isfinite(slopes + sizes).all(axis=1)
+        sound = np.asarray(np.isfinite(slopes + sizes).all(axis=1))
         slopes[~sound], bends[~sound] = 0, 0
         seen = sound[:, None] & (sizes > 0)
         sizes = np.where(seen, sizes, _STEP / 1e3)

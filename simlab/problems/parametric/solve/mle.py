@@ -20,6 +20,7 @@ from simlab.problems.parametric.solve.starts import CHEAP, FEW, MANY, MOST
 _SELDOM = 0.005
 """If at most this share of the data sets miss their truth's peak, they alone get more searches."""
 _OFTEN = 0.1
+"""If the best start loses on more than this share of the data sets, the table is too coarse."""
 _AUDITED = 64
 """At least this many data sets of a batch, and one in this many, are searched in several ways."""
 

@@ -25,6 +25,7 @@ HIGHER = 0.05
 """Peaks whose log-likelihoods differ by less than this count as equally high."""
 _NEARLY_ALWAYS = 0.97
 _FAR = 1e6
+"""Searches go at most this many times the width of an unbounded box's bulk."""
 
 
 def search(
@@ -141,7 +142,7 @@ class Peaks:
             [self.estimation.log_posterior(way, self.data, self.prior) for way in ways]
         )
         own = self.estimation.log_posterior(points, self.data, self.prior)
-        return valleys < np.minimum(self.heights, own[:, None]) - depth
+        return np.asarray(valleys < np.minimum(self.heights, own[:, None]) - depth)
 
 
 class Survey(NamedTuple):
