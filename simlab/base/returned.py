@@ -35,11 +35,9 @@ def checked_array(output: Any, *shapes: tuple[int, ...], is_complex: bool = Fals
     They must be real unless `is_complex`. An accepted output with as many entries as the first
     shape is reshaped to it.
     """
-    array: Any
+    array = real_array(np.real(output) if is_complex else output)
     if is_complex:
-        array = real_array(np.real(output)) + 1j * real_array(np.imag(output))
-    else:
-        array = real_array(output)
+        array = np.asarray(array + 1j * real_array(np.imag(output)))
     if array.shape not in shapes:
         if array.shape == () and np.isnan(array):
             raise NotFinite("it returned NaN")

@@ -25,12 +25,13 @@ from simlab.problems.parametric.laws.factors import Univariate
 from simlab.problems.parametric.laws.midway import Exponential
 from simlab.problems.parametric.laws.outcomes import line_of, listed
 from simlab.problems.parametric.numerics.batches import blocks, distinct
+from simlab.problems.parametric.spaces import shortest
 
 _RIVALS = 256
 _PILOT = 1024
 _FAR = 12
 """A rival's target is at least about this many standard deviations from the truth's."""
-_LEAST_GAIN = 1.3
+_LEAST_GAIN = 2
 _ENDS = np.geomspace(1e-9, 1e-3, 48)
 _EDGES = np.concatenate([[0], _ENDS, np.linspace(1e-3, 1 - 1e-3, 1000)[1:-1], 1 - _ENDS[::-1], [1]])
 """The cells of a prior on a line, as its quantiles. Its two ends may have nearly one law."""
@@ -219,11 +220,25 @@ def _find(estimation: Estimation, theta: Floats | None) -> Outliers | None:
     parts = risks.sum(axis=0) / total
     drawn = parts.cumsum().searchsorted((np.arange(_RIVALS) + 0.5) / _RIVALS)
     kept, copies = np.unique(drawn, return_counts=True)
+    if theta is not None and not _some_stand_apart(estimation, theta, candidates[drawn]):
+        return None
     masses = volumes[kept] * copies / parts[kept]
     cells = risks.sum(axis=1) / total if line else None
     return Outliers(
         estimation, theta, candidates[kept], theirs[kept], masses / masses.max(), near, line, cells
     )
+
+
+def _some_stand_apart(estimation: Estimation, theta: Floats, rivals: Floats) -> bool:
+    """Whether a few rivals are off the truth's own slope, where half the way is far likelier."""
+    if not estimation.continuous:
+        return True
+    space = estimation.space
+    halves = space.wrap(theta + shortest(rivals - theta, space.periods) / 2)
+    if not (laws := Exponential.of(estimation.likelihood, np.vstack([theta, halves, rivals]))):
+        return False
+    half, whole = laws[:1].log_affinities(laws[1:]).reshape(2, -1)
+    return bool(np.mean(half < 0.75 * whole) > 0.02)
 
 
 def _count(estimation: Estimation) -> int:
