@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import simlab
+from simlab.base.catalogue import CONFIGS
 from simlab.problems.eigenspace import features
 from simlab.problems.eigenspace.routes.shortcuts.shortcut import quickest
 
@@ -25,6 +26,7 @@ STUDY = {
 @pytest.mark.parametrize("feature", features.FEATURES)
 def test_a_study_is_the_same_without_a_feature(feature, tmp_path):
     copy = shutil.copytree(Path(simlab.__file__).parent, tmp_path / "simlab")
+    shutil.copytree(CONFIGS, tmp_path / "configs")
     shutil.rmtree(copy / "problems/eigenspace" / feature)
     listing = copy / "problems/eigenspace/features.py"
     others = tuple(name for name in features.FEATURES if name != feature)
