@@ -49,7 +49,7 @@ def test_only_a_least_favourable_prior_gives_the_minimax_risk(study, model, mini
 def test_a_bound_that_the_optimum_cannot_check_is_still_quoted(study):
     results = study(model="gaussian_mean", n=100, reps=64)
     assert said(results).startswith("No method can beat 0.01 (proven); the best possible is 0.01;")
-    assert simlab.table(results)["lower bound"].tolist() == ["0.01"]
+    assert simlab.table(results)["lower bound"].map(float).tolist() == [0.01]
 
 
 def test_a_truncations_optimum_is_only_a_lower_end(study):

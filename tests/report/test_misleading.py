@@ -129,7 +129,7 @@ def test_a_bound_under_another_prior_is_no_bayes_bound(study, garbling):
     assert ladder(results)["paths"][0] == "minimax bound"
     own = bounds.query("covers == 'trace'")["value"].max()
     assert f"nder this prior, no method can beat {own:.4g} " in said(results)
-    assert simlab.table(results)["lower bound"].item() == f"{own:.4g}"
+    assert 0.999 * own < float(simlab.table(results)["lower bound"].item()) <= own
 
 
 def test_a_problems_own_bound_under_another_prior_names_it(study):

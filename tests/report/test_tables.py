@@ -43,7 +43,7 @@ def test_a_row_for_each_cell_and_a_column_for_each_method(designed):
     ]
     assert table["best gain"].tolist() == ["3", "0.3"] * 2
     assert table["ceiling (upper claim)"].tolist() == ["0.1100", "0.2000"] * 2
-    assert re.fullmatch(r"0\.1[67]\d \(0\.003\)", table["flip"].iloc[0])
+    assert re.fullmatch(r"0\.1[67]\d\d \(0\.003\d\)", table["flip"].iloc[0])
     assert table["damped (best)"].str.endswith("*").all()
     assert "<b>0.05" in table._repr_html_()
 

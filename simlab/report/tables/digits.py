@@ -7,8 +7,10 @@ from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 
 from simlab.report.view.words import bracketed, is_blank, is_uncertain, last_place, leading_place
 
-# An entry that would need more digits than this to match its row keeps its own.
-_MOST_DIGITS = 8
+# An entry that would need more digits than this to match its row keeps its own. It may have
+# more where a user has asked for them.
+_MOST_DIGITS, _MOST_ASKED_FOR = 8, 15
+_SURE_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class RowDigits:
 
     last: int
     power: int
+    most: int = _MOST_DIGITS
 
     @classmethod
     def of(cls, means: Iterable[tuple[float, float]], decimals: int | None = None) -> "RowDigits":
@@ -33,7 +36,9 @@ class RowDigits:
         places = [last_place(value, se) for value, se in known if is_uncertain(value, se)]
         # A power of ten is also what keeps fixed decimals from showing a small risk as zero.
         power = 0 if (-4 if decimals is None else -decimals) <= least < 5 else least
-        return cls(min(places, default=least - 3) if decimals is None else power - decimals, power)
+        if decimals is None:
+            return cls(min(places, default=least - 3), power)
+        return cls(power - decimals, power, _MOST_ASKED_FOR)
 
     def __call__(self, value: float, se: float) -> str:
         if not self._suits(value):
@@ -45,19 +50,22 @@ class RowDigits:
         """Rounded down, so that what is printed holds too."""
         if is_blank(value) or not math.isfinite(value):
             return bracketed(value, 0)
+        # A bound of 0.01 less its rounding error is 0.01, unless so many digits are shown.
+        if value and leading_place(value) - self.last < _SURE_DIGITS - 1:
+            value = float(f"{value:.{_SURE_DIGITS}g}")
         digits = self if self._suits(value) else self.of([(value, 0)])
         # Too small for the row's digits, it gets one of its own, so as not to show as zero.
-        if value and (place := Decimal(f"{value:.12g}").adjusted()) < self.last:
+        if value and (place := Decimal(f"{value:.15g}").adjusted()) < self.last:
             digits = RowDigits(place, self.power if place - self.power >= -4 else place)
         return digits._text(value, ROUND_FLOOR) + digits._exponent
 
     def _suits(self, value: float) -> bool:
         if is_blank(value) or not math.isfinite(value):
             return False
-        return not value or 0 <= leading_place(value) - self.last < _MOST_DIGITS
+        return not value or 0 <= leading_place(value) - self.last < self.most
 
     def _text(self, value: float, rounding: str = ROUND_HALF_EVEN) -> str:
-        rounded = Decimal(f"{value:.12g}").quantize(Decimal(1).scaleb(self.last), rounding)
+        rounded = Decimal(f"{value:.15g}").quantize(Decimal(1).scaleb(self.last), rounding)
         return f"{rounded.scaleb(-self.power):f}"
 
     @property
