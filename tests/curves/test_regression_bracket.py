@@ -210,3 +210,25 @@ def test_a_search_that_falls_short_of_a_bound_does_not_contradict_it():
     bound, mean = Bound("any", 1, "minimax", ("worst", "searched")), Mean(0.5, 0.01, 0.48, 0.52)
     for truth, verdict in (("worst", "contradicted"), ("searched", "inconclusive")):
         assert judge(Risk(0.48, 0.52, (truth,), mean=mean, reps=1000), bound) == verdict
+
+
+@pytest.mark.slow
+def test_an_efficiency_is_what_the_ends_of_the_bracket_allow():
+    """The lower end is R_A/1.25, and `kernel` has the risk R_A."""
+    results = run(n=4, design="fixed", estimators=["kernel", shrunk], reps=50)
+    (ends,), risks = results.optimal.itertuples(), results.risks.set_index("name")
+    exact, searched = risks.loc["kernel"], risks.loc["shrunk"]
+    assert exact["efficiency"] + exact["efficiency_se"] == pytest.approx(1)
+    assert exact["efficiency"] - exact["efficiency_se"] == pytest.approx(ends.lower / ends.upper)
+    assert searched["efficiency"] == pytest.approx(min(ends.upper / searched["risk"], 1))
+    bands = efficiency_points(View(results, flat=True)).set_index("name")
+    assert bands.loc["kernel", "high"] == pytest.approx(1)
+
+
+@pytest.mark.slow
+def test_a_claim_under_a_bounds_hypotheses_is_sent_to_the_worst_case():
+    def rate(n):
+        return 0.05 * n ** (-2 / 3)
+
+    (claim,) = run(n=50, at="two_point", claims=[rate], reps=20).claims.itertuples()
+    assert claim.advice.startswith("Set at=worst")

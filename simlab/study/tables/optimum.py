@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from simlab.montecarlo.protocol import Optimal
+from simlab.montecarlo.protocol import SEARCHED, Optimal
 from simlab.montecarlo.risk import Mean
 from simlab.montecarlo.verdicts import TIGHT, Risk
 from simlab.study.store.stored import StoredRow
@@ -34,6 +34,8 @@ class OptimalRisk:
     def efficiency(self, row: StoredRow) -> tuple[float, float]:
         """The optimal risk over a row's, and its error by the delta method."""
         risk = mean(row, "risk")
+        if self.upper_from and not self.converged:
+            return self._efficiency_between_ends(risk, SEARCHED in row.plan["truths"])
         ratio = self.middle.value / risk.value
         variance = self.middle.se**2 + (ratio * risk.se) ** 2
         if self.row:
@@ -41,6 +43,15 @@ class OptimalRisk:
         # The midpoint may be off by half the bracket, which no number of replicates mends.
         half_width = (self.upper.value - self.lower.value) / 2
         return ratio, math.sqrt(max(variance, 0) + half_width**2) / risk.value
+
+    def _efficiency_between_ends(self, risk: Mean, searched: bool) -> tuple[float, float]:
+        """The middle of what the ends allow, which is never over 1.
+
+        A searched risk may fall short of the worst case, so only the most that they allow holds.
+        """
+        least, most = (min(end.value / risk.value, 1) for end in (self.lower, self.upper))
+        ratio, half_width = (most, 0) if searched else ((least + most) / 2, (most - least) / 2)
+        return ratio, math.hypot(ratio * risk.se / risk.value, half_width)
 
 
 def brackets(cell: StoredCell) -> dict[int, OptimalRisk]:

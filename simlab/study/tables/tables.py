@@ -68,14 +68,17 @@ def _claims(tables: dict[str, pd.DataFrame], deciders: dict[str, str]) -> pd.Dat
         if len(made) and not failing:
             open_cells = set() if above else set(made["cell"]) - set(judged["cell"][optimal])
             lacking = {deciders[cell] for cell in open_cells - set(tables["optimal"]["cell"])}
+            truths = tables["risks"]["truth"][tables["risks"]["cell"].isin(own["cell"])]
             record["advice"] = _advice(
-                record, made, own, bool(open_cells), max(lacking, default="")
+                record, made, truths, bool(open_cells), max(lacking, default="")
             )
         records.append(record)
     return pd.DataFrame(_columns(records, CLAIMS))
 
 
-def _advice(claim: Record, made: pd.DataFrame, own: pd.DataFrame, is_open: bool, add: str) -> str:
+def _advice(
+    claim: Record, made: pd.DataFrame, truths: "pd.Series[str]", is_open: bool, add: str
+) -> str:
     """Advice on how to decide an unrefuted claim. `add` names an estimator that is missing."""
     if not claim["above"] and not made["covers"].any():
         return (
@@ -86,8 +89,10 @@ def _advice(claim: Record, made: pd.DataFrame, own: pd.DataFrame, is_open: bool,
         return f"Add {add} to the estimators: only the optimal risk can confirm a lower bound."
     if claim["inconclusive"]:
         return "Lower rtol, or raise reps: some risks are within their error of the claim."
+    if not claim["cells"] and (truths == "hypotheses").any():
+        return "Set at=worst: the average over a bound's hypotheses cannot decide a minimax claim."
     if not claim["cells"]:
-        what = "is averaged over a truth that it covers" if len(own) else "is finished"
+        what = "is averaged over a truth that it covers" if len(truths) else "is finished"
         return f"No risk here {what}. Run an estimator under such a truth."
     if is_open:
         return "The optimal risk is not known closely in every cell, so there it is only unrefuted."
