@@ -12,6 +12,7 @@ import simlab
 from simlab.report.figures.gallery import Gallery
 from simlab.report.figures.scales import set_y
 from simlab.report.tables.digits import RowDigits
+from simlab.report.view.renaming import renamer
 
 LABELS = {"pca": "PCA", "n": "rows", "optimal": "Best", "bound": "Floor", "absent": "unused"}
 
@@ -64,6 +65,7 @@ def test_a_label_stays_text(results):
 def test_a_winner_takes_a_label_whole(results):
     for cells in ({}, {"n": 30}):
         assert "Ours" in simlab.table(results, labels={"leading (best)": "Ours"}, **cells)
+    assert renamer({"f (best)": "Ours"})("f (best k, as marked)") == "Ours"
 
 
 def test_what_cannot_be_shown_is_refused(results):

@@ -38,7 +38,7 @@ def renamer(labels: Labels | None) -> Callable[[str], str]:
 
 def _spellings(name: str) -> str:
     if name.endswith(BEST):  # It may be shown with its winning values.
-        return rf"(?:{_spellings(name.removesuffix(BEST))}) \(best(?:: [^()]*)?\)"
+        return rf"(?:{_spellings(name.removesuffix(BEST))}) \(best\b[^()]*\)"
     shown = {name, symbol(name), axis_label(name), limit_label(name), short_names([name])[name]}
     patterns = map(re.escape, sorted(shown, key=len, reverse=True))
     return _SHOWN_AS.get(name) or "|".join(patterns)
