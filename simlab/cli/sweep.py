@@ -157,7 +157,7 @@ def _conclude(results: "Results", about: Keys, whole: bool) -> int:
     if len(results.violations):
         return VIOLATED
     unfinished = whole and results.status.pending
-    return FAILED if len(results.failures) or unfinished or not passed else 0
+    return FAILED if results.troubles() or unfinished or not passed else 0
 
 
 def _replay(study: Study, replicate: int | str) -> int:

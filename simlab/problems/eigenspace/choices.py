@@ -74,7 +74,7 @@ def read_loss(
         return UserLoss(model, standard, require_measure(chosen, "loss"), offered)
     if (target, chosen) not in LOSSES:
         names = " or ".join(name for kind, name in LOSSES if kind == target)
-        raise InvalidCell(f"loss={chosen} does not score target={target}. Use loss={names}.")
+        raise InvalidCell(f"loss={chosen} does not score this target. Use loss={names}.")
     return LOSSES[target, chosen](model)
 
 

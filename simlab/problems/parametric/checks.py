@@ -90,7 +90,7 @@ def _check_glued_ends(estimation: Estimation) -> None:
         ends = np.tile(estimation.probes[0], (2, 1))
         ends[:, side] = space.low[side], space.high[side]
         logs = likelihood.crossed(ends, likelihood.draw(ends, np.arange(8) % 2, rng_for("ends")))
-        if not np.allclose(*logs, rtol=1e-6, atol=0.1):
+        if not np.allclose(logs[0], logs[1], rtol=1e-6, atol=0.1):
             raise BadInput(
                 f"{space} glues θ = {show(ends[0])} to {show(ends[1])}, where "
                 f"{type(estimation.model).__name__} has different laws. Make that side one whole "

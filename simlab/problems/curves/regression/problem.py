@@ -214,7 +214,7 @@ class Regression(CurveProblem[Family]):
     def _estimator(self, method: Method) -> Estimator:
         if not built_in_name(method, ESTIMATORS):
             return UsersRegression(
-                self.model, method, method.fallback and self._estimator(method.fallback)
+                self.model, method, self._estimator(method.fallback) if method.fallback else None
             )
         if method.name in SMOOTHERS:
             return Smoother.named(self.model, method)

@@ -31,7 +31,7 @@ class Family(ABC):
         """Between each of these laws and each of the others."""
         places = self.places(), other.places()
         if places[0] is not None and places[1] is not None and self.shares_spread(other):
-            first, second = (each - places[0][0] for each in places)  # type: ignore[operator]
+            first, second = (each - places[0][0] for each in places)
             squares = np.vecdot(first, first)[:, None] + np.vecdot(second, second)
             return np.asarray(np.minimum(2 * first @ second.T - squares, 0))
         parts = blocks(len(self.parameters[0]), 2**20 // sum(p.size for p in other.parameters))

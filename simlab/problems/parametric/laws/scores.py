@@ -102,7 +102,10 @@ def _correlated(means: Any, covariances: Any, data: Any, parts: int) -> _Terms:
     count, size = len(data), covariances.shape[-1]
     shared = not covariances.strides[0]
     covariances = covariances.reshape(count, -1, size, size)
-    precisions = np.linalg.inv(covariances[:1, 0] if shared else covariances[:, 0])
+    try:
+        precisions = np.linalg.inv(covariances[:1, 0] if shared else covariances[:, 0])
+    except np.linalg.LinAlgError:
+        precisions = np.full((1, size, size), np.nan)  # A singular law has no scores.
     errors = (data - means[:, 0]).reshape(count, -1, size)
     if means.strides[1] and (changes := _changes(means)).any():
         pulls = (changes.reshape(count, -1, size).conj() @ precisions).reshape(changes.shape)

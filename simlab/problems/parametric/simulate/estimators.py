@@ -49,9 +49,7 @@ class Estimator:
         self.solved, estimation = solved, solved.estimation
         self.name = built_in_name(method, listed := built_in_for(solved))
         self.user = None if self.name else UserEstimator(method, ["data"], fields)
-        self.fallback: Estimator | None = method.fallback and Estimator(
-            solved, method.fallback, fields
-        )
+        self.fallback = Estimator(solved, method.fallback, fields) if method.fallback else None
         if self.user:
             self.user.is_complex = estimation.likelihood.complex_target
         if self.name:

@@ -271,7 +271,7 @@ def _climbed(
         if not (laws := Exponential.of(likelihood, np.vstack([theta, rivals]))):
             return np.full(len(rivals), -np.inf)
         losses = _far_losses(estimation, theta[None], rivals, near)
-        return np.asarray(np.log(losses) + laws[:1].log_affinities(laws[1:]))[0]
+        return np.asarray((np.log(losses) + laws[:1].log_affinities(laws[1:]))[0])
 
     best = np.argsort(-(heights := log_risks(points)), kind="stable")[: len(points) // 32]
     points, heights = points[best], heights[best]
@@ -321,4 +321,4 @@ def _truths(estimation: Estimation, theta: Floats | None, size: int) -> Floats:
 
 def _within(line: Univariate, cells: Integers, rng: np.random.Generator) -> Floats:
     """A draw from the prior in each of these cells."""
-    return line.at("ppf", rng.uniform(_EDGES[cells], _EDGES[cells + 1]))[0]
+    return np.asarray(line.at("ppf", rng.uniform(_EDGES[cells], _EDGES[cells + 1]))[0])
