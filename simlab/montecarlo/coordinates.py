@@ -38,19 +38,21 @@ class Errors:
     def summary(self) -> dict[str, float]:
         """The three numbers, each with its standard error by the delta method.
 
-        The bias and the variance are divided by the sum of the weights, so that the noise of the
-        weights does not grow with the bias. The mean square is a plain mean, as the risk is.
+        The bias is divided by the sum of the weights, so that their noise does not grow with it.
+        The squares about it and about 0 are plain means, as the risk is. So the noise of the
+        weights cannot put the standard deviation above the RMSE.
         """
         count, total, origin = self.count, self._by_weight[0], self.centre / self.scale
         mean, square = self._by_weight[1:] / total
-        variance = max(square - mean**2, 0)
+        variance = max(square - mean**2, 0) * total / count
+        of_variance = self._squares([mean**2, -2 * mean, 1]) - count * variance**2
         mean_square = float(self._by_weight @ [origin**2, 2 * origin, 1]) / count
         of_mean_square = self._squares([origin**2, 2 * origin, 1]) - count * mean_square**2
         # Each is the variance of a mean, but for Bessel's correction.
         noises = np.array(
             [
                 self._squares([-mean, 1, 0]) / total**2,
-                self._squares([mean**2 - variance, -2 * mean, 1]) / total**2,
+                of_variance / count**2,
                 of_mean_square / count**2,
             ]
         )

@@ -22,6 +22,9 @@ CONTRADICTING_ERRORS = 8
 FEWEST_TO_CONTRADICT = 30
 # A row that seems to break a bound is run this long, in case it has missed its large losses.
 REPS_TO_CONTRADICT = 4096
+# Where no estimator is unbiased this bound soars, and a risk's ratio to it means nothing.
+LAST_RESORT = "barankin"
+"""It is a risk's best bound only if no other applies."""
 _BETS = [0.6**step * 0.95 for step in range(32)]
 
 

@@ -29,3 +29,12 @@ def test_the_errors_are_calibrated_with_and_without_weights(spread):
         values, ses = (np.array([each[key] for each in found]) for key in (name, f"{name}_se"))
         assert_mean(values, expected)
         assert_mean(((values - expected) / ses) ** 2, 1, detects=0.2)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_noise_of_the_weights_keeps_the_sd_under_the_rmse(seed):
+    rng, errors = np.random.default_rng(seed), Errors()
+    errors.add(rng.normal(size=500), rng.choice([0.01, 1.99], 500))
+    found = errors.summary()
+    assert found["sd"] ** 2 * 499 / 500 <= found["rmse"] ** 2
+    assert np.hypot(found["bias"], found["sd"]) == pytest.approx(found["rmse"], rel=0.005)

@@ -93,3 +93,32 @@ def test_the_report_leads_with_the_figure(sweep):
     page = simlab.write_report(sweep).read_text()
     assert page.index("figures/rmse") < page.index("figures/risk")
     assert "Each coordinate of the target" in page
+
+
+class Decay(simlab.Model):
+    def space(self):
+        return simlab.Box(0.05, 5)
+
+    def law(self, rate):
+        return stats.norm(np.exp(-rate * np.arange(6)), 0.6)
+
+
+class UniformEnd(Decay):
+    def law(self, end):
+        return stats.uniform(0, end)
+
+
+def test_a_soaring_barankin_bound_does_not_stand_for_its_cell():
+    results = simlab.run(model=Decay, theta=0.5, reps=200, n_jobs=1)
+    expected = 0.36 / (np.arange(6) ** 2 * np.exp(-np.arange(6))).sum()
+    assert results.bounds.set_index("bound")["value"]["barankin"] > 25
+    (row,) = results.summary.itertuples()
+    assert (row.bound, row.verdict) == ("cramer_rao", "holds")
+    assert (row.bound_value, row.ratio) == pytest.approx((expected, row.risk / expected), rel=1e-4)
+    assert simlab.table(results)["Cramér–Rao bound"].iloc[0] == "0.19ᵇ"
+    assert "Rao" in simlab.latex(results)
+
+
+def test_barankins_bound_stands_in_where_there_is_no_score():
+    (row,) = simlab.run(model=UniformEnd, theta=3, reps=200, n_jobs=1).summary.itertuples()
+    assert (row.bound, row.bound_value) == ("barankin", pytest.approx(3, rel=0.02))

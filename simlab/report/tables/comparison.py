@@ -118,7 +118,8 @@ def _floors(
         return Column(header, entries, numeric=True, names=(name, header)).marked(bounds["flag"])
 
     shown = cells if repeated else cells[~cells["cell"].map(view.origins).duplicated()]
-    yield column("lower bound", "bound", beside(shown, view.floors).reindex(cells.index))
+    header = "Cramér–Rao bound" if set(view.floors["bound"]) == {"cramer_rao"} else "lower bound"
+    yield column(header, "bound", beside(shown, view.floors).reindex(cells.index))
     yield sheet.optima(beside(shown, view.mean_optimal).reindex(cells.index), notations)
     for name, own in view.bounds[view.bounds["claim"]].groupby("name"):
         kind = "upper claim" if any(own["above"]) else "claim"

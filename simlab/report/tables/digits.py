@@ -54,8 +54,9 @@ class RowDigits:
         if value and leading_place(value) - self.last < _SURE_DIGITS - 1:
             value = float(f"{value:.{_SURE_DIGITS}g}")
         digits = self if self._suits(value) else self.of([(value, 0)])
-        # Too small for the row's digits, it gets one of its own, so as not to show as zero.
-        if value and (place := Decimal(f"{value:.15g}").adjusted()) < self.last:
+        # Rounding down to one digit can halve a bound, so it gets two unless a user set them.
+        place = Decimal(f"{value:.15g}").adjusted() - (self.most == _MOST_DIGITS)
+        if value and place < self.last:
             digits = RowDigits(place, self.power if place - self.power >= -4 else place)
         return digits._text(value, ROUND_FLOOR) + digits._exponent
 

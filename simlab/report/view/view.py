@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from simlab.montecarlo.protocol import UNBIASED
-from simlab.montecarlo.verdicts import REFUTED
+from simlab.montecarlo.verdicts import LAST_RESORT, REFUTED
 from simlab.report.view import flags, variants
 from simlab.report.view.cells import cell_table, chosen_parameters, select, telling_parameters
 from simlab.report.view.frames import among, beside, pooled
@@ -180,8 +180,8 @@ class View:
 
     @cached_property
     def against_best(self) -> pd.DataFrame:
-        """For each risk, the optimal one too, its verdict on the largest bound that covers it."""
-        ordered = self.judged.sort_values("value", ascending=False, kind="stable")
+        """For each risk, the optimal one too, its verdict on the best bound that covers it."""
+        ordered = _best_first(self.judged, "value")
         return ordered.drop_duplicates(["cell", "label", "seed"]).sort_index()
 
     @cached_property
@@ -230,7 +230,7 @@ class View:
         bounds = self.quotable
         least = self.against_best.sort_values("value", kind="stable").drop_duplicates("cell")
         bounds = bounds[among(bounds, least, "bound") | ~among(bounds, self.verdicts)]
-        return bounds.sort_values("quoted", ascending=False, kind="stable").drop_duplicates("cell")
+        return _best_first(bounds, "quoted").drop_duplicates("cell")
 
     @cached_property
     def metrics(self) -> dict[str, pd.DataFrame]:
@@ -327,6 +327,11 @@ def _without_untrusted(rows: pd.DataFrame, value: str, *keys: str) -> pd.DataFra
     rows.loc[untrusted != "", rows.columns.intersection(derived)] = np.nan
     rows.loc[untrusted == "mean", value] = np.nan
     return rows
+
+
+def _best_first(bounds: pd.DataFrame, height: str) -> pd.DataFrame:
+    ordered = bounds.sort_values(height, ascending=False, kind="stable")
+    return ordered.sort_values("bound", key=lambda names: names == LAST_RESORT, kind="stable")
 
 
 def _kinds(rows: pd.DataFrame) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from simlab.montecarlo.protocol import METRIC, SEARCHED, Bound
-from simlab.montecarlo.verdicts import Risk, comparable, judge, judged_value
+from simlab.montecarlo.verdicts import LAST_RESORT, Risk, comparable, judge, judged_value
 from simlab.study.request.claims import Claim
 from simlab.study.store.store import Record
 from simlab.study.store.stored import StoredRow
@@ -167,9 +167,10 @@ def _row_lines(
             if kind["established"] and verdict["verdict"] != "not_comparable":
                 compared.append(verdict)
     line["verdict"] = "not_comparable"
-    if largest := max(compared, key=lambda verdict: verdict["value"], default=None):
-        line |= {key: largest[key] for key in ("bound", "ratio", "verdict")}
-        line["bound_value"] = largest["value"]
+    if compared:
+        chosen = max(compared, key=lambda each: (each["bound"] != LAST_RESORT, each["value"]))
+        line |= {key: chosen[key] for key in ("bound", "ratio", "verdict")}
+        line["bound_value"] = chosen["value"]
     yield "summary", line
 
 
