@@ -14,6 +14,7 @@ from simlab.base.arrays import Floats
 from simlab.report.figures.canvas import NARROW, WIDTH, Target, brief, canvas, wrapped
 from simlab.report.figures.scales import are_similar, is_wide, scale_for, set_ticks, set_x, set_y
 from simlab.report.figures.style import FLAGS, Style, Styles, legend_label
+from simlab.report.view.flags import AT_MOST, SEARCHED
 from simlab.report.view.frames import is_numeric, records
 from simlab.report.view.labels import IF_UNBIASED
 from simlab.report.view.points import KINDS
@@ -28,6 +29,7 @@ _ALLOWED_KEY: Style = {"color": "#00000020", "linewidth": 7, "solid_capstyle": "
 _DASH: Style = {"marker": "_", "markersize": 18, "markeredgewidth": 1.5}
 _FAINT: Style = {"markersize": 2.2, "alpha": 0.55, "rasterized": True}
 _RULE: Style = {"color": "black", "linewidth": 0.6, "zorder": 2}
+_SIGNS = {SEARCHED: "≥ ", AT_MOST: "≤ "}
 _WINNER: Style = {"fontsize": 6.5, "ha": "center", "va": "center", "zorder": 7}
 _WINNER |= {"textcoords": "offset points"}
 _WINNER |= {"bbox": {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.4}}
@@ -235,7 +237,8 @@ def _draw_ladder(axes: Axes, rungs: pd.DataFrame, styles: Styles) -> None:
     axes.set_yticks(rungs["y"], names, parse_math=False)
     axes.set_ylim(-0.7, len(rungs) - 0.3)
     numbers = axes.secondary_yaxis("right")
-    numbers.set_yticks(rungs["y"], [rounded(value) for value in rungs["value"]])
+    signed = [_SIGNS.get(rung["flag"], "") + rounded(rung["value"]) for rung in records(rungs)]
+    numbers.set_yticks(rungs["y"], signed)
     for side in (axes, numbers):
         side.tick_params(axis="y", length=0, pad=6)
         side.spines[["left", "right"]].set_visible(False)

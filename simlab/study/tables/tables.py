@@ -48,6 +48,7 @@ def _claims(tables: dict[str, pd.DataFrame], deciders: dict[str, str]) -> pd.Dat
     if not tables["bounds"]["claim"].any():
         return pd.DataFrame(_columns([], CLAIMS))
     bounds, verdicts = (tables[name][tables[name]["claim"]] for name in ("bounds", "verdicts"))
+    bracketed = tables["optimal"].query("upper_from != '' and not converged")["cell"]
     records = []
     for name, above in sorted(set(zip(bounds["bound"], bounds["above"], strict=True))):
         own = verdicts[(verdicts["bound"] == name) & (verdicts["above"] == above)]
@@ -65,8 +66,13 @@ def _claims(tables: dict[str, pd.DataFrame], deciders: dict[str, str]) -> pd.Dat
             record |= {"constant": worst["ratio"], "constant_se": worst["se"] / worst["value"]}
             record["cell"] = worst["cell"]
         made = bounds[(bounds["bound"] == name) & (bounds["reason"] == "")]
-        if len(made) and not failing:
-            open_cells = set() if above else set(made["cell"]) - set(judged["cell"][optimal])
+        # A proven bracket confirms a claim below it. No replicates decide one inside it.
+        by_ends = judged[(judged["estimator"] == "optimal") & judged["cell"].isin(bracketed)]
+        if not failing and (by_ends["verdict"] != "holds").any():
+            record["advice"] = "It lies inside the minimax risk's bracket, which cannot decide it."
+        elif len(made) and not failing:
+            settled = {*judged["cell"][optimal], *by_ends["cell"]}
+            open_cells = set() if above else set(made["cell"]) - settled
             lacking = {deciders[cell] for cell in open_cells - set(tables["optimal"]["cell"])}
             truths = tables["risks"]["truth"][tables["risks"]["cell"].isin(own["cell"])]
             record["advice"] = _advice(
