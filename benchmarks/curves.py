@@ -37,6 +37,7 @@ CELLS = [
             n=[1e3, 1e5, 1e9],
         )
     ],
+    *cells("density", loss=["l2"], n=[1e3], holder=[1e-3, 0.03, 0.1, 0.3, 30, 1e3, 1e4, 1e9]),
 ]
 
 

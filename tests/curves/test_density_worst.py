@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 import simlab
 from simlab.base.errors import Unsupported
@@ -186,6 +186,64 @@ def test_the_zigzag_bound_is_just_below_the_bayes_risk_of_plain_samples(smoothne
 def test_the_bracket_is_narrow_for_lipschitz_densities(loss, n, ratio):
     optimal = density(loss=loss, n=n).optimal()
     assert 1.1 < optimal.upper / optimal.lower < ratio
+
+
+def test_the_bayes_risk_of_two_ramps_is_that_of_one_observation():
+    """The posterior mean of the sign is 2s·X, and X is uniform."""
+    risk = shapes.bayes_risk(*shapes.ramps(DensityModel(1, 2.5, 1e-3, "l2"), 0.45))
+    assert risk == pytest.approx(2 * 0.45**2 / 3 * (1 - 0.9**2 / 3), rel=1e-9)
+
+
+@pytest.mark.parametrize(("beta", "holder"), [(1, 2000), (0.5, 300)])
+def test_the_spikes_bound_is_the_simulated_risk_of_its_bayes_rule(beta, holder):
+    """The rule puts a spike where it saw one, and otherwise spreads it over the group's sites."""
+    n, rng = 10, stream("spikes")
+    value, count = shapes.hidden_spikes(DensityModel(n, beta, holder, "l2"))
+
+    def integral(reach, power):
+        return (
+            2 * integrate.quad(lambda x: (holder * (reach**beta - x**beta)) ** power, 0, reach)[0]
+        )
+
+    reach = optimize.brentq(lambda reach: count * integral(reach, 1) - 1, 0, 1)
+    sites = int(2 / (2 * reach) / count)
+    truths = np.eye(sites)[rng.integers(sites, size=(4000, count))]
+    seen = rng.multinomial(n, np.full(count, 1 / count), 4000)[..., None] > 0
+    errors = np.where(seen, truths, 1 / sites) - truths
+    assert_mean(integral(reach, 2) * np.sum(errors**2, axis=(1, 2)), value)
+
+
+@pytest.mark.parametrize(
+    ("beta", "holder", "ratio"), [(1, 1e-3, 1.01), (1, 0.03, 1.4), (1, 1e6, 5.5), (0.5, 1e4, 7)]
+)
+def test_the_bracket_in_l2_stays_narrow_in_a_small_or_a_large_class(beta, holder, ratio):
+    optimal = density(loss="l2", smoothness=beta, holder=holder).optimal_with(False)
+    assert 1 < optimal.upper / optimal.lower < ratio
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("beta", "holder"), [(1, 200), (0.6, 40), (2, 5000)])
+def test_in_a_large_class_the_hardest_densities_for_kde_are_narrow_peaks(beta, holder):
+    model = DensityModel(10, beta, holder, "l2")
+    bandwidth = ceilings.worst_case_bandwidth(model)
+    places, weights = quadrature(np.linspace(-1, 1, 151), 3)
+    y, masses = quadrature(np.linspace(-1, 1, 1001), 2)
+    kernels = np.array([kde.weights_at(model, bandwidth, x, y - x) for x in places])
+
+    def risk(curve):
+        assert_in_class(curve)
+        means, squares = kernels @ (masses * curve(y)), kernels**2 @ (masses * curve(y))
+        return weights @ ((means - curve(places)) ** 2 + (squares - means**2) / model.n)
+
+    hardest = max(shapes.candidates(model), key=risk)
+    assert hardest.name.startswith("comb" if beta <= 1 else "highest at")
+    assert 0.2 * (beta <= 1) < risk(hardest) / ceilings.kde_risk(model, bandwidth) < 1
+
+
+def test_only_the_upper_end_of_kde_in_l2_has_a_caveat():
+    for loss in ("pointwise", "l2"):
+        names = density(loss=loss).proven_worst_cases()
+        assert [name[:3] for name in names if "quadrature" in name] == ["kde"] * (loss == "l2")
 
 
 def test_pinskers_worst_case_has_his_constant():

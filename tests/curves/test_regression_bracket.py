@@ -232,3 +232,17 @@ def test_a_claim_under_a_bounds_hypotheses_is_sent_to_the_worst_case():
 
     (claim,) = run(n=50, at="two_point", claims=[rate], reps=20).claims.itertuples()
     assert claim.advice.startswith("Set at=worst")
+
+
+@pytest.mark.slow
+def test_the_bracket_decides_the_claims_outside_it():
+    ends = regression(n=50, design="fixed").optimal()
+
+    def claimed(share):
+        return ends.lower + share * (ends.upper - ends.lower)
+
+    claims = [{"use": claimed, "share": share, "name": f"c{share}"} for share in (-1, 0.5, 2)]
+    below, inside, above = run(n=50, design="fixed", claims=claims, reps=20).claims.itertuples()
+    assert (below.violated, below.advice) == (0, "")
+    assert (inside.violated, "inside the minimax risk's bracket" in inside.advice) == (0, True)
+    assert above.violated == 1

@@ -91,7 +91,7 @@ def _kde_at(model: DensityModel, bandwidth: float, x: float) -> tuple[float, flo
 
 
 def kde_risk(model: DensityModel, bandwidth: float) -> float:
-    """At least the worst case of `kde`."""
+    """At least the worst case of `kde`. In L² the quadrature near the ends has no error term."""
     if model.loss == "pointwise":
         return sum(_kde_at(model, bandwidth, POINT))
     inner = max(1 - bandwidth, 0)
@@ -100,7 +100,11 @@ def kde_risk(model: DensityModel, bandwidth: float) -> float:
     if inner:
         # Away from the ends the kernel is fixed, so its variances add up whatever the density.
         variance = 2 * kde.kernel_constants(model.smoothness)[1] / (model.n * bandwidth)
-        biases = 2 * inner * _kde_at(model, bandwidth, 0.0)[0]
+        square = _kde_at(model, bandwidth, 0.0)[0]
+        biases = 2 * inner * square
+        if model.order == 1:
+            # The bias is the difference of two densities, so its size integrates to at most 2.
+            biases = min(biases, 2 * math.sqrt(square))
         if model.exponent == 1:
             largest = model.holder * bandwidth**model.order * _wave_bias(model)
             biases = min(biases, 2 * largest**2)
@@ -125,17 +129,18 @@ def _wave_bias(model: DensityModel) -> float:
 def worst_case_bandwidth(model: DensityModel) -> float:
     """It balances the variance against the bias at the hardest densities, as n grows.
 
-    At the point these are a peak and a notch on the highest base. In L² they are waves.
+    At the point these are a peak and a notch on the highest base. In L² they are waves, or
+    spikes where L is so large that a wave would fall below zero.
     """
     beta = model.smoothness
     bias, variance = kde.kernel_constants(beta)
     if model.loss == "pointwise":
         bias *= math.gamma(model.exponent + 1) * math.gamma(model.order) / math.gamma(beta + 1)
         bias *= _even_share(model)
-        variance *= 2 * height(model)
-    else:
-        bias = 2 ** (model.exponent - 1) * _wave_bias(model)
-    return kde.balanced_bandwidth(model, bias, variance)
+        return kde.balanced_bandwidth(model, bias, 2 * height(model) * variance)
+    waves = kde.balanced_bandwidth(model, 2 ** (model.exponent - 1) * _wave_bias(model), variance)
+    spikes = (variance / (beta * bias * model.holder * model.n)) ** (1 / (beta + 1))
+    return float(np.clip(spikes, waves, 2)) if model.order == 1 else waves
 
 
 def constant_risk(model: DensityModel) -> float:
@@ -147,7 +152,7 @@ def constant_risk(model: DensityModel) -> float:
     return float(model.holder * spread) ** 2
 
 
-def least_kde_risk(model: DensityModel) -> float:
-    """The least of `kde_risk` over bandwidths near the default one."""
-    ratios = 2 ** (np.arange(-4, 3) / 4)
-    return min(kde_risk(model, ratio * worst_case_bandwidth(model)) for ratio in ratios.tolist())
+def least_kde_risk(model: DensityModel) -> tuple[float, float]:
+    """The least of `kde_risk` over bandwidths near the default one, and its bandwidth."""
+    near = worst_case_bandwidth(model) * 2 ** (np.arange(-4, 3) / 4)
+    return min((kde_risk(model, each), each) for each in (float(f"{b:.4g}") for b in near))

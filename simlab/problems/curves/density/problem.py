@@ -86,7 +86,7 @@ class Estimator(NamedTuple):
     passes
         How many further times it goes through the observations and the places.
     worst_case, hardest
-        A proven upper bound on its risk, and candidates that are made for it alone.
+        An upper bound on its risk, in words, and candidates that are made for it alone.
     """
 
     fit: Callable[[Chunk, draws.Sample, Floats], Fit]
@@ -94,7 +94,7 @@ class Estimator(NamedTuple):
     scale: float = math.inf
     passes: float = 0
     tuning: str = ""
-    worst_case: Callable[[], float] | None = None
+    worst_case: Callable[[], str] | None = None
     hardest: Callable[[], Sequence[Family]] = list
 
 
@@ -140,18 +140,27 @@ class Density(CurveProblem[Family]):
         if self.model.loss == "pointwise":
             value, width = shapes.hardest_pair(self.model)
             return [bound("high_base", value, detail=f"width={width:.4g}")]
+        bounds = [bound("ramps", shapes.hardest_ramps(self.model))]
+        if self.model.order == 1 and (found := shapes.hidden_spikes(self.model))[0] > 0:
+            bounds.append(bound("spikes", found[0], detail=f"spikes={found[1]}"))
         if certify is False:
-            return []
+            return bounds
         value, detail = zigzag.bound(self.model), f"segments={zigzag.segments(self.model)}"
-        return [bound("zigzag", value, detail=detail, certified=FALSE_CERTIFICATE)]
+        return [*bounds, bound("zigzag", value, detail=detail, certified=FALSE_CERTIFICATE)]
 
     def proven_worst_cases(self) -> Mapping[str, float]:
-        cases = {"kde": ceilings.least_kde_risk(self.model)}
+        risk, bandwidth = ceilings.least_kde_risk(self.model)
+        cases = {f"kde with bandwidth={bandwidth:g}{self._kde_caveat}": risk}
         if self.model.order == 1:
             cases["the constant 1/2"] = ceilings.constant_risk(self.model)
         if self._suits_pinsker(pinsker.MAX_TERMS):
             cases["pinsker"] = pinsker.worst_risk(self.model)
         return cases
+
+    @property
+    def _kde_caveat(self) -> str:
+        """In L² its bound near the ends is integrated numerically, without an error term."""
+        return ", up to a quadrature" if self.model.loss == "l2" else ""
 
     def optimal(self) -> Optimal | None:
         if not isinstance(family := self.drawn, BumpFamily):
@@ -199,7 +208,7 @@ class Density(CurveProblem[Family]):
         def describe(family: Family) -> str:
             if not (searched and estimator.worst_case):
                 return estimator.tuning + str(family)
-            return f"{estimator.tuning}{family}; worst case at most {estimator.worst_case():.4g}"
+            return f"{estimator.tuning}{family}; worst case at most {estimator.worst_case()}"
 
         points = counts[1] if counts and nearest else model.n
         places = len(draws.places(bumpy[0], estimator.scale)[0])
@@ -257,7 +266,7 @@ class Density(CurveProblem[Family]):
                 reach=bandwidth,
                 scale=bandwidth,
                 tuning=f"bandwidth={bandwidth:.4g}; ",
-                worst_case=partial(ceilings.kde_risk, model, bandwidth),
+                worst_case=lambda: f"{ceilings.kde_risk(model, bandwidth):.4g}{self._kde_caveat}",
                 hardest=partial(shapes.hardest_for_kde, model, bandwidth) if climbs else list,
             )
         if method.name == "pinsker":
@@ -269,7 +278,7 @@ class Density(CurveProblem[Family]):
                 estimators.shrunk_cosines,
                 scale=2 / pinsker.terms(model),
                 passes=pinsker.terms(model) / 8,
-                worst_case=partial(pinsker.worst_risk, model),
+                worst_case=lambda: f"{pinsker.worst_risk(model):.4g}",
             )
         prior = self.prior()
         assert isinstance(prior, BumpFamily)

@@ -71,7 +71,7 @@ def pair(model: DensityModel, width: float) -> tuple[Curve, Curve]:
 
 
 def bayes_risk(first: Curve, second: Curve) -> float:
-    """That of two equally likely densities at the point, by Fourier inversion as in `Flip`."""
+    """That of two equally likely densities, by Fourier inversion as in `Flip`."""
     nodes, weights = first.splines.rule()
     f, g = first(nodes), second(nodes)
     mass, tilt = weights * (f + g) / 2, (f - g) / np.maximum(f + g, 1e-300)
@@ -84,7 +84,37 @@ def bayes_risk(first: Curve, second: Curve) -> float:
     turn = (root * np.sin(2 * angles) - 2 * np.outer(omega, tilt)) @ mass
     power = np.exp(first.model.n * special.log1p(1j * turn - lack)).real
     variance = step * np.sum(power / np.cosh(np.pi * omega)) / 2
-    return max(float((first(POINT) - second(POINT)) ** 2 * variance), 0)
+    is_l2 = first.model.loss == "l2"
+    separation = weights @ (f - g) ** 2 if is_l2 else (first(POINT) - second(POINT)) ** 2
+    return max(float(separation * variance), 0)
+
+
+def ramps(model: DensityModel, slope: float) -> tuple[Curve, Curve]:
+    """1/2 ± slope·x, or the steepest such lines in the class."""
+    splines = Splines(model, np.linspace(-1, 1, 9))
+    line = slope * splines.sites
+    return splines.member("rising ramp", 0.5 + line), splines.member("falling ramp", 0.5 - line)
+
+
+@functools.lru_cache(maxsize=64)
+def hardest_ramps(model: DensityModel) -> float:
+    """The largest Bayes risk of two `ramps` in L²."""
+    slopes = np.minimum(np.geomspace(0.5, 1.5, 7) / math.sqrt(model.n), 0.45).tolist()
+    return max(bayes_risk(*ramps(model, slope)) for slope in slopes)
+
+
+def hidden_spikes(model: DensityModel) -> tuple[float, int]:
+    """For β ≤ 1, the largest Bayes risk in L² of equal spikes on a zero base, and their number.
+
+    Each stands at any of several sites of its own, which stays unknown until it is observed.
+    """
+    beta, holder = model.smoothness, model.holder
+    counts = np.unique(np.geomspace(2, 20 * model.n, 400).round())
+    reach = ((beta + 1) / (2 * beta * holder * counts)) ** (1 / (beta + 1))
+    energy = 4 * (holder * beta) ** 2 * reach ** (2 * beta + 1) / ((beta + 1) * (2 * beta + 1))
+    sites = np.maximum(np.floor(1 / (counts * reach)), 1)
+    risks = counts * np.exp(model.n * np.log1p(-1 / counts)) * energy * (1 - 1 / sites)
+    return float(risks.max()), int(counts[risks.argmax()])
 
 
 @functools.lru_cache(maxsize=64)
@@ -123,11 +153,22 @@ def _wave(model: DensityModel, teeth: int, sign: int) -> Curve:
     # A spline on endless knots, with alternating coefficients, is cut down to the interval.
     endless = -1 + 2 / teeth * np.arange(-order, teeth + order + 1)
     wave = BSpline(endless, sign * (-1.0) ** np.arange(splines.size), order)
-    sites = np.convolve(splines.padded[1:-1], np.ones(order) / order, "valid").clip(-1, 1)
-    shape = make_interp_spline(sites, wave(sites), order, splines.padded).c
+    shape = make_interp_spline(splines.sites, wave(splines.sites), order, splines.padded).c
     shape = shape - splines.masses @ shape / 2
     scale = max(splines.roughness(shape), -2 * shape.min())
     return splines.member(f"wave, teeth={teeth}", 0.5 + shape / scale)
+
+
+def _comb(model: DensityModel, teeth: int) -> Curve | None:
+    """A wave at full slope that touches zero, if its mass runs out before the interval does."""
+    order, splines = model.order, Splines(model, np.linspace(-1, 1, teeth + 1))
+    comb = np.zeros(splines.size)
+    comb[order:-order:2] = 1
+    spikes = math.ceil(settled(splines.roughness(comb) * teeth / 2))
+    if not 0 < spikes < comb.sum():
+        return None
+    comb[order + 2 * spikes :] = 0
+    return splines.member(f"comb, spikes={spikes}", comb)
 
 
 def most_teeth(model: DensityModel) -> float:
@@ -154,6 +195,7 @@ def candidates(model: DensityModel) -> list[Curve]:
     most = most_teeth(model)
     teeth = sorted({round(settled(most / 1.4**step)) for step in range(9)} - {0} | {2, 3})
     curves.append(zigzag.draw(model, stream("a random zigzag")))
+    curves += filter(None, (_comb(model, count) for count in teeth))
     return curves + [_wave(model, count, (-1) ** at) for at, count in enumerate(teeth)]
 
 

@@ -42,6 +42,12 @@ class Splines:
         span = self.model.order + 1
         return (self.padded[span:] - self.padded[:-span]) / span
 
+    @cached_property
+    def sites(self) -> Floats:
+        """Greville's abscissae, which are the coefficients of the function x."""
+        order = self.model.order
+        return np.convolve(self.padded[1:-1], np.ones(order) / order, "valid").clip(-1, 1)
+
     def function(self, coefficients: Floats) -> "BSpline":
         from scipy.interpolate import BSpline
 
