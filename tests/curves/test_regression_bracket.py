@@ -15,6 +15,7 @@ from simlab.montecarlo.verdicts import Risk, judge
 from simlab.problems.curves.regression import zigzag
 from simlab.problems.curves.regression.draws import RegressionSample
 from simlab.problems.curves.regression.estimators import Replicates
+from simlab.problems.curves.regression.families import Gaps
 from simlab.problems.curves.regression.model import lattice
 from simlab.problems.curves.regression.pinsker import Pinsker
 from simlab.report.answer import answer
@@ -131,7 +132,8 @@ def test_no_bound_and_no_searched_risk_passes_a_proven_worst_case(seed):
     least = min(cases.values())
     assert least / 100 < lower <= least * (1 + 1e-9)
     for name, upper in cases.items():
-        found, se = mean_and_se(risk(simulate(problem, name, 400)))
+        method = Method(name.removesuffix(" with k=1"), {"k": 1} if "k=1" in name else {})
+        found, se = mean_and_se(risk(simulate(problem, method, 400)))
         assert least / 20 < found <= upper * (1 + 1e-9) + 5 * se
 
 
@@ -246,3 +248,19 @@ def test_the_bracket_decides_the_claims_outside_it():
     assert (below.violated, below.advice) == (0, "")
     assert (inside.violated, "inside the minimax risk's bracket" in inside.advice) == (0, True)
     assert above.violated == 1
+
+
+@pytest.mark.parametrize(("d", "side"), [(1, 1), (1, 7), (2, 4)])
+def test_with_little_noise_on_a_lattice_the_upper_end_is_the_nearest_response(d, side):
+    problem = regression(n=side**d, d=d, design="fixed", loss="l2", lipschitz=200, sigma=2)
+    places = lattice((np.arange(20 * side) + 0.5) / (20 * side), d)
+    distances = np.linalg.norm(places[:, None] - lattice(problem.model.axis, d), axis=-1).min(
+        axis=1
+    )
+    ends = problem.optimal_with(False)
+    assert ends.upper_from == "nearest_neighbours with k=1"
+    assert ends.upper == pytest.approx(4 + np.mean((200 * distances) ** 2), rel=3e-3)
+    assert ends.upper - ends.lower == pytest.approx(4 - 4 / side**d, abs=1e-9)
+    gaps = Gaps(problem.model)
+    assert gaps in problem.families
+    assert gaps.values(np.ones((1, 1)), places[None])[0] == pytest.approx(200 * distances)

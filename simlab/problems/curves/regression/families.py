@@ -185,7 +185,35 @@ class WorstForLine:
         return np.asarray(np.interp(points[..., 0], *self.corners))
 
 
-Family = Cones | Wave | WorstForLine | Zigzag
+@dataclass(frozen=True)
+class Gaps:
+    """± L times the distance to the lattice. No data can tell the two apart."""
+
+    model: RegressionModel
+
+    def __str__(self) -> str:
+        return "the distance to the lattice, times ±1"
+
+    @property
+    def peaks(self) -> Floats:
+        return np.zeros((1, self.model.d))
+
+    @property
+    def squared_norm(self) -> float:
+        """Along each axis the first gap is whole, as the lattice has no point at 0."""
+        model, side = self.model, len(self.model.axis)
+        return model.lipschitz**2 * model.d * (side + 3) / (12 * side**3)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        return rng.choice([-1.0, 1.0], (size, 1))
+
+    def values(self, coefficients: Floats, points: Floats) -> Floats:
+        side = len(self.model.axis)
+        offsets = points - np.maximum(np.rint(points * side), 1) / side
+        return np.asarray(coefficients * self.model.lipschitz * np.linalg.norm(offsets, axis=-1))
+
+
+Family = Cones | Wave | WorstForLine | Zigzag | Gaps
 
 
 def hard_for_smoothers(model: RegressionModel) -> list[Family]:
@@ -212,4 +240,6 @@ def hard_for_others(model: RegressionModel) -> list[Family]:
     found += [zigzag(ratio * scale, ratio * scale / 4) for ratio in (1.2, 1.7, 2.4)]
     if model.d > 1:
         found += [zigzag(ratio * scale, along="diagonal") for ratio in (1.4, 2.4)]
+    if model.side and model.loss == "l2":
+        found.append(Gaps(model))
     return [*found, Zigzag(model)]

@@ -31,6 +31,7 @@ from simlab.problems.curves.regression.estimators import (
 from simlab.problems.curves.regression.families import (
     Cones,
     Family,
+    Gaps,
     Wave,
     WorstForLine,
     hard_for_others,
@@ -162,6 +163,9 @@ class Regression(CurveProblem[Family]):
             return zigzag_bound(model, certify)
 
         covers = (*self.whole_class, SEARCHED)
+        if model.side and model.loss == "l2":
+            unseen = Gaps(model).squared_norm + model.sigma**2 / model.n
+            bounds.append(Bound("gaps", unseen, "minimax", covers, detail=str(Gaps(model))))
         return [
             *bounds,
             find_bound("constants", partial(constants, model), covers=covers),
@@ -174,6 +178,8 @@ class Regression(CurveProblem[Family]):
             cases["pinsker"] = Pinsker(model).shrinkage.worst_case
         if model.side and model.loss == "pointwise":
             cases["kernel"] = affine_minimax_risk(model)
+        if model.side and model.loss == "l2":
+            cases["nearest_neighbours with k=1"] = model.sigma**2 + Gaps(model).squared_norm
         if not model.side and model.loss != "sup":
             name = "nearest_neighbours"
             cases[name] = Smoother.named(model, Method(name)).neighbours_worst_case
