@@ -58,7 +58,7 @@ def test_reference_donohos_bracket(point, constant):
     optimal = problem.optimal()
     assert optimal.upper == pytest.approx(constant * (lipschitz * sigma**2 / n) ** (2 / 3), 2e-4)
     assert optimal.upper / 1.25 <= optimal.lower < optimal.upper
-    assert optimal.truths == ("worst",)
+    assert optimal.truths == ("worst", "searched")
 
 
 @pytest.mark.parametrize("settings", [{"n": 5}, {"n": 49, "d": 2, "sigma": 0.1}, {"sigma": 99}])
@@ -186,7 +186,8 @@ def test_definition_1_slopes_of_the_bounds(d, loss):
     bounds = [values(n=n, d=d, loss=loss) for n in sizes]
     for name in [name for name, value in bounds[0].items() if not math.isnan(value)]:
         slope = np.polyfit(np.log(sizes), np.log([each[name] for each in bounds]), 1)[0]
-        assert slope == pytest.approx(-2 / (2 + d), abs=0.003), name
+        rate = -1 if name == "constants" else -2 / (2 + d)
+        assert slope == pytest.approx(rate, abs=0.003), name
 
 
 def test_example_3_the_signs_bound_has_korostelevs_logarithm():
