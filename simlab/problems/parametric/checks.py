@@ -13,7 +13,6 @@ from simlab.problems.parametric.laws.densities import REMEDY, SIGMAS, disagreeme
 from simlab.problems.parametric.laws.factors import Factor
 from simlab.problems.parametric.laws.likelihood import FromLaw, Likelihood
 from simlab.problems.parametric.numerics.batches import show
-from simlab.problems.parametric.spaces import Finite
 from simlab.users.fixed_seeds import FIXED_SEED, has_fixed_seed
 
 
@@ -37,8 +36,11 @@ def check(estimation: Estimation) -> None:
         estimation.model, partial(likelihood.draw, estimation.probes, np.arange(1))
     ):
         raise BadInput(f"{name}.sample {FIXED_SEED}.")
-    cover = estimation.cover if isinstance(estimation.space, Finite) else _extremes(estimation)
-    points = np.vstack([estimation.probes, cover[:: max(len(cover) // 32, 1)]])
+    points = np.vstack([estimation.probes, estimation.extremes])
+    if estimation.why_rounded:  # No cell is simulated at such points.
+        points = points[[not likelihood.why_rounded(point[None]) for point in points]]
+        if not len(points):
+            raise BadInput(f"{name} cannot be simulated: {estimation.why_rounded}.")
     picks = np.repeat(np.arange(len(points)), 5)
     data = likelihood.draw(points, picks, rng_for("check"))
     if not np.array_equal(data, likelihood.draw(points, picks, rng_for("check"))):
@@ -46,6 +48,10 @@ def check(estimation: Estimation) -> None:
             f"{name} gives other data from the same generator, so no result could be repeated. "
             "Draw only from `rng`, and give SciPy's `rvs` random_state=rng."
         )
+    if not (estimation.prior or estimation.space.bounded):
+        # Only `theta` is simulated, so draws may overflow elsewhere, as at a shape of nearly 0.
+        held = ~np.isinf(data).any(axis=1)
+        picks, data = (picks[held], data[held]) if held.any() else (picks, data)
     own = likelihood.crossed(points, data)[picks, np.arange(len(picks))]
     if (own == -np.inf).any():
         row = int(own.argmin())
@@ -96,15 +102,6 @@ def _check_glued_ends(estimation: Estimation) -> None:
                 f"{type(estimation.model).__name__} has different laws. Make that side one whole "
                 "period long, or not periodic."
             )
-
-
-def _extremes(estimation: Estimation) -> Floats:
-    """Points on the boundary of the space, where a model is most often undefined."""
-    if estimation.prior:
-        return estimation.probes[:0]
-    space, probes = estimation.space, estimation.probes
-    outward = (1e3 if space.bounded else 1) * np.vstack([space.axes, space.axes.sum(axis=0)])
-    return space.project(np.vstack([probes[0] + outward, probes[0] - outward]))
 
 
 def _close_pairs(estimation: Estimation) -> list[tuple[Floats, Floats]]:

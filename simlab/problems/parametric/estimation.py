@@ -229,7 +229,28 @@ class Estimation:
             return "the space is unbounded"
         if not self.prior and self.too_large:
             return "the space is too large for a grid as fine as the likelihood; take a smaller one"
-        return ""
+        return self.why_rounded
+
+    @cached_property
+    def why_rounded(self) -> str:
+        """Why floats cannot hold the data somewhere in the space, or "" if they can."""
+        return self.likelihood.why_rounded(np.vstack([self.probes, self.extremes]))
+
+    @cached_property
+    def extremes(self) -> Floats:
+        """A few points on the boundary of the space, where a model is most often undefined.
+
+        A finite space is all boundary.
+        """
+        space, start = self.space, self.probes[0]
+        if isinstance(space, Finite):
+            points = self.cover
+        elif self.prior:
+            points = self.probes[:0]
+        else:
+            moves = (1e3 if space.bounded else 1) * np.vstack([space.axes, space.axes.sum(axis=0)])
+            points = space.project(np.vstack([start + moves, start - moves]))
+        return points[:: max(len(points) // 32, 1)]
 
     @cached_property
     def too_large(self) -> bool:

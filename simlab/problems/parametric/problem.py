@@ -111,6 +111,12 @@ class Parametric(Problem):
             self.truth = settings[AT]
             if self.truth == WORST:
                 self.parameters["at"] = WORST
+        if reason := (
+            estimation.why_rounded
+            if self.theta is None
+            else estimation.likelihood.why_rounded(self.theta[None])
+        ):
+            raise InvalidCell(f"{self.model.name} cannot be simulated: {reason}.")
         if self.wants_optimum and (reason := estimation.why_no_rule):
             self.notes += (f"The optimal risk and its rule are not computed: {reason}.",)
             if self.truth == LEAST_FAVOURABLE:

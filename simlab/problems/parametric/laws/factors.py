@@ -149,6 +149,11 @@ class Univariate(Factor):
         found = np.array([self._ask(law, method, column) for law in self.laws], dtype=float)
         return found.reshape(len(self.laws), len(values), self.width)
 
+    def own(self, method: str, values: Floats) -> Floats:
+        """A method at one value for each θ and coordinate: (θ, width)."""
+        pairs = zip(self.laws, values.reshape(-1, *self.shape), strict=True)
+        return np.reshape([self._ask(law, method, row) for law, row in pairs], values.shape)
+
     def support(self) -> Floats:
         """The two ends, for each θ and coordinate: (2, θ, width)."""
         ends = [[np.broadcast_to(end, self.shape) for end in law.support()] for law in self.laws]
@@ -197,6 +202,9 @@ class Stacked(Univariate):
     def at(self, method: str, values: Floats) -> Floats:
         found = self._call(method, np.s_[:, None], values[:, None])
         return np.broadcast_to(found, (self.count, len(values), self.width))
+
+    def own(self, method: str, values: Floats) -> Floats:
+        return np.asarray(self._call(method, np.s_[:], values))
 
     def support(self) -> Floats:
         ends = self._call("support", np.s_[:])

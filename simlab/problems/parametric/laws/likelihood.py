@@ -18,6 +18,7 @@ from simlab.problems.parametric.laws.factors import SINGULAR, Factor, factor_of,
 from simlab.problems.parametric.laws.families import as_drawn
 from simlab.problems.parametric.laws.freezing import Deferred, deferring
 from simlab.problems.parametric.laws.many import Many
+from simlab.problems.parametric.laws.poles import MOST_ROUNDED, off_the_ends, rounded_share
 from simlab.problems.parametric.laws.stacks import Stack, at_once, parts_of, stacks_of
 from simlab.problems.parametric.model import Model, defines
 from simlab.problems.parametric.numerics.batches import blocks, distinct, show
@@ -164,6 +165,10 @@ class Likelihood(ABC):
         # The user may fill the same array again for the next θ.
         return self._each("target", points, lambda theta: copy.copy(self.model.target(theta)))
 
+    def why_rounded(self, points: Floats) -> str:
+        """Why floats cannot hold the data at one of these points, or "" if they can."""
+        return ""
+
     def present(self, data: Floats) -> Any:
         """Data sets as the model makes them: along the first axis of one array, or of several."""
         pieces = np.split(data, np.cumsum(self.widths)[:-1], axis=1)
@@ -265,11 +270,22 @@ class FromLaw(Likelihood):
         used, picks = np.unique(picks, return_inverse=True)
         product = self.product(points[used])
         try:
-            return product.draw(picks, rng)
+            factors = product.factors
+            return np.hstack([off_the_ends(f, picks, f.draw(picks, rng)) for f in factors])
         except (TypeError, ValueError) as error:
             for point in points[used] if len(used) > 1 else ():
                 self.draw(point[None], np.zeros(1, dtype=int), rng)  # This finds the θ at fault.
             raise self._fault("law", points[used[0]], error) from error
+
+    def why_rounded(self, points: Floats) -> str:
+        if max(map(rounded_share, self.product(points).factors)) <= MOST_ROUNDED:
+            return ""
+        shares = [max(map(rounded_share, self.product(point[None]).factors)) for point in points]
+        return (
+            f"at θ = {show(points[np.argmax(shares)])}, {max(shares):.2%} of the law is too close "
+            "to an end of its support for floats to tell apart. Keep the shapes larger, or draw "
+            "the logit or logarithm of the data with sample and log_likelihood"
+        )
 
     def _crossed(self, points: Floats, data: Floats) -> Floats:
         parts = blocks(len(points), 2**22 // self.width)

@@ -31,6 +31,8 @@ class Point:
     def checked(cls, estimation: Estimation, theta: Any) -> "Point":
         """At a θ as a user gives it."""
         space = estimation.space
+        if theta is None:
+            raise BadInput(f"The problem has no theta. Give one point of {space}.")
         with suppress(BadOutput, TypeError, ValueError):
             point = real_array(theta).ravel()
             if (
@@ -101,6 +103,8 @@ class Point:
     @cached_property
     def _information(self) -> Information | str:
         """It, or the reason why there is none, which can take as long to find."""
+        if reason := self.estimation.likelihood.why_rounded(self.ratios.theta[None]):
+            return reason
         if not self.estimation.continuous:
             return "θ is discrete, so there is no score"
         try:
