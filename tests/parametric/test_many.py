@@ -143,3 +143,41 @@ def test_a_fault_at_one_theta_among_many_is_named():
         likelihood = Estimation(model(Box(-1, 1), law)()).likelihood
         with pytest.raises(BadInput, match="fails at θ = 0:"):
             likelihood.product(np.arange(-32, 32)[:, None] / 32)
+
+
+def caught_root(t):
+    try:
+        return math.sqrt(1e-4 - (t - 0.375) ** 2)
+    except Exception:
+        return 0
+
+
+def caught_division(t):
+    try:
+        return np.exp(-1 / (t - 0.375) ** 2)
+    except ZeroDivisionError:
+        return 1
+
+
+def edited_view(t):
+    mean = t * X
+    np.asarray(mean)[0] += abs(t - 0.375) < 0.01
+    return mean
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        caught_root,
+        caught_division,
+        edited_view,
+        lambda t: (t > 0.37) + (t < 0.38),
+        lambda t: np.sum([t > 0.37, t < 0.38]),
+        lambda t: np.select([t < 0.37, t < 0.38], [0, 1]),
+    ],
+)
+def test_a_branch_that_spot_checks_miss(mean):
+    likelihood = Estimation(model(Box(0, 1), lambda t: stats.norm(t * X + mean(t)))()).likelihood
+    thetas = np.arange(129) / 128
+    logs = [stats.norm.logpdf(X, t * X + mean(t)).sum() for t in thetas.tolist()]
+    assert likelihood.crossed(thetas[:, None], X[None])[:, 0] == pytest.approx(logs)

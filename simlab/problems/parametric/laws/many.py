@@ -8,6 +8,7 @@ Arithmetic acts on all of them together. Whatever would need a single value, suc
 import functools
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import numpy as np
@@ -40,6 +41,8 @@ class Many(NDArrayOperatorsMixin):
 
     made = 0
     """How many there have been, which measures the work of a call."""
+    refusals = 0
+    """How often one has been asked for what it cannot give."""
 
     def __init__(self, values: Any) -> None:
         Many.made += 1
@@ -50,12 +53,13 @@ class Many(NDArrayOperatorsMixin):
             raise TypeError("Only small arrays of numbers are held for many θ.")
 
     def _refuse(self, *_: Any) -> NoReturn:
+        Many.refusals += 1
         raise TypeError("This needs the value at a single θ.")
 
-    __bool__ = __float__ = __int__ = __index__ = __complex__ = __str__ = _refuse
+    __bool__ = __float__ = __int__ = __index__ = __complex__ = __round__ = __str__ = _refuse
 
     def __len__(self) -> int:
-        return int(self.shape[0]) if self.ndim else self._refuse()
+        return len(self.values[..., 0])
 
     def __iter__(self) -> Iterator["Many"]:
         return map(self.__getitem__, range(len(self)))
@@ -92,6 +96,8 @@ class Many(NDArrayOperatorsMixin):
         entries = np.empty(self.size, object)
         for at, entry in enumerate(self.flatten()):
             entries[at] = entry
+        # `np.asarray` shares a true array's memory, and an edit here would not reach the original.
+        entries.flags.writeable = bool(copy)
         return entries.reshape(self.shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
@@ -102,7 +108,10 @@ class Many(NDArrayOperatorsMixin):
             if ufunc is np.matmul:
                 return _product(ufunc, *args)
             if ufunc.nout == 1 and ufunc.signature is None:
-                return Many(ufunc(*map(_spread, args)))
+                spread = list(map(_spread, args))
+                if _unlike_python(ufunc, spread):
+                    self._refuse()
+                return Many(ufunc(*spread))
         return _one_by_one(getattr(ufunc, method), args, options)
 
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
@@ -136,6 +145,15 @@ class Many(NDArrayOperatorsMixin):
         return _one_by_one(function, args, options)
 
 
+@contextmanager
+def unrefused() -> Iterator[None]:
+    """Raise a refusal again if the code caught it, and so took its `except` branch at every θ."""
+    before = Many.refusals
+    yield
+    if Many.refusals > before:
+        raise TypeError("The code needs the value at a single θ.")
+
+
 def elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that broadcasts all its arguments, made to take a `Many` for any of them."""
 
@@ -166,6 +184,15 @@ def gathered(value: Any) -> Any:
         if any(isinstance(entry, Many) for entry in entries):
             return Many(np.array(_each_spread(entries)))
     return value
+
+
+def _unlike_python(ufunc: np.ufunc, operands: list[Any]) -> bool:
+    """Single numbers may stand for Python's own, for which True + True is 2 and 1/0 raises."""
+    if ufunc not in (np.add, np.divide) or any(np.ndim(each) > 1 for each in operands):
+        return False
+    if ufunc is np.divide:
+        return not np.all(operands[1])
+    return all(np.asarray(each).dtype == bool for each in operands)
 
 
 def _holds_many(*values: Any) -> bool:

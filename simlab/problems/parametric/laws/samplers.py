@@ -12,7 +12,7 @@ from simlab.base.errors import BadOutput
 from simlab.base.returned import real_array
 from simlab.problems.parametric.laws.freezing import with_stand_ins
 from simlab.problems.parametric.laws.likelihood import Likelihood
-from simlab.problems.parametric.laws.many import AT_ONCE, Many, gathered
+from simlab.problems.parametric.laws.many import AT_ONCE, Many, gathered, unrefused
 from simlab.problems.parametric.model import Model
 from simlab.problems.parametric.numerics.batches import blocks, groups
 
@@ -78,7 +78,7 @@ class FromSampler(Likelihood):
         """Each data set's log-likelihood at its own θ, found this way, if single calls agree."""
         rows = np.linspace(0, len(data) - 1, spots).astype(int)
         try:
-            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), unrefused():
                 logs = way(thetas, data)
         except Exception:
             return None

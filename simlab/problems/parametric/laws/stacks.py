@@ -10,7 +10,7 @@ from scipy import stats
 
 from simlab.base.arrays import Floats, Integers
 from simlab.problems.parametric.laws.freezing import Deferred
-from simlab.problems.parametric.laws.many import AT_ONCE, Many, gathered
+from simlab.problems.parametric.laws.many import AT_ONCE, Many, gathered, unrefused
 from simlab.problems.parametric.numerics.batches import blocks
 
 
@@ -85,7 +85,7 @@ def at_once(
     where an argument first fails to be finite.
     """
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="error"):
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="error"), unrefused():
             runs = [_run(law, points[part], scalar) for part in blocks(len(points), AT_ONCE)]
         stacks = [_joined(parts) for parts in zip(*runs, strict=True)]
         sums = sum(
