@@ -32,7 +32,7 @@ def test_a_tone_through_its_threshold(snr_db):
         assert 0.99 * formula < bounds[name].value < 1.001 * formula
         assert bounds[name].numerical
     assert risk / 1.15 < bounds["bayes_risk"].value < risk
-    assert bounds["bayes_risk"].certified == 1e-9
+    assert (bounds["bayes_risk"].numerical, bounds["bayes_risk"].certified) == (True, None)
 
 
 @pytest.mark.parametrize(("snr_db", "se"), [(0, 1.3e-5), (10, 6e-9)])
@@ -53,8 +53,8 @@ def test_a_sampler_gets_certified_bounds():
     for bound in problem.bounds():
         if bound.name in NAMES:
             assert 0.87 * 7.2 < bound.value < 7.2
-            assert bound.certified
-            assert not bound.numerical
+            # The posterior is a quadrature over θ, whose error is only estimated.
+            assert bound.numerical == (bound.name == "bayes_risk") == (bound.certified is None)
 
 
 def test_a_vector_with_a_nuisance_parameter():

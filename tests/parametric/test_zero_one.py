@@ -8,6 +8,7 @@ from scipy import integrate, optimize, special, stats
 
 import simlab
 from simlab import BadInput, Box, Finite
+from simlab.problems.parametric.bounds import bayes_risk
 from tests.parametric.models import assert_brackets, binomial, cell, reasons, values
 from tests.support import SIGMAS, assert_mean, simulate
 
@@ -64,6 +65,50 @@ def test_unequal_weights_are_fitted_on_simulated_data():
     ends = cell(Finite([-2, 0, 2]), lambda t: stats.norm([t, 0]), ZERO_ONE).optimal()
     assert ends.lower - SIGMAS * ends.se < 2 * special.ndtr(-c) < ends.upper + SIGMAS * ends.se
     assert ends.upper < 1.03 * ends.lower
+
+
+def levelled_error(count, sd):
+    """The minimax error rate for the means 0, 1, …: each cut in turn leaves its mean that rate."""
+
+    def last_excess(log_rate):
+        rate, below = math.exp(log_rate), 0.0
+        for _ in range(count - 1):
+            below = special.ndtr(-special.ndtri(max(rate - below, 1e-300)) - 1 / sd)
+        return below - rate
+
+    return math.exp(optimize.brentq(last_excess, -40, -0.5))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("side", "sd", "width"), [(2, 0.16, 1.02), (2, 0.08, 1.03), (4, 0.155, 1.06)]
+)
+def test_a_square_constellation_down_to_rare_errors(side, sd, width):
+    """The product of the two axes' minimax tests has level risks, and so is minimax."""
+    error = 1 - (1 - levelled_error(side, sd)) ** 2
+    problem = cell(Finite(range(side**2)), lambda k: stats.norm(divmod(k, side), sd), ZERO_ONE)
+    ends = problem.optimal()
+    assert ends.lower - SIGMAS * ends.se < error < ends.upper + SIGMAS * ends.se
+    assert ends.upper < width * ends.lower
+    assert 0.9 * error < values(problem)["least_favourable"] < error
+
+
+@pytest.mark.slow
+def test_many_levels_on_a_line():
+    problem = cell(Finite(range(40)), lambda k: stats.norm(k, 0.25), ZERO_ONE)
+    assert_brackets(problem, levelled_error(40, 0.25))
+
+
+def test_rare_errors_in_counts_under_a_prior():
+    """The total is sufficient, and the Bayes test errs by the smaller joint probability."""
+    rates = np.array([0.5, 3])
+    problem = cell(
+        stats.bernoulli(0.2), lambda k: stats.poisson(np.full(30, rates[int(k)])), ZERO_ONE
+    )
+    joint = [[0.8], [0.2]] * stats.poisson.pmf(np.arange(300), 30 * rates[:, None])
+    estimation, rule = problem._solved.estimation, problem._solved.rule
+    error = joint.min(axis=0).sum()
+    assert 0.9 * error < bayes_risk.by_confusions(estimation, rule).value < error < 1e-7
 
 
 @pytest.mark.parametrize("noise", [1, pytest.param(np.ones(2) * 2**0.5, marks=pytest.mark.slow)])

@@ -11,6 +11,8 @@ from simlab.montecarlo.certify import FALSE_CERTIFICATE, lower_limit
 from simlab.problems.parametric.estimation import Estimation, rng_for
 from simlab.problems.parametric.numerics.batches import blocks
 from simlab.problems.parametric.solve.chains import Metropolis
+from simlab.problems.parametric.solve.confusions import Confusions
+from simlab.problems.parametric.solve.measuring import cost_of_draw
 from simlab.problems.parametric.solve.rule import AtomicRule
 
 _SCREEN = 32
@@ -25,6 +27,8 @@ def by_rule(estimation: Estimation, rule: AtomicRule) -> Found:
     split in two. A coarse rule picks the doubtful data out of a large sample, and a small sample
     serves for the rest. Any split is valid.
     """
+    if found := by_confusions(estimation, rule):
+        return found
     likelihood, rng, atoms = estimation.likelihood, rng_for("Bayes risk"), len(rule.atoms)
 
     def draw(size: int) -> Floats:
@@ -55,6 +59,16 @@ def by_rule(estimation: Estimation, rule: AtomicRule) -> Found:
         rare_terms[block][doubtful] = least(data[doubtful])
     value = sum(lower_limit(terms, FALSE_CERTIFICATE / 2) for terms in (usual_terms, rare_terms))
     return Found(value, f"{many:,} data sets")
+
+
+def by_confusions(estimation: Estimation, rule: AtomicRule) -> Found | None:
+    """For a test in an exponential family, from the data on which it is likely to err."""
+    if not (confusions := Confusions.of(estimation, rule.atoms, rule.weights)):
+        return None
+    size = int(np.clip(2e7 / cost_of_draw(estimation, len(rule.atoms)), 1024, 2**16))
+    tables = confusions.simulated(size, rng_for("Bayes risk"))
+    terms = size * np.concatenate([rule.on_table(table)[1] for _, table in tables])
+    return Found(lower_limit(terms), f"{size:,} weighted posteriors")
 
 
 def by_chains(estimation: Estimation) -> Found:

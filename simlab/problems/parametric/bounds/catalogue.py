@@ -100,7 +100,9 @@ def _own_bayes_risk(estimation: Estimation, optimum: Optimum) -> Bound:
         return _under_prior(BAYES_RISK, Found(ends.lower), False, bool(ends.found_by))
     rule = optimum.rule
     found = bayes_risk.by_rule(estimation, rule) if rule else bayes_risk.by_chains(estimation)
-    return _under_prior(BAYES_RISK, found, simulated=True, integrated=False)
+    # A quadrature over θ has an estimated error, so the limit's own chance is not the whole story.
+    integrated = rule is not None and estimation.continuous
+    return _under_prior(BAYES_RISK, found, simulated=not integrated, integrated=integrated)
 
 
 def minimax_bounds(estimation: Estimation, optimum: Optimum) -> list[Bound]:
@@ -147,7 +149,9 @@ def _bayes_risk(estimation: Estimation, optimum: Optimum) -> Bound:
     if isinstance(estimation.loss, UsersLoss):
         raise Inapplicable(_SEARCHED)
     value, certified = optimum.bracket.lower, None
-    if not optimum.outcomes:
+    if not optimum.outcomes and (found := bayes_risk.by_confusions(estimation, rule)):
+        value, certified = found.value, FALSE_CERTIFICATE
+    elif not optimum.outcomes:
         rng = rng_for("Bayes risk")
         size = int(np.clip(2e7 / len(rule.atoms) / likelihood.cost, 1024, 2**16))
         picks = rng.choice(len(rule.atoms), min(size, 2**22 // likelihood.width), p=rule.weights)

@@ -170,6 +170,19 @@ class SoftChoice(Decider):
         return chances
 
     def hardest(self, table: Floats, tolerance: float, offsets: Floats | float = 0) -> Floats:
+        weights, share = np.full(len(table), 1 / len(table)), 0.5
+        while share > tolerance:
+            share = max(share / 4, tolerance)
+            posterior, marginal = posterior_of(weights, table)
+            floor = 1e-9 * max(float(np.ptp(costs)) for costs in self.costs)
+            self.softness = share * max(abs(float(marginal @ self.least(posterior))), floor, _TINY)
+            weights = self.levelled(table, weights, share, offsets)
+        return weights
+
+    def levelled(
+        self, table: Floats, weights: Floats, tolerance: float, offsets: Floats | float = 0
+    ) -> Floats:
+        """The least favourable weights at the present softness, climbing from the given ones."""
         table = np.where(table > 1e-60, table, 0)
 
         def slope_at(weights: Floats) -> Slope:
@@ -188,14 +201,7 @@ class SoftChoice(Decider):
 
             return Slope(np.asarray(risks + offsets), curvature)
 
-        weights, share = np.full(len(table), 1 / len(table)), 0.5
-        while share > tolerance:
-            share = max(share / 4, tolerance)
-            posterior, marginal = posterior_of(weights, table)
-            floor = 1e-9 * max(float(np.ptp(costs)) for costs in self.costs)
-            self.softness = share * max(abs(float(marginal @ self.least(posterior))), floor, _TINY)
-            weights = climb(slope_at, weights, share, rounds=40)
-        return weights
+        return climb(slope_at, weights, tolerance, rounds=40)
 
     def _bends(
         self, table: Floats, posterior: Floats, marginal: Floats, costs: Floats, chances: Floats

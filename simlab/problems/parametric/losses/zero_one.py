@@ -1,9 +1,10 @@
 """The loss of a test between finitely many targets: 1 for a wrong answer, and 0 for a right one."""
 
 import numpy as np
+from scipy import special
 
 from simlab.base.arrays import Floats
-from simlab.problems.parametric.losses.builtin import Decider, Loss, SoftChoice
+from simlab.problems.parametric.losses.builtin import Decider, Loss, SoftChoice, posterior_of
 from simlab.problems.parametric.spaces import shortest
 
 _ROUNDING = 1e-13
@@ -47,6 +48,21 @@ class PosteriorMode(SoftChoice):
     def least(self, posterior: Floats) -> Floats:
         least: Floats = (self.costs[0] @ posterior).min(axis=0)
         return least
+
+    def hardest(self, table: Floats, tolerance: float, offsets: Floats | float = 0) -> Floats:
+        """The choice is sharpened only until its softness costs little.
+
+        A sharper one has risks that move in steps, which Newton's method climbs slowly.
+        """
+        weights = np.full(len(table), 1 / len(table))
+        for halvings in range(16):
+            self.softness = 0.1 / 2**halvings
+            weights = self.levelled(table, weights, max(tolerance, self.softness**2), offsets)
+            posterior, marginal = posterior_of(weights, table)
+            price = self.softness * marginal @ special.entr(self.decide(posterior)).sum(axis=1)
+            if price <= tolerance * (marginal @ self.least(posterior)) + 1e-20:
+                break
+        return self.levelled(table, weights, tolerance, offsets)
 
     def losses(self, decisions: Floats, targets: Floats) -> Floats:
         return self.loss.between(self.actions, targets[:, None]) @ decisions.T

@@ -5,17 +5,13 @@ peaks of the risk between them become further atoms, and so on until the two end
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.montecarlo.protocol import Optimal
 from simlab.problems.parametric.estimation import (
-    LEAST_FAVOURABLE,
     MAX_GRID,
-    MINIMAX,
-    WORST,
     Estimation,
     rng_for,
 )
@@ -23,16 +19,16 @@ from simlab.problems.parametric.laws.outcomes import (
     MAX_ENTRIES,
     Outcomes,
     listed,
-    simulated,
     simulated_table,
 )
-from simlab.problems.parametric.losses.wrapped import Wrapped
 from simlab.problems.parametric.losses.zero_one import ZeroOne
 from simlab.problems.parametric.numerics import panels
 from simlab.problems.parametric.numerics.batches import distinct
 from simlab.problems.parametric.numerics.search import ascend, local_maxima
 from simlab.problems.parametric.solve import features
+from simlab.problems.parametric.solve.error_rates import minimax_test
 from simlab.problems.parametric.solve.expectations import Expected, expect
+from simlab.problems.parametric.solve.measuring import WORK, bracket, largest_loss, measure
 from simlab.problems.parametric.solve.rule import (
     AtomicRule,
     Losses,
@@ -42,15 +38,8 @@ from simlab.problems.parametric.solve.rule import (
     risks_of,
 )
 
-_WORK = 1.5e8
-"""The budget of one simulated pass, in the units of `Likelihood.cost`."""
-_TESTS_WORK = 3e7
-"""The same under `zero_one`, since tests are swept over many signal levels."""
 _FITTING_WORK = 5e9
 """No further round of fitting starts once a Newton step of each adds up to this many flops."""
-_RELATIVE_ERROR = 1e-3
-
-
 _REFITS = 3
 _DRIFT = 4e-4
 """A rule is fitted again if the check moves its largest risk by more than this share."""
@@ -69,11 +58,6 @@ class _Fitted(NamedTuple):
     peaks: Floats
 
 
-def _bracket(lower: float, upper: float, how: str, se: float = 0.0, reps: int = 0) -> Optimal:
-    truths = (LEAST_FAVOURABLE, WORST, MINIMAX)
-    return Optimal(max(lower, 0), upper, truths, (), se, reps, (LEAST_FAVOURABLE,), how)
-
-
 def solve(estimation: Estimation) -> Optimum:
     """By sums or quadrature if they serve, and otherwise by simulation."""
     line = len(estimation.axes) == 1
@@ -83,6 +67,8 @@ def solve(estimation: Estimation) -> Optimum:
     outcomes = listed(estimation.likelihood, np.vstack([grid, between]), estimation.probes)
     if outcomes and (optimum := _by_sums(estimation, grid, between, outcomes)):
         return optimum
+    if isinstance(estimation.loss, ZeroOne):
+        return minimax_test(estimation, grid)
     grids = estimation.grids(32 if line else 8, most if line else min(most, 300), 256)
     return _by_simulation(estimation, *_with(narrow, *grids))
 
@@ -104,11 +90,11 @@ def _by_sums(
         if not (checked := _checked(estimation, fitted)):
             break
         found, highest = checked
-        tails = found.lost * _ceiling(estimation, estimation.targets(fitted.points))
+        tails = found.lost * largest_loss(estimation, estimation.targets(fitted.points))
         # The search stops a little short of each peak.
         lower, upper = float(found.least[0]), highest * (1 + tolerance * estimation.continuous)
         if upper + tails - lower < least_width:
-            best = Optimum(fitted.rule, _bracket(lower, upper + tails, how), outcomes)
+            best = Optimum(fitted.rule, bracket(lower, upper + tails, how), outcomes)
             least_width = upper + tails - lower
         if found.edges is None or abs(highest - fitted.risks.max()) <= _DRIFT * highest:
             break
@@ -142,15 +128,7 @@ def _checked(estimation: Estimation, fitted: _Fitted) -> tuple[Expected, float] 
 def _by_simulation(estimation: Estimation, grid: Floats, between: Floats) -> Optimum:
     likelihood, line = estimation.likelihood, len(estimation.axes) == 1
     points, rng = np.vstack([grid, between]), rng_for("minimax")
-    is_test = isinstance(estimation.loss, ZeroOne)
-    work = _TESTS_WORK if is_test else _WORK
-    if is_test:
-        # Most tests are symmetric, and fitted weights would only add noise to equal ones.
-        equal = AtomicRule.of(estimation, grid, np.full(len(grid), 1 / len(grid)))
-        risks, ends = _measure(estimation, equal, between, work / 4, rng)
-        if risks.max() <= risks.mean() + 3.5 * ends.se:
-            return Optimum(equal, _measure(estimation, equal, between, work, rng)[1])
-    affordable = _WORK / 8 / len(points) / likelihood.cost
+    affordable = WORK / 8 / len(points) / likelihood.cost
     size = int(np.clip(affordable, 2048, 2**23 // max(len(points), 512)))
     outcomes, _ = simulated_table(likelihood, points, estimation.probes, size, rng)
     rule, *_, peaks = _exchange(estimation, grid, between, outcomes, 2e-3, rounds=1)
@@ -159,20 +137,10 @@ def _by_simulation(estimation: Estimation, grid: Floats, between: Floats) -> Opt
     # noise, the weights are fitted again without it, and a third sample gives the two ends.
     table = outcomes.probabilities(likelihood, rule.atoms)
     others = np.vstack([peaks[:16], between[:: max(len(between) // (6 if line else 32), 1)]])
-    # A test's risks move in steps on a small sample, so one correction leaves noise of its own.
-    for share in (1 / 6, 1 / 2) if is_test else (1 / 3,):
-        noisy = risks_of(table, rule.on_table(table)[0](rule.decider.targets))
-        risks, _ = _measure(estimation, rule, others[:0], share * work, rng)
-        rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=risks - noisy))
-    return Optimum(rule, _measure(estimation, rule, others, work, rng)[1])
-
-
-def _ceiling(estimation: Estimation, targets: Floats) -> float:
-    """About the largest loss between two targets."""
-    extremes = targets[[*targets.argmin(axis=0), *targets.argmax(axis=0)]]
-    if isinstance(estimation.loss, Wrapped):
-        return estimation.largest_loss(targets.min(axis=0), targets.max(axis=0))
-    return float(estimation.loss.between(extremes, extremes[:, None]).max())
+    noisy = risks_of(table, rule.on_table(table)[0](rule.decider.targets))
+    risks, _ = measure(estimation, rule, others[:0], WORK / 3, rng)
+    rule = replace(rule, weights=rule.decider.hardest(table, 5e-4, offsets=risks - noisy))
+    return Optimum(rule, measure(estimation, rule, others, WORK, rng)[1])
 
 
 def _exchange(
@@ -242,66 +210,3 @@ def _peaks(
         risk, peaks[searched], [frame], space.project, tolerance=tolerance * heights[0], rounds=5
     )
     return peaks, heights
-
-
-def _measure(
-    estimation: Estimation,
-    rule: AtomicRule,
-    others: Floats,
-    budget: float,
-    rng: np.random.Generator,
-) -> tuple[Floats, Optimal]:
-    """On fresh draws, the rule's risks at its atoms and the other points, and the two ends."""
-    likelihood, points = estimation.likelihood, np.vstack([rule.atoms, others])
-    targets = estimation.targets(points)
-    # Half the draws follow the prior, whose heavy atoms decide both ends.
-    shares = (np.pad(rule.weights, (0, len(others))) + 1 / len(points)) / 2
-    sums, cost, work = _ControlledSums(), len(points) * (likelihood.cost + 0.5), 0.0
-    size = int(np.clip(_WORK / 8 / cost, 1, 2**15))
-    while work < budget:
-        sizes = np.ceil(min(size, 2**18, 2**22 // likelihood.width) * shares).astype(int)
-        size, kept = int(sizes.sum()), 0
-        for outcomes, table in simulated(likelihood, points, estimation.probes, sizes, rng):
-            losses, least = rule.on_table(table[: len(rule.atoms)])
-            terms = np.vstack([least, table * losses(targets)])
-            sums.add(size * terms, size * table[:: 1 + len(table) // 48], outcomes.counts)
-            kept += table.shape[1]
-        work += kept * cost + 20 * size * likelihood.cost
-        (lower, *risks), (lower_se, *errors) = sums.means()
-        upper, se = max((risk + 2 * se, se) for risk, se in zip(risks, errors, strict=True))
-        if se <= _RELATIVE_ERROR * upper:
-            break
-        size = size * size // kept  # Where many draws merge into few, more can be afforded.
-    ceiling = _ceiling(estimation, targets)
-    if se > 0.1 * upper or upper < 1e-10 * ceiling:
-        # The risk lies in draws so rare that others, never met, may carry more of it.
-        upper += 6 * ceiling * len(points) / sums.draws
-    ends = float(lower - 2 * lower_se), float(upper)
-    how = found_by(estimation, integrated=False, searched=estimation.continuous)
-    return np.array(risks), _bracket(*ends, how, float(se), int(sums.draws))
-
-
-class _ControlledSums:
-    """Means of weighted terms, less their regression on likelihood ratios whose means are 1."""
-
-    def __init__(self) -> None:
-        self.draws = 0.0
-        self._sums: list[Any] = [0.0] * 5
-
-    def add(self, terms: Floats, ratios: Floats, counts: Floats) -> None:
-        """Each column is a total over `counts` equal draws."""
-        each, controls = terms / counts, ratios - counts
-        new = terms.sum(axis=1), controls.sum(axis=1), (terms * each).sum(axis=1)
-        products = controls @ each.T, controls @ (controls / counts).T
-        self._sums = [old + more for old, more in zip(self._sums, new + products, strict=True)]
-        self.draws += counts.sum()
-
-    def means(self) -> tuple[Floats, Floats]:
-        """The means and their standard errors."""
-        means, drift, squares, cross, gram = (total / self.draws for total in self._sums)
-        cross = cross - np.outer(drift, means)
-        # With few distinct outcomes the fit could be perfect, which the ridge prevents.
-        ridge = 1e-3 * np.trace(gram) / len(gram) + 1e-12
-        slopes = np.linalg.solve(gram + ridge * np.eye(len(gram)), cross)
-        variances = np.maximum(squares - means**2 - (slopes * cross).sum(axis=0), 0)
-        return means - drift @ slopes, np.sqrt(variances / self.draws)
