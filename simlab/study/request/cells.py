@@ -192,7 +192,7 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
         model = UserCode.load(source) if is_user_code(source) else source
         kind = problem_class(model)
         built_in = None if isinstance(model, UserCode) else kind
-        for problem, values in _problems(kind, model, part, use):
+        for problem, values, readings in _problems(kind, model, part, use):
             (standard,) = named(problem.reference)
             names = _defaults(problem, claims) if listed is None else []
             methods = listed or [method for name in names for method in named(name)]
@@ -218,14 +218,15 @@ def _cells(part: dict[str, Any], use: KeyUse, notes: list[str]) -> Iterator[Cell
                 claims=dict(entry for c in claims for entry in evaluate(c, problem, methods)),
                 inputs=inputs,
                 codes=codes,
-                notes=(*notes, *problem.notes, *advice),
+                notes=(*notes, *readings, *problem.notes, *advice),
                 certify=certify,
             )
 
 
 def _problems(
     kind: type[Problem], model: str | UserCode, settings: dict[str, Any], use: KeyUse
-) -> Iterator[tuple[Problem, dict[str, Any]]]:
+) -> Iterator[tuple[Problem, dict[str, Any], list[str]]]:
+    """Each valid point's problem, the settings that it used, and notes on how they were read."""
     use.given |= settings
     for point in grid.expand(settings, kind.vector_keys, kind.declared):
         reader = Settings(point | {"model": model})
@@ -236,7 +237,7 @@ def _problems(
                 # A formula must see the whole number that an axis point became, not the point.
                 problem = kind(Settings(point | rounded | {"model": model}))
             point |= rounded
-            grid.require_clear_sweeps(settings, kind.declared, problem.parameters)
+            readings = list(grid.doubtful_lists(settings, kind.declared, problem.parameters))
             for code, key in reader.lent:
                 if key in reader.taken:
                     require_no_clash(code, key, point[key])
@@ -244,7 +245,11 @@ def _problems(
             swept = [f"{key}={point[key]}" for key in point if point[key] is not settings[key]]
             use.skipped.append(f"{' '.join(swept)}: {error}" if swept else str(error))
         else:
-            yield problem, {key: value for key, value in point.items() if key in reader.used}
+            yield (
+                problem,
+                {key: value for key, value in point.items() if key in reader.used},
+                readings,
+            )
         use.read |= reader.used
 
 

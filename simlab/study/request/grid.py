@@ -73,7 +73,8 @@ def _is_one_value(setting: Setting[Any], settings: Mapping[str, Any]) -> bool:
     value = settings.get(setting.key)
     if setting.one_for_each:
         sizes = listed(settings.get(setting.one_for_each))
-        return _depth(value) == 1 and sizes == [len(listed(value))]
+        is_matrix = isinstance(value, np.ndarray) and value.ndim > 1
+        return is_matrix or (_depth(value) == 1 and sizes == [len(listed(value))])
     if setting.holds_words:
         return is_list(value) and not any(map(is_list, listed(value)))
     return setting.holds_matrix and _depth(value) in (1, 2)
@@ -104,21 +105,32 @@ def expand(
     return (dict(zip(settings, point, strict=True)) for point in itertools.product(*axes))
 
 
-def require_clear_sweeps(
+def doubtful_lists(
     settings: Mapping[str, Any], declared: Collection[Setting[Any]], columns: Mapping[str, Any]
-) -> None:
-    """Refuse a swept list whose length turns out to be a size, such as p, that was implied."""
+) -> Iterator[str]:
+    """Notes on how lists as long as a size, such as p, were read. An implied size is refused."""
     for setting in declared:
-        key, size, value = setting.key, setting.one_for_each, settings.get(setting.key)
-        if not size or _depth(value) != 1 or _is_one_value(setting, settings):
+        key, size, value = setting.key, setting.one_for_each, settings.get(setting.key, ())
+        if not size or _depth(value) != 1 or not 1 < len(value) == columns.get(size):
             continue
-        values = listed(value)
-        if 1 < len(values) == columns.get(size) and len(axis(size, settings.get(size))) == 1:
+        first, second, count = value[0], value[1], len(value)
+        as_one, as_sweep = f"{key}=[[{first},{second},…]]", f"{key}=[[{first}],[{second}],…]"
+        if _is_one_value(setting, settings):
+            if len(set(value)) == count:  # Nobody repeats a value in a sweep.
+                yield (
+                    f"{key} has {size}={count} values, so it gives one to each coordinate and is "
+                    f"not swept. To sweep, write {as_sweep}."
+                )
+        elif len(axis(size, settings.get(size))) > 1:
+            yield (
+                f"{key} is swept, at {size}={count} too. To give its {count} values to the "
+                f"coordinates there, write {as_one}."
+            )
+        else:
             raise BadInput(
-                f"{key} has {len(values)} values and {size} is {len(values)}, so it could be a "
-                f"sweep or one value for each coordinate. For the latter set {size}={len(values)}, "
-                f"or write {key}=[[{values[0]},{values[1]},…]]. To sweep, write "
-                f"{key}=[[{values[0]}],[{values[1]}],…]."
+                f"{key} has {count} values and {size} is {count}, so it could be a sweep or one "
+                f"value for each coordinate. For the latter set {size}={count}, or write {as_one}. "
+                f"To sweep, write {as_sweep}."
             )
 
 

@@ -33,6 +33,8 @@ def by_product(rng, n, p):
         ({"n": 3, "observed": lambda: CHANCES}, CHANCES),
         ({"n": 3, "observed": by_row, "low": 0.1}, by_row(3, 0.1)),
         ({"n": 3, "observed": by_row, "mean": "unknown"}, by_row(3)),
+        ({"n": 4, "observed": lambda n, p: CHANCES}, CHANCES),
+        ({"n": 4, "observed": lambda n: CHANCES.reshape(n, 1)}, CHANCES[:, None]),
         ({"n": 3, "observed": by_product}, 0.75 * 0.6),
         ({"model": "denoising", "observed": CHANCES}, np.add.outer(CHANCES, CHANCES) / 2),
         ({"model": "svd", "q": 4, "observed": CHANCES}, CHANCES[:, None]),
@@ -60,6 +62,24 @@ def test_only_a_list_of_length_p_is_one_value():
         columns(p="3*d", d=1, observed=[0.2, 0.5, 1])
 
 
+@pytest.mark.parametrize(
+    ("settings", "note"),
+    [
+        ({"p": 3}, "is not swept. To sweep, write observed=[[0.2],[0.5],…]"),
+        ({"cells": [{"p": 3}, {"p": 4}]}, "is not swept"),
+        ({"p": [3, 4]}, "is swept, at p=3 too"),
+        ({"p": 4}, ""),
+        ({"p": 3, "observed": [[0.2, 0.5, 1]]}, ""),
+        ({"p": 3, "observed": [0.2, 0.2, 1]}, ""),
+    ],
+)
+def test_a_list_that_could_be_read_both_ways_says_how_it_was(settings, note):
+    cells = build_cells({"estimators": [], "observed": [0.2, 0.5, 1]} | settings, KeyUse())
+    said = " ".join(line for cell in cells for line in cell.notes)
+    assert note in said
+    assert bool(note) == bool(said)
+
+
 def test_a_cell_is_identified_by_all_its_chances():
     first, second = np.full((2, 20), 0.5)
     first[9], second[10] = 0.6, 0.6
@@ -76,6 +96,9 @@ def test_a_cell_is_identified_by_all_its_chances():
         ({"observed": [0, 0, 0, 0]}, "no entry is ever seen"),
         ({"observed": [[0.5, 0.2]]}, "length 2, but p=4"),
         ({"observed": lambda n: np.ones(n), "n": 9}, r"each row has shape \(9, 1\)"),
+        ({"observed": lambda n, p: np.ones(n), "n": 4}, r"each row has shape \(n, 1\)"),
+        ({"observed": lambda p, q: np.ones(p), "model": "svd", "q": 4}, r"shape \(p, 1\)"),
+        ({"observed": np.full((9, 4), 0.5), "n": 9}, "give a function that returns it"),
         ({"observed": lambda: np.nan}, "returned nan"),
         ({"observed": lambda: 50}, "returned 50, but a chance is from 0 to 1"),
         ({"observed": by_product, "model": "denoising"}, "not symmetric"),

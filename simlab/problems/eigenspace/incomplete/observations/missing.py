@@ -1,6 +1,7 @@
 """Entries that go missing independently of their values."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -68,6 +69,12 @@ class MissingEntries(Channel):
             return source
         if is_user_code(given):
             return cls._from_function(source, settings, spectrum.p)
+        if not isinstance(given, list | tuple) and np.ndim(given) > 1:
+            raise BadInput(
+                f"observed has shape {np.shape(given)}, so it could be a chance for each entry or "
+                "a sweep over its rows. For the former give a function that returns it, as in "
+                "observed=lambda: chances. To sweep, give a list of lists."
+            )
         if isinstance(given, list | tuple) or np.ndim(given):
             channel = cls._from_list(source, settings, spectrum.p)
         else:
@@ -102,6 +109,8 @@ class MissingEntries(Channel):
             (trial,) = _called(function, source, (n, p), Chunk("trial of observed", 1))
         except ReplicateFailed as error:
             raise BadInput(f"{error.reason}. It must return each entry's chance.") from error
+        if n == p and not source.symmetric:
+            _require_upright_rows(function, "p" if _is_transposed(function, source) else "n", n)
         return cls(source, trial.mean(axis=0), columns, function=function)
 
     @property
@@ -155,12 +164,30 @@ class MissingEntries(Channel):
         return np.where(seen, data, np.nan)
 
 
+def _is_transposed(function: UserFunction, source: Observation) -> bool:
+    """Whether it names q, and so means the data of model=svd as users see them, not as held."""
+    return "q" in function.arguments and "q" in source.clean.parameters
+
+
+def _require_upright_rows(function: UserFunction, size: str, rows: int) -> None:
+    """Refuse a flat list of the rows' chances, which square data would take for the columns'."""
+    if size not in function.arguments:
+        return
+    taller = replace(function, arguments={**function.arguments, size: rows + 1})
+    # A function that serves only the real size says nothing about its meaning.
+    with suppress(ReplicateFailed):
+        if taller.each(Chunk("trial of observed", 1), np.shape) == [(rows + 1,)]:
+            raise BadInput(
+                f"observed={function.code.name} returns shape ({size},), which would give its "
+                f"chances to the columns. A chance for each row has shape ({size}, 1)."
+            )
+
+
 def _called(
     function: UserFunction, source: Observation, shape: tuple[int, ...], chunk: Chunk
 ) -> list[Floats]:
     """Each replicate's chances from the user's function, in the `shape` of its data."""
-    # The data of model=svd are held transposed. A function that names q means them as it sees them.
-    is_transposed = "q" in function.arguments and "q" in source.clean.parameters
+    is_transposed = _is_transposed(function, source)
     wanted = shape[::-1] if is_transposed else shape
 
     def check(output: Any) -> Floats:
