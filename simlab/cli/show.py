@@ -12,7 +12,7 @@ from simlab.report.tables.sheet import Sheet
 from simlab.report.view.frames import Record, records, varying
 from simlab.report.view.view import View, standing
 from simlab.report.view.words import counted, describe, number, with_error
-from simlab.study.results import Results
+from simlab.study.results import Results, zero_filled
 
 WIDE = 120
 
@@ -115,6 +115,7 @@ def _show_caveats(view: View) -> None:
     say_some([f"Skipped {reason}" for reason in results.skipped], "yellow")
     refused = records(risks[risks["reason"] != ""])
     say_some([f"Not run: {_where(results, r)}{r['label']}: {r['reason']}" for r in refused], most=8)
+    say_some(zero_filled(risks))
     say_some(imprecise_rows(results), "yellow")
     eventful = records(risks[(risks["fallbacks"] > 0) | (risks["warnings"] > 0)])
     say_some([f"{_where(results, r)}{r['label']}: {_incidents(r)}" for r in eventful], most=8)

@@ -34,6 +34,8 @@ FELL_BACK, WARNED = "fell back:", "warned:"
 """Start the names of the columns that mark where a user's estimator failed, or warned."""
 SEARCHED = "searched"
 """Among a risk's truths, it says that the risk is the worst that a search found."""
+ZERO_FILLED = "missing entries are taken for zero"
+"""In a row's `detail`, it says that the estimator is not made for these data."""
 
 
 @dataclass(frozen=True)

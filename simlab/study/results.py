@@ -1,7 +1,7 @@
 """A study's tables, in a notebook and on disk."""
 
 import html
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 
 from simlab.base.arrays import Floats
 from simlab.base.errors import BadInput
+from simlab.montecarlo.protocol import ZERO_FILLED
 from simlab.montecarlo.verdicts import REFUTED
 from simlab.study.status import Status, status
 from simlab.study.store.bulk import without_collection
@@ -259,7 +260,16 @@ class Results:
             "skipped": len(self.skipped),
             "pending": len(self.pending),
         }
-        return " ".join(f"See .{name} ({count})." for name, count in counts.items() if count)
+        pointers = [f"See .{name} ({count})." for name, count in counts.items() if count]
+        notes = self.notes if len(self.notes) <= 3 else [f"See .notes ({len(self.notes)})."]
+        return " ".join([*notes, *zero_filled(self.risks), *pointers])
+
+
+def zero_filled(risks: pd.DataFrame, rename: Callable[[str], str] = str) -> list[str]:
+    """A sentence on the rows that put zeros for missing entries, if any: they are easy to beat."""
+    names = risks.loc[[ZERO_FILLED in str(detail) for detail in risks["detail"]], "name"]
+    shown = ", ".join(map(rename, names.unique()))
+    return [f"{ZERO_FILLED.capitalize()} by {shown}."] if shown else []
 
 
 def load(out: str | Path) -> Results:

@@ -130,6 +130,13 @@ def test_it_says_when_it_takes_a_missing_entry_for_zero():
         np.testing.assert_array_equal(pca(X), pca(np.nan_to_num(X)))
 
 
+def test_it_names_the_columns_that_were_never_seen():
+    X = sample()
+    X[:, 2] = np.nan
+    with pytest.warns(UserWarning, match=r"only NaN in columns \[2\]"):
+        simlab.estimator("ipw")(X, 1)
+
+
 def test_pca_resolves_columns_in_very_different_units():
     turn = np.linalg.qr(sample(4, 4))[0]
     X = sample(300, 4) * [1e10, 1, 1e-3, 1e-3] @ turn

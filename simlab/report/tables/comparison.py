@@ -26,6 +26,7 @@ from simlab.report.view.variants import (
     with_winners,
 )
 from simlab.report.view.view import View
+from simlab.study.results import zero_filled
 
 
 def comparison(
@@ -65,6 +66,9 @@ def comparison(
     if len(best):
         note += " Bold: the least, and any within 1.96 paired standard errors of it."
     note += _fallback_note(view.summary[among(view.summary, rows, "name")], rename)
+    risks = view.results.risks
+    shown = risks[among(risks, rows.assign(cell=rows["cell"].map(view.origins)), "label")]
+    note = " ".join([note, *zero_filled(shown, rename)])
     if not metric and len(view.optimal):
         note += what_the_optimum_knows(view.cells)
     return Sheet(metric or "Risks", columns, len(view.cells), note)

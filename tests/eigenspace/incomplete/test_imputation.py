@@ -6,6 +6,7 @@ import pytest
 import simlab
 from simlab.base.errors import Unsupported
 from simlab.base.usercode import UserCode
+from simlab.cli.show import show_results
 from simlab.montecarlo.protocol import Method
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace import choices
@@ -58,12 +59,15 @@ def test_it_beats_iterative_imputation_of_the_true_rank(spikes):
 
 
 @pytest.mark.slow
-def test_it_runs_by_default_and_rows_say_who_fills_with_zeros():
-    risks = simlab.run(**SIGNAL, observed=[0.5, 1], reps=16, certify=False, n_jobs=1).risks
-    rows = risks.set_index(["observed", "estimator"])
+def test_it_runs_by_default_and_rows_say_who_fills_with_zeros(capsys):
+    results = simlab.run(**SIGNAL, observed=[0.5, 1], reps=16, certify=False, n_jobs=1)
+    rows = results.risks.set_index(["observed", "estimator"])
     assert rows.loc[(0.5, "soft_impute"), "risk"] < rows.loc[(0.5, "pca"), "risk"] / 5
     filled = rows["detail"].fillna("").str.contains("taken for zero")
     assert rows.index[filled].tolist() == [(0.5, "pca")]
+    show_results(results)
+    for shown in (capsys.readouterr().out, repr(results), simlab.latex(results)):
+        assert "Missing entries are taken for zero by pca." in shown
 
 
 @pytest.mark.parametrize("filler", [np.nan, 0])

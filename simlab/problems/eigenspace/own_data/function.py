@@ -180,6 +180,12 @@ class BuiltInFunction:
             raise BadInput("X holds infinity, or only NaN. Give numbers, with NaN where missing.")
         if self.model == "denoising" and not _is_symmetric(array):
             raise BadInput("model=denoising needs a symmetric X. For any other, use model=svd.")
+        if self.model == "pca" and len(empty := np.flatnonzero(np.isnan(array).all(axis=0))):
+            warnings.warn(
+                f"X holds only NaN in columns {empty.tolist()}, counted from 0, so the estimate "
+                "says nothing about them. Drop them.",
+                stacklevel=3,
+            )
         if self.model == "pca" and self.mean == "zero":
             filled = np.nan_to_num(array)
             if np.sum(filled.sum(axis=0) ** 2) > _FAR_FROM_CENTRED * np.sum(filled**2):

@@ -12,7 +12,7 @@ from simlab.base.arrays import Floats
 from simlab.base.errors import BadOutput, ReplicateFailed
 from simlab.base.returned import real_array
 from simlab.base.usercode import UserCode
-from simlab.montecarlo.protocol import Columns, Route, Simulation
+from simlab.montecarlo.protocol import ZERO_FILLED, Columns, Route, Simulation
 from simlab.montecarlo.streams import Chunk, Pilot
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.estimators.users import TOLERANCE, UsersOwn
@@ -151,7 +151,7 @@ class Trial:
     def _detail(self, pilot: Pilot) -> str:
         model, details = self.estimator.model, [self.estimator.detail]
         if self._may_fill_gaps and (model.observation.has_gaps or self._shows_gaps(pilot)):
-            details.append("missing entries are taken for zero")
+            details.append(ZERO_FILLED)
         return "; ".join(filter(None, details))
 
     def _shows_gaps(self, pilot: Pilot) -> bool:
