@@ -100,3 +100,23 @@ def test_a_likelihood_that_rises_for_ever_is_refused():
     assert most_likely(estimation, np.array([[2.0]])) == pytest.approx(np.log(2), abs=1e-3)
     with pytest.raises(Unsupported, match="no maximum"):
         most_likely(estimation, *drawn(estimation, [1], 64))
+
+
+@pytest.mark.slow
+def test_a_ridge_that_levels_off_towards_infinity_is_refused():
+    """Lomax's law tends to the exponential, which fits light-tailed data better."""
+    kind = model(Box([0, 0], [np.inf] * 2), lambda t: stats.lomax(np.full(4, t[0]), scale=t[1]))
+    estimation = Estimation(kind(), theta=np.array([3.0, 2]))
+    assert most_likely(estimation, np.array([[0.1, 0.3, 1, 30]])).max() < 1
+    with pytest.raises(Unsupported, match="no maximum"):
+        most_likely(estimation, np.array([[0.3, 0.5, 1, 3]]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("theta", [0, 1e-9, 2e-16])
+def test_a_theta_of_nearly_zero_does_not_confine_the_search(theta):
+    kind = model(Box(-np.inf, np.inf), lambda t: stats.norm(np.full(3, t)))
+    estimation = Estimation(kind(), theta=np.array([float(theta)]))
+    data, truths = drawn(estimation, [theta], 200)
+    found = most_likely(estimation, data, truths)
+    np.testing.assert_allclose(found[:, 0], data.mean(axis=1), atol=0.01)

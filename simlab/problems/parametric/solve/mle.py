@@ -1,9 +1,11 @@
 """Maximum likelihood: as few searches as will do, and checks that they did."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from simlab.base.arrays import Floats
-from simlab.base.errors import Unsupported
+from simlab.base.arrays import Booleans, Floats
+from simlab.base.errors import BadInput, InvalidCell, Unsupported
 from simlab.problems.parametric.estimation import Estimation
 from simlab.problems.parametric.laws.scores import has_scores
 from simlab.problems.parametric.numerics.batches import distinct
@@ -23,6 +25,7 @@ _OFTEN = 0.1
 """If the best start loses on more than this share of the data sets, the table is too coarse."""
 _AUDITED = 64
 """At least this many data sets of a batch, and one in this many, are searched in several ways."""
+_OUTLYING, _LEVEL = 10, 1e-4
 
 
 def most_likely(estimation: Estimation, data: Floats, truths: Floats | None = None) -> Floats:
@@ -68,18 +71,39 @@ def most_likely(estimation: Estimation, data: Floats, truths: Floats | None = No
             "true θ than at the estimate; shrink the space, or write an estimator of your own"
         )
     if not (estimation.prior or estimation.space.bounded):
-        _require_finite(estimation, points)
+        _require_finite(estimation, unique, points, heights)
     return points[which]
 
 
-def _require_finite(estimation: Estimation, points: Floats) -> None:
+def _require_finite(estimation: Estimation, data: Floats, points: Floats, tops: Floats) -> None:
     space, box = estimation.space, searched_box(estimation)
     lost = (points <= box.low) & np.isinf(space.low) | (points >= box.high) & np.isinf(space.high)
+    if not lost.any():
+        with suppress(BadInput, InvalidCell):  # The model may overflow so far out.
+            lost = _stalled(estimation, data, points, tops)
     if lost.any():
         raise Unsupported(
             "for some data the likelihood has no maximum, since it rises for ever along coordinate "
             f"{lost.any(axis=0).argmax() + 1} of θ; give the space a finite end there"
         )
+
+
+def _stalled(estimation: Estimation, data: Floats, points: Floats, tops: Floats) -> Booleans:
+    """The coordinates of estimates that stopped on a ridge which levels off towards infinity.
+
+    They lie far out, the likelihood is as high much further out, and the target there is another.
+    """
+    space, paired, start = estimation.space, estimation.likelihood.paired, estimation.probes[0]
+    endless = np.isinf(np.where(points > 0, space.high, space.low))
+    far = endless & (abs(points) > _OUTLYING * abs(estimation.probes).max(axis=0))
+    if len(rows := np.flatnonzero(far.any(axis=1))):
+        found, data, tops = points[rows], data[rows], tops[rows]
+        further = np.where(far[rows], 1e3 * found, found)
+        level = paired(further, data) > tops - _LEVEL
+        climbed = paired(np.where(far[rows], start, found), data) < tops - HIGHER
+        same = np.isclose(estimation.targets(further), estimation.targets(found), 0.01, 0)
+        far[rows] &= (level & climbed & ~same.all(axis=1))[:, None]
+    return far
 
 
 def _audited(estimation: Estimation, data: Floats, count: int) -> Peaks:

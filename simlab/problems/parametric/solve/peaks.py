@@ -84,7 +84,8 @@ def search(
 def searched_box(estimation: Estimation) -> Box:
     """The space, with room to cross a periodic coordinate's ends, and far ends for infinity."""
     space: Any = estimation.space
-    box, far = space.unrolled(), _FAR * space.axes.diagonal()
+    # A θ that is 0 but for rounding says nothing of the units.
+    box, far = space.unrolled(), _FAR * np.maximum(space.axes.diagonal(), 1)
     low = np.where(np.isinf(box.low), estimation.probes[0] - far, box.low)
     return Box(low, np.where(np.isinf(box.high), estimation.probes[0] + far, box.high))
 
