@@ -57,7 +57,7 @@ def efficiency_points(view: View) -> pd.DataFrame:
     rows = view.mean_risks(_of_one_problem(view).dropna(subset="efficiency"))
     margin = Z * rows["efficiency_se"] + rows["slack"] * rows["efficiency"]
     # Between proven ends the error is the whole half-width, and no multiple of it is needed.
-    noise = rows["efficiency"] * rows["se"] / rows["risk"]
+    noise = np.minimum(rows["efficiency"] * rows["se"] / rows["risk"], rows["efficiency_se"])
     proven = among(rows, view.optimal.query("upper_from != ''"))
     margin = margin.mask(proven, rows["efficiency_se"] + (Z - 1) * noise)
     flag = rows["optimal_flag"].mask(rows["searched"], flags.AT_MOST)

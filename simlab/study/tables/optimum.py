@@ -50,8 +50,10 @@ class OptimalRisk:
         A searched risk may fall short of the worst case, so only the most that they allow holds.
         """
         least, most = (min(end.value / risk.value, 1) for end in (self.lower, self.upper))
-        ratio, half_width = (most, 0) if searched else ((least + most) / 2, (most - least) / 2)
-        return ratio, math.hypot(ratio * risk.se / risk.value, half_width)
+        if searched:
+            return most, most * risk.se / risk.value if most < 1 else 0.0
+        ratio = (least + most) / 2
+        return ratio, math.hypot(ratio * risk.se / risk.value, (most - least) / 2)
 
 
 def brackets(cell: StoredCell) -> dict[int, OptimalRisk]:
