@@ -72,6 +72,7 @@ def plain_losses(problem, name, reps):
 def assert_same_law(simulation, problem, name):
     trial = plain_losses(problem, name, 300)
     reps = max(2000, int(24_000 * trial.var() / trial.mean() ** 2))  # Enough to show 5%.
+    reps *= 3 if problem.model.observation.clean.has_t_rows else 1  # The trial misses their tail.
     quick, plain = replicates(simulation, reps), plain_losses(problem, name, reps)
     assert stats.ks_2samp(quick["loss"], plain, method="asymp").pvalue > ALPHA
     assert_close(*mean_and_se(risk_column(quick)), *mean_and_se(plain))

@@ -69,5 +69,7 @@ def test_the_observed_signal_errs_by_the_norm_of_the_noise(p, q, reps):
 
 def test_a_singular_estimate_has_no_stein_risk():
     assert np.isnan(row(**SPIKES | {"n": 4}, target="matrix", loss="stein")["risk"])
+    # Here it is singular once in 10¹³ samples.
+    assert "infinite" in row(**SPIKES, observed=0.8, target="matrix", loss="stein")["reason"]
     with pytest.raises(simlab.BadInput, match="positive eigenvalues"):
         simlab.problem(model="denoising", target="matrix", loss="stein")

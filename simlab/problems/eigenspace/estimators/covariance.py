@@ -37,6 +37,8 @@ class CovarianceMethod(Estimator):
     equivariant = True
     robust = True  # Skips `require_light_tails`, since `check` below has its own test.
     needs_matrix = True
+    is_positive = False
+    """Whether its estimate is positive definite even where XᵀX is not."""
 
     @property
     def inverts(self) -> bool:
@@ -48,6 +50,12 @@ class CovarianceMethod(Estimator):
             require_precision(self.model, squares=False)
         if not self.inverts and (fault := long_rows(self.loss)):
             raise Unsupported(f"{fault}; raise df above {_FOR_VARIANCE * self.loss.degree}")
+        # A run may never meet such a sample, and would then report a finite risk.
+        if self.loss.name == "stein" and not self.is_positive and not _has_full_rows(self.model):
+            raise Unsupported(
+                "on these data its estimate is not always positive definite, so Stein's risk is "
+                "infinite; use ledoit_wolf, oas or bayes, or loss=operator"
+            )
 
 
 class PlainMatrix(CovarianceMethod):
@@ -93,6 +101,7 @@ class LinearShrinkage(CovarianceMethod):
     """A mixture of XᵀX/n and a multiple of the identity, from scikit-learn."""
 
     needs_rows = True
+    is_positive = True
 
     def __init__(self, loss: Loss, settings: Settings) -> None:
         super().__init__(loss, settings)
@@ -283,10 +292,15 @@ def _lack(has_mean: bool) -> str:
     return "no variance, so its mean cannot be simulated" if has_mean else "an infinite mean"
 
 
+def _has_full_rows(model: EigenspaceModel) -> bool:
+    """Whether the data are rows with no entry missing or corrupted."""
+    spoilt = (stage.share_kept < 1 or stage.code_versions for stage in stages(model.observation))
+    return not (model.observation.symmetric or any(spoilt))
+
+
 def _require_full_rows(model: EigenspaceModel, others: str) -> None:
-    for stage in stages(model.observation):
-        if stage.share_kept < 1 or stage.code_versions:
-            raise Unsupported(
-                "missing or corrupted entries can make XᵀX singular, so its inverse need not have "
-                f"a finite risk; {others}"
-            )
+    if not _has_full_rows(model):
+        raise Unsupported(
+            "missing or corrupted entries can make XᵀX singular, so its inverse need not have a "
+            f"finite risk; {others}"
+        )
