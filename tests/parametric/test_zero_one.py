@@ -145,6 +145,12 @@ def test_an_answer_is_right_up_to_rounding_and_whole_turns():
     assert between(np.array([[-angles[1]], [angles[1]]]), angles[2:]).tolist() == [0, 1]
 
 
+def test_laws_that_never_overlap_have_no_lower_bound():
+    problem = cell(Finite([0, 2]), stats.uniform, ZERO_ONE)
+    assert problem.optimal().lower == 0
+    assert not values(problem)
+
+
 def test_a_continuous_parameter_is_refused():
     with pytest.raises(BadInput, match="needs a Finite space or a discrete prior"):
         cell(Box(0, 1), stats.norm, ZERO_ONE)

@@ -20,7 +20,10 @@ _RELATIVE_ERROR = 1e-3
 
 def bracket(lower: float, upper: float, how: str, se: float = 0.0, reps: int = 0) -> Optimal:
     truths = (LEAST_FAVOURABLE, WORST, MINIMAX)
-    return Optimal(max(lower, 0), upper, truths, (), se, reps, (LEAST_FAVOURABLE,), how)
+    # Posteriors give impossible data a tiny probability, which must not lift a risk of zero.
+    return Optimal(
+        lower if lower > 1e-200 else 0.0, upper, truths, (), se, reps, (LEAST_FAVOURABLE,), how
+    )
 
 
 def largest_loss(estimation: Estimation, targets: Floats) -> float:
