@@ -95,7 +95,7 @@ def _stalled(estimation: Estimation, data: Floats, points: Floats, tops: Floats)
     """
     space, paired, start = estimation.space, estimation.likelihood.paired, estimation.probes[0]
     endless = np.isinf(np.where(points > 0, space.high, space.low))
-    far = endless & (abs(points) > _OUTLYING * abs(estimation.probes).max(axis=0))
+    far: Booleans = endless & (abs(points) > _OUTLYING * abs(estimation.probes).max(axis=0))
     if len(rows := np.flatnonzero(far.any(axis=1))):
         found, data, tops = points[rows], data[rows], tops[rows]
         further = np.where(far[rows], 1e3 * found, found)
