@@ -15,7 +15,8 @@ def off_the_ends(factor: Factor, picks: Integers, draws: Floats) -> Floats:
     """The draws, with any that lie on a finite end moved just inside."""
     if not isinstance(factor, Univariate) or not _may_have_ends(factor):
         return draws
-    ends = factor.support()
+    with np.errstate(invalid="ignore"):  # A scale of 0 or ∞ is tried at the ends of a prior.
+        ends = factor.support()
     for side, end in enumerate(ends):
         if np.isfinite(end).any():
             gaps = draws - np.where(np.isfinite(end), end, np.nan)[picks]
