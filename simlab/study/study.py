@@ -18,6 +18,7 @@ from simlab.base.errors import BadInput
 from simlab.base.limits import MAX_ROWS, require_memory
 from simlab.base.settings import Settings
 from simlab.base.usercode import UserCode
+from simlab.study.interactive import is_watched, progress_line, warn_of_troubles
 from simlab.study.provenance import environment, plain
 from simlab.study.request import grid
 from simlab.study.request.cells import CERTIFIED_CELLS, Cell, KeyUse, build_cells
@@ -29,7 +30,6 @@ from simlab.study.run.replay import replay_row
 from simlab.study.run.rows import Row, with_standards
 from simlab.study.run.scheduler import Progress, Scheduler
 from simlab.study.run.shards import take_shard
-from simlab.study.session import is_watched, progress_line, warn_of_troubles
 from simlab.study.store.bulk import without_collection
 from simlab.study.store.store import Store
 from simlab.study.tables.table_files import require_replaceable

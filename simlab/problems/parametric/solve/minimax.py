@@ -10,17 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simlab.base.arrays import Floats
-from simlab.problems.parametric.estimation import (
-    MAX_GRID,
-    Estimation,
-    rng_for,
-)
-from simlab.problems.parametric.laws.outcomes import (
-    MAX_ENTRIES,
-    Outcomes,
-    listed,
-    simulated_table,
-)
+from simlab.problems.parametric.estimation import MAX_GRID, Estimation, rng_for
+from simlab.problems.parametric.laws.outcomes import MAX_ENTRIES, Outcomes, listed, simulated_table
 from simlab.problems.parametric.losses.zero_one import ZeroOne
 from simlab.problems.parametric.numerics import panels
 from simlab.problems.parametric.numerics.batches import distinct
