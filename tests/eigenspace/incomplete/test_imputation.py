@@ -59,6 +59,16 @@ def test_it_beats_iterative_imputation_of_the_true_rank(spikes):
 
 
 @pytest.mark.slow
+def test_it_is_near_prime_pca_where_some_coordinates_are_rarely_seen():
+    problem = simlab.problem(p=20, n=150, spikes=[41, 21], observed=np.linspace(0.1, 0.8, 20))
+    ours, theirs = (
+        problem.simulation(Method(name)).run(Chunk("uneven", 96))["loss"]
+        for name in ("soft_impute", "prime_pca")
+    )
+    assert_less(ours, 1.25 * theirs)
+
+
+@pytest.mark.slow
 def test_it_runs_by_default_and_rows_say_who_fills_with_zeros(capsys):
     results = simlab.run(**SIGNAL, observed=[0.5, 1], reps=16, certify=False, n_jobs=1)
     rows = results.risks.set_index(["observed", "estimator"])

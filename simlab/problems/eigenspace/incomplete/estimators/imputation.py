@@ -25,6 +25,9 @@ PENALTY = Setting.number(
 DEBIAS = Setting.flag(
     "debias", True, "Whether the threshold of a singular value falls as that value grows."
 )
+# A threshold shrinks rarely seen coordinates most, which tilts a subspace away from them.
+_SUBSPACE_PENALTY = PENALTY.but(default=0.5)
+_RANK = RANK.but(meaning="The largest rank of the fit.")
 # The threshold starts at the largest singular value, and falls by this factor at each step.
 _COOLING = 0.8
 # A fit stops once a step moves it by this share of the noise's size, or by rounding alone.
@@ -40,7 +43,8 @@ class SoftImpute(Estimator):
     """
 
     name = "soft_impute"
-    declared = (RANK.but(meaning="The largest rank of the fit."), PENALTY, DEBIAS, STEPS)
+    declared = (_RANK, PENALTY, DEBIAS, STEPS)
+    penalty_setting = PENALTY
     takes_symmetric = True
     equivariant = False
     needs_rows = True
@@ -51,7 +55,8 @@ class SoftImpute(Estimator):
         model = self.model
         rows = model.p if model.observation.symmetric else model.n
         self.rank = min(settings.optional(RANK) or model.depth, rows, model.p)
-        self.penalty, self.debias, self.steps = settings[PENALTY], settings[DEBIAS], settings[STEPS]
+        self.penalty = settings[self.penalty_setting]
+        self.debias, self.steps = settings[DEBIAS], settings[STEPS]
         step = 6 * rows * model.p * costs.ENTRY + 3 * costs.product(rows, model.p, self.rank)
         self.seconds += 50 * (step + costs.decomposition(model.p, self.rank))
 
@@ -130,6 +135,9 @@ class SoftImpute(Estimator):
 
 class SoftImputeSubspace(SoftImpute, SubspaceMethod):
     """PCA of the data, with the gaps filled in by Soft-Impute."""
+
+    declared = (_RANK, _SUBSPACE_PENALTY, DEBIAS, STEPS)
+    penalty_setting = _SUBSPACE_PENALTY
 
     def check(self) -> None:
         super().check()
