@@ -120,8 +120,8 @@ def exit_with(command: Callable[[list[str]], int]) -> NoReturn:
         say(f"Error: {error}", "red", error=True)
         status = BAD_INPUT
     except KeyboardInterrupt as error:
-        say_some(getattr(error, "__notes__", ()), error=True)
         say("Stopped. Whatever had finished is stored: run the same command to go on.", error=True)
+        say_some(getattr(error, "__notes__", ()), error=True)
         status = 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
     except BrokenPipeError:
         status = 128 + 13

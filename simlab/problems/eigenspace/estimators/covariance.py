@@ -251,7 +251,8 @@ def plain_risk(loss: MatrixError) -> float | None:
     counts, n, p = model.spectrum.counts, model.n, model.p
     squares, squared_trace = float(counts @ loss.levels**2), float(counts @ loss.levels) ** 2
     if loss.is_inverse:
-        if type(observation) is not GaussianSample or (spare := n - p) < _FOR_MEAN * loss.degree:
+        spare = n - p
+        if type(observation) is not GaussianSample or spare < _FOR_MEAN * loss.degree:
             return None
         # The inverse Wishart's second moments, in fractions since the terms cancel at large n.
         second = Fraction(n * n, spare * (spare - 1) * (spare - 3))
@@ -280,7 +281,8 @@ def nearly_singular(loss: Loss) -> str:
     """The reason that n near p makes the risk of (XᵀX)⁻¹ impossible to simulate, or "" if none."""
     model, observation, ample = loss.model, loss.model.observation, _FOR_VARIANCE * loss.degree
     rank = model.n - (observation.centres and observation.clean.has_t_rows)
-    if observation.symmetric or (spare := abs(rank - model.p)) >= ample:
+    spare = abs(rank - model.p)
+    if observation.symmetric or spare >= ample:
         return ""
     return (
         f"with n within {ample - 1} of p, the loss of an inverse of XᵀX has "

@@ -164,7 +164,8 @@ class BestAction(SoftChoice):
 
     def _costs_at(self, targets: Floats) -> Floats:
         """(targets, actions). The user's function is called once for each pair."""
-        if new := {key: t for t in targets if (key := t.tobytes()) not in self._rows}:
+        new = {t.tobytes(): t for t in targets if t.tobytes() not in self._rows}
+        if new:
             costs = self.loss.between(self.actions, np.array(list(new.values()))[:, None])
             self._rows |= dict(zip(new, costs, strict=True))
         return np.array([self._rows[target.tobytes()] for target in targets])
