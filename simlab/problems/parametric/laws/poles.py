@@ -11,6 +11,7 @@ _NEAREST = 1e-290
 """A smaller number could still round to 0 when SciPy divides it by the scale."""
 
 
+@np.errstate(all="ignore")  # At a scale of 0, the support is NaN.
 def off_the_ends(factor: Factor, picks: Integers, draws: Floats) -> Floats:
     """The draws, with any that lie on a finite end moved just inside."""
     if not isinstance(factor, Univariate) or not _may_have_ends(factor):
@@ -25,17 +26,17 @@ def off_the_ends(factor: Factor, picks: Integers, draws: Floats) -> Floats:
     return draws
 
 
+@np.errstate(all="ignore")
 def rounded_share(factor: Factor) -> float:
     """The largest probability, over θ and the coordinates, of the last gap before a pole."""
     if not isinstance(factor, Univariate) or not _may_have_ends(factor):
         return 0.0
     ends = factor.support()
     inside = _inside(ends)
-    with np.errstate(all="ignore"):
-        poles = [factor.own("logpdf", end) == np.inf for end in ends]
-        if not np.any(poles):
-            return 0.0
-        shares = np.array([factor.own("cdf", inside[0]), factor.own("sf", inside[1])])
+    poles = [factor.own("logpdf", end) == np.inf for end in ends]
+    if not np.any(poles):
+        return 0.0
+    shares = np.array([factor.own("cdf", inside[0]), factor.own("sf", inside[1])])
     return float(np.nan_to_num(shares[np.array(poles)]).max())
 
 
