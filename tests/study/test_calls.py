@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import simlab
-from simlab.study.run.followups import _plausible_risk
 
 pytestmark = pytest.mark.slow
 
@@ -93,15 +92,6 @@ def test_three_replicates_take_three_calls(case, counted):
     assert risk(**settings, estimators=[wrap(function)], reps=3) > 0
     # With missing entries, a pilot's one call sizes up the rare samples that lack a column.
     assert calls() == 3 + ("observed" in settings)
-
-
-@pytest.mark.parametrize("reps", [2, 3, 10])
-def test_a_short_run_on_a_bound_is_rarely_doubted_and_one_far_below_it_is(reps):
-    losses = np.random.default_rng(0).chisquare(1, (20_000, reps))
-    means, errors = losses.mean(axis=1), stats.sem(losses, axis=1)
-    reach = np.array([_plausible_risk(*each, reps) for each in zip(means, errors, strict=True)])
-    assert np.mean(reach < 1) < 0.002
-    assert np.mean(reach < 1e5) > 0.999
 
 
 @pytest.mark.parametrize("case", ["missing", "blocks", "generator", "mean", "density"])

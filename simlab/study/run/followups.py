@@ -4,11 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from scipy.special import chdtri
-
 from simlab.base.digest import digest
 from simlab.montecarlo.protocol import Bound
-from simlab.montecarlo.verdicts import FEWEST_TO_CONTRADICT, judged_value, reps_to_decide
+from simlab.montecarlo.verdicts import judged_value, reps_to_decide
 from simlab.study.request.methods import design
 from simlab.study.run.asking import ask
 from simlab.study.run.recheck import recheck
@@ -20,7 +18,8 @@ from simlab.study.tables.means import judged_risk
 EVIDENCE_STEP = 8
 EVIDENCE_SECONDS = 120
 EVIDENCE_REPS = 10**7
-SHORT_RUN_ALARM = 1e-3
+# So few losses often agree by chance, so their risk is doubted only this many times below a bound.
+FEW_REPS, FAR_BELOW = 10, 4
 
 
 def follow_up(scheduler: Scheduler, rows: list[Row]) -> set[str]:
@@ -68,7 +67,7 @@ def _longer(row: Row) -> Row | None:
     if not row.result or not facts or row.stripe:
         return None
     risk, se, *_ = row.mean("risk")
-    reach = _plausible_risk(risk, se, row.result["reps"])
+    reach = max(risk + 3 * se, FAR_BELOW * risk if row.result["reps"] < FEW_REPS else risk)
     near = (Bound(**bound) for bound in facts["bounds"] if bound["value"] > reach)
     sides = [(bound, False) for bound in near if bound.established]
     for claim, _ in row.cell.claims.values():
@@ -87,16 +86,6 @@ def _longer(row: Row) -> Row | None:
             return longer
         row.store.put("longer", row.key, longer.key)
     return None
-
-
-def _plausible_risk(mean: float, se: float, reps: int) -> float:
-    """The largest risk that this mean leaves plausible.
-
-    A few losses often agree by chance, so their standard error is not trusted alone. They may be
-    as skewed as a squared error in one dimension, whose mean is χ² over its degrees of freedom.
-    """
-    least_share = chdtri(reps, 1 - SHORT_RUN_ALARM) / reps if reps < FEWEST_TO_CONTRADICT else 1
-    return max(mean + 3 * se, float(mean / least_share))
 
 
 def _store_covariances(rows: Sequence[Row]) -> None:
