@@ -96,3 +96,9 @@ def test_a_law_may_assign_to_its_globals():
 
 def test_code_that_needs_scipys_real_objects_gets_them():
     assert deferring(lambda theta: stats.make_distribution(stats.gamma)(a=theta))(3.0).mean() == 3
+
+
+def test_a_model_in_an_installed_package_is_deferred_too():
+    from simlab.experiments.models import Shares
+
+    assert type(deferring(Shares().law)([0.5, 0.25, 0.25])) is Deferred

@@ -69,7 +69,7 @@ def deferring(law: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 def with_stand_ins(function: Callable[..., Any]) -> Any:
     """The copy itself. In it, such calls as `stats.norm.cdf(x)` also take a `Many`."""
-    return _StandIns().of(function)
+    return _StandIns(getattr(function, "__module__", None)).of(function)
 
 
 def _stackable(law: Any) -> Any:
@@ -112,9 +112,13 @@ class _StandIn:
 
 
 class _StandIns:
-    """The stand-ins for what a user's function names, and for what its helpers name in turn."""
+    """The stand-ins for what a user's function names, and for what its helpers name in turn.
 
-    def __init__(self) -> None:
+    Libraries' functions are left alone, but for those of `home`: a model may itself be installed.
+    """
+
+    def __init__(self, home: str | None) -> None:
+        self._home = home
         self._made: dict[Any, Any] = {}
 
     def of(self, value: Any) -> Any:
@@ -125,7 +129,9 @@ class _StandIns:
         is_scipy = isinstance(value, ModuleType) and value.__name__ in ("scipy", "scipy.stats")
         if is_scipy or isinstance(value, _FAMILIES):
             return self._made.setdefault(value, _StandIn(value, self))
-        if isinstance(value, FunctionType) and _may_copy(value.__code__):
+        if isinstance(value, FunctionType) and _may_copy(
+            value.__code__, value.__module__ == self._home
+        ):
             if value not in self._made:
                 self._made[value] = value  # A function that calls itself finds this.
                 self._made[value] = self._copy(value)
@@ -157,8 +163,9 @@ class _StandIns:
 
 
 @functools.lru_cache(maxsize=256)
-def _may_copy(code: CodeType) -> bool:
-    return not is_installed(Path(code.co_filename)) and not _words(code) & _UNSAFE_TO_COPY
+def _may_copy(code: CodeType, at_home: bool) -> bool:
+    is_users = at_home or not is_installed(Path(code.co_filename))
+    return is_users and not _words(code) & _UNSAFE_TO_COPY
 
 
 @functools.lru_cache(maxsize=256)
