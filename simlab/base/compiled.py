@@ -24,7 +24,9 @@ from simlab.base.digest import digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy"}
+# Without `forceinline`, the process that compiles a kernel calls another copy of its callees than
+# those that load it do. The copies order their sums differently, so the last bits would differ.
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "forceinline": True}
 _REORDERED = ("reassoc", "contract", "nsz")
 _versions: dict[str, str] = {}
 _choosing_folder = threading.Lock()

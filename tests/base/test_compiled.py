@@ -84,3 +84,15 @@ def test_only_an_edit_to_what_a_kernel_uses_compiles_it_again(cache, workdir):
     assert run() == ["30", "0"]
     write("inner", "from plain import STEP", "x - STEP")
     assert run() == ["-10", "0"]
+
+
+@pytest.mark.slow
+def test_a_kernel_gives_the_same_bits_when_compiled_as_when_loaded(tmp_path):
+    study = "spectrum='polynomial', p=6, d=2, n=40, estimators=['pca'], reps=200, certify=False"
+    script = f"import simlab; print(simlab.run({study}, n_jobs=1).losses('pca').tolist())"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    compiled, loaded = (
+        subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2)
+    )
+    assert any(tmp_path.rglob("*.nbc"))
+    assert compiled == loaded

@@ -112,7 +112,7 @@ def test_a_risk_that_cannot_be_averaged_is_refused(cell, name, reason):
         ({"spectrum": "exponential", "p": 400}, "double precision"),
         ({"spectrum": "polynomial", "p": "inf"}, "finite p"),
         ({"indices": [1]}, "only one"),
-        ({"loss": "operator"}, "loss=hs"),
+        ({"loss": "excess"}, "loss=hs"),
     ],
     ids=str,
 )

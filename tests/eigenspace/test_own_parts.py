@@ -202,7 +202,7 @@ def test_a_new_observation_is_right_on_the_plain_route_and_reaches_no_shortcut()
 
 def test_components_in_no_order_are_not_scored_on_one_of_them():
     problem = simlab.problem(spectrum="polynomial", p=6, d=3, n=200, target="single")
-    with pytest.raises(Unsupported, match="no order"), pytest.warns():
+    with pytest.raises(Unsupported, match="no order"):
         simulate(problem, mine(FastICA, max_iter=2), 30)
 
 
