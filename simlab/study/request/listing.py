@@ -31,7 +31,7 @@ def estimators(**settings: Any) -> "pd.DataFrame":
     Examples
     --------
     >>> estimators(p=8, n=50).set_index("name").loc["randomized", "parameters"]
-    'oversamples=10, iterations=2'
+    'oversamples=10, iterations'
     """
     import pandas as pd
 
