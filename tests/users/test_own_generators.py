@@ -1,6 +1,5 @@
 """Replicates are independent and can be replayed, whichever generator users' code draws from."""
 
-import itertools
 import pickle
 import random
 from dataclasses import dataclass, replace
@@ -110,7 +109,7 @@ def test_a_generator_that_draws_nothing_is_refused():
 
 
 def test_samples_that_come_round_again_are_refused(tmp_path):
-    seeds = itertools.cycle(range(100))
+    seeds = iter(list(range(100)) * 100)  # Python 3.14 cannot pickle a cycle.
     results = simlab.run(
         model=lambda: sample(np.random.default_rng(next(seeds))), reps=300, out=tmp_path, n_jobs=1
     )
