@@ -71,5 +71,9 @@ def test_a_singular_estimate_has_no_stein_risk():
     assert np.isnan(row(**SPIKES | {"n": 4}, target="matrix", loss="stein")["risk"])
     # Here it is singular once in 10¹³ samples.
     assert "infinite" in row(**SPIKES, observed=0.8, target="matrix", loss="stein")["reason"]
+    ample = SPIKES | {"n": 2000, "observed": 0.8, "target": "matrix", "loss": "stein"}
+    assert "infinite" in row("ipw", reps=16, **ample)["reason"]
+    noisy = {"model": "denoising", "p": 3, "spikes": [300, 200], "noise": 100, "target": "matrix"}
+    assert simlab.estimators(**noisy, loss="stein")["name"].tolist() == ["bayes"]
     with pytest.raises(simlab.BadInput, match="positive eigenvalues"):
         simlab.problem(model="denoising", target="matrix", loss="stein")

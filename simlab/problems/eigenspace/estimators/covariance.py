@@ -50,12 +50,8 @@ class CovarianceMethod(Estimator):
             require_precision(self.model, squares=False)
         if not self.inverts and (fault := long_rows(self.loss)):
             raise Unsupported(f"{fault}; raise df above {_FOR_VARIANCE * self.loss.degree}")
-        # A run may never meet such a sample, and would then report a finite risk.
-        if self.loss.name == "stein" and not self.is_positive and not _has_full_rows(self.model):
-            raise Unsupported(
-                "on these data its estimate is not always positive definite, so Stein's risk is "
-                "infinite; use ledoit_wolf, oas or bayes, or loss=operator"
-            )
+        if not self.is_positive:
+            require_finite_stein_risk(self.loss)
 
 
 class PlainMatrix(CovarianceMethod):
@@ -292,6 +288,18 @@ def nearly_singular(loss: Loss) -> str:
 
 def _lack(has_mean: bool) -> str:
     return "no variance, so its mean cannot be simulated" if has_mean else "an infinite mean"
+
+
+def require_finite_stein_risk(loss: Loss) -> None:
+    """For a method that is sure to be positive definite only on complete rows.
+
+    A run may never meet a sample on which it is not, and would then report a finite risk.
+    """
+    if loss.name == "stein" and not _has_full_rows(loss.model):
+        raise Unsupported(
+            "on these data its estimate is not always positive definite, so Stein's risk is "
+            "infinite; use ledoit_wolf, oas or bayes, or loss=operator"
+        )
 
 
 def _has_full_rows(model: EigenspaceModel) -> bool:

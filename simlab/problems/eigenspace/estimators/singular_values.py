@@ -13,6 +13,7 @@ import numpy as np
 from simlab.base.arrays import Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
+from simlab.problems.eigenspace.estimators.covariance import require_finite_stein_risk
 from simlab.problems.eigenspace.estimators.estimator import Estimator
 from simlab.problems.eigenspace.model.estimates import Estimates, Matrix, Rows
 from simlab.problems.eigenspace.model.losses.loss import Loss
@@ -54,6 +55,7 @@ class SingularValueMethod(Estimator):
     def check(self) -> None:
         _noise_level(self.model)
         require_precision(self.model, squares=False)
+        require_finite_stein_risk(self.loss)
 
     def estimate(self, data: Data) -> Estimates:
         rows = data.rows()

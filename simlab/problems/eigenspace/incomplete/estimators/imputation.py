@@ -6,6 +6,7 @@ from simlab.base import costs
 from simlab.base.arrays import Booleans, Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
+from simlab.problems.eigenspace.estimators.covariance import require_finite_stein_risk
 from simlab.problems.eigenspace.estimators.estimator import Estimator, SubspaceMethod
 from simlab.problems.eigenspace.estimators.singular_values import as_signal
 from simlab.problems.eigenspace.incomplete.estimators.missing import RANK, STEPS, seen_mask
@@ -159,6 +160,7 @@ class SoftImputeSignal(SoftImpute):
     targets = (SIGNAL, MATRIX)
 
     def check(self) -> None:
+        require_finite_stein_risk(self.loss)
         if self.model.observation.clean.white_noise is None:
             raise Unsupported(
                 "it completes the data, which does not estimate a covariance; use ipw"

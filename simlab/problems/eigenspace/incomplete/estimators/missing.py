@@ -5,7 +5,7 @@ import numpy as np
 from simlab.base.arrays import Booleans, Floats
 from simlab.base.errors import Unsupported
 from simlab.base.settings import Setting, Settings
-from simlab.problems.eigenspace.estimators.covariance import long_rows
+from simlab.problems.eigenspace.estimators.covariance import long_rows, require_finite_stein_risk
 from simlab.problems.eigenspace.estimators.estimator import Estimator, SubspaceMethod
 from simlab.problems.eigenspace.incomplete.observations.missing import missing_stage
 from simlab.problems.eigenspace.model.estimates import Estimates, Matrix
@@ -98,6 +98,7 @@ class InverseProbabilityMatrix(Reweighting):
             raise Unsupported("it estimates a covariance or a symmetric signal")
         if fault := long_rows(self.loss):
             raise Unsupported(f"{fault}; raise df")
+        require_finite_stein_risk(self.loss)
 
     def estimate(self, data: Data) -> Estimates:
         return Matrix(pairwise_matrix(data))
